@@ -1,0 +1,61 @@
+//! What went wrong, and whose fault it was.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Blame {
+    Server,
+    Agent,
+    Provider,
+    Judge,
+    /// The suite, the command line or the set-up around them.
+    Suite,
+}
+
+impl Blame {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Agent => "agent",
+            Self::Provider => "provider",
+            Self::Judge => "judge",
+            Self::Suite => "suite",
+        }
+    }
+}
+
+/// The message is for users: it names the cause and the way out.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    pub blame: Blame,
+    pub message: String,
+    /// Every later attempt would end the same way (a wrong key, no credit, a retired model), so the run stops.
+    #[serde(skip)]
+    pub fatal: bool,
+}
+
+impl Fault {
+    pub fn new(blame: Blame, message: impl Into<String>) -> Self {
+        Self { blame, message: message.into(), fatal: false }
+    }
+
+    pub fn server(message: impl Into<String>) -> Self {
+        Self::new(Blame::Server, message)
+    }
+
+    pub fn provider(message: impl Into<String>) -> Self {
+        Self::new(Blame::Provider, message)
+    }
+
+    pub fn suite(message: impl Into<String>) -> Self {
+        Self::new(Blame::Suite, message)
+    }
+
+    pub fn fatal(self) -> Self {
+        Self { fatal: true, ..self }
+    }
+}
+
+pub type Result<T, E = Fault> = std::result::Result<T, E>;

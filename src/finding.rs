@@ -1,0 +1,36 @@
+//! Something about a server that its author should change.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Breaks some client or provider.
+    Error,
+    Advice,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Finding {
+    pub severity: Severity,
+    /// Stable and kebab-case, such as `stdout-noise`.
+    pub id: String,
+    /// Such as `stdout` or `search: inputSchema.properties.tags`.
+    pub place: String,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub rejected_by: Vec<String>,
+    pub fix: String,
+}
+
+impl Finding {
+    pub fn advice(id: &str, place: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        let (place, message, fix) = (place.into(), message.into(), fix.into());
+        Self { severity: Severity::Advice, id: id.into(), place, message, rejected_by: Vec::new(), fix }
+    }
+
+    /// Makes this an error, and names who refuses the server for it.
+    pub fn rejected_by(self, clients: &[&str]) -> Self {
+        Self { severity: Severity::Error, rejected_by: clients.iter().map(|&name| name.into()).collect(), ..self }
+    }
+}

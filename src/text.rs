@@ -1,0 +1,83 @@
+//! Cutting, comparing and naming text.
+
+use std::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+/// Keeps the start and the end of `text` within about `max_bytes`, and marks what was left out.
+pub fn cut(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let head = text.floor_char_boundary(max_bytes - max_bytes / 5);
+    let tail = text.ceil_char_boundary(text.len() - max_bytes / 5);
+    format!("{}\n[… {} of {} bytes cut …]\n{}", &text[..head], tail - head, text.len(), &text[tail..]).into()
+}
+
+/// The start of `text` on one line, at most `max_chars` long plus an ellipsis.
+pub fn excerpt(text: &str, max_chars: usize) -> String {
+    let mut chars = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = chars.by_ref().take(max_chars).collect();
+    if chars.next().is_some() {
+        line.push('…');
+    }
+    line
+}
+
+/// `1 eval`, `2 evals`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// The known word that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let typed = letters(word);
+    let slips = if typed.len() < 7 { 1 } else { 2 };
+    known
+        .into_iter()
+        .map(|candidate| (strsim::damerau_levenshtein(&typed, &letters(candidate)), candidate))
+        .filter(|(distance, _)| *distance <= slips)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// A short, stable fingerprint. Reports and recordings store these, so the function must not change.
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_cut_keeps_both_ends_and_stays_near_the_limit(text in "\\PC{0,300}", limit in 0usize..400) {
+            let kept = cut(&text, limit);
+            prop_assert!(kept.len() <= limit + 40);
+            if let Some((head, rest)) = kept.split_once("\n[… ") {
+                prop_assert!(text.starts_with(head) && text.ends_with(rest.split_once("…]\n").unwrap().1));
+            } else {
+                prop_assert_eq!(&kept, &text);
+            }
+        }
+    }
+
+    #[test]
+    fn finds_the_intended_word() {
+        let known = ["expected_tools", "prompt", "name"];
+        assert_eq!(nearest("expectedTools", known), Some("expected_tools"));
+        assert_eq!(nearest("promt", known), Some("prompt"));
+        assert_eq!(nearest("tags", known), None);
+    }
+
+    #[test]
+    fn an_excerpt_is_one_short_line() {
+        assert_eq!(excerpt(" a\n\n b  c ", 5), "a b c");
+        assert_eq!(excerpt("a b c d", 3), "a b…");
+    }
+}
