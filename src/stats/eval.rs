@@ -1,0 +1,116 @@
+//! Combines the trials of one eval.
+
+use serde::Serialize;
+
+use super::math::{self, EPSILON, Rate};
+use crate::fault::Blame;
+use crate::outcome::{EvalOutcome, Replay, Scores, Status, Trial};
+use crate::transcript::Usage;
+
+/// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out.
+pub fn status_of(trials: &[Trial], pass_rate: f64) -> Status {
+    let count = |status| trials.iter().filter(|trial| trial.status == status).count();
+    let (passed, failed) = (count(Status::Passed), count(Status::Failed));
+    let at_best = (trials.len() - failed) as f64 / trials.len() as f64;
+    let scored_but_crashed = failed > 0 && passed == 0 && count(Status::Scored) > 0;
+    if at_best + EPSILON < pass_rate || scored_but_crashed {
+        Status::Failed
+    } else if count(Status::Errored) > 0 {
+        Status::Errored
+    } else if count(Status::Skipped) > 0 || trials.is_empty() {
+        Status::Skipped
+    } else if passed + failed == 0 {
+        Status::Scored
+    } else {
+        Status::Passed
+    }
+}
+
+/// The figures of one eval under one model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct EvalStats {
+    /// Trials that passed.
+    pub passed: usize,
+    /// Trials that failed.
+    pub failed: usize,
+    /// Trials that errored.
+    pub errored: usize,
+    /// Of the trials that passed or failed; none where no trial did.
+    pub pass_rate: Option<Rate>,
+    /// pass^k at index k - 1: the estimated chance that k trials in a row all pass.
+    pub pass_k: Vec<f64>,
+    /// Some trials passed and some failed.
+    pub flaky: bool,
+    /// The server crashed or hung in a trial.
+    pub crashed: bool,
+    /// `Stale` if any trial was; `Replayed` if all were.
+    pub replay: Option<Replay>,
+    /// The mean of each score over the judged trials.
+    pub scores: Option<Scores>,
+    /// The mean, over the judged trials, of the lowest of the five scores.
+    pub lowest_score: Option<f64>,
+    /// The agent's tokens in a trial: the mean of those that ended and were not replayed.
+    pub mean_tokens: Option<f64>,
+    /// The same for a trial's duration.
+    pub mean_duration_ms: Option<f64>,
+    /// The agent's tokens in all trials, an audit's included.
+    pub usage: Usage,
+    /// The same for the judge.
+    pub judge_usage: Usage,
+    /// US dollars for the same; none where a price is unknown.
+    pub cost: Option<f64>,
+}
+
+impl EvalStats {
+    pub fn of(eval: &EvalOutcome) -> Self {
+        let (passed, failed) = (eval.count(Status::Passed), eval.count(Status::Failed));
+        let trials = || eval.trials.iter();
+        let ended = |trial: &Trial| !matches!(trial.status, Status::Errored | Status::Skipped);
+        let live = || trials().filter(|trial| ended(trial) && trial.replay.is_none());
+        let paid = || trials().chain(eval.mutants.iter().map(|mutant| &mutant.trial));
+        let by_server = |trial: &Trial| trial.fault.as_ref().is_some_and(|fault| fault.blame == Blame::Server);
+        let replay = trials().filter_map(|trial| trial.replay).max();
+        Self {
+            passed,
+            failed,
+            errored: eval.count(Status::Errored),
+            pass_rate: Rate::new(passed as f64, passed + failed),
+            pass_k: math::all_pass_chances(passed, passed + failed).collect(),
+            flaky: passed > 0 && failed > 0,
+            crashed: trials().any(|trial| trial.status == Status::Failed && by_server(trial)),
+            replay: replay.filter(|&mark| mark == Replay::Stale || trials().all(|trial| trial.replay.is_some())),
+            scores: eval.scores(),
+            lowest_score: math::mean(trials().filter_map(|trial| Some(trial.verdict.as_ref()?.scores.lowest()))),
+            mean_tokens: math::mean(live().map(|trial| trial.usage.total() as f64)),
+            mean_duration_ms: math::mean(live().map(|trial| trial.duration_ms)),
+            usage: paid().map(|trial| trial.usage).sum(),
+            judge_usage: paid().map(|trial| trial.judge_usage).sum(),
+            cost: paid().try_fold(0.0, |sum, trial| Some(sum + cost_of(trial)?)),
+        }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.replay == Some(Replay::Stale)
+    }
+
+    pub fn pass_share(&self) -> Option<f64> {
+        self.pass_rate.map(|rate| rate.value)
+    }
+}
+
+/// A trial that never got as far as a model cost nothing, whatever the price.
+fn cost_of(trial: &Trial) -> Option<f64> {
+    let unused = (trial.usage + trial.judge_usage).total() == 0;
+    trial.cost.or((unused && matches!(trial.status, Status::Errored | Status::Skipped)).then_some(0.0))
+}
+
+/// An outcome with its figures.
+#[derive(Clone, Copy)]
+pub struct Measured<'a> {
+    pub eval: &'a EvalOutcome,
+    pub stats: &'a EvalStats,
+}
+
+pub fn measured<'a>(evals: &'a [EvalOutcome], stats: &'a [EvalStats]) -> Vec<Measured<'a>> {
+    evals.iter().zip(stats).map(|(eval, stats)| Measured { eval, stats }).collect()
+}

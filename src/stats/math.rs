@@ -1,0 +1,123 @@
+//! Intervals and exact tests.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+/// Shares and means that differ by less than this are equal.
+pub const EPSILON: f64 = 1e-9;
+/// Tails below this probability are dropped, which keeps the work near linear in the number of evals.
+const NEGLIGIBLE: f64 = 1e-24;
+
+/// A share from 0 to 1, with its 95% Wilson interval.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Rate {
+    pub value: f64,
+    pub low: f64,
+    pub high: f64,
+    /// How many trials, evals or planted faults it is a share of.
+    pub of: usize,
+}
+
+impl Rate {
+    /// `successes` may be fractional: a sum of evals' pass shares varies no more than a count of passes does.
+    pub fn new(successes: f64, of: usize) -> Option<Self> {
+        const Z: f64 = 1.959_963_984_540_054;
+        let n = of as f64;
+        let value = successes / n;
+        let centre = (successes + Z * Z / 2.0) / (n + Z * Z);
+        let reach = Z * (successes * (1.0 - value) + Z * Z / 4.0).sqrt() / (n + Z * Z);
+        (of > 0).then(|| Self { value, low: (centre - reach).max(0.0), high: (centre + reach).min(1.0), of })
+    }
+}
+
+pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.into_iter().fold((0.0, 0_usize), |(sum, count), value| (sum + value, count + 1));
+    (count > 0).then(|| sum / count as f64)
+}
+
+/// The nearest-rank percentile of sorted values; 0 where there are none.
+pub fn percentile(sorted: &[f64], share: f64) -> f64 {
+    let rank = (sorted.len() as f64 * share).ceil() as usize;
+    sorted.get(rank.saturating_sub(1)).copied().unwrap_or_default()
+}
+
+/// For each k from 1, the chance that k trials drawn without replacement are all passes: C(passed, k) / C(trials, k).
+pub fn all_pass_chances(passed: usize, trials: usize) -> impl Iterator<Item = f64> {
+    (0..trials).scan(1.0, move |chance, drawn| {
+        *chance *= passed.saturating_sub(drawn) as f64 / (trials - drawn) as f64;
+        Some(*chance)
+    })
+}
+
+/// The chance that at least `count` of some independent events happen.
+pub fn at_least(count: usize, chances: impl IntoIterator<Item = f64>) -> f64 {
+    let add = |sum: Distribution, chance| sum.plus(&Distribution { first: 0, chances: vec![1.0 - chance, chance] }, 1);
+    chances.into_iter().fold(Distribution::zero(), add).chance_of(|sum| sum >= count)
+}
+
+/// The exact sign-flip test: the chances of a sum as low, and as high, if each difference's sign were a coin toss.
+pub fn sign_flip(differences: &[f64]) -> (f64, f64) {
+    let moved: Vec<f64> = differences.iter().copied().filter(|d| d.is_finite() && d.abs() > EPSILON).collect();
+    let sizes = whole_sizes(&moved);
+    let observed: usize = sizes.iter().zip(&moved).filter(|(_, d)| **d > 0.0).map(|(size, _)| size).sum();
+    let mut groups = BTreeMap::<usize, usize>::new();
+    sizes.into_iter().for_each(|size| *groups.entry(size).or_default() += 1);
+    let add = |sum: Distribution, (size, count)| sum.plus(&Distribution::heads(count), size);
+    let rises = groups.into_iter().fold(Distribution::zero(), add);
+    (rises.chance_of(|sum| sum <= observed), rises.chance_of(|sum| sum >= observed))
+}
+
+/// The sizes as whole numbers, on the coarsest grid that holds them all. Where that is too fine, as with timings, they
+/// are rounded. The test stays exact, since it holds for any weights that do not depend on the signs.
+fn whole_sizes(differences: &[f64]) -> Vec<usize> {
+    let largest = differences.iter().fold(0.0, |largest, d| d.abs().max(largest));
+    let on_grid = |steps: usize| differences.iter().map(move |d| d.abs() / largest * steps as f64);
+    let finest = (100_000 / differences.len().max(1)).clamp(40, 5000);
+    let steps = (1..finest).find(|&steps| on_grid(steps).all(|size| (size - size.round()).abs() < 1e-6));
+    on_grid(steps.unwrap_or(finest)).map(|size| (size.round() as usize).max(1)).collect()
+}
+
+/// The chances of the whole numbers from `first` on.
+struct Distribution {
+    first: usize,
+    chances: Vec<f64>,
+}
+
+impl Distribution {
+    fn zero() -> Self {
+        Self { first: 0, chances: vec![1.0] }
+    }
+
+    /// The number of heads in fair tosses. Logarithms, since 2^-tosses underflows from about a thousand.
+    fn heads(tosses: usize) -> Self {
+        let chances = (0..=tosses).scan(-(tosses as f64) * std::f64::consts::LN_2, |log, heads| {
+            let chance = log.exp();
+            *log += ((tosses - heads) as f64 / (heads + 1) as f64).ln();
+            Some(chance)
+        });
+        Self::trimmed(0, chances.collect())
+    }
+
+    /// The distribution of `self + weight * other`.
+    fn plus(&self, other: &Self, weight: usize) -> Self {
+        let mut chances = vec![0.0; self.chances.len() + weight * other.chances.len()];
+        for (step, factor) in other.chances.iter().enumerate() {
+            chances[step * weight..].iter_mut().zip(&self.chances).for_each(|(sum, chance)| *sum += chance * factor);
+        }
+        Self::trimmed(self.first + weight * other.first, chances)
+    }
+
+    fn trimmed(first: usize, mut chances: Vec<f64>) -> Self {
+        let matters = |chance: &f64| *chance > NEGLIGIBLE;
+        chances.truncate(chances.iter().rposition(matters).map_or(0, |last| last + 1));
+        let start = chances.iter().position(matters).unwrap_or(0);
+        chances.drain(..start);
+        Self { first: first + start, chances }
+    }
+
+    fn chance_of(&self, event: impl Fn(usize) -> bool) -> f64 {
+        let included = (self.first..).zip(&self.chances).filter(|(value, _)| event(*value));
+        included.map(|(_, chance)| chance).sum::<f64>().clamp(NEGLIGIBLE, 1.0)
+    }
+}

@@ -1,0 +1,110 @@
+//! How each tool fared across a run.
+
+use std::cmp::Reverse;
+
+use indexmap::{IndexMap, IndexSet};
+use serde::Serialize;
+
+use super::baseline::is_partial;
+use super::math;
+use crate::outcome::{CallFacts, Run, Status};
+
+/// Calls by agents and by `call` evals. A suite's own steps and an audit's planted faults are left out.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Scorecard {
+    /// Each tool that was called, or passed over for another; the most called first.
+    pub tools: Vec<ToolRow>,
+    /// Listed tools that no eval called, in the server's order. Empty where the run has no evals.
+    pub unreached: Vec<String>,
+    /// Only part of the suite ran, so the rest may reach those tools.
+    pub partial: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct ToolRow {
+    pub tool: String,
+    /// False for a name that the agent invented, and for `resources/read` and `prompts/get`.
+    pub listed: bool,
+    pub calls: usize,
+    pub errors: usize,
+    /// From 0 to 1; 0 with no calls.
+    pub error_rate: f64,
+    /// Calls whose arguments break the tool's `inputSchema`.
+    pub bad_arguments: usize,
+    /// How the first of them does.
+    pub bad_arguments_example: Option<String>,
+    /// Results that break the tool's `outputSchema`.
+    pub bad_results: usize,
+    /// How the first of them does.
+    pub bad_result_example: Option<String>,
+    pub median_ms: f64,
+    pub p95_ms: f64,
+    pub mean_bytes: usize,
+    pub max_bytes: usize,
+    /// What the agent called when this tool was expected; the most frequent first.
+    pub picked_instead: Vec<Picked>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Picked {
+    pub tool: String,
+    pub times: usize,
+}
+
+#[derive(Default)]
+struct Tally<'a> {
+    calls: Vec<&'a CallFacts>,
+    picked: IndexMap<&'a str, usize>,
+}
+
+impl Scorecard {
+    pub(super) fn of(run: &Run) -> Self {
+        if run.evals.is_empty() {
+            return Self::default();
+        }
+        let mut tallies = IndexMap::<&str, Tally>::new();
+        for trial in run.evals.iter().flat_map(|eval| &eval.trials) {
+            trial.calls.iter().for_each(|call| tallies.entry(&call.tool).or_default().calls.push(call));
+            for mix_up in &trial.mix_ups {
+                *tallies.entry(&mix_up.expected).or_default().picked.entry(&mix_up.picked).or_default() += 1;
+            }
+        }
+        let listed: IndexSet<_> = run.servers.iter().flat_map(|catalog| catalog.names()).collect();
+        let unreached = listed.iter().filter(|tool| tallies.get(**tool).is_none_or(|tally| tally.calls.is_empty()));
+        let mut tools: Vec<_> = tallies.iter().map(|(tool, tally)| row(tool, listed.contains(tool), tally)).collect();
+        tools.sort_by_key(|row| Reverse(row.calls));
+        let cut_short = run.evals.iter().any(|eval| matches!(eval.status, Status::Skipped | Status::Errored));
+        Self {
+            tools,
+            unreached: unreached.map(|&tool| tool.to_owned()).collect(),
+            partial: is_partial(run) || cut_short,
+        }
+    }
+}
+
+fn row(tool: &str, listed: bool, Tally { calls, picked }: &Tally) -> ToolRow {
+    let mut durations: Vec<_> = calls.iter().map(|call| call.duration_ms).collect();
+    durations.sort_by(f64::total_cmp);
+    let mut picked_instead: Vec<_> = picked.iter().map(|(&tool, &times)| Picked { tool: tool.into(), times }).collect();
+    picked_instead.sort_by_key(|picked| Reverse(picked.times));
+    let errors = calls.iter().filter(|call| call.is_error).count();
+    let bad_arguments = || calls.iter().filter_map(|call| call.bad_arguments.as_ref());
+    let bad_results = || calls.iter().filter_map(|call| call.bad_result.as_ref());
+    let sizes = || calls.iter().map(|call| call.result_bytes);
+    ToolRow {
+        tool: tool.to_owned(),
+        listed,
+        calls: calls.len(),
+        errors,
+        error_rate: errors as f64 / calls.len().max(1) as f64,
+        bad_arguments: bad_arguments().count(),
+        bad_arguments_example: bad_arguments().next().cloned(),
+        bad_results: bad_results().count(),
+        bad_result_example: bad_results().next().cloned(),
+        median_ms: math::percentile(&durations, 0.5),
+        p95_ms: math::percentile(&durations, 0.95),
+        mean_bytes: math::mean(sizes().map(|bytes| bytes as f64)).unwrap_or_default().round() as usize,
+        max_bytes: sizes().max().unwrap_or_default(),
+        picked_instead,
+    }
+}
