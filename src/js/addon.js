@@ -1,0 +1,51 @@
+// Finds and loads the Rust core. Everything crosses to it as JSON text.
+'use strict';
+
+const { existsSync } = require('node:fs');
+const { join } = require('node:path');
+const { isMainThread } = require('node:worker_threads');
+
+const { addonFile, currentPlatform, platformPackage } = require('./platform.js');
+
+/**
+ * @typedef {(message: string) => Promise<string>} Host
+ * @typedef {object} Addon
+ * @property {(host: Host, request: string) => Promise<string>} main
+ * @property {(host: Host, request: string) => Promise<string>} call
+ * @property {() => void} interrupt
+ * @property {() => void} killServers
+ * @property {(path: string) => string} readText
+ */
+
+const packageRoot = join(__dirname, '..', '..');
+
+/** @type {Addon | undefined} */
+let loaded;
+
+/** Loads on first use, so that a file which only calls `defineConfig` needs no binary. */
+function addon() {
+  if (!loaded) {
+    loaded = load(currentPlatform());
+    if (isMainThread) process.on('exit', () => loaded?.killServers());
+  }
+  return loaded;
+}
+
+/** @param {string} platform @returns {Addon} */
+function load(platform) {
+  const embedded = join(packageRoot, addonFile(platform));
+  try {
+    return require(existsSync(embedded) ? embedded : platformPackage(platform));
+  } catch (cause) {
+    const { code, message } = /** @type {NodeJS.ErrnoException} */ (cause);
+    const problem =
+      code === 'MODULE_NOT_FOUND'
+        ? `mcp-evals has no binary for ${platform}: it found neither ${embedded} nor the package ` +
+          `${platformPackage(platform)}.\nInstall mcp-evals again on this machine with optional dependencies allowed; ` +
+          'an install from git also needs its scripts to run.'
+        : `The mcp-evals binary for ${platform} did not load: ${message}\nInstall mcp-evals again on this machine.`;
+    throw new Error(`${problem} In a clone, run \`npm run build\`.`, { cause });
+  }
+}
+
+module.exports = { addon, packageRoot };

@@ -1,0 +1,38 @@
+// AI SDK model objects. They stay in JavaScript, so that their middleware, custom fetch and signing keep working.
+'use strict';
+
+const { messageOf } = require('./errors.js');
+
+/** @typedef {import('../../index.js').ModelObject} ModelObject */
+
+/** @type {ModelObject[]} Indexed by id. */
+const models = [];
+/** @type {Map<ModelObject, number>} */
+const ids = new Map();
+
+/** @param {any} value @returns {value is ModelObject} */
+function isModelObject(value) {
+  return typeof value?.doGenerate === 'function';
+}
+
+/** What stands for the object in Rust. @param {ModelObject} model */
+function modelReference(model) {
+  if (!ids.has(model)) ids.set(model, models.push(model) - 1);
+  const { specificationVersion = 'unknown', provider = 'custom', modelId = 'unknown' } = model;
+  return { $model: { id: ids.get(model), specificationVersion, provider, modelId } };
+}
+
+/** @param {number} id @param {object} options @param {AbortSignal} abortSignal */
+async function generate(id, options, abortSignal) {
+  try {
+    const result = await models[id].doGenerate({ ...options, abortSignal });
+    // These repeat the whole request and reply.
+    const echoes = { request: undefined, response: undefined, rawCall: undefined, rawResponse: undefined };
+    return { value: { .../** @type {object} */ (result), ...echoes } };
+  } catch (thrown) {
+    const { name = 'Error', statusCode, isRetryable, responseHeaders, responseBody } = Object(thrown);
+    return { error: { name, message: messageOf(thrown), statusCode, isRetryable, responseHeaders, responseBody } };
+  }
+}
+
+module.exports = { generate, isModelObject, modelReference };
