@@ -1,1 +1,64 @@
-//! Tests.
+//! Tests of the statistics, on made-up runs.
+
+mod causes;
+mod gate;
+mod merging;
+mod reference;
+mod simulation;
+mod totals;
+
+use super::*;
+use crate::fault::Fault;
+use crate::outcome::{EvalOutcome, Run, Scores, Status, Trial, Verdict};
+
+/// A letter for each trial: passed, failed, errored, crashed, `-` for skipped, or a digit for a score alone.
+fn trials(letters: &str) -> Vec<Trial> {
+    let trial = |letter| match letter {
+        'p' => Trial { status: Status::Passed, ..Trial::default() },
+        'f' => Trial { status: Status::Failed, ..Trial::default() },
+        'e' => Trial { status: Status::Errored, fault: Some(Fault::provider("503")), ..Trial::default() },
+        'c' => Trial { status: Status::Failed, fault: Some(Fault::server("exit code 1")), ..Trial::default() },
+        '-' => Trial::default(),
+        digit => Trial { status: Status::Scored, verdict: judged(f64::from(digit as u8 - b'0')), ..Trial::default() },
+    };
+    letters.chars().map(trial).collect()
+}
+
+fn judged(score: f64) -> Option<Verdict> {
+    Some(Verdict { scores: Scores::from_values([score, 5.0, 5.0, 5.0, 5.0]), ..Verdict::default() })
+}
+
+fn run_of(evals: impl IntoIterator<Item = Vec<Trial>>) -> Run {
+    let eval = |(index, trials): (usize, Vec<Trial>)| EvalOutcome {
+        name: format!("e{index}"),
+        status: status_of(&trials, 1.0),
+        index,
+        model: Some("a/one".into()),
+        judge: Some("a/judge".into()),
+        pass_rate: 1.0,
+        trials,
+        ..EvalOutcome::default()
+    };
+    Run { evals: evals.into_iter().enumerate().map(eval).collect(), ..Run::default() }
+}
+
+/// A word for each eval, named `e0`, `e1` and so on; `pp*3` stands for three.
+fn run(words: &str) -> Run {
+    run_of(words.split(' ').flat_map(|word| {
+        let (letters, times) = word.split_once('*').unwrap_or((word, "1"));
+        vec![trials(letters); times.parse().unwrap()]
+    }))
+}
+
+fn compare(before: &Run, after: &Run) -> Comparison {
+    analyse(after, Some(before)).comparison.unwrap()
+}
+
+fn shown<T: ToString>(items: &[T]) -> Vec<String> {
+    items.iter().map(T::to_string).collect()
+}
+
+#[track_caller]
+fn assert_close(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() < 1e-9, "{actual} is not {expected}");
+}
