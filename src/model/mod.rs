@@ -1,1 +1,23 @@
-//! The `model` module.
+//! Calling a language model: providers, wire formats, retries and prices.
+
+mod call;
+mod endpoint;
+mod failure;
+mod limiter;
+mod message;
+mod models;
+mod naming;
+mod portability;
+mod prices;
+mod providers;
+mod retry;
+mod schema;
+mod transport;
+mod wire;
+
+pub use call::Model;
+pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop};
+pub use models::Models;
+pub use portability::portability_findings;
+pub use providers::{DEFAULT_MODEL, label, replaced};
+pub use transport::ObjectCaller;

@@ -1,0 +1,156 @@
+//! Why one attempt at a model call failed, read from what the provider or the AI SDK said.
+
+use std::time::{Duration, SystemTime};
+
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    BadKey,
+    /// An AI SDK object lacks its key or another setting.
+    NotSetUp,
+    Forbidden,
+    NoCredit,
+    NoModel,
+    NoPath,
+    Redirected,
+    TooManyTools,
+    /// This request would be refused again, though another may pass.
+    Rejected,
+    RateLimited,
+    Unreachable,
+    TimedOut,
+    Transient,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    pub cause: Cause,
+    pub status: Option<u16>,
+    /// The provider's own words, uncut and unredacted.
+    pub said: String,
+    pub retry_after: Option<Duration>,
+}
+
+/// OpenAI sends these as 429 (help.openai.com, article 5955604), and Anthropic as 429 or 400 (its SDK, 1.25).
+const NO_CREDIT: [&str; 6] = [
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "usage_limit_exceeded",
+    "spend_limit_",
+    "credit balance is too low",
+    "specified api usage limits",
+];
+const NO_MODEL: [&str; 4] = ["model_not_found", "model_decommissioned", "deploymentnotfound", "not a valid model"];
+
+impl Failure {
+    pub fn new(cause: Cause, said: impl Into<String>) -> Self {
+        Self { cause, status: None, said: said.into(), retry_after: None }
+    }
+
+    pub fn of_response<'a>(status: u16, header: impl Fn(&str) -> Option<&'a str>, body: &str) -> Self {
+        let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini wraps its error in a list.
+        let parsed = parsed.get(0).unwrap_or(&parsed);
+        let places = [&parsed["error"]["message"], &parsed["error"], &parsed["message"], &parsed["detail"]];
+        let said = places.into_iter().find_map(Value::as_str);
+        let lower = body.to_lowercase();
+        let mentions = |words: &[&str]| words.iter().any(|word| lower.contains(word));
+        let cause = match status {
+            300..400 => Cause::Redirected,
+            401 => Cause::BadKey,
+            400 if mentions(&["api key not valid", "api_key_invalid", "valid api key"]) => Cause::BadKey,
+            402 => Cause::NoCredit,
+            400..500 if mentions(&NO_CREDIT) => Cause::NoCredit,
+            400..500 if mentions(&NO_MODEL) => Cause::NoModel,
+            404 if said.is_some_and(|said| said.to_lowercase().contains("model")) => Cause::NoModel,
+            410 => Cause::NoModel,
+            404 | 405 | 501 => Cause::NoPath,
+            // OpenRouter answers 403 to one flagged prompt.
+            403 if !mentions(&["flagged", "moderation"]) => Cause::Forbidden,
+            400 if mentions(&["available_tools_limit_exceeded", "'tools': array too long"]) => Cause::TooManyTools,
+            _ if header("x-should-retry") == Some("false") => Cause::Rejected,
+            429 => Cause::RateLimited,
+            408 | 409 | 500.. => Cause::Transient,
+            _ if header("x-should-retry") == Some("true") => Cause::Transient,
+            _ => Cause::Rejected,
+        };
+        Self { cause, status: Some(status), said: said.unwrap_or(body).to_owned(), retry_after: retry_after(header) }
+    }
+
+    /// Gateways, and Responses with `status: failed`, put an error in a reply with status 200.
+    pub fn within(reply: &Value) -> Option<Self> {
+        let error = [&reply["error"], &reply["choices"][0]["error"]].into_iter().find(|error| match error {
+            Value::Object(fields) => !fields.is_empty(),
+            other => other.as_str().is_some_and(|text| !text.is_empty()),
+        })?;
+        let status = match error["code"].as_str() {
+            Some("rate_limit_exceeded" | "insufficient_quota") => 429,
+            Some(code) if code.starts_with("invalid_") => 400,
+            _ => error["code"].as_u64().filter(|code| (400..600).contains(code)).map_or(500, |code| code as u16),
+        };
+        let failure = Self::of_response(status, |_| None, &serde_json::json!({ "error": error }).to_string());
+        Some(Self { status: None, ..failure })
+    }
+
+    /// What an AI SDK object threw.
+    pub fn of_thrown(error: &Value) -> Self {
+        let text = |key: &str| error[key].as_str().unwrap_or_default();
+        let cause = match error["statusCode"].as_u64().and_then(|status| u16::try_from(status).ok()) {
+            Some(status @ 300..) => {
+                let body = Some(text("responseBody")).filter(|body| !body.is_empty()).unwrap_or(text("message"));
+                return Self::of_response(status, |name| error["responseHeaders"][name].as_str(), body);
+            }
+            // A reply that it could not read.
+            Some(_) => Cause::Transient,
+            None if matches!(text("name"), "AI_LoadAPIKeyError" | "AI_LoadSettingError") => Cause::NotSetUp,
+            None if text("message").contains("ECONNREFUSED") || text("message").contains("ENOTFOUND") => {
+                Cause::Unreachable
+            }
+            None if error["isRetryable"] == true || text("message") == "terminated" => Cause::Transient,
+            None => Cause::Rejected,
+        };
+        Self::new(cause, text("message"))
+    }
+}
+
+fn retry_after<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Duration> {
+    let seconds =
+        |name: &str, unit: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * unit).ok();
+    seconds("retry-after-ms", 0.001)
+        .or_else(|| seconds("retry-after", 1.0))
+        .or_else(|| httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tells_waiting_from_giving_up() {
+        for (status, body, expected) in [
+            (429, r#"{"error":{"code":"rate_limit_exceeded"}}"#, Cause::RateLimited),
+            (429, r#"{"error":{"code":"project_spend_limit_exceeded"}}"#, Cause::NoCredit),
+            (429, r#"{"error":{"details":{"error_code":"enforced_spend_limit_reached"}}}"#, Cause::NoCredit),
+            (404, r#"{"error":{"type":"not_found_error","message":"model: claude-2"}}"#, Cause::NoModel),
+            (404, "<html>Not Found</html>", Cause::NoPath),
+            (400, r#"[{"error":{"message":"API key not valid."}}]"#, Cause::BadKey),
+            (400, r#"{"error":{"message":"'json_schema' is not supported with this model."}}"#, Cause::Rejected),
+            (529, "", Cause::Transient),
+        ] {
+            assert_eq!(Failure::of_response(status, |_| None, body).cause, expected, "{body}");
+        }
+    }
+
+    #[test]
+    fn reads_each_form_of_retry_after() {
+        let read = |name: &str, value: &str| retry_after(|asked| (asked == name).then_some(value));
+        assert_eq!(read("retry-after-ms", "1500"), Some(Duration::from_millis(1500)));
+        assert_eq!(read("retry-after", "2"), Some(Duration::from_secs(2)));
+        let date = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(600));
+        assert!(read("retry-after", &date).is_some_and(|wait| (500..=600).contains(&wait.as_secs())));
+        for nonsense in ["-1", "NaN", "1e400", "soon"] {
+            assert_eq!(read("retry-after", nonsense), None);
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! A conversation, in no provider's terms.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::catalog::Catalog;
+use crate::transcript::{Image, Usage};
+
+/// Its text is already redacted and cut.
+#[derive(Debug, Clone, Copy)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    pub catalog: Option<&'a Catalog>,
+    /// Enforced where the model can do that, so the prompt must ask for JSON too. Every property must be required,
+    /// and every object must have `additionalProperties: false`.
+    pub reply_schema: Option<&'a Value>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Message {
+    User(String),
+    Assistant(Reply),
+    /// One for each call of the reply before it.
+    Results(Vec<CallResult>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct CallResult {
+    pub id: String,
+    pub tool: String,
+    pub text: String,
+    pub images: Vec<Image>,
+    pub is_error: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub reasoning: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<RequestedCall>,
+    pub stop: Stop,
+    pub usage: Usage,
+    /// The attempt that worked.
+    pub duration_ms: f64,
+    /// The provider's own form of this reply, which carries its signatures back. When it is null, or from another wire
+    /// format, the message is rebuilt from `text` and `calls`.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub native: Value,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RequestedCall {
+    pub id: String,
+    /// The server's name for the tool, or the one that the model invented.
+    pub tool: String,
+    /// As the model wrote them.
+    pub arguments: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    #[default]
+    Done,
+    Length,
+    Refused,
+    Other(String),
+}

@@ -1,0 +1,146 @@
+//! What providers refuse in a tool list. A finding is an error only where a provider is known to refuse it.
+
+use super::naming::{self, ToolNames};
+use super::schema::{self, Flaw};
+use crate::catalog::{Catalog, Tool};
+use crate::finding::Finding;
+
+/// Chat Completions answers `array_above_max_length` beyond this. Responses states no limit.
+pub const MAX_OPENAI_CHAT_TOOLS: usize = 128;
+/// From the `Tool` type of @google/genai 3.12.
+pub const MAX_GEMINI_TOOLS: usize = 512;
+const MAX_GEMINI_NAME_LENGTH: usize = 128;
+const ALL: &[&str] = &["OpenAI", "Anthropic", "Gemini"];
+
+/// Every rename and repair that a run makes, and a list that is too long.
+pub fn portability_findings(catalog: &Catalog) -> Vec<Finding> {
+    let names = ToolNames::new(catalog.names());
+    let of_tool = |tool: &Tool| {
+        let flaws = schema::repair(&tool.input_schema).flaws.into_iter();
+        let repairs = flaws.map(|(path, flaw)| describe(flaw, format!("{}: inputSchema{path}", tool.name)));
+        renamed(&tool.name, &names).into_iter().chain(repairs).chain(odd_properties(tool)).collect::<Vec<_>>()
+    };
+    too_many(catalog.tools.len()).into_iter().chain(catalog.tools.iter().flat_map(of_tool)).collect()
+}
+
+fn too_many(count: usize) -> Option<Finding> {
+    let limits = [("OpenAI Chat Completions", MAX_OPENAI_CHAT_TOOLS), ("Gemini", MAX_GEMINI_TOOLS)];
+    let over: Vec<_> = limits.iter().filter(|(_, limit)| count > *limit).map(|(provider, _)| *provider).collect();
+    let message = format!(
+        "The server lists {count} tools. Chat Completions takes {MAX_OPENAI_CHAT_TOOLS}, and Gemini {MAX_GEMINI_TOOLS}."
+    );
+    let fix = "Merge tools, or let users choose which ones the server lists.";
+    (!over.is_empty()).then(|| Finding::advice("too-many-tools", "tools", message, fix).rejected_by(&over))
+}
+
+fn renamed(name: &str, names: &ToolNames) -> Option<Finding> {
+    let wire = names.wire(name);
+    if wire == name {
+        return None;
+    }
+    let length = name.chars().count();
+    let odd = name.chars().find(|&letter| !naming::is_plain(letter));
+    let suits_gemini = naming::starts_well(name)
+        && length <= MAX_GEMINI_NAME_LENGTH
+        && name.chars().all(|letter| naming::is_plain(letter) || matches!(letter, '.' | ':'));
+    let strict = if suits_gemini { &ALL[..2] } else { ALL };
+    let (problem, providers) = match odd {
+        Some(letter) => (format!("holds {letter:?}"), strict),
+        None if length == 0 || length > naming::MAX_LENGTH => (format!("is {length} characters long"), strict),
+        None => ("does not start with a letter or _".into(), &ALL[2..]),
+    };
+    let message = format!("The name {problem}. In a run, the model sees it as {wire}.");
+    let fix = "Use at most 64 letters, digits, _ and -, and start with a letter.";
+    Some(Finding::advice("tool-name", format!("{name}: name"), message, fix).rejected_by(providers))
+}
+
+fn describe(flaw: Flaw, place: String) -> Finding {
+    let finding = |id: &str, message: &str, fix: &str| Finding::advice(id, place, message, fix);
+    let flat = "List every argument under properties, and check how they combine in the handler.";
+    match flaw {
+        Flaw::Missing => finding(
+            "schema-missing",
+            "The tool has no inputSchema. In a run, it takes no arguments.",
+            r#"Give it one: { "type": "object", "properties": {} } for no arguments."#,
+        )
+        .rejected_by(&["Anthropic", "the official MCP SDKs"]),
+        Flaw::RootNotObject => finding(
+            "schema-root-type",
+            "The schema's type is not \"object\". In a run, the model sees an object.",
+            r#"Set "type": "object" at the root, with the arguments under properties."#,
+        )
+        .rejected_by(ALL),
+        Flaw::RootUnion(keyword) => {
+            let message = format!("The schema has {keyword} at its root. In a run, the branches are merged.");
+            finding("schema-root-union", &message, flat).rejected_by(&ALL[..2])
+        }
+        Flaw::RootKeyword(keyword) => {
+            let message = format!("The schema has {keyword} at its root. In a run, it moves to the description.");
+            finding("schema-root-keyword", &message, flat).rejected_by(&ALL[..1])
+        }
+        // Only advice: MCP allows it, the official SDKs have written it, and OpenAI's own client fills it in.
+        Flaw::NoProperties => finding(
+            "schema-no-properties",
+            "The schema has no properties. MCP allows that, but a client must add them for OpenAI, as a run does.",
+            r#"Add "properties": {}."#,
+        ),
+        Flaw::NoItems => finding(
+            "schema-array-items",
+            "The array has no items. In a run, it takes items of any kind.",
+            r#"Say what it holds, such as "items": { "type": "string" }."#,
+        )
+        .rejected_by(&ALL[..1]),
+        Flaw::TupleItems => finding(
+            "schema-tuple-items",
+            "items is a list, which JSON Schema 2020-12 does not allow. In a run, it becomes prefixItems.",
+            "Use an object with named fields, or prefixItems together with items.",
+        ),
+        Flaw::RequiredNotList => finding(
+            "schema-required",
+            "required is not a list. In a run, it is left out.",
+            "List the names of the required properties on the object that holds them.",
+        ),
+    }
+}
+
+/// Only advice: Anthropic documents this rule for its managed agents, not for Messages.
+fn odd_properties(tool: &Tool) -> impl Iterator<Item = Finding> {
+    let is_odd = |name: &&String| {
+        !(1..=naming::MAX_LENGTH).contains(&name.len()) || !name.chars().all(|c| naming::is_plain(c) || c == '.')
+    };
+    let names = tool.input_schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
+    names.filter(is_odd).map(|name| {
+        Finding::advice(
+            "property-name",
+            format!("{}: inputSchema.properties.{name}", tool.name),
+            "Anthropic may refuse this argument's name. A run sends it unchanged.",
+            "Use at most 64 letters, digits, _, - and dots.",
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn found(name: &str, input_schema: Value) -> Vec<String> {
+        let catalog = Catalog::new(String::new(), vec![Tool { name: name.into(), input_schema, ..Tool::default() }]);
+        let brief = |finding: Finding| format!("{} at {} {:?}", finding.id, finding.place, finding.rejected_by);
+        portability_findings(&catalog).into_iter().map(brief).collect()
+    }
+
+    #[test]
+    fn names_only_the_providers_that_refuse() {
+        let empty = || json!({ "type": "object", "properties": {} });
+        assert_eq!(found("fine", empty()), [""; 0]);
+        assert_eq!(found("a.b", empty()), [r#"tool-name at a.b: name ["OpenAI", "Anthropic"]"#]);
+        assert_eq!(found("3d", empty()), [r#"tool-name at 3d: name ["Gemini"]"#]);
+        assert_eq!(found("t", json!({ "type": "object" })), ["schema-no-properties at t: inputSchema []"]);
+        assert_eq!(
+            found("t", json!({ "type": "object", "properties": { "tags": { "type": ["array", "null"] } } })),
+            [r#"schema-array-items at t: inputSchema.properties.tags ["OpenAI"]"#]
+        );
+    }
+}

@@ -1,0 +1,166 @@
+//! The providers known by name, and what a model's name means.
+
+use crate::spec::{Api, ModelSettings, ModelSpec};
+
+pub const DEFAULT_MODEL: &str = "openai/gpt-6-luna";
+/// The provider of a model that has a `base_url` and names none.
+const CUSTOM: &str = "custom";
+
+pub struct Preset {
+    pub name: &'static str,
+    pub api: Api,
+    /// Empty where each account has its own.
+    pub origin: &'static str,
+    pub path: &'static str,
+    pub key_variables: &'static [&'static str],
+    pub url_variables: &'static [&'static str],
+}
+
+pub const PRESETS: [Preset; 7] = [
+    Preset {
+        name: "openai",
+        api: Api::Responses,
+        origin: "https://api.openai.com",
+        path: "/v1",
+        key_variables: &["OPENAI_API_KEY"],
+        url_variables: &["OPENAI_BASE_URL"],
+    },
+    Preset {
+        name: "anthropic",
+        api: Api::Messages,
+        origin: "https://api.anthropic.com",
+        path: "/v1",
+        key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
+        url_variables: &["ANTHROPIC_BASE_URL"],
+    },
+    Preset {
+        name: "gemini",
+        api: Api::Chat,
+        origin: "https://generativelanguage.googleapis.com",
+        path: "/v1beta/openai",
+        key_variables: &["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+        url_variables: &["GEMINI_BASE_URL"],
+    },
+    Preset {
+        name: "azure",
+        api: Api::Chat,
+        origin: "",
+        path: "/openai/v1",
+        key_variables: &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
+        url_variables: &["AZURE_BASE_URL", "AZURE_OPENAI_ENDPOINT"],
+    },
+    Preset {
+        name: "openrouter",
+        api: Api::Chat,
+        origin: "https://openrouter.ai",
+        path: "/api/v1",
+        key_variables: &["OPENROUTER_API_KEY"],
+        url_variables: &["OPENROUTER_BASE_URL"],
+    },
+    Preset {
+        name: "groq",
+        api: Api::Chat,
+        origin: "https://api.groq.com",
+        path: "/openai/v1",
+        key_variables: &["GROQ_API_KEY"],
+        url_variables: &["GROQ_BASE_URL"],
+    },
+    Preset {
+        name: "ollama",
+        api: Api::Chat,
+        origin: "http://127.0.0.1:11434",
+        path: "/v1",
+        key_variables: &["OLLAMA_API_KEY"],
+        url_variables: &["OLLAMA_BASE_URL"],
+    },
+];
+
+/// Any other server that speaks Chat Completions. It has no variables, so it is sent no other provider's key.
+pub const COMPATIBLE: Preset =
+    Preset { name: CUSTOM, api: Api::Chat, origin: "", path: "/v1", key_variables: &[], url_variables: &[] };
+
+pub fn preset(provider: &str) -> Option<&'static Preset> {
+    PRESETS.iter().find(|preset| preset.name == provider)
+}
+
+/// The provider, and its name for the model.
+pub fn identify(spec: &ModelSpec) -> (String, &str) {
+    fn split(name: &str) -> (&str, &str) {
+        name.split_once('/').unwrap_or(("openai", name))
+    }
+    let (provider, name) = match spec {
+        ModelSpec::Name(name) => split(name),
+        ModelSpec::Settings(ModelSettings { provider: Some(provider), name, .. }) => (provider.as_str(), name.as_str()),
+        ModelSpec::Settings(ModelSettings { base_url: Some(_), name, .. }) => (CUSTOM, name.as_str()),
+        ModelSpec::Settings(settings) => split(&settings.name),
+        ModelSpec::Object { object } => (object.provider.split('.').next().unwrap_or(CUSTOM), object.model_id.as_str()),
+    };
+    let provider = provider.trim().to_lowercase();
+    (if provider == "google" { "gemini".into() } else { provider }, name.trim())
+}
+
+/// `provider/name`.
+pub fn label(spec: &ModelSpec) -> String {
+    let (provider, name) = identify(spec);
+    format!("{provider}/{name}")
+}
+
+/// The model that `--model` names. It keeps the file's way of reaching the provider if that is the same one, and
+/// none of the settings that belong to the file's model.
+pub fn replaced(in_file: Option<&ModelSpec>, by: &str) -> ModelSpec {
+    let named = ModelSpec::Name(by.to_owned());
+    let (provider, name) = identify(&named);
+    match in_file {
+        Some(spec @ ModelSpec::Settings(settings)) if identify(spec).0 == provider => {
+            let (provider, name) = (Some(provider), name.to_owned());
+            ModelSpec::Settings(ModelSettings {
+                provider,
+                name,
+                temperature: None,
+                max_tokens: None,
+                ..settings.clone()
+            })
+        }
+        _ => named,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, from_value, json};
+
+    use super::*;
+    use crate::spec::MODEL_KEY_VARIABLES;
+
+    fn spec(value: Value) -> ModelSpec {
+        from_value(value).unwrap()
+    }
+
+    #[test]
+    fn labels() {
+        let object = json!({ "id": 1, "specificationVersion": "v2", "provider": "openai.responses", "modelId": "m" });
+        for (given, expected) in [
+            (json!("m"), "openai/m"),
+            (json!("openrouter/meta/m"), "openrouter/meta/m"),
+            (json!({ "provider": "Google", "name": "m" }), "gemini/m"),
+            (json!({ "name": "meta/m", "base_url": "http://localhost" }), "custom/meta/m"),
+            (json!({ "$model": object }), "openai/m"),
+        ] {
+            assert_eq!(label(&spec(given)), expected);
+        }
+    }
+
+    #[test]
+    fn a_replacement_keeps_the_key_and_url_only_for_the_same_provider() {
+        let file =
+            spec(json!({ "provider": "openai", "name": "a", "api_key": "k", "base_url": "u", "temperature": 0 }));
+        let kept = spec(json!({ "provider": "openai", "name": "b", "api_key": "k", "base_url": "u" }));
+        assert_eq!(replaced(Some(&file), "b"), kept);
+        assert_eq!(replaced(Some(&file), "groq/b"), spec(json!("groq/b")));
+    }
+
+    #[test]
+    fn every_key_is_withheld_from_servers() {
+        assert!(PRESETS.iter().flat_map(|preset| preset.key_variables).all(|name| MODEL_KEY_VARIABLES.contains(name)));
+    }
+}
