@@ -18,6 +18,7 @@ pub mod model;
 pub mod outcome;
 
 // Functions of a transcript, a tool list or a set of outcomes.
+pub mod draft;
 pub mod lint;
 pub mod stats;
 

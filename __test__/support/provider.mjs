@@ -10,26 +10,26 @@
 //   undefined                         what the default script would say
 // `usage: { input, output, cached }` replaces the 100, 20 and 0 tokens that a reply counts by default.
 
-import { createServer } from "node:http";
-import { json } from "node:stream/consumers";
-import { setTimeout as sleep } from "node:timers/promises";
-import { FORMATS } from "./provider-formats.mjs";
+import { createServer } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { FORMATS } from './provider-formats.mjs';
 
-export const KEYS = { OPENAI_API_KEY: "sk-scripted-openai-key", ANTHROPIC_API_KEY: "sk-ant-scripted-key" };
+export const KEYS = { OPENAI_API_KEY: 'sk-scripted-openai-key', ANTHROPIC_API_KEY: 'sk-ant-scripted-key' };
 
 /** Runs each line of the prompt that reads `call NAME {json}`, one a step, then answers with the results. */
 export function defaultAgent({ prompt, results, step }) {
   const next = [...prompt.matchAll(/^\s*call (\S+)(.*)$/gm)][step];
-  if (next) return { calls: [{ name: next[1], args: next[2].trim() || "{}" }] };
-  return { text: results.length ? results.join("\n") : "No tool was needed." };
+  if (next) return { calls: [{ name: next[1], args: next[2].trim() || '{}' }] };
+  return { text: results.length ? results.join('\n') : 'No tool was needed.' };
 }
 
 /** A verdict of 5s with every criterion met, and then `changes`. */
-export function verdict({ prompt = "" } = {}, changes = {}) {
-  const criteria = [...prompt.matchAll(/^\s*Criterion \d+:/gm)].map(() => ({ reason: "Scripted.", met: true }));
+export function verdict({ prompt = '' } = {}, changes = {}) {
+  const criteria = [...prompt.matchAll(/^\s*Criterion \d+:/gm)].map(() => ({ reason: 'Scripted.', met: true }));
   const scores = { accuracy: 5, completeness: 5, relevance: 5, clarity: 5, reasoning: 5 };
-  const fields = { findings: "Scripted.", ...(criteria.length && { criteria }), ...scores };
-  return { text: JSON.stringify({ ...fields, overall_comments: "A scripted verdict.", ...changes }) };
+  const fields = { findings: 'Scripted.', ...(criteria.length && { criteria }), ...scores };
+  return { text: JSON.stringify({ ...fields, overall_comments: 'A scripted verdict.', ...changes }) };
 }
 
 /** `requests` lists what each script was given; one that broke a provider's rule has `refusal`. */
@@ -39,34 +39,34 @@ export async function startProvider({ agent, judge, delay = 0 } = {}) {
 
   async function answer(incoming) {
     const { headers, url: path } = incoming;
-    const format = Object.keys(FORMATS).find((name) => path.split("?")[0].endsWith(FORMATS[name].path));
-    if (!format || !path.includes("/v1")) return { status: 404, body: "Not Found" };
+    const format = Object.keys(FORMATS).find((name) => path.split('?')[0].endsWith(FORMATS[name].path));
+    if (!format || !path.includes('/v1')) return { status: 404, body: 'Not Found' };
     const body = await json(incoming);
     const { system, turns, tools, schema, refusal } = FORMATS[format].read(body, headers, stored);
-    const since = turns.slice(turns.findLastIndex((turn) => turn.role === "user"));
+    const since = turns.slice(turns.findLastIndex((turn) => turn.role === 'user'));
     const request = {
       format,
       model: body.model,
       system,
-      prompt: since[0]?.text ?? "",
+      prompt: since[0]?.text ?? '',
       tools,
-      results: since.filter((turn) => turn.role === "tool").map((turn) => turn.text),
-      step: since.filter((turn, at) => turn.role === "assistant" && since[at - 1]?.role !== "assistant").length,
+      results: since.filter((turn) => turn.role === 'tool').map((turn) => turn.text),
+      step: since.filter((turn, at) => turn.role === 'assistant' && since[at - 1]?.role !== 'assistant').length,
       schema,
-      isJudge: system.startsWith("You are the judge"),
+      isJudge: system.startsWith('You are the judge'),
       body,
       headers,
       path,
       refusal,
     };
     const id = requests.push(request);
-    if (refusal) return { status: 400, body: { error: { type: "invalid_request_error", message: refusal } } };
+    if (refusal) return { status: 400, body: { error: { type: 'invalid_request_error', message: refusal } } };
     if (delay) await sleep(delay);
     const [script, fallback] = request.isJudge ? [judge, verdict] : [agent, defaultAgent];
     const said = (await script?.(request)) ?? fallback(request);
     if (said.status || said.drop) return said;
     const calls = (said.calls ?? []).map(({ name, args = {} }, at) => {
-      return { id: `call_${id}_${at}`, name, args: typeof args === "string" ? args : JSON.stringify(args) };
+      return { id: `call_${id}_${at}`, name, args: typeof args === 'string' ? args : JSON.stringify(args) };
     });
     const usage = { input: 100, output: 20, cached: 0, ...said.usage };
     return { status: 200, body: FORMATS[format].write({ ...said, id, calls, usage }, body, stored) };
@@ -76,11 +76,11 @@ export async function startProvider({ agent, judge, delay = 0 } = {}) {
     const failed = (error) => ({ status: 400, body: { error: { message: `The script failed: ${error.stack}` } } });
     const { status, body = {}, headers, drop } = await answer(incoming).catch(failed);
     if (drop) return incoming.socket.destroy();
-    outgoing.writeHead(status, { "content-type": "application/json", ...headers });
-    outgoing.end(typeof body === "string" ? body : JSON.stringify(body));
+    outgoing.writeHead(status, { 'content-type': 'application/json', ...headers });
+    outgoing.end(typeof body === 'string' ? body : JSON.stringify(body));
   });
   server.keepAliveTimeout = 0;
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
   server.unref();
 
   const url = `http://127.0.0.1:${server.address().port}/v1`;

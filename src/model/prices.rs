@@ -1,4 +1,4 @@
-//! What a call costs. `prices.txt` is written by `scripts/update-prices.mjs`.
+//! What a call costs. `prices.txt` is written by `npm/scripts/update-prices.mjs`.
 
 use crate::spec::Price;
 use crate::transcript::Usage;
