@@ -33,4 +33,4 @@ pub use pairing::{EvalId, Exclusion};
 pub use scorecard::{Picked, Scorecard, ToolRow};
 pub use shift::{Shift, Shifts};
 pub use summary::{Counts, Summary};
-pub use verdict::Conclusion;
+pub use verdict::{Conclusion, p_value};

@@ -48,7 +48,7 @@ pub fn conclude(pairs: &[Pair], shifts: &Shifts) -> (Conclusion, String) {
     let moved = |what: &str, p: fn(&Shift) -> f64| {
         measures.iter().find_map(|(name, shift)| {
             let p = p(shift.as_ref()?);
-            (p <= ALPHA).then(|| format!("The {name} {what} by more than chance explains ({}).", shown(p)))
+            (p <= ALPHA).then(|| format!("The {name} {what} by more than chance explains ({}).", p_value(p)))
         })
     };
     if let Some(reason) = moved("fell", |shift| shift.p_worse) {
@@ -61,7 +61,7 @@ pub fn conclude(pairs: &[Pair], shifts: &Shifts) -> (Conclusion, String) {
     }
     let p = math::at_least(broken, pairs.iter().filter_map(chance_of_break));
     if p <= BREAK_ALPHA {
-        return (Conclusion::Regressed, format!("{breaks}, which chance does not explain ({}).", shown(p)));
+        return (Conclusion::Regressed, format!("{breaks}, which chance does not explain ({}).", p_value(p)));
     }
     // Noise moves evals both ways. Where none rose, nothing shows that this suite has any.
     let shows_noise = shifts.passes.is_some_and(|passes| passes.better > 0);
@@ -83,6 +83,6 @@ fn chance_of_break(pair: &Pair) -> Option<f64> {
     math::all_pass_chances(passes, dealt + after.pass_rate?.of).nth(dealt - 1).filter(|_| passes == dealt)
 }
 
-fn shown(p: f64) -> String {
+pub fn p_value(p: f64) -> String {
     if p < 0.001 { "p < 0.001".to_owned() } else { format!("p = {p:.3}") }
 }

@@ -1,0 +1,256 @@
+//! What a report says, apart from how it looks. The terminal, Markdown and HTML each render these values, and each
+//! treats all text in them as untrusted.
+
+use crate::outcome::Status;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Tone {
+    #[default]
+    Plain,
+    Strong,
+    Muted,
+    Code,
+    Good,
+    Bad,
+    Warn,
+    Info,
+}
+
+impl Tone {
+    pub fn of(status: Status) -> Self {
+        match status {
+            Status::Passed => Self::Good,
+            Status::Failed => Self::Bad,
+            Status::Scored => Self::Info,
+            Status::Errored => Self::Warn,
+            Status::Skipped => Self::Muted,
+        }
+    }
+
+    /// The sign that carries a tone where there is no colour.
+    pub fn mark(self) -> Line {
+        self.say(match self {
+            Self::Good => "✓",
+            Self::Bad => "✗",
+            Self::Warn => "!",
+            Self::Info => "•",
+            _ => "○",
+        })
+    }
+
+    pub fn say(self, text: impl Into<String>) -> Line {
+        let text = text.into();
+        Line(if text.is_empty() { Vec::new() } else { vec![Span { tone: self, text }] })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Span {
+    pub tone: Tone,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Line(pub Vec<Span>);
+
+impl Line {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn text(&self) -> String {
+        self.0.iter().map(|span| span.text.as_str()).collect()
+    }
+
+    /// Joins the parts that are not empty.
+    pub fn join(parts: impl IntoIterator<Item = Line>, separator: &str) -> Self {
+        let parts = parts.into_iter().filter(|part| !part.is_empty());
+        parts.reduce(|line, part| line + Tone::Muted.say(separator) + part).unwrap_or_default()
+    }
+
+    pub fn dotted(parts: impl IntoIterator<Item = Line>) -> Self {
+        Self::join(parts, " · ")
+    }
+}
+
+impl<T: Into<String>> From<T> for Line {
+    fn from(text: T) -> Self {
+        Tone::Plain.say(text)
+    }
+}
+
+impl<T: Into<Line>> std::ops::Add<T> for Line {
+    type Output = Self;
+
+    fn add(mut self, more: T) -> Self {
+        self.0.extend(more.into().0);
+        self
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Column {
+    pub title: String,
+    pub is_numeric: bool,
+}
+
+/// The first column names each row.
+#[derive(Debug, Clone)]
+pub struct Table {
+    pub columns: Vec<Column>,
+    pub rows: Vec<Vec<Line>>,
+}
+
+pub fn words(title: impl Into<String>) -> Column {
+    Column { title: title.into(), is_numeric: false }
+}
+
+pub fn figures(title: impl Into<String>) -> Column {
+    Column { title: title.into(), is_numeric: true }
+}
+
+/// A title with its details beneath.
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub title: Line,
+    pub body: Vec<Block>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Block {
+    Text(Line),
+    /// Values beside aligned labels.
+    Facts(Vec<(String, Line)>),
+    /// A label and a list that may be long.
+    Names(String, Vec<String>),
+    /// The same, for names that matter more than any detail, so a terminal shows them all.
+    Roll(String, Vec<String>),
+    Table(Table),
+    Items(Vec<Item>),
+    /// Evidence whose spacing matters, so every format shows it in a fixed-width face.
+    Listing(Vec<Block>),
+}
+
+impl Block {
+    /// Leaves out the facts that are empty.
+    pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, Line)>) -> Self {
+        let given = facts.into_iter().filter(|(_, value)| !value.is_empty());
+        Self::Facts(given.map(|(label, value)| (label.to_owned(), value)).collect())
+    }
+
+    /// Leaves out the columns in which every cell is empty.
+    pub fn table(columns: impl IntoIterator<Item = Column>, rows: impl IntoIterator<Item = Vec<Line>>) -> Self {
+        fn kept<T>(cells: Vec<T>, used: &[bool]) -> Vec<T> {
+            cells.into_iter().zip(used).filter_map(|(cell, used)| used.then_some(cell)).collect()
+        }
+        let (columns, rows): (Vec<_>, Vec<_>) = (columns.into_iter().collect(), rows.into_iter().collect());
+        let is_used = |at| at == 0 || rows.iter().any(|row| row.get(at).is_some_and(|cell: &Line| !cell.is_empty()));
+        let used: Vec<_> = (0..columns.len()).map(is_used).collect();
+        let rows = rows.into_iter().map(|row| kept(row, &used)).collect();
+        Self::Table(Table { columns: kept(columns, &used), rows })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            Self::Text(line) => line.is_empty(),
+            Self::Facts(facts) => facts.is_empty(),
+            Self::Names(_, names) | Self::Roll(_, names) => names.is_empty(),
+            Self::Table(table) => table.rows.is_empty(),
+            Self::Items(items) => items.is_empty(),
+            Self::Listing(blocks) => blocks.iter().all(Self::is_empty),
+        }
+    }
+}
+
+/// The blocks that have something to say.
+pub fn present(blocks: &[Block]) -> impl Iterator<Item = &Block> {
+    blocks.iter().filter(|block| !block.is_empty())
+}
+
+pub fn names_line(label: &str, names: &[String]) -> Line {
+    Tone::Muted.say(format!("{label}: ")) + Line::join(names.iter().map(Line::from), ", ")
+}
+
+/// How much of a long list to show.
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    /// Rows and items.
+    pub rows: usize,
+    pub names: usize,
+    pub rolls: usize,
+    /// Items that keep their details.
+    pub details: usize,
+}
+
+impl Limit {
+    pub const fn of(rows: usize) -> Self {
+        Self { rows, names: rows, rolls: rows, details: rows }
+    }
+
+    /// A copy of `blocks` that says what it leaves out.
+    pub fn apply(self, blocks: &[Block]) -> Vec<Block> {
+        let more = |length: usize, most: usize| (length > most).then(|| format!("… and {} more", length - most));
+        let aside = |text: Option<String>| Block::Text(Tone::Muted.say(text.unwrap_or_default()));
+        let item = |(at, item): (usize, &Item)| Item {
+            title: item.title.clone(),
+            body: if at < self.details { self.apply(&item.body) } else { Vec::new() },
+        };
+        let first_names = |label: &str, names: &[String], most| {
+            vec![Block::Names(label.into(), names.iter().take(most).cloned().chain(more(names.len(), most)).collect())]
+        };
+        let shorten = |block: &Block| match block {
+            Block::Text(_) | Block::Facts(_) => vec![block.clone()],
+            Block::Listing(blocks) => vec![Block::Listing(self.apply(blocks))],
+            Block::Names(label, names) => first_names(label, names, self.names),
+            Block::Roll(label, names) => first_names(label, names, self.rolls),
+            Block::Table(Table { columns, rows }) => {
+                let kept = rows.iter().take(self.rows).cloned().collect();
+                vec![Block::Table(Table { columns: columns.clone(), rows: kept }), aside(more(rows.len(), self.rows))]
+            }
+            Block::Items(items) => {
+                let kept = items.iter().take(self.rows);
+                let is_brief = kept.clone().skip(self.details).any(|item| !item.body.is_empty());
+                let brief = is_brief.then(|| format!("Only the first {} are shown in detail.", self.details));
+                vec![
+                    Block::Items(kept.enumerate().map(item).collect()),
+                    aside(more(items.len(), self.rows)),
+                    aside(brief),
+                ]
+            }
+        };
+        blocks.iter().flat_map(shorten).collect()
+    }
+}
+
+/// How much a section matters when room is short.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Weight {
+    /// It explains the exit code.
+    Vital,
+    Notable,
+    /// For look-up, so it may be folded away.
+    Background,
+}
+
+#[derive(Debug, Clone)]
+pub struct Section {
+    pub title: &'static str,
+    pub weight: Weight,
+    pub blocks: Vec<Block>,
+}
+
+impl Section {
+    pub fn new(title: &'static str, weight: Weight, blocks: Vec<Block>) -> Option<Self> {
+        blocks.iter().any(|block| !block.is_empty()).then_some(Self { title, weight, blocks })
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Document {
+    pub tone: Tone,
+    /// The result in a few words.
+    pub headline: String,
+    pub totals: Block,
+    /// The most important first.
+    pub sections: Vec<Section>,
+}

@@ -1,0 +1,61 @@
+// The report's filters, search and theme. It only hides and shows elements, and never makes HTML from text.
+'use strict';
+
+const root = document.documentElement;
+document.getElementById('theme')?.addEventListener('click', () => {
+  const isDark = root.dataset.theme ? root.dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
+  root.dataset.theme = isDark ? 'light' : 'dark';
+});
+
+const filters = document.getElementById('filters');
+if (filters instanceof HTMLFormElement) browse(filters);
+
+/** @param {HTMLFormElement} form */
+function browse(form) {
+  const [list, count, more] = ['list', 'count', 'more'].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
+  const search = /** @type {HTMLInputElement} */ (form.elements.namedItem('search'));
+  const rows = [.../** @type {HTMLCollectionOf<HTMLElement>} */ (list.children)];
+  const page = Number(list.dataset.page);
+  /** @type {Map<HTMLElement, string>} */
+  const texts = new Map();
+  let limit = page;
+
+  /** @param {HTMLElement} row */
+  function textOf(row) {
+    const text = texts.get(row) ?? row.textContent.toLowerCase();
+    texts.set(row, text);
+    return text;
+  }
+
+  /** Returns the rows that match. */
+  function update() {
+    const chosen = new FormData(form);
+    const tags = [chosen.get('status'), chosen.get('model')].filter(Boolean).map(String);
+    const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const matches = rows.filter(
+      (row) => tags.every((tag) => row.dataset.tags?.split(' ').includes(tag)) && words.every((word) => textOf(row).includes(word)),
+    );
+    const shown = new Set(matches.slice(0, limit));
+    for (const row of rows) row.toggleAttribute('hidden', !shown.has(row));
+    count.textContent = matches.length > 0 ? `Showing ${shown.size} of ${matches.length}` : 'No eval matches.';
+    more.hidden = shown.size === matches.length;
+    return matches;
+  }
+
+  form.addEventListener('submit', (event) => event.preventDefault());
+  form.addEventListener('input', () => {
+    limit = page;
+    update();
+  });
+  more.addEventListener('click', () => {
+    const next = limit;
+    limit += page * 5;
+    update()[next]?.querySelector('summary')?.focus();
+  });
+  document.addEventListener('keydown', (event) => {
+    if (event.key !== '/' || event.target === search || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    search.focus();
+  });
+  update();
+}

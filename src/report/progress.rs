@@ -1,0 +1,89 @@
+//! A line for each eval as it ends and, in a terminal, one beneath them that shows what is running.
+
+use std::time::Instant;
+
+use super::document::{Line, Tone};
+use super::style::Style;
+use super::{layout, units, wording};
+use crate::outcome::{Event, Status};
+
+const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+const ERASE_LINE: &str = "\r\x1b[2K";
+
+/// Each method returns text for stderr.
+pub struct Progress {
+    style: Style,
+    began: Instant,
+    compares_models: bool,
+    expected: usize,
+    finished: usize,
+    failed: usize,
+    running: Vec<String>,
+    frame: usize,
+    is_drawn: bool,
+}
+
+impl Progress {
+    pub fn new(style: Style) -> Self {
+        Self {
+            style,
+            began: Instant::now(),
+            compares_models: false,
+            expected: 0,
+            finished: 0,
+            failed: 0,
+            running: Vec::new(),
+            frame: 0,
+            is_drawn: false,
+        }
+    }
+
+    pub fn on(&mut self, event: Event) -> String {
+        match event {
+            Event::RunStarted { outcomes, compares_models } => {
+                *self = Self { expected: outcomes, compares_models, ..Self::new(self.style.clone()) };
+            }
+            Event::EvalStarted { name } => self.running.push(name.to_owned()),
+            Event::EvalFinished(eval) => {
+                if let Some(at) = self.running.iter().position(|name| *name == eval.name) {
+                    self.running.remove(at);
+                }
+                self.finished += 1;
+                self.failed += usize::from(eval.status == Status::Failed);
+                // A run that stops skips all the rest at once, and the summary counts those.
+                if eval.status != Status::Skipped {
+                    let lines = layout::hanging(&wording::eval_line(eval, self.compares_models), self.style.width);
+                    let redraws = self.is_drawn;
+                    return self.finish() + &self.style.print(lines) + &if redraws { self.draw() } else { "".into() };
+                }
+            }
+        }
+        String::new()
+    }
+
+    /// To be called about ten times a second.
+    pub fn tick(&mut self) -> String {
+        self.frame += 1;
+        self.finish() + &self.draw()
+    }
+
+    /// Takes the live line away, so that other text can be written.
+    pub fn finish(&mut self) -> String {
+        if std::mem::take(&mut self.is_drawn) { ERASE_LINE.into() } else { String::new() }
+    }
+
+    fn draw(&mut self) -> String {
+        if !self.style.is_live || self.finished >= self.expected {
+            return String::new();
+        }
+        self.is_drawn = true;
+        let parts = [
+            format!("{}/{}", self.finished, self.expected).into(),
+            if self.failed > 0 { Tone::Bad.say(format!("{} failed", self.failed)) } else { Line::default() },
+            Tone::Muted.say(units::duration(self.began.elapsed().as_secs_f64() * 1e3)),
+            Tone::Muted.say(self.running[..self.running.len().min(8)].join(", ")),
+        ];
+        let line = Tone::Info.say(SPINNER[self.frame % SPINNER.len()]) + " " + Line::dotted(parts);
+        self.style.paint(&layout::clipped(&line, self.style.width))
+    }
+}

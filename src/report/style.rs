@@ -1,0 +1,75 @@
+//! What the terminal or log can show, and the last step of all text that goes there.
+
+use super::document::{Block, Line, Tone};
+use super::{layout, safe};
+use crate::environment::Environment;
+
+/// For a log or a file, and the most that prose should take in a wide window.
+const DEFAULT_WIDTH: usize = 100;
+const WIDTHS: (usize, usize) = (20, 120);
+
+#[derive(Debug, Clone)]
+pub struct Style {
+    pub(super) has_colour: bool,
+    /// A line can be drawn again in place.
+    pub(super) is_live: bool,
+    pub(super) in_github_actions: bool,
+    pub(super) width: usize,
+}
+
+impl Style {
+    pub(super) const FILE: Self =
+        Self { has_colour: false, is_live: false, in_github_actions: false, width: DEFAULT_WIDTH };
+
+    pub fn new(environment: &Environment, is_terminal: bool, columns: Option<usize>) -> Self {
+        let is_live = is_terminal && environment.var("TERM") != Some("dumb");
+        let has_colour = match environment.var("FORCE_COLOR") {
+            Some(level) => !matches!(level, "0" | "false"),
+            None => is_live && environment.var("NO_COLOR").is_none(),
+        };
+        // One column stays free: some terminals wrap a full line, and defusing a command adds a space.
+        let window = columns.filter(|&columns| is_terminal && columns > 0);
+        let width = window.map_or(DEFAULT_WIDTH, |columns| (columns - 1).clamp(WIDTHS.0, WIDTHS.1));
+        Self { has_colour, is_live, in_github_actions: environment.var("GITHUB_ACTIONS").is_some(), width }
+    }
+
+    pub(super) fn render(&self, blocks: &[Block]) -> String {
+        self.print(layout::lay_out(blocks, self.width))
+    }
+
+    pub(super) fn print(&self, lines: impl IntoIterator<Item = Line>) -> String {
+        lines.into_iter().map(|line| self.paint(&line) + "\n").collect()
+    }
+
+    /// Takes a line from `layout`. Commands are defused only here, since wrapping decides what starts a line.
+    pub(super) fn paint(&self, line: &Line) -> String {
+        let mut breaks = safe::command_breaks(&line.text()).into_iter().peekable();
+        let (mut painted, mut start) = (String::new(), 0);
+        for span in &line.0 {
+            let (mut text, mut done) = (String::new(), 0);
+            while let Some(at) = breaks.next_if(|&at| at <= start + span.text.len()) {
+                text.extend([&span.text[done..at - start], " "]);
+                done = at - start;
+            }
+            text.push_str(&span.text[done..]);
+            start += span.text.len();
+            match colour(span.tone).filter(|_| self.has_colour) {
+                Some(code) => painted.extend(["\x1b[", code, "m", &text, "\x1b[0m"]),
+                None => painted.push_str(&text),
+            }
+        }
+        painted
+    }
+}
+
+fn colour(tone: Tone) -> Option<&'static str> {
+    match tone {
+        Tone::Plain | Tone::Code => None,
+        Tone::Strong => Some("1"),
+        Tone::Muted => Some("2"),
+        Tone::Bad => Some("31"),
+        Tone::Good => Some("32"),
+        Tone::Warn => Some("33"),
+        Tone::Info => Some("36"),
+    }
+}

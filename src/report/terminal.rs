@@ -1,0 +1,60 @@
+//! What a run prints when it ends.
+
+use super::document::{Block, Limit, Line, Section, Tone, Weight};
+use super::style::Style;
+use super::{layout, wording};
+use crate::outcome::EvalOutcome;
+use crate::outcome::{Command, Run};
+use crate::stats::Analysis;
+
+const MAX_SCORE_ROWS: usize = 20;
+
+/// For stderr. What matters most comes last, where the eye lands.
+pub fn summary(run: &Run, analysis: &Analysis, style: &Style) -> String {
+    let document = wording::document(run, analysis);
+    let mut lines = Vec::new();
+    for section in document.sections.iter().rev() {
+        lines.extend(
+            [Line::default()].into_iter().chain(layout::hanging(&Tone::Strong.say(section.title), style.width)),
+        );
+        lines.extend(layout::spaced(&limit(run, section).apply(&section.blocks), style.width));
+    }
+    lines.push(Line::default());
+    lines.extend(layout::hanging(&(document.tone.mark() + " " + Tone::Strong.say(document.headline)), style.width));
+    lines.extend(layout::indented(&[document.totals], style.width));
+    style.print(lines)
+}
+
+fn limit(run: &Run, section: &Section) -> Limit {
+    let (rows, details) = match (section.weight, run.command) {
+        (Weight::Background, Command::Check) => (10, 10),
+        (_, Command::Check) => (200, 200),
+        (Weight::Vital, _) => (100, 20),
+        (Weight::Notable, _) => (10, 10),
+        (Weight::Background, _) => (15, 5),
+    };
+    Limit { rows, details, names: 20, rolls: usize::MAX }
+}
+
+/// For stdout when it is a terminal. Empty where nothing was judged; of a large suite, the lowest scores.
+pub fn score_table(run: &Run, style: &Style) -> String {
+    let mut judged: Vec<_> = run.evals.iter().filter_map(|eval| Some((eval.scores()?.lowest(), eval))).collect();
+    let title = match judged.len() {
+        0 => return String::new(),
+        1..=MAX_SCORE_ROWS => "Scores",
+        _ => {
+            judged.sort_by(|a, b| a.0.total_cmp(&b.0));
+            "Scores, lowest first"
+        }
+    };
+    let table = Limit::of(MAX_SCORE_ROWS).apply(&[wording::score_rows(run, judged.into_iter().map(|(_, eval)| eval))]);
+    style.print([Line::default(), Tone::Strong.say(title)].into_iter().chain(layout::indented(&table, style.width)))
+}
+
+/// Plain text for a test runner's failure message.
+pub fn explain(eval: &EvalOutcome) -> String {
+    let title = Line::from(format!("{} {}", wording::short_label(eval, false), eval.status.as_str()));
+    let mut lines = layout::hanging(&Line::join([title, wording::remarks(eval)], ": "), Style::FILE.width);
+    lines.extend(layout::indented(&[Block::Listing(wording::account(eval))], Style::FILE.width));
+    Style::FILE.print(lines).trim_end().to_owned()
+}

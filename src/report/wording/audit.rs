@@ -1,0 +1,55 @@
+//! Which planted faults each eval noticed.
+
+use super::baseline::labels;
+use super::eval::{compares_models, short_label};
+use super::totals::interval;
+use crate::outcome::{EvalOutcome, Mutation, Noticed, Run};
+use crate::report::document::{Block, Line, Section, Tone, Weight, words};
+use crate::report::units::percent;
+use crate::stats::AuditTotals;
+
+pub fn noticed(by: Noticed) -> Line {
+    match by {
+        Noticed::ByCheck => Tone::Good.say("check"),
+        Noticed::ByJudge => Tone::Good.say("judge"),
+        Noticed::ByBoth => Tone::Good.say("both"),
+        Noticed::Missed => Tone::Bad.say("missed"),
+        Noticed::NotApplicable => Tone::Muted.say("n/a"),
+        Noticed::Errored => Tone::Warn.say("errored"),
+    }
+}
+
+pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
+    let applies = |eval: &&EvalOutcome| eval.mutants.iter().any(|mutant| mutant.noticed != Noticed::NotApplicable);
+    let mut audited: Vec<_> = run.evals.iter().filter(applies).collect();
+    audited.sort_by_key(|eval| !eval.is_hollow());
+    let row = |eval: &EvalOutcome| {
+        let cell = |mutation| eval.mutants.iter().find(|one| one.mutation == mutation).map(|one| noticed(one.noticed));
+        let has_errors = eval.mutants.iter().any(|mutant| mutant.noticed == Noticed::Errored);
+        let tone = match (eval.is_hollow(), has_errors) {
+            (true, _) => Tone::Bad,
+            (_, true) => Tone::Warn,
+            _ => Tone::Good,
+        };
+        let name = tone.mark() + " " + short_label(eval, compares_models(run));
+        [name].into_iter().chain(Mutation::ALL.map(|mutation| cell(mutation).unwrap_or_default())).collect()
+    };
+    let columns = [words("eval")].into_iter().chain(Mutation::ALL.map(|mutation| words(mutation.label())));
+    let planted = totals.by_mutation.iter().filter(|one| one.planted > 0);
+    let by_fault = planted.map(|one| format!("{} {}/{}", one.mutation.label(), one.noticed, one.planted).into());
+    let judge = totals.judge_catch_rate.map(|rate| {
+        let caught =
+            format!("caught {} of the {} that it was shown, {}", totals.judge_caught, rate.of, percent(rate.value));
+        Line::from(caught) + Tone::Muted.say(format!(" (95% interval {})", interval(rate)))
+    });
+    let advice =
+        "An eval that notices no fault proves nothing. Add a check on the calls or the answer, or a min_score.";
+    let blocks = vec![
+        Block::table(columns, audited.into_iter().map(row)),
+        Block::facts([("Noticed", Line::join(by_fault, ", ")), ("Judge", judge.unwrap_or_default())]),
+        Block::Names("not audited (did not pass, or no fault applies)".into(), labels(&totals.unaudited)),
+        Block::Roll("noticed no fault".into(), labels(&totals.hollow)),
+        Block::Text(if totals.hollow.is_empty() { "" } else { advice }.into()),
+    ];
+    Section::new("Planted faults, and what noticed them", Weight::Vital, blocks)
+}

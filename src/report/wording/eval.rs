@@ -1,0 +1,183 @@
+//! One eval in a line, and the evidence for one trial.
+
+use crate::fault::{Blame, Fault};
+use crate::outcome::{Check, EvalOutcome, Replay, Run, SCORE_NAMES, Scores, Status, Trial};
+use crate::report::document::{Block, Item, Line, Tone};
+use crate::report::units;
+use crate::text::{cut, excerpt};
+use crate::transcript::{Entry, ToolCall};
+
+const NAME_CHARS: usize = 200;
+const EXCERPT_CHARS: usize = 240;
+const MESSAGE_BYTES: usize = 4000;
+const VALUE_BYTES: usize = 800;
+/// A long conversation is shown by its start and its end.
+const STORY_ENDS: (usize, usize) = (6, 10);
+
+pub fn compares_models(run: &Run) -> bool {
+    run.models.len() > 1
+}
+
+/// The eval's name, and its model where the name alone would repeat.
+pub fn label(eval: &EvalOutcome, compares_models: bool) -> String {
+    match eval.model.as_ref().filter(|_| compares_models) {
+        Some(model) => format!("{} ({model})", eval.name),
+        None => eval.name.clone(),
+    }
+}
+
+pub fn short_label(eval: &EvalOutcome, compares_models: bool) -> String {
+    excerpt(&label(eval, compares_models), NAME_CHARS)
+}
+
+pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> Line {
+    let score = eval.scores().map(|scores| format!("lowest score {}", units::decimal(scores.lowest())));
+    let details = [remarks(eval), Tone::Muted.say(score.unwrap_or_default()), Tone::Muted.say(mean_duration(eval))];
+    Tone::of(eval.status).mark() + " " + short_label(eval, compares_models) + "  " + Line::dotted(details)
+}
+
+/// Why an eval has its status, and what qualifies it.
+pub fn remarks(eval: &EvalOutcome) -> Line {
+    let reason = eval.telling_trial().filter(|trial| trial.status == eval.status).map(reason).unwrap_or_default();
+    let replay = match eval.trials.iter().filter_map(|trial| trial.replay).max() {
+        None => Line::default(),
+        Some(Replay::Stale) => Tone::Warn.say("stale"),
+        Some(_) if eval.trials.iter().any(|trial| trial.replay.is_none()) => Tone::Muted.say("partly replayed"),
+        Some(_) => Tone::Muted.say("replayed"),
+    };
+    let hollow = Tone::Bad.say(if eval.is_hollow() { "noticed no planted fault" } else { "" });
+    Line::dotted([Tone::of(eval.status).say(reason), tally(eval), hollow, replay])
+}
+
+fn tally(eval: &EvalOutcome) -> Line {
+    let [passed, failed, errored] = [Status::Passed, Status::Failed, Status::Errored].map(|status| eval.count(status));
+    let counted = match (eval.trials.len(), passed + failed) {
+        (..=1, _) => return Line::default(),
+        (trials, 0) => format!("{trials} trials"),
+        (_, decided) => format!("{passed}/{decided} trials passed"),
+    };
+    let errors = if errored > 0 { format!("{errored} errored") } else { String::new() };
+    let flaky = if passed > 0 && failed > 0 { "flaky" } else { "" };
+    Line::dotted([Tone::Muted.say(counted), Tone::Warn.say(errors), Tone::Warn.say(flaky)])
+}
+
+/// Empty where nothing was timed.
+pub fn mean_duration(eval: &EvalOutcome) -> String {
+    let total: f64 = eval.trials.iter().map(|trial| trial.duration_ms).sum();
+    if total > 0.0 { units::duration(total / eval.trials.len() as f64) } else { String::new() }
+}
+
+pub fn failed_checks(trial: &Trial) -> impl Iterator<Item = &Check> {
+    trial.checks.iter().filter(|check| !check.passed)
+}
+
+/// The failed checks and the kind of error, in a few words.
+pub fn reason(trial: &Trial) -> String {
+    let mut parts: Vec<_> = failed_checks(trial).map(|check| check.name.as_str()).collect();
+    parts.dedup();
+    parts.extend(trial.fault.as_ref().map(culprit));
+    excerpt(&parts.join(", "), EXCERPT_CHARS)
+}
+
+pub fn culprit(fault: &Fault) -> &'static str {
+    match fault.blame {
+        Blame::Server => "server error",
+        Blame::Agent => "agent error",
+        Blame::Provider => "provider error",
+        Blame::Judge => "judge error",
+        Blame::Suite => "suite or set-up error",
+    }
+}
+
+pub fn message(fault: &Fault) -> Block {
+    Block::Text(cut(fault.message.trim(), MESSAGE_BYTES).into())
+}
+
+pub fn comparison(check: &Check) -> Block {
+    let value = |tone: Tone, text: &str| match text.trim() {
+        "" => Tone::Muted.say("(empty)"),
+        _ => tone.say(cut(text, VALUE_BYTES)),
+    };
+    let (wanted, found) = if check.passed { (Tone::Plain, Tone::Plain) } else { (Tone::Good, Tone::Bad) };
+    Block::facts([("expected", value(wanted, &check.expected)), ("actual", value(found, &check.actual))])
+}
+
+pub fn score(value: f64) -> Line {
+    let tone = match value {
+        ..2.5 => Tone::Bad,
+        ..3.5 => Tone::Warn,
+        _ => Tone::Plain,
+    };
+    tone.say(units::decimal(value))
+}
+
+pub fn score_line(scores: Scores) -> Line {
+    let named = SCORE_NAMES.into_iter().zip(scores.values());
+    Line::join(named.map(|(name, value)| Line::from(format!("{name} ")) + score(value)), ", ")
+}
+
+/// What went wrong in a trial, then what led there.
+pub fn evidence(trial: &Trial) -> Vec<Block> {
+    let check = |check: &Check| Item { title: Tone::Strong.say(&check.name), body: vec![comparison(check)] };
+    let fault = |fault: &Fault| Item { title: Tone::Strong.say(culprit(fault)), body: vec![message(fault)] };
+    let faults = failed_checks(trial).map(check).chain(trial.fault.as_ref().map(fault));
+    let mut facts = story(trial);
+    if let Some(verdict) = &trial.verdict {
+        facts.push(("scores".into(), score_line(verdict.scores)));
+        facts.push(("judge".into(), excerpt(&verdict.overall_comments, VALUE_BYTES).into()));
+    }
+    facts.extend(trial.notes.iter().map(|note| ("note".into(), Tone::Warn.say(excerpt(note, VALUE_BYTES)))));
+    facts.retain(|(_, value)| !value.is_empty());
+    vec![Block::Items(faults.collect()), Block::Facts(facts)]
+}
+
+/// The prompts, calls and answers of a trial, in brief.
+pub fn story(trial: &Trial) -> Vec<(String, Line)> {
+    let mut steps = Vec::new();
+    for transcript in &trial.transcripts {
+        let mut calls = 0;
+        for (at, entry) in transcript.entries.iter().enumerate() {
+            steps.push(match entry {
+                Entry::Prompt { text } => ("prompt".into(), excerpt(text, EXCERPT_CHARS).into()),
+                Entry::Reply { text, .. } if is_answer(&transcript.entries, at) => {
+                    ("answer".into(), excerpt(text, EXCERPT_CHARS).into())
+                }
+                Entry::Reply { .. } => continue,
+                Entry::Call(call) => {
+                    calls += 1;
+                    (format!("call {calls}"), exchange(call))
+                }
+                Entry::Step { phase, call } => (phase.as_str().into(), exchange(call)),
+                Entry::ServerRequest { method, .. } => ("server".into(), format!("asked for {}", brief(method)).into()),
+            });
+        }
+    }
+    let (head, tail) = STORY_ENDS;
+    if steps.len() > head + tail + 1 {
+        let gap = Tone::Muted.say(format!("{} more steps", steps.len() - head - tail));
+        steps.splice(head..steps.len() - tail, [("…".into(), gap)]);
+    }
+    steps
+}
+
+/// The reply at this place asked for no tool.
+pub fn is_answer(entries: &[Entry], at: usize) -> bool {
+    !matches!(entries.get(at + 1), Some(Entry::Call(_) | Entry::ServerRequest { .. }))
+}
+
+pub fn brief(text: &str) -> String {
+    excerpt(text, EXCERPT_CHARS)
+}
+
+fn exchange(call: &ToolCall) -> Line {
+    let result = match call.result.text.trim() {
+        "" => call.result.structured.as_ref().map_or("(empty)".into(), |value| brief(&value.to_string())),
+        text => brief(text),
+    };
+    let result = match (call.rejected, call.result.is_error) {
+        (true, _) => Tone::Bad.say(format!("→ not sent: {result}")),
+        (_, true) => Tone::Bad.say(format!("→ error: {result}")),
+        _ => Tone::Muted.say(format!("→ {result}")),
+    };
+    Line::from(brief(&format!("{} {}", call.tool, call.arguments))) + "\n" + result
+}

@@ -1,0 +1,23 @@
+//! The words that all formats share.
+
+mod audit;
+mod baseline;
+mod eval;
+mod findings;
+mod outline;
+mod problems;
+mod tables;
+mod tools;
+mod totals;
+
+pub use audit::noticed;
+pub use baseline::baseline;
+pub use eval::{
+    brief, compares_models, comparison, culprit, eval_line, is_answer, label, mean_duration, reason, remarks,
+    short_label,
+};
+pub use findings::finding_item;
+pub use outline::{document, origin};
+pub use problems::{FAILURES, account, notes_of};
+pub use tables::{eval_list, score_rows};
+pub use totals::{reliability, spending};

@@ -1,0 +1,47 @@
+//! Which sections a report has, and in what order.
+
+use super::eval::brief;
+use super::{audit, baseline, findings, problems, tables, tools, totals};
+use crate::finding::Severity;
+use crate::outcome::Run;
+use crate::report::document::{Document, Line, Tone};
+use crate::stats::Analysis;
+
+pub fn document(run: &Run, analysis: &Analysis) -> Document {
+    let (tone, headline) = totals::headline(run, analysis);
+    let sections = [
+        analysis.comparison.as_ref().and_then(baseline::baseline),
+        problems::errors(run),
+        problems::failures(run),
+        analysis.audit.as_ref().and_then(|totals| audit::section(run, totals)),
+        findings::findings(run, Severity::Error),
+        tables::models(analysis),
+        tables::trials(run, analysis),
+        problems::low_scores(run),
+        problems::notes(run),
+        tables::side_by_side(run, analysis),
+        findings::findings(run, Severity::Advice),
+        tools::scorecard(&analysis.scorecard),
+        findings::context(run),
+    ];
+    Document {
+        tone,
+        headline,
+        totals: totals::totals(run, analysis),
+        sections: sections.into_iter().flatten().collect(),
+    }
+}
+
+/// What was run, when and by which version.
+pub fn origin(run: &Run) -> Line {
+    let generator = format!("mcp-evals {}", brief(&run.generator));
+    Line::dotted([Tone::Code.say(brief(&run.subject)), moment(&run.started_at).into(), generator.into()])
+}
+
+/// `2027-01-02 09:30 UTC`.
+pub fn moment(timestamp: &str) -> String {
+    match timestamp.split_once('T').and_then(|(day, time)| Some((day, time.strip_suffix('Z')?.get(..5)?))) {
+        Some((day, minute)) => format!("{day} {minute} UTC"),
+        None => brief(timestamp),
+    }
+}

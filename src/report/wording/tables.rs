@@ -1,0 +1,130 @@
+//! Evals and models in rows: scores, trials and comparisons.
+
+use indexmap::IndexMap;
+
+use super::eval::{brief, compares_models, mean_duration, remarks, score, short_label};
+use super::totals::{interval, price};
+use crate::outcome::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores};
+use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
+use crate::report::units::{self, percent};
+use crate::stats::{Analysis, EvalStats, ModelRow, Rate, Shift, p_value};
+
+fn marked_name(run: &Run, eval: &EvalOutcome) -> Line {
+    Tone::of(eval.status).mark() + " " + short_label(eval, compares_models(run))
+}
+
+fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> Line {
+    value.map(show).unwrap_or_default().into()
+}
+
+fn score_cells(scores: Option<Scores>) -> [Line; 5] {
+    scores.map(|scores| scores.values().map(score)).unwrap_or_default()
+}
+
+/// The five scores of each of `evals`.
+pub fn score_rows<'a>(run: &Run, evals: impl Iterator<Item = &'a EvalOutcome>) -> Block {
+    let row = |eval| [marked_name(run, eval)].into_iter().chain(score_cells(eval.scores())).collect();
+    Block::table([words("eval")].into_iter().chain(SCORE_NAMES.map(figures)), evals.map(row))
+}
+
+/// Every eval, for a format that has no other list of them.
+pub fn eval_list(run: &Run) -> Option<Section> {
+    let columns = [words("eval"), words("result")].into_iter().chain(SCORE_NAMES.map(figures));
+    let row = |eval: &EvalOutcome| {
+        let result = Line::dotted([eval.status.as_str().into(), remarks(eval)]);
+        let verdict = eval.telling_trial().and_then(|trial| trial.verdict.as_ref());
+        let ending = [mean_duration(eval).into(), cell(verdict, |verdict| brief(&verdict.overall_comments))];
+        [marked_name(run, eval), result].into_iter().chain(score_cells(eval.scores())).chain(ending).collect()
+    };
+    let table = Block::table(columns.chain([figures("time"), words("judge")]), run.evals.iter().map(row));
+    Section::new("All evals", Weight::Background, vec![table])
+}
+
+/// The evals that were repeated, the flaky ones first.
+pub fn trials(run: &Run, analysis: &Analysis) -> Option<Section> {
+    let all = run.evals.iter().zip(&analysis.evals);
+    let mut repeated: Vec<_> = all.filter(|(eval, stats)| eval.trials.len() > 1 && stats.pass_rate.is_some()).collect();
+    repeated.sort_by_key(|(_, stats)| (!stats.flaky, stats.failed + stats.errored == 0));
+    let weight = if analysis.summary.flaky > 0 { Weight::Notable } else { Weight::Background };
+    let row = |(eval, stats): (&EvalOutcome, &EvalStats)| {
+        // pass^k for all of an eval's trials is only ever 0 or 1, so a smaller k says more.
+        let chance = |k: usize| cell(stats.pass_k.get(k - 1).copied(), percent);
+        vec![
+            marked_name(run, eval),
+            format!("{}/{}", stats.passed, stats.passed + stats.failed).into(),
+            Tone::Warn.say(if stats.errored > 0 { stats.errored.to_string() } else { String::new() }),
+            cell(stats.pass_share(), percent),
+            cell(stats.pass_rate, interval),
+            chance(2),
+            chance(3),
+            cell((eval.pass_rate < 1.0).then_some(eval.pass_rate), percent),
+            Tone::Warn.say(if stats.flaky { "flaky" } else { "" }),
+        ]
+    };
+    let numbers = ["passed", "errored", "rate", "95% interval", "pass^2", "pass^3", "needs"].map(figures);
+    let columns = [words("eval")].into_iter().chain(numbers).chain([words("")]);
+    Section::new("Trials", weight, vec![Block::table(columns, repeated.into_iter().map(row))])
+}
+
+/// A column for each model.
+pub fn models(analysis: &Analysis) -> Option<Section> {
+    let mut rows: Vec<Vec<Line>> = Vec::new();
+    let mut add = |name: &str, value: &dyn Fn(&ModelRow) -> Line| {
+        let cells: Vec<_> = analysis.models.iter().map(value).collect();
+        if cells.iter().any(|cell| !cell.is_empty()) {
+            rows.push([name.into()].into_iter().chain(cells).collect());
+        }
+    };
+    for (at, (status, evals)) in analysis.summary.counts.by_status().into_iter().enumerate() {
+        add(status.as_str(), &|row| cell((evals > 0).then(|| row.summary.counts.by_status()[at].1), |n| n.to_string()));
+    }
+    add("pass rate", &|row| cell(row.summary.pass_rate, |rate: Rate| percent(rate.value)));
+    add("95% interval", &|row| cell(row.summary.pass_rate, interval));
+    let depth = analysis.models.iter().map(|row| row.summary.pass_k.len()).min().unwrap_or(0).max(2);
+    add(&format!("pass^{depth}"), &|row| cell(row.summary.pass_k.get(depth - 1).copied(), percent));
+    for (at, name) in SCORE_NAMES.into_iter().enumerate() {
+        add(name, &|row| row.summary.scores.map(|scores| score(scores.values()[at])).unwrap_or_default());
+    }
+    add("tokens a trial", &|row| cell(row.summary.mean_tokens, |tokens| units::grouped(tokens.round() as u64)));
+    add("time a trial", &|row| cell(row.summary.mean_duration_ms, units::duration));
+    add("cost", &|row| price(row.summary.cost));
+    let against = |shift: Shift| match shift.after - shift.before {
+        ..-1e-9 => format!("lower, {}", p_value(shift.p_worse)),
+        1e-9.. => format!("higher, {}", p_value(shift.p_better)),
+        _ => "level".to_owned(),
+    };
+    add("passes against the first", &|row| cell(row.against_first.as_ref().and_then(|all| all.passes), against));
+    add("scores against the first", &|row| cell(row.against_first.as_ref().and_then(|all| all.scores), against));
+    if analysis.models.windows(2).any(|pair| pair[0].judges != pair[1].judges) {
+        add("judge", &|row| Tone::Warn.say(brief(&row.judges.join(", "))));
+    }
+    let columns = [words("")].into_iter().chain(analysis.models.iter().map(|row| figures(brief(&row.model))));
+    Section::new("Models", Weight::Vital, vec![Block::table(columns, rows)])
+}
+
+/// Each eval under each model, those on which the models differ first.
+pub fn side_by_side(run: &Run, analysis: &Analysis) -> Option<Section> {
+    let mut by_name = IndexMap::<&str, Vec<_>>::new();
+    for (eval, stats) in run.evals.iter().zip(&analysis.evals) {
+        if compares_models(run) && eval.kind != EvalKind::Call {
+            by_name.entry(&eval.name).or_default().push((eval, stats));
+        }
+    }
+    by_name.sort_by_cached_key(|_, outcomes| outcomes.windows(2).all(|pair| pair[0].0.status == pair[1].0.status));
+    let standing = |(eval, stats): &(&EvalOutcome, &EvalStats)| {
+        let result = match stats.passed + stats.failed {
+            ..=1 => eval.status.as_str().to_owned(),
+            trials => format!("{}/{trials}", stats.passed),
+        };
+        Tone::of(eval.status).mark()
+            + " "
+            + Line::dotted([result.into(), stats.lowest_score.map(score).unwrap_or_default()])
+    };
+    let row = |(name, outcomes): (&&str, &Vec<(&EvalOutcome, &EvalStats)>)| {
+        let under = |row: &ModelRow| outcomes.iter().find(|(eval, _)| eval.model.as_ref() == Some(&row.model));
+        let cells = analysis.models.iter().map(|row| under(row).map(standing).unwrap_or_default());
+        [brief(name).into()].into_iter().chain(cells).collect()
+    };
+    let columns = [words("eval")].into_iter().chain(analysis.models.iter().map(|row| words(brief(&row.model))));
+    Section::new("Evals by model", Weight::Background, vec![Block::table(columns, by_name.iter().map(row))])
+}

@@ -1,0 +1,140 @@
+//! The result of a run in a few words, and its totals.
+
+use indexmap::IndexSet;
+
+use super::eval::{brief, score_line};
+use super::findings::context_tokens;
+use crate::finding::Severity;
+use crate::outcome::{Command, EvalKind, EvalOutcome, Exit, Run, Status};
+use crate::report::document::{Block, Line, Tone};
+use crate::report::units::{self, grouped, percent};
+use crate::stats::{Analysis, Conclusion, Rate};
+use crate::text::count;
+use crate::transcript::Usage;
+
+const MAX_NAMED: usize = 4;
+
+pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
+    let counts = analysis.summary.counts;
+    let tone = match analysis.exit {
+        Exit::Success if counts.passed == 0 && counts.scored > 0 => Tone::Info,
+        Exit::Success => Tone::Good,
+        Exit::Failed => Tone::Bad,
+        _ => Tone::Warn,
+    };
+    let mut parts = Vec::new();
+    match (analysis.exit, &run.stopped) {
+        (Exit::Interrupted, _) => parts.push("interrupted".to_owned()),
+        (_, Some(_)) => parts.push("stopped".to_owned()),
+        (Exit::Incomplete, _) => parts.push("incomplete".to_owned()),
+        _ => {}
+    }
+    if run.command == Command::Check {
+        let errors = run.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        if errors > 0 || parts.is_empty() {
+            let advice = run.findings.len() - errors;
+            parts.push(format!("{}, {} of advice", count(errors, "error"), count(advice, "piece")));
+        }
+        return (tone, parts.join(" · "));
+    }
+    if let Some(audit) = analysis.audit.as_ref().filter(|_| !run.evals.is_empty()) {
+        parts.push(match (audit.hollow.len(), audit.audited) {
+            (_, 0) => "no eval could be audited".to_owned(),
+            (0, _) => format!("{} of {} noticed", audit.noticed, count(audit.planted, "planted fault")),
+            (hollow, audited) => format!("{hollow} of {} noticed no planted fault", count(audited, "eval")),
+        });
+    }
+    let mut statuses = counts.by_status();
+    statuses.sort_by_key(|(status, _)| *status != Status::Failed);
+    let present = statuses.into_iter().filter(|(_, evals)| *evals > 0);
+    let tally: Vec<_> = present.map(|(status, evals)| format!("{evals} {}", status.as_str())).collect();
+    parts.push(if tally.is_empty() { "no eval ran".to_owned() } else { tally.join(", ") });
+    parts.extend(analysis.comparison.as_ref().map(|comparison| match comparison.verdict {
+        Conclusion::TooLittleData => "too little data to compare".to_owned(),
+        verdict => verdict.label().to_owned(),
+    }));
+    (tone, parts.join(" · "))
+}
+
+pub fn totals(run: &Run, analysis: &Analysis) -> Block {
+    let summary = &analysis.summary;
+    let some = |number: usize, what: &str| if number > 0 { format!("{number} {what}") } else { String::new() };
+    let trials = Line::dotted([
+        reliability(summary.pass_rate, &summary.pass_k),
+        Tone::Warn.say(some(summary.flaky, "flaky")),
+        Tone::Warn.say(some(summary.incomplete_trials, "cut short by an error")),
+        Tone::Muted.say(format!("{} in all", summary.trials)),
+    ]);
+    let replay = Line::dotted([
+        some(summary.replayed, "replayed from recordings").into(),
+        Tone::Warn.say(some(summary.stale, "stale, and left out of rates and scores")),
+    ]);
+    let part = Line::dotted([
+        run.shard.as_ref().map(|shard| format!("shard {}/{}", shard.index, shard.count)).unwrap_or_default().into(),
+        if run.filtered { "chosen by --filter" } else { "" }.into(),
+    ]);
+    let context = format!("about {} tokens for the tool list", grouped(context_tokens(run)));
+    let only = |shown: bool, line: Line| if shown { line } else { Line::default() };
+    let uses_models = run.evals.iter().any(|eval| eval.kind != EvalKind::Call);
+    let [tokens, cost] = spending(summary.usage, summary.judge_usage, summary.cost).map(|line| only(uses_models, line));
+    Block::facts([
+        ("Trials", only(summary.trials > summary.total, trials)),
+        ("Scores", summary.scores.map(score_line).unwrap_or_default()),
+        ("Replay", replay),
+        ("Part", part),
+        ("Server", servers(run)),
+        ("Context", only(!run.context.is_empty(), context.into())),
+        ("Model", models(run)),
+        ("Tokens", tokens),
+        ("Cost", cost),
+        ("Time", units::duration(run.duration_ms).into()),
+    ])
+}
+
+pub fn interval(rate: Rate) -> String {
+    format!("{}–{}", percent(rate.low).trim_end_matches('%'), percent(rate.high))
+}
+
+/// A pass rate with its interval, and pass^k for the greatest k.
+pub fn reliability(rate: Option<Rate>, pass_k: &[f64]) -> Line {
+    let Some(rate) = rate else { return Line::default() };
+    let share = Line::from(format!("{} pass", percent(rate.value)))
+        + Tone::Muted.say(format!(" (95% interval {})", interval(rate)));
+    let all = pass_k.last().filter(|_| pass_k.len() > 1).map(|all| format!("pass^{} {}", pass_k.len(), percent(*all)));
+    Line::dotted([share, all.unwrap_or_default().into()])
+}
+
+pub fn price(cost: Option<f64>) -> Line {
+    cost.map_or("unknown".into(), units::dollars).into()
+}
+
+/// Tokens and cost.
+pub fn spending(agent: Usage, judge: Usage, cost: Option<f64>) -> [Line; 2] {
+    let all = agent + judge;
+    let parts =
+        [(all.input, "in"), (all.output, "out"), (all.cache_read, "from cache"), (judge.total(), "for the judge")];
+    let parts = parts.into_iter().filter(|(tokens, _)| *tokens > 0);
+    let parts: Vec<_> = parts.map(|(tokens, what)| format!("{} {what}", grouped(tokens))).collect();
+    let parts = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
+    [Line::from(grouped(all.total())) + Tone::Muted.say(parts), price(cost)]
+}
+
+fn few(names: IndexSet<String>) -> String {
+    let mut shown: Vec<_> = names.iter().take(MAX_NAMED).map(|name| brief(name)).collect();
+    shown.extend((names.len() > MAX_NAMED).then(|| format!("and {} more", names.len() - MAX_NAMED)));
+    shown.join(", ")
+}
+
+fn servers(run: &Run) -> Line {
+    let described = run.servers.iter().map(|server| {
+        format!("{} {} ({})", brief(&server.name), brief(&server.version), count(server.tools.len(), "tool"))
+    });
+    few(described.collect()).into()
+}
+
+fn models(run: &Run) -> Line {
+    let named = |label: fn(&EvalOutcome) -> Option<String>| few(run.evals.iter().filter_map(label).collect());
+    let (agents, judges) = (named(|eval| eval.model.clone()), named(|eval| eval.judge.clone()));
+    let judged = if judges.is_empty() || judges == agents { String::new() } else { format!("judged by {judges}") };
+    Line::dotted([agents.into(), Tone::Muted.say(judged)])
+}
