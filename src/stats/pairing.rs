@@ -16,7 +16,7 @@ pub struct EvalId {
 }
 
 impl EvalId {
-    pub(super) fn of(eval: &EvalOutcome, with_model: bool) -> Self {
+    pub fn of(eval: &EvalOutcome, with_model: bool) -> Self {
         Self { name: eval.name.clone(), model: eval.model.clone().filter(|_| with_model) }
     }
 }

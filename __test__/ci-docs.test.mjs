@@ -1,0 +1,27 @@
+// The workflows in docs/ci.md, checked against action.yml.
+
+import assert from 'node:assert/strict';
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+
+import { action } from './support/action.mjs';
+import { emptyFolder, root } from './support/cli.mjs';
+
+const page = readFileSync(join(root, 'docs/ci.md'), 'utf8');
+const skip = spawnSync('actionlint', ['-version']).error && 'actionlint is not on PATH';
+
+test('the page names every input and output', () => {
+  for (const name of Object.keys({ ...action.inputs, ...action.outputs })) assert.ok(page.includes(`\`${name}\``), name);
+});
+
+test('actionlint accepts each workflow, and the inputs and outputs that it uses', { skip }, () => {
+  const workflows = [...page.matchAll(/^```yaml\n([^]*?)^```/gm)].map(([, text]) => text);
+  assert.equal(workflows.length, 4);
+  // actionlint reads the metadata of a local action only.
+  const files = workflows.map((text, at) => [`.github/workflows/${at}.yml`, text.replaceAll('OWNER/mcp-evals@v3', './action')]);
+  const cwd = emptyFolder({ ...Object.fromEntries(files), '.git/HEAD': '', 'action/action.yml': readFileSync(join(root, 'action.yml')) });
+  const { status, stdout, stderr } = spawnSync('actionlint', { cwd, encoding: 'utf8' });
+  assert.equal(status, 0, stdout + stderr);
+});

@@ -1,0 +1,115 @@
+//! The Action's inputs. action.yml passes them as variables, so no shell ever reads them as code.
+//!
+//! A project's own copy of mcp-evals may be older or newer than the Action: these names must not change.
+
+use std::path::Path;
+
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+
+/// What would let a server act as the job: its tokens, and the files through which a step steers later steps.
+pub const WITHHELD: &[&str] = &[
+    "GITHUB_TOKEN",
+    "MCP_EVALS_INPUT_GITHUB_TOKEN",
+    "ACTIONS_RUNTIME_TOKEN",
+    "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+    "GITHUB_ENV",
+    "GITHUB_OUTPUT",
+    "GITHUB_PATH",
+    "GITHUB_STATE",
+    "GITHUB_STEP_SUMMARY",
+];
+
+pub(super) fn input<'a>(environment: &'a Environment, name: &str) -> Option<&'a str> {
+    environment.var(&format!("MCP_EVALS_INPUT_{}", name.to_uppercase()))
+}
+
+/// The `baseline` input where it names no file, as it will before the first run on the main branch.
+pub(super) fn missing_baseline(environment: &Environment) -> Option<&str> {
+    input(environment, "baseline").filter(|path| !environment.path(path).exists())
+}
+
+/// The whole command line that the inputs stand for, `--github` included.
+pub fn action_arguments(environment: &Environment) -> Result<Vec<String>> {
+    let input = |name| input(environment, name);
+    let mut further = shlex::split(input("args").unwrap_or_default())
+        .ok_or_else(|| Fault::suite("The input `args` has a quote that is never closed. Quote it as in a shell."))?;
+    let server_command = further.split_off(further.iter().position(|word| word == "--").unwrap_or(further.len()));
+
+    let mut arguments = match (input("evals_path"), input("server_path"), input("reports")) {
+        (Some(evals), server, None) => [evals].into_iter().chain(server).map(as_operand).collect(),
+        (None, None, Some(folder)) => report_command(&environment.path(folder))?,
+        (None, None, None) if further.first().is_some_and(|word| !word.starts_with('-')) => Vec::new(),
+        (_, _, Some(_)) => {
+            let message = "The input `reports` publishes saved runs. Leave out `evals_path` and `server_path`.";
+            return Err(Fault::suite(message));
+        }
+        (None, _, None) => {
+            return Err(Fault::suite("No suite was named. Set the Action's `evals_path`, or give mcp-eval a file."));
+        }
+    };
+    arguments.append(&mut further);
+    arguments.push("--github".to_owned());
+    let models = input("model").unwrap_or_default().split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
+    let baseline = input("baseline").filter(|_| missing_baseline(environment).is_none());
+    let options = [("timeout", input("timeout")), ("min-score", input("min_score")), ("baseline", baseline)];
+    let options = models.map(|name| ("model", Some(name))).chain(options);
+    arguments.extend(options.filter_map(|(option, value)| Some(format!("--{option}={}", value?))));
+    arguments.extend(server_command);
+    Ok(arguments)
+}
+
+fn as_operand(path: &str) -> String {
+    if path.starts_with('-') { format!("./{path}") } else { path.to_owned() }
+}
+
+/// Looks in subfolders too, since each downloaded artifact gets one.
+fn report_command(folder: &Path) -> Result<Vec<String>> {
+    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_map(Result::ok);
+    let files = entries.filter(|entry| entry.path().extension().is_some_and(|ending| ending == "json"));
+    let files: Vec<_> = files.map(|entry| entry.path().display().to_string()).collect();
+    if files.is_empty() {
+        let folder = folder.display();
+        return Err(Fault::suite(format!("{folder} holds no JSON report. Download the runs' artifacts to it first.")));
+    }
+    Ok([vec!["report".to_owned()], files].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn arguments(inputs: &[(&str, &str)]) -> Result<String> {
+        let vars = inputs.iter().map(|(name, value)| (format!("MCP_EVALS_INPUT_{name}"), (*value).to_owned()));
+        Ok(action_arguments(&Environment { vars: vars.collect(), ..Environment::default() })?.join("|"))
+    }
+
+    #[test]
+    fn each_input_stays_one_argument() {
+        let inputs = [
+            ("EVALS_PATH", "-my $(evals).ts"),
+            ("SERVER_PATH", ""),
+            ("MODEL", "a/b, --watch\n"),
+            ("TIMEOUT", " 5000 "),
+            ("BASELINE", "no/such/file.json"),
+            ("ARGS", "--filter 'two words'\n-- python \"$HOME/s.py\""),
+        ];
+        let expected = "./-my $(evals).ts|--filter|two words|--github|--model=a/b|--model=--watch|--timeout=5000|\
+                        --|python|$HOME/s.py";
+        assert_eq!(arguments(&inputs).unwrap(), expected);
+        assert_eq!(arguments(&[("ARGS", "check server.js")]).unwrap(), "check|server.js|--github");
+    }
+
+    #[test]
+    fn a_bad_input_is_named() {
+        for (inputs, named) in [
+            (&[("SERVER_PATH", "s.js")][..], "`evals_path`"),
+            (&[("ARGS", "--trials 3")], "`evals_path`"),
+            (&[("EVALS_PATH", "e.ts"), ("ARGS", "--filter 'open")], "`args`"),
+            (&[("EVALS_PATH", "e.ts"), ("REPORTS", "shards")], "`reports`"),
+            (&[("REPORTS", "no/such/folder")], "no JSON report"),
+        ] {
+            assert!(arguments(inputs).unwrap_err().message.contains(named), "{inputs:?}");
+        }
+    }
+}
