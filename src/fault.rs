@@ -58,4 +58,21 @@ impl Fault {
     }
 }
 
+/// Why a trial ended early.
+#[derive(Debug, Clone)]
+pub enum Halt {
+    /// It could not be carried out, so it errored.
+    Fault(Fault),
+    /// The server crashed or hung during a call, so it failed.
+    Crash(Fault),
+    /// The run is stopping.
+    Skip,
+}
+
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Self {
+        Self::Fault(fault)
+    }
+}
+
 pub type Result<T, E = Fault> = std::result::Result<T, E>;

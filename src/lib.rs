@@ -7,6 +7,7 @@ pub mod fault;
 pub mod files;
 pub mod finding;
 pub mod http;
+pub mod schema;
 pub mod secrets;
 pub mod spec;
 pub mod text;
@@ -16,6 +17,7 @@ pub mod transcript;
 pub mod mcp;
 pub mod model;
 pub mod outcome;
+pub mod suite;
 
 // Functions of a transcript, a tool list or a set of outcomes.
 pub mod draft;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// Keeps the start and the end of `text` within about `max_bytes`, and marks what was left out.
@@ -22,6 +23,21 @@ pub fn excerpt(text: &str, max_chars: usize) -> String {
         line.push('…');
     }
     line
+}
+
+/// A JSON string as its text, and any other value as JSON.
+pub fn of_json(value: &Value) -> Cow<'_, str> {
+    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+}
+
+/// Calls `edit` on every string within a value.
+pub fn edit_strings(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
+    match value {
+        Value::String(text) => edit(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| edit_strings(item, edit)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| edit_strings(field, edit)),
+        _ => {}
+    }
 }
 
 /// `1 eval`, `2 evals`.

@@ -3,6 +3,12 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::secrets::Secrets;
+use crate::text;
+
+/// How much of one result a model is shown: about 25,000 tokens.
+pub const MAX_SHOWN_BYTES: usize = 100_000;
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Usage {
@@ -60,6 +66,11 @@ pub struct ToolResult {
 impl ToolResult {
     pub fn error(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+
+    /// The text as the agent and the judge get it. Redacting comes first, since a cut could halve a secret.
+    pub fn shown(&self, secrets: &Secrets, max_bytes: usize) -> String {
+        text::cut(&secrets.redact(&self.text), max_bytes).into_owned()
     }
 }
 

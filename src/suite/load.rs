@@ -1,0 +1,108 @@
+//! From a file or an object to a checked `Suite`.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use schemars::generate::SchemaSettings;
+use serde_json::Value;
+
+use super::conform::Conformer;
+use super::format::Suite;
+use super::tree::{Kind, Node, Problem};
+use super::validate;
+use crate::fault::{Fault, Result};
+use crate::files::{self, MEGABYTE};
+
+const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
+
+pub struct Loaded {
+    pub suite: Suite,
+    pub warnings: Vec<String>,
+}
+
+/// The JSON Schema of a suite. Draft 7 is the one that editors know best.
+pub fn schema() -> &'static Value {
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
+        let settings = SchemaSettings::draft07().with(|settings| settings.definitions_path = "/$defs".into());
+        settings.into_generator().into_root_schema_for::<Suite>().to_value()
+    });
+    &SCHEMA
+}
+
+/// Reads a YAML or JSON suite. `shown` is its path as the user gave it.
+pub fn from_file(path: &Path, shown: &str) -> Result<Loaded> {
+    let source = files::read_text(path, MAX_FILE_BYTES)?;
+    Node::parse(&source).and_then(|tree| read(&tree, &source, shown)).map_err(|problem| fault(shown, &problem))
+}
+
+/// Reads the config that JavaScript exported or passed.
+pub fn from_object(config: Value, shown: &str) -> Result<Loaded> {
+    read(&config.into(), "", shown).map_err(|problem| fault(shown, &problem))
+}
+
+fn read(tree: &Node, source: &str, shown: &str) -> Result<Loaded, Problem> {
+    if !matches!(tree.kind, Kind::Map(_)) {
+        let message = "this is not a suite. It needs `evals:`, a list of evals with a `name` and a `prompt`.".into();
+        return Err(Problem { line: 0, message });
+    }
+    let mut conformer = Conformer::new(schema(), source);
+    let suite: Suite = serde_json::from_value(conformer.suite(tree)?)
+        .map_err(|error| Problem { line: 0, message: format!("this is not a suite: {error}.") })?;
+    validate::suite(&suite).map_err(|(path, message)| Problem { line: tree.line_of(&path), message })?;
+    Ok(Loaded { suite, warnings: conformer.warnings.iter().take(20).map(|problem| located(shown, problem)).collect() })
+}
+
+fn located(shown: &str, Problem { line, message }: &Problem) -> String {
+    if *line == 0 { format!("{shown}: {message}") } else { format!("{shown}:{line}: {message}") }
+}
+
+fn fault(shown: &str, problem: &Problem) -> Fault {
+    Fault::suite(located(shown, problem))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    #[test]
+    fn the_shipped_schema_is_current() {
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("suite.schema.json");
+        let current = format!("{:#}\n", schema());
+        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() {
+            std::fs::write(&path, &current).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == current, "run `UPDATE_SNAPSHOTS=1 cargo test schema`");
+    }
+
+    fn any_yaml() -> impl Strategy<Value = Value> {
+        let keys = "name|prompt|turns|call|tool|args|output|contains|equals|limits|calls|setup|run|expected_tools|any_of|\
+                    min_score|trials|server|command|judge|matches|verify";
+        let leaf = prop_oneof![
+            Just(Value::Null),
+            any::<bool>().prop_map(Value::from),
+            (-2.0..9.0).prop_map(Value::from),
+            "[a1( ]{0,2}".prop_map(Value::from)
+        ];
+        leaf.prop_recursive(4, 24, 3, move |inner| {
+            prop_oneof![
+                prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
+                prop::collection::vec((keys, inner), 0..3).prop_map(Value::from_iter),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn every_refusal_has_a_line(extra in any_yaml()) {
+            let mut eval = serde_json::json!({ "name": "a", "prompt": "b" });
+            eval.as_object_mut().unwrap().extend(extra.as_object().cloned().unwrap_or_default());
+            let source = format!("{:#}", serde_json::json!({ "evals": [eval] }));
+            if let Err(problem) = read(&Node::parse(&source).unwrap(), &source, "evals.json") {
+                prop_assert!(problem.line > 0, "{}", problem.message);
+            }
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Suites: their format, and reading one from YAML, JSON or a JavaScript object.
+
+mod conform;
+mod format;
+mod load;
+mod template;
+mod tree;
+mod validate;
+
+pub use format::*;
+pub use load::{Loaded, from_file, from_object, schema};
+pub use template::Variables;

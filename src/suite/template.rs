@@ -1,0 +1,196 @@
+//! `{{name}}`: the workspace, the trial's id and saved values. Any other text in braces is left alone.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::format::argument_regex;
+use crate::fault::{Fault, Result};
+use crate::text;
+use crate::transcript::ToolResult;
+
+#[derive(Debug, Clone, Default)]
+pub struct Variables(BTreeMap<String, Value>);
+
+impl Variables {
+    pub fn set(&mut self, name: &str, value: impl Into<Value>) {
+        self.0.insert(name.into(), value.into());
+    }
+
+    pub fn save(&mut self, name: &str, result: &ToolResult) {
+        let parsed = serde_json::from_str(&result.text).ok().filter(|json: &Value| json.is_object() || json.is_array());
+        self.set(name, result.structured.clone().or(parsed).unwrap_or_else(|| result.text.trim().into()));
+    }
+
+    /// Every single value by its dotted path, as text.
+    pub fn leaves(&self) -> BTreeMap<String, String> {
+        fn visit(path: String, value: &Value, leaves: &mut BTreeMap<String, String>) {
+            match value {
+                Value::Object(fields) => {
+                    fields.iter().for_each(|(key, field)| visit(format!("{path}.{key}"), field, leaves))
+                }
+                Value::Array(items) => {
+                    items.iter().zip(0..).for_each(|(item, at)| visit(format!("{path}.{at}"), item, leaves))
+                }
+                leaf => drop(leaves.insert(path, text::of_json(leaf).into())),
+            }
+        }
+        let mut leaves = BTreeMap::new();
+        self.0.iter().for_each(|(name, value)| visit(name.clone(), value, &mut leaves));
+        leaves
+    }
+
+    pub fn text(&self, template: &str) -> Result<String> {
+        self.fill(template, |value, _| value.into())
+    }
+
+    /// Values match themselves, whatever characters they hold.
+    pub fn regex(&self, template: &str) -> Result<String> {
+        self.fill(template, |value, _| fancy_regex::escape(value).into())
+    }
+
+    /// The command with references to variables, and those variables: no value is ever parsed by the shell.
+    pub fn shell(&self, template: &str) -> Result<(String, Vec<(String, String)>)> {
+        let mut variables = Vec::new();
+        let command = self.fill(template, |value, before| {
+            let name = format!("MCP_EVALS_VALUE_{}", variables.len());
+            variables.push((name.clone(), value.to_owned()));
+            match (cfg!(windows), open_quote(before)) {
+                (true, Some('"')) => format!("!{name}!"),
+                (true, _) => format!("\"!{name}!\""),
+                (false, Some('"')) => format!("${{{name}}}"),
+                (false, Some(_)) => format!("'\"${name}\"'"),
+                (false, None) => format!("\"${name}\""),
+            }
+        })?;
+        Ok((command, variables))
+    }
+
+    /// A string that is one placeholder takes the type that `schema` asks for, or else the saved value's own.
+    pub fn json(&self, template: &Value, schema: &Value) -> Result<Value> {
+        if let Some(pattern) = argument_regex(template) {
+            return Ok(serde_json::json!({ "matches": self.regex(pattern)? }));
+        }
+        match template {
+            Value::Object(fields) => self.arguments(fields, schema),
+            Value::Array(items) => items.iter().map(|item| self.json(item, &schema["items"])).collect(),
+            Value::String(template) => {
+                let whole = placeholder(template).filter(|(before, _, after)| before.is_empty() && after.is_empty());
+                Ok(
+                    match (whole.map(|(_, path, _)| self.lookup(path)).transpose()?.flatten(), schema["type"].as_str())
+                    {
+                        (None, _) | (_, Some("string")) => self.text(template)?.into(),
+                        (Some(Value::String(text)), Some(_)) => {
+                            serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
+                        }
+                        (Some(value), _) => value.clone(),
+                    },
+                )
+            }
+            other => Ok(other.clone()),
+        }
+    }
+
+    pub fn arguments(&self, fields: &Map<String, Value>, schema: &Value) -> Result<Value> {
+        fields.iter().map(|(key, field)| Ok((key.clone(), self.json(field, &schema["properties"][key])?))).collect()
+    }
+
+    /// `render` gets a value and the text before it.
+    fn fill(&self, template: &str, mut render: impl FnMut(&str, &str) -> String) -> Result<String> {
+        let (mut filled, mut rest) = (String::new(), template);
+        while let Some((before, path, after)) = placeholder(rest) {
+            match self.lookup(path)? {
+                Some(value) => {
+                    filled.push_str(before);
+                    let rendered = render(&text::of_json(value), &filled);
+                    filled.push_str(&rendered);
+                }
+                None => filled.push_str(&rest[..rest.len() - after.len()]),
+            }
+            rest = after;
+        }
+        Ok(filled + rest)
+    }
+
+    fn lookup(&self, path: &str) -> Result<Option<&Value>> {
+        let mut parts = path.split(['.', '[', ']']).filter(|part| !part.is_empty());
+        let Some((name, saved)) = parts.next().and_then(|name| self.0.get_key_value(name)) else { return Ok(None) };
+        let found =
+            parts.try_fold(saved, |value, part| value.get(part).or_else(|| value.get(part.parse::<usize>().ok()?)));
+        found.map(Some).ok_or_else(|| {
+            let leaves = self.leaves();
+            let held: Vec<_> =
+                leaves.keys().filter(|leaf| leaf.split('.').next() == Some(name)).take(12).cloned().collect();
+            Fault::suite(format!("{{{{{path}}}}} is not in the saved value. Use one of: {}.", held.join(", ")))
+        })
+    }
+}
+
+/// The text before the first placeholder, its path, and the text after it.
+fn placeholder(template: &str) -> Option<(&str, &str, &str)> {
+    let first = template.find("{{")?;
+    let close = first + template[first..].find("}}")?;
+    let open = template[..close].rfind("{{")?;
+    Some((&template[..open], template[open + 2..close].trim(), &template[close + 2..]))
+}
+
+/// A pattern with a letter for each placeholder, to test it before the values are known.
+pub(super) fn without_placeholders(template: &str) -> String {
+    let (mut filled, mut rest) = (String::new(), template);
+    while let Some((before, _, after)) = placeholder(rest) {
+        filled = filled + before + "x";
+        rest = after;
+    }
+    filled + rest
+}
+
+/// The quote that is open at the end of a shell command's text.
+fn open_quote(command: &str) -> Option<char> {
+    let (mut open, mut outer, mut letters) = (None, Vec::new(), command.chars().peekable());
+    while let Some(letter) = letters.next() {
+        match (open, letter) {
+            (Some(quote), _) if quote == letter => open = None,
+            (Some('\''), _) => {}
+            (_, '\\') if cfg!(unix) => drop(letters.next()),
+            // Quoting starts afresh inside a command substitution.
+            (_, '$') if letters.next_if_eq(&'(').is_some() => outer.push(open.take()),
+            (None, ')') => open = outer.pop().flatten(),
+            (None, '"') => open = Some('"'),
+            (None, '\'') if cfg!(unix) => open = Some('\''),
+            _ => {}
+        }
+    }
+    open
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    #[test]
+    fn fills_only_what_it_knows_and_keeps_types() {
+        let mut variables = Variables::default();
+        variables.set("order", json!({ "id": 7, "lines": ["a"] }));
+        let filled = variables.text("{{ order.id }} {{order.lines[0]}} {{other}} {{{order.id}}} }} {{").unwrap();
+        assert_eq!(filled, "7 a {{other}} {7} }} {{");
+        assert_eq!(variables.json(&json!("{{order.id}}"), &Value::Null).unwrap(), json!(7));
+        assert_eq!(variables.json(&json!("{{order.id}}"), &json!({ "type": "string" })).unwrap(), json!("7"));
+        assert!(variables.text("{{order.sku}}").unwrap_err().message.contains("order.id, order.lines.0"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 40, ..crate::seeded() })]
+
+        #[cfg(unix)]
+        #[test]
+        fn a_value_reaches_the_shell_as_one_word(value in "[a '\"$`;*\\\\()]{0,8}") {
+            let mut variables = Variables::default();
+            variables.set("v", value.as_str());
+            let (command, set) = variables.shell(r#"printf '<%s>' {{v}} "{{v}}" '{{v}}' "$(printf '%s' {{v}})""#).unwrap();
+            let output = std::process::Command::new("sh").args(["-c", &command]).envs(set).output().unwrap();
+            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("<{value}>").repeat(4));
+        }
+    }
+}

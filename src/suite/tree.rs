@@ -1,0 +1,183 @@
+//! A suite as it was written: values with their lines, and numbers with their spelling.
+
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+use serde_saphyr::Spanned;
+
+pub const MAX_DEPTH: usize = 64;
+const MAX_ALIASES: usize = 200_000;
+const MAX_NODES: usize = 3_000_000;
+
+/// A mistake in a suite. Line 0 means that there is no file to point into.
+#[derive(Debug)]
+pub struct Problem {
+    pub line: u64,
+    pub message: String,
+}
+
+#[derive(Debug)]
+pub struct Node {
+    pub line: u64,
+    /// Where a scalar stands in the source, as a byte offset and a length.
+    span: Option<(u64, u64)>,
+    pub kind: Kind,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    Scalar(Value),
+    List(Vec<Node>),
+    Map(Vec<Field>),
+}
+
+#[derive(Debug)]
+pub struct Field {
+    pub key: String,
+    pub line: u64,
+    pub value: Node,
+}
+
+impl Node {
+    /// Reads YAML, and so JSON too.
+    pub fn parse(source: &str) -> Result<Self, Problem> {
+        let options = serde_saphyr::options! {
+            strict_booleans: true,
+            with_snippet: false,
+            leading_zero_numbers_as_strings: true,
+            non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
+            budget: serde_saphyr::budget! {
+                max_depth: MAX_DEPTH,
+                max_nodes: MAX_NODES,
+                max_events: 2 * MAX_NODES,
+                max_aliases: MAX_ALIASES,
+                max_merge_keys: MAX_ALIASES,
+                // Many evals that share one block of defaults are ordinary.
+                enforce_alias_anchor_ratio: false,
+            },
+        };
+        serde_saphyr::from_str_with_options(source, options).map_err(|error| explain(&error, source))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Field> {
+        match &self.kind {
+            Kind::Map(fields) => fields.iter().find(|field| field.key == key),
+            _ => None,
+        }
+    }
+
+    /// The line of the deepest part of `path`, such as `evals.0.output`, that the file has.
+    pub fn line_of(&self, path: &str) -> u64 {
+        let (mut node, mut line) = (self, self.line);
+        for part in path.split('.') {
+            let next = match &node.kind {
+                Kind::List(items) => {
+                    part.parse().ok().and_then(|at: usize| items.get(at)).map(|item| (item, item.line))
+                }
+                _ => node.get(part).map(|field| (&field.value, field.line)),
+            };
+            let Some(found) = next else { break };
+            (node, line) = found;
+        }
+        line
+    }
+
+    /// A number or boolean as it was typed, since `12.50` is other text than `12.5`.
+    pub fn spelling<'a>(&self, source: &'a str) -> Option<&'a str> {
+        let (offset, length) = self.span?;
+        source.get(offset as usize..(offset + length) as usize)
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.kind {
+            Kind::Scalar(value) => value.clone(),
+            Kind::List(items) => items.iter().map(Self::to_value).collect(),
+            Kind::Map(fields) => fields.iter().map(|field| (field.key.clone(), field.value.to_value())).collect(),
+        }
+    }
+}
+
+fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
+    let line = error.location().map_or(0, |location| location.line());
+    let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
+    let said = said.lines().next().unwrap_or_default().trim_end_matches('.');
+    let text = source.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
+    let way_out = if error.budget_breach().is_some() || said.contains("limit") {
+        format!("A suite may have {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_NODES} values; split it.")
+    } else if text.trim_start_matches(' ').starts_with('\t') {
+        "Indent with spaces, not tabs.".into()
+    } else if text.contains(['“', '”', '\u{a0}']) {
+        "The line holds curly quotes or a no-break space; retype them.".into()
+    } else {
+        "Check the indentation, and put quotes around text that holds `: ` or starts with `{`, `[`, `*` or `@`.".into()
+    };
+    Problem { line, message: format!("cannot be read: {said}. {way_out}") }
+}
+
+impl From<Value> for Node {
+    fn from(value: Value) -> Self {
+        let kind = match value {
+            Value::Array(items) => Kind::List(items.into_iter().map(Self::from).collect()),
+            Value::Object(fields) => {
+                Kind::Map(fields.into_iter().map(|(key, value)| Field { key, line: 0, value: value.into() }).collect())
+            }
+            scalar => Kind::Scalar(scalar),
+        };
+        Self { line: 0, span: None, kind }
+    }
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Spanned { value: kind, referenced, defined } = Spanned::<Kind>::deserialize(deserializer)?;
+        let span = defined.span();
+        Ok(Self { line: referenced.line(), span: span.byte_offset().zip(span.byte_len()), kind })
+    }
+}
+
+impl<'de> Deserialize<'de> for Kind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(KindVisitor)
+    }
+}
+
+struct KindVisitor;
+
+macro_rules! visit_scalars {
+    ($($method:ident: $type:ty),*) => {
+        $(fn $method<E>(self, value: $type) -> Result<Kind, E> {
+            Ok(Kind::Scalar(value.into()))
+        })*
+    };
+}
+
+impl<'de> Visitor<'de> for KindVisitor {
+    type Value = Kind;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("text, a number, a list or a map")
+    }
+
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+
+    fn visit_unit<E>(self) -> Result<Kind, E> {
+        Ok(Kind::Scalar(Value::Null))
+    }
+
+    fn visit_none<E>(self) -> Result<Kind, E> {
+        Ok(Kind::Scalar(Value::Null))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Kind, A::Error> {
+        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Kind::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Kind, A::Error> {
+        let mut fields = Vec::new();
+        while let Some((key, value)) = map.next_entry::<Spanned<String>, Node>()? {
+            fields.push(Field { key: key.value, line: key.referenced.line(), value });
+        }
+        Ok(Kind::Map(fields))
+    }
+}
