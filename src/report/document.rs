@@ -116,6 +116,13 @@ pub struct Item {
     pub body: Vec<Block>,
 }
 
+impl Item {
+    /// The strong part of the title, which stands for the item where there is no room for more.
+    fn name(&self) -> Option<String> {
+        self.title.0.iter().find(|span| span.tone == Tone::Strong).map(|span| span.text.clone())
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Block {
     Text(Line),
@@ -208,14 +215,17 @@ impl Limit {
                 vec![Block::Table(Table { columns: columns.clone(), rows: kept }), aside(more(rows.len(), self.rows))]
             }
             Block::Items(items) => {
-                let kept = items.iter().take(self.rows);
-                let is_brief = kept.clone().skip(self.details).any(|item| !item.body.is_empty());
+                let (kept, rest) = items.split_at(items.len().min(self.rows));
+                let is_brief = kept.iter().skip(self.details).any(|item| !item.body.is_empty());
                 let brief = is_brief.then(|| format!("Only the first {} are shown in detail.", self.details));
-                vec![
-                    Block::Items(kept.enumerate().map(item).collect()),
-                    aside(more(items.len(), self.rows)),
-                    aside(brief),
-                ]
+                let ending = match rest.iter().filter_map(Item::name).collect::<Vec<_>>().as_slice() {
+                    [] => vec![aside(more(items.len(), self.rows))],
+                    names => first_names(&format!("and {} more", rest.len()), names, self.names),
+                };
+                [vec![Block::Items(kept.iter().enumerate().map(item).collect()), aside(brief)], ending]
+                    .into_iter()
+                    .flatten()
+                    .collect()
             }
         };
         blocks.iter().flat_map(shorten).collect()

@@ -5,7 +5,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use super::document::{Block, Line, Span, Table, Tone, names_line, present};
 use super::safe;
 
-const INDENT: usize = 2;
+pub const INDENT: usize = 2;
 const GAP: usize = 2;
 /// A value that would get less room than this goes beneath its label.
 const MIN_VALUE_WIDTH: usize = 20;
@@ -71,7 +71,7 @@ pub fn clipped(line: &Line, width: usize) -> Line {
     gathered(&letters[..fitting(&letters, width.saturating_sub(1))]) + Tone::Muted.say("…")
 }
 
-fn width_of(line: &Line) -> usize {
+pub fn width_of(line: &Line) -> usize {
     // Terminals disagree about joined emoji and scripts, so this takes the wider of the two ways to count.
     line.0.iter().map(|span| span.text.width().max(span.text.chars().map(columns).sum())).sum()
 }
@@ -179,7 +179,7 @@ fn stacked(table: &Table, width: usize) -> Vec<Line> {
         let mut cells = table.columns.iter().zip(row);
         lines.extend(cells.next().into_iter().flat_map(|(_, name)| hanging(name, width)));
         let filled = cells.filter(|(_, cell)| !cell.is_empty());
-        let named = filled.map(|(column, cell)| Tone::Muted.say(format!("{} ", column.title)) + cell.clone());
+        let named = filled.map(|(column, cell)| Line::join([Tone::Muted.say(&column.title), cell.clone()], " "));
         lines.extend(indented(&[Block::Text(Line::join(named, ", "))], width));
     }
     lines

@@ -6,6 +6,9 @@ use super::{safe, wording};
 use crate::outcome::Run;
 use crate::stats::Analysis;
 
+/// GitHub does not wrap a code block, and a comment has room for about this much.
+const LISTING_WIDTH: usize = 100;
+
 /// Never longer than `max_bytes`. Other sections shrink first, then the details of failures, and last their names.
 pub fn markdown(run: &Run, analysis: &Analysis, max_bytes: usize) -> String {
     let mut document = wording::document(run, analysis);
@@ -28,13 +31,11 @@ fn limits(max_bytes: usize) -> impl Iterator<Item = (Limit, Limit)> {
     let most = max_bytes / 3;
     let others = falling(most, 5).map(move |rows| (Limit::of(most), Limit::of(rows)));
     let details = falling(most / 20, 3).map(move |details| (Limit { details, ..Limit::of(most) }, Limit::of(5)));
-    let names = falling(most, 1).map(|rows| (Limit { details: rows.min(3), ..Limit::of(rows) }, Limit::of(5)));
-    let last = (Limit { details: 0, ..Limit::of(1) }, Limit::of(0));
-    std::iter::once((Limit::of(usize::MAX), Limit::of(usize::MAX)))
-        .chain(others)
-        .chain(details)
-        .chain(names)
-        .chain([last])
+    let titles = falling(most / 5, 3).map(move |rows| (Limit { rows, details: 3, ..Limit::of(most) }, Limit::of(5)));
+    let names = falling(most, 3).map(|names| (Limit { names, rolls: names, ..Limit::of(3) }, Limit::of(5)));
+    let [first, last] =
+        [(Limit::of(usize::MAX), Limit::of(usize::MAX)), (Limit { details: 0, ..Limit::of(1) }, Limit::of(0))];
+    [first].into_iter().chain(others).chain(details).chain(titles).chain(names).chain([last])
 }
 
 fn heading(document: &Document) -> String {
@@ -96,7 +97,7 @@ impl Page {
                 self.blocks(&item.body)
             }),
             Block::Listing(blocks) => {
-                let text = Style::FILE.render(blocks);
+                let text = Style { width: LISTING_WIDTH, ..Style::FILE }.render(blocks);
                 let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
                 self.push(&format!("{fence}text\n{text}{fence}\n\n"))
             }
@@ -162,7 +163,9 @@ fn prose(out: &mut String, text: &str, in_table: bool) {
 fn is_live(word: &str) -> bool {
     let lower = word.to_ascii_lowercase();
     let numbered = |mark| lower.split(mark).skip(1).any(|rest| rest.starts_with(|next: char| next.is_ascii_digit()));
-    word.contains(['@', '$', '`'])
+    let is_price = word.strip_prefix('$').is_some_and(|amount| amount.parse::<f64>().is_ok());
+    word.contains(['@', '`'])
+        || (word.contains('$') && !is_price)
         || word.matches(':').count() > 1
         || ["://", "www."].iter().any(|mark| lower.contains(mark))
         || numbered("#")

@@ -14,6 +14,8 @@ mod results;
 mod safe;
 mod style;
 mod terminal;
+#[cfg(test)]
+mod tests;
 mod units;
 mod wording;
 

@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::document::{Line, Tone};
 use super::style::Style;
 use super::{layout, units, wording};
-use crate::outcome::{Event, Status};
+use crate::outcome::{EvalOutcome, Event, Status};
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ERASE_LINE: &str = "\r\x1b[2K";
@@ -52,9 +52,9 @@ impl Progress {
                 self.failed += usize::from(eval.status == Status::Failed);
                 // A run that stops skips all the rest at once, and the summary counts those.
                 if eval.status != Status::Skipped {
-                    let lines = layout::hanging(&wording::eval_line(eval, self.compares_models), self.style.width);
-                    let redraws = self.is_drawn;
-                    return self.finish() + &self.style.print(lines) + &if redraws { self.draw() } else { "".into() };
+                    let was_drawn = self.is_drawn;
+                    let text = self.finish() + &self.line(eval);
+                    return if was_drawn { text + &self.draw() } else { text };
                 }
             }
         }
@@ -70,6 +70,14 @@ impl Progress {
     /// Takes the live line away, so that other text can be written.
     pub fn finish(&mut self) -> String {
         if std::mem::take(&mut self.is_drawn) { ERASE_LINE.into() } else { String::new() }
+    }
+
+    fn line(&self, eval: &EvalOutcome) -> String {
+        let (line, figures) = wording::eval_line(eval, self.compares_models);
+        let with = |kept: usize| Line::join([line.clone(), Line::dotted(figures[..kept].to_vec())], "  ");
+        let whole =
+            [2, 1].map(with).into_iter().find(|line| layout::width_of(line) <= self.style.width - layout::INDENT);
+        self.style.print(layout::hanging(&whole.unwrap_or(line), self.style.width))
     }
 
     fn draw(&mut self) -> String {

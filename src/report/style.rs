@@ -4,8 +4,9 @@ use super::document::{Block, Line, Tone};
 use super::{layout, safe};
 use crate::environment::Environment;
 
-/// For a log or a file, and the most that prose should take in a wide window.
-const DEFAULT_WIDTH: usize = 100;
+/// A log is not wrapped, so that a message can be searched for and a command copied.
+const UNWRAPPED: usize = usize::MAX / 2;
+/// Below the first nothing fits, and beyond the second prose is hard to read.
 const WIDTHS: (usize, usize) = (20, 120);
 
 #[derive(Debug, Clone)]
@@ -19,7 +20,7 @@ pub struct Style {
 
 impl Style {
     pub(super) const FILE: Self =
-        Self { has_colour: false, is_live: false, in_github_actions: false, width: DEFAULT_WIDTH };
+        Self { has_colour: false, is_live: false, in_github_actions: false, width: UNWRAPPED };
 
     pub fn new(environment: &Environment, is_terminal: bool, columns: Option<usize>) -> Self {
         let is_live = is_terminal && environment.var("TERM") != Some("dumb");
@@ -28,8 +29,9 @@ impl Style {
             None => is_live && environment.var("NO_COLOR").is_none(),
         };
         // One column stays free: some terminals wrap a full line, and defusing a command adds a space.
-        let window = columns.filter(|&columns| is_terminal && columns > 0);
-        let width = window.map_or(DEFAULT_WIDTH, |columns| (columns - 1).clamp(WIDTHS.0, WIDTHS.1));
+        let window = columns.filter(|_| is_terminal).or_else(|| environment.var("COLUMNS")?.parse().ok());
+        let width =
+            window.and_then(|columns| columns.checked_sub(1)).map_or(UNWRAPPED, |n| n.clamp(WIDTHS.0, WIDTHS.1));
         Self { has_colour, is_live, in_github_actions: environment.var("GITHUB_ACTIONS").is_some(), width }
     }
 

@@ -3,8 +3,8 @@
 use super::document::{Block, Limit, Line, Section, Tone, Weight};
 use super::style::Style;
 use super::{layout, wording};
-use crate::outcome::EvalOutcome;
-use crate::outcome::{Command, Run};
+
+use crate::outcome::{Command, EvalOutcome, Run};
 use crate::stats::Analysis;
 
 const MAX_SCORE_ROWS: usize = 20;
@@ -38,7 +38,7 @@ fn limit(run: &Run, section: &Section) -> Limit {
 
 /// For stdout when it is a terminal. Empty where nothing was judged; of a large suite, the lowest scores.
 pub fn score_table(run: &Run, style: &Style) -> String {
-    let mut judged: Vec<_> = run.evals.iter().filter_map(|eval| Some((eval.scores()?.lowest(), eval))).collect();
+    let mut judged: Vec<_> = run.evals.iter().filter_map(|eval| Some((wording::lowest_score(eval)?, eval))).collect();
     let title = match judged.len() {
         0 => return String::new(),
         1..=MAX_SCORE_ROWS => "Scores",

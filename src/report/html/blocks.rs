@@ -33,7 +33,9 @@ pub fn blocks(all: &[Block]) -> String {
         Block::Text(text) => format!("<p>{}</p>", line(text)),
         Block::Names(label, names) | Block::Roll(label, names) => format!("<p>{}</p>", line(&names_line(label, names))),
         Block::Facts(facts) => {
-            let fact = |(label, value): &(String, Line)| format!("<dt>{}</dt><dd>{}</dd>", markup(label), line(value));
+            let fact = |(label, value): &(String, Line)| {
+                format!("<div><dt>{}</dt><dd>{}</dd></div>", markup(label), line(value))
+            };
             format!("<dl>{}</dl>", each(facts, fact))
         }
         Block::Table(rows) => table(rows),

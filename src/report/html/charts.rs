@@ -47,11 +47,12 @@ fn histogram(bins: [usize; 5]) -> String {
     let tallest = bins.into_iter().max().unwrap_or(0).max(1) as f64;
     let bars = each(bins.into_iter().zip(1..), |(evals, step)| {
         let height = (BAR_HEIGHT * evals as f64 / tallest).max(if evals > 0 { 3.0 } else { 1.0 });
+        let class = if evals > 0 { format!("level{step}") } else { "none".into() };
         let (middle, top) = (step * 32 - 16, 58.0 - height);
         let tally =
             if evals > 0 { format!(r#"<text x="{middle}" y="{:.1}">{evals}</text>"#, top - 4.0) } else { "".into() };
         format!(
-            r#"<rect class="level{step}" x="{}" y="{top:.1}" width="26" height="{height:.1}" rx="2"/>{tally}<text class="axis" x="{middle}" y="72">{step}</text>"#,
+            r#"<rect class="{class}" x="{}" y="{top:.1}" width="26" height="{height:.1}" rx="2"/>{tally}<text class="axis" x="{middle}" y="72">{step}</text>"#,
             middle - 13
         )
     });

@@ -16,10 +16,12 @@ const OPENED_FAILURES: usize = 3;
 
 pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<()> {
     let mut all: Vec<_> = run.evals.iter().zip(&analysis.evals).collect();
-    let urgency = |eval: &EvalOutcome, stats: &EvalStats| {
-        [eval.status == Status::Failed, eval.is_hollow(), eval.status == Status::Errored, stats.flaky]
-    };
-    all.sort_by_key(|(eval, stats)| std::cmp::Reverse(urgency(eval, stats)));
+    all.sort_by_key(|(eval, stats)| match eval.status {
+        Status::Failed => 0,
+        _ if eval.is_hollow() => 1,
+        Status::Errored => 2,
+        _ => 3 + u8::from(!stats.flaky),
+    });
     write!(out, r#"{}<div id="list" data-page="{PAGE}">"#, filters(analysis))?;
     for (at, (eval, stats)) in all.into_iter().enumerate() {
         let state = match at {
@@ -64,8 +66,7 @@ fn filters(analysis: &Analysis) -> String {
     )
 }
 
-fn mark(status: Status) -> String {
-    let tone = Tone::of(status);
+fn mark(status: Status, tone: Tone) -> String {
     format!(
         r#"<span class="mark {}" role="img" aria-label="{}">{}</span>"#,
         class(tone),
@@ -77,7 +78,7 @@ fn mark(status: Status) -> String {
 fn row(run: &Run, eval: &EvalOutcome) -> String {
     format!(
         r#"<summary>{}<span class="name"><b>{}</b> <span class="remarks">{}</span></span><span class="tiles">{}</span><span class="time">{}</span></summary>"#,
-        mark(eval.status),
+        mark(eval.status, wording::tone(eval)),
         markup(&wording::short_label(eval, wording::compares_models(run))),
         line(&wording::remarks(eval)),
         eval.scores().map(charts::tiles).unwrap_or_default(),
@@ -99,7 +100,7 @@ fn body(eval: &EvalOutcome, stats: &EvalStats) -> String {
         }
         let title = Line::dotted([format!(" Trial {number}").into(), Tone::Muted.say(wording::reason(trial))]);
         part(
-            mark(trial.status) + &line(&title),
+            mark(trial.status, Tone::of(trial.status)) + &line(&title),
             eval.telling_trial().is_some_and(|one| std::ptr::eq(one, trial)),
             trial,
         )

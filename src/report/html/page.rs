@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::blocks::{blocks, class, each, line};
 use super::{charts, evals};
 use crate::outcome::Run;
-use crate::report::document::{Limit, Section, Weight};
+use crate::report::document::{Block, Limit, Section, Weight};
 use crate::report::safe::markup;
 use crate::report::wording;
 use crate::stats::Analysis;
@@ -22,6 +22,10 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
     let mut document = wording::document(run, analysis);
     // The list of evals opens with the failures, in full.
     document.sections.retain(|section| section.title != wording::FAILURES);
+    // The charts show the scores.
+    if let Block::Facts(totals) = &mut document.totals {
+        totals.retain(|(label, _)| label != wording::SCORES);
+    }
     let (before, after): (Vec<_>, Vec<_>) =
         document.sections.iter().partition(|section| section.weight == Weight::Vital);
     let list = (!run.evals.is_empty()).then_some("Evals");
@@ -47,7 +51,7 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
 <nav aria-label="Sections"><b>mcp-evals</b>{links}<button id="theme">Light / dark</button></nav>
 <main>
 <header>
-<h1><span class="mark {tone}" aria-hidden="true">{mark}</span>{headline}</h1>
+<h1><span class="mark {tone}" aria-hidden="true">{mark}</span><span>{headline}</span></h1>
 <p class="muted">{origin}</p>
 {statuses}{totals}{scores}
 </header>

@@ -53,7 +53,7 @@ fn folded(title: &str, html: String) -> String {
 }
 
 fn step(class: &str, title: Line, body: String) -> String {
-    format!(r#"<li class="{class}"><h4>{}</h4>{body}</li>"#, line(&title))
+    format!(r#"<li class="{class}"><h3>{}</h3>{body}</li>"#, line(&title))
 }
 
 fn transcript(Transcript { system, entries }: &Transcript) -> String {
@@ -110,7 +110,7 @@ fn image(Image { mime_type, base64 }: &Image) -> String {
 }
 
 fn panel(title: &str, html: String) -> String {
-    if html.is_empty() { html } else { format!("<h4>{title}</h4>{html}") }
+    if html.is_empty() { html } else { format!("<h3>{title}</h3>{html}") }
 }
 
 fn marked(holds: bool, name: &str) -> String {

@@ -15,7 +15,6 @@ pub fn baseline(comparison: &Comparison) -> Option<Section> {
         Conclusion::NoEvidenceOfChange => Tone::Good,
         Conclusion::TooLittleData => Tone::Info,
     };
-    let verdict = tone.mark() + " " + Tone::Strong.say(comparison.verdict.label()) + ". " + &comparison.reason;
     let basis = format!(
         "{} compared with the run of {}.",
         count(comparison.compared, "eval"),
@@ -25,10 +24,12 @@ pub fn baseline(comparison: &Comparison) -> Option<Section> {
         let (before, after, evals) = (brief(before), brief(after), count(*evals, "eval"));
         Block::Text(Tone::Warn.say(format!("The {what} changed from {before} to {after} in {evals}.")))
     };
-    let mut blocks = vec![Block::Text(verdict), Block::Text(Tone::Muted.say(basis))];
-    blocks.extend(comparison.model_changes.iter().map(|change| swap("model", change)));
-    blocks.extend(comparison.judge_changes.iter().map(|change| swap("judge", change)));
-    blocks.extend(comparison.notes.iter().map(|note| Block::Text(note.into())));
+    let mut body = vec![Block::Text(comparison.reason.as_str().into()), Block::Text(Tone::Muted.say(basis))];
+    body.extend(comparison.model_changes.iter().map(|change| swap("model", change)));
+    body.extend(comparison.judge_changes.iter().map(|change| swap("judge", change)));
+    body.extend(comparison.notes.iter().map(|note| Block::Text(note.into())));
+    let title = tone.mark() + " " + Tone::Strong.say(comparison.verdict.label());
+    let mut blocks = vec![Block::Items(vec![Item { title, body }])];
     // A list of their own, so that these names outlast the details when room is short.
     let broken = comparison.flips.iter().filter(|flip| flip.direction == Direction::Broke);
     blocks.push(Block::Roll("from always passing to never".into(), labels(broken.map(|flip| &flip.eval))));
@@ -64,7 +65,7 @@ fn measures(shifts: &Shifts) -> Block {
         row("tokens a trial", shifts.tokens, |tokens| units::grouped(tokens.round() as u64)),
         row("time a trial", shifts.latency, units::duration),
     ];
-    let numbers = ["before", "now", "evals worse", "better", "by chance"].map(figures);
+    let numbers = ["before", "now", "evals worse", "better", "paired test"].map(figures);
     Block::table([words("")].into_iter().chain(numbers), rows.into_iter().flatten())
 }
 

@@ -4,6 +4,7 @@ use crate::fault::{Blame, Fault};
 use crate::outcome::{Check, EvalOutcome, Replay, Run, SCORE_NAMES, Scores, Status, Trial};
 use crate::report::document::{Block, Item, Line, Tone};
 use crate::report::units;
+use crate::stats::EvalStats;
 use crate::text::{cut, excerpt};
 use crate::transcript::{Entry, ToolCall};
 
@@ -30,10 +31,22 @@ pub fn short_label(eval: &EvalOutcome, compares_models: bool) -> String {
     excerpt(&label(eval, compares_models), NAME_CHARS)
 }
 
-pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> Line {
-    let score = eval.scores().map(|scores| format!("lowest score {}", units::decimal(scores.lowest())));
-    let details = [remarks(eval), Tone::Muted.say(score.unwrap_or_default()), Tone::Muted.say(mean_duration(eval))];
-    Tone::of(eval.status).mark() + " " + short_label(eval, compares_models) + "  " + Line::dotted(details)
+pub fn tone(eval: &EvalOutcome) -> Tone {
+    if eval.is_hollow() { Tone::Bad } else { Tone::of(eval.status) }
+}
+
+pub fn lowest_score(eval: &EvalOutcome) -> Option<f64> {
+    EvalStats::of(eval).lowest_score
+}
+
+/// An eval's line of progress, and the figures that may follow it if there is room.
+pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> (Line, [Line; 2]) {
+    let score = lowest_score(eval).map(|lowest| format!("lowest score {}", units::decimal(lowest)));
+    let name = tone(eval).mark() + " " + short_label(eval, compares_models);
+    (
+        Line::join([name, remarks(eval)], "  "),
+        [score.unwrap_or_default(), mean_duration(eval)].map(|text| Tone::Muted.say(text)),
+    )
 }
 
 /// Why an eval has its status, and what qualifies it.

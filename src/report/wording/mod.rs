@@ -13,11 +13,11 @@ mod totals;
 pub use audit::noticed;
 pub use baseline::baseline;
 pub use eval::{
-    brief, compares_models, comparison, culprit, eval_line, is_answer, label, mean_duration, reason, remarks,
-    short_label,
+    brief, compares_models, comparison, culprit, eval_line, is_answer, label, lowest_score, mean_duration, reason,
+    remarks, short_label, tone,
 };
 pub use findings::finding_item;
 pub use outline::{document, origin};
 pub use problems::{FAILURES, account, notes_of};
 pub use tables::{eval_list, score_rows};
-pub use totals::{reliability, spending};
+pub use totals::{SCORES, reliability, spending};

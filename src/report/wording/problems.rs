@@ -5,7 +5,8 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 
 use super::eval::{
-    compares_models, culprit, evidence, failed_checks, message, reason, remarks, score, short_label, story,
+    compares_models, culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label,
+    story,
 };
 use crate::fault::Fault;
 use crate::outcome::{EvalOutcome, Replay, Run, Status, Trial};
@@ -39,8 +40,8 @@ fn names(run: &Run, label: &str, evals: &[&EvalOutcome]) -> Block {
     Block::Names(label.into(), evals.iter().map(|eval| short_label(eval, compares_models(run))).collect())
 }
 
-fn eval_title(eval: &EvalOutcome, compares_models: bool) -> Line {
-    Tone::of(eval.status).mark() + " " + Tone::Strong.say(short_label(eval, compares_models)) + "  " + remarks(eval)
+fn failure_title(eval: &EvalOutcome, compares_models: bool) -> Line {
+    Tone::Bad.mark() + " " + Tone::Strong.say(short_label(eval, compares_models)) + "  " + remarks(eval)
 }
 
 /// The evidence of the most telling trial, and how other trials went wrong where that differs.
@@ -63,7 +64,7 @@ pub fn failures(run: &Run) -> Option<Section> {
     let item = |evals: &Vec<&EvalOutcome>| {
         let (first, others) = evals.split_first()?;
         let body = vec![Block::Listing(account(first)), names(run, "the same error in", others)];
-        Some(Item { title: eval_title(first, compares_models(run)), body })
+        Some(Item { title: failure_title(first, compares_models(run)), body })
     };
     Section::new(FAILURES, Weight::Vital, vec![Block::Items(groups.values().filter_map(item).collect())])
 }
@@ -121,7 +122,7 @@ pub fn notes(run: &Run) -> Option<Section> {
 /// What the judge said of the evals that it marked down but that no pass mark holds.
 pub fn low_scores(run: &Run) -> Option<Section> {
     let unheld = run.evals.iter().filter(|eval| matches!(eval.status, Status::Scored | Status::Passed));
-    let mut lowest: Vec<_> = unheld.filter_map(|eval| Some((eval.scores()?.lowest(), eval))).collect();
+    let mut lowest: Vec<_> = unheld.filter_map(|eval| Some((lowest_score(eval)?, eval))).collect();
     lowest.retain(|(score, _)| *score <= LOW_SCORE);
     lowest.sort_by(|a, b| a.0.total_cmp(&b.0));
     let item = |(lowest, eval): (f64, &EvalOutcome)| {

@@ -2,15 +2,19 @@
 
 use indexmap::IndexMap;
 
-use super::eval::{brief, compares_models, mean_duration, remarks, score, short_label};
+use super::eval::{brief, compares_models, mean_duration, remarks, score, short_label, tone};
 use super::totals::{interval, price};
-use crate::outcome::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores};
+use crate::outcome::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
 use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
 use crate::report::units::{self, percent};
 use crate::stats::{Analysis, EvalStats, ModelRow, Rate, Shift, p_value};
+use crate::text::excerpt;
+
+/// A list of scores up to this long is the report's main content, and so is not folded away.
+const SHORT_LIST: usize = 20;
 
 fn marked_name(run: &Run, eval: &EvalOutcome) -> Line {
-    Tone::of(eval.status).mark() + " " + short_label(eval, compares_models(run))
+    tone(eval).mark() + " " + short_label(eval, compares_models(run))
 }
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> Line {
@@ -33,11 +37,12 @@ pub fn eval_list(run: &Run) -> Option<Section> {
     let row = |eval: &EvalOutcome| {
         let result = Line::dotted([eval.status.as_str().into(), remarks(eval)]);
         let verdict = eval.telling_trial().and_then(|trial| trial.verdict.as_ref());
-        let ending = [mean_duration(eval).into(), cell(verdict, |verdict| brief(&verdict.overall_comments))];
+        let ending = [mean_duration(eval).into(), cell(verdict, |verdict| excerpt(&verdict.overall_comments, 600))];
         [marked_name(run, eval), result].into_iter().chain(score_cells(eval.scores())).chain(ending).collect()
     };
     let table = Block::table(columns.chain([figures("time"), words("judge")]), run.evals.iter().map(row));
-    Section::new("All evals", Weight::Background, vec![table])
+    let is_main = run.evals.len() <= SHORT_LIST && run.evals.iter().any(|eval| eval.status == Status::Scored);
+    Section::new("All evals", if is_main { Weight::Notable } else { Weight::Background }, vec![table])
 }
 
 /// The evals that were repeated, the flaky ones first.
@@ -118,7 +123,10 @@ pub fn side_by_side(run: &Run, analysis: &Analysis) -> Option<Section> {
         };
         Tone::of(eval.status).mark()
             + " "
-            + Line::dotted([result.into(), stats.lowest_score.map(score).unwrap_or_default()])
+            + Line::dotted([
+                result.into(),
+                stats.lowest_score.map(|lowest| Tone::Muted.say("lowest score ") + score(lowest)).unwrap_or_default(),
+            ])
     };
     let row = |(name, outcomes): (&&str, &Vec<(&EvalOutcome, &EvalStats)>)| {
         let under = |row: &ModelRow| outcomes.iter().find(|(eval, _)| eval.model.as_ref() == Some(&row.model));

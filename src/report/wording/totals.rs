@@ -12,6 +12,7 @@ use crate::stats::{Analysis, Conclusion, Rate};
 use crate::text::count;
 use crate::transcript::Usage;
 
+pub const SCORES: &str = "Scores";
 const MAX_NAMED: usize = 4;
 
 pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
@@ -79,7 +80,7 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     let [tokens, cost] = spending(summary.usage, summary.judge_usage, summary.cost).map(|line| only(uses_models, line));
     Block::facts([
         ("Trials", only(summary.trials > summary.total, trials)),
-        ("Scores", summary.scores.map(score_line).unwrap_or_default()),
+        (SCORES, summary.scores.map(score_line).unwrap_or_default()),
         ("Replay", replay),
         ("Part", part),
         ("Server", servers(run)),
