@@ -1,1 +1,31 @@
-//! The `mcp` module.
+//! The MCP client: finding a server, starting or reaching it, and talking to it however broken it is.
+//!
+//! rmcp runs the handshake and the request loop. The transports are our own, because rmcp's drop or refuse what is
+//! off-spec, and that is what a test tool has to see.
+
+mod answers;
+mod connection;
+mod decode;
+mod findings;
+mod handshake;
+mod http;
+mod inbox;
+mod lines;
+mod link;
+mod listing;
+mod locked;
+mod process;
+mod render;
+mod session;
+mod shell;
+mod stdio;
+mod target;
+
+use locked::locked;
+
+pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
+pub use http::header_marks;
+pub use process::kill_all;
+pub use session::{Request, Response, Session};
+pub use shell::run_shell;
+pub use target::Target;

@@ -1,0 +1,56 @@
+//! Bearer tokens from a server's `auth` command.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use reqwest::header::HeaderValue;
+
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::mcp::{locked, run_shell};
+use crate::text;
+
+const TIMEOUT: Duration = Duration::from_secs(50);
+
+type Token = Arc<tokio::sync::Mutex<Option<HeaderValue>>>;
+
+pub struct Auth {
+    command: String,
+    environment: Environment,
+    token: Token,
+}
+
+impl Auth {
+    /// Sessions share a token, so that a fresh one for each eval does not log in again.
+    pub fn new(command: &str, environment: &Environment) -> Self {
+        static TOKENS: Mutex<BTreeMap<String, Token>> = Mutex::new(BTreeMap::new());
+        let key = text::digest(&format!("{:?}", (command, &environment.cwd, &environment.vars)));
+        let token = locked(&TOKENS).entry(key).or_default().clone();
+        Self { command: command.into(), environment: environment.clone(), token }
+    }
+
+    /// The `Authorization` header. The command runs if there is no token yet, or only the `rejected` one.
+    pub async fn header(&self, rejected: Option<&HeaderValue>) -> Result<HeaderValue> {
+        let mut token = self.token.lock().await;
+        let header = match token.as_ref().filter(|&current| Some(current) != rejected) {
+            Some(current) => current.clone(),
+            None => token.insert(self.fetch().await?).clone(),
+        };
+        // A later run in this process has a set of secrets of its own.
+        self.environment.secrets.add(header.to_str().unwrap_or_default().trim_start_matches("Bearer "));
+        Ok(header)
+    }
+
+    async fn fetch(&self) -> Result<HeaderValue> {
+        let printed = run_shell(&self.command, &[], &self.environment, TIMEOUT).await;
+        if printed.is_error {
+            // Its stdout may hold a token.
+            let reason = printed.text.split("\nIts stdout:").next().unwrap_or_default();
+            return Err(Fault::suite(format!("The server's `auth` failed. {reason}")));
+        }
+        let token = printed.text.trim_start_matches("Bearer ");
+        let header = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| !token.is_empty());
+        header.ok_or_else(|| Fault::suite("The server's `auth` command must print one line: the token."))
+    }
+}

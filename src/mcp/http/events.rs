@@ -1,0 +1,91 @@
+//! Response bodies, whole or as server-sent events, within the limit on a message's size.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use reqwest::Response;
+use reqwest::header::CONTENT_TYPE;
+
+use crate::fault::Result;
+use crate::mcp::inbox::oversized;
+use crate::mcp::lines::{Line, Lines, MAX_MESSAGE_BYTES};
+
+pub const EVENT_STREAM: &str = "text/event-stream";
+
+#[derive(Default)]
+pub struct Event {
+    pub name: String,
+    pub data: Vec<u8>,
+}
+
+/// What is needed to take a stream up again where it broke off.
+#[derive(Default)]
+pub struct Position {
+    pub last_id: Option<String>,
+    pub retry: Option<Duration>,
+}
+
+pub struct Events {
+    response: Response,
+    splitter: Lines,
+    lines: VecDeque<Line>,
+}
+
+impl Events {
+    pub fn new(response: Response) -> Self {
+        Self { response, splitter: Lines::default(), lines: VecDeque::new() }
+    }
+
+    /// `None` once the stream has ended or broken.
+    pub async fn next(&mut self, position: &mut Position) -> Result<Option<Event>> {
+        let (mut event, mut id) = (Event::default(), None);
+        while let Some(line) = self.next_line().await {
+            let Line::Complete(line) = line else { return Err(oversized()) };
+            if line.is_empty() {
+                // An id counts only once its event is whole, or resuming would skip that event.
+                position.last_id = id.or(position.last_id.take());
+                return Ok(Some(event));
+            }
+            let mut halves = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).splitn(2, |&byte| byte == b':');
+            let (field, value) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+            let text = || String::from_utf8_lossy(value).trim().to_owned();
+            match field {
+                b"data" if event.data.len() + value.len() > MAX_MESSAGE_BYTES => return Err(oversized()),
+                b"data" => event.data.extend_from_slice(value),
+                b"event" => event.name = text(),
+                b"id" => id = Some(text()),
+                b"retry" => position.retry = text().parse().ok().map(Duration::from_millis),
+                _ => {}
+            }
+        }
+        // Some servers end their last event by closing the stream. One that was cut short is not JSON.
+        Ok(serde_json::from_slice::<serde::de::IgnoredAny>(&event.data).is_ok().then_some(event))
+    }
+
+    async fn next_line(&mut self) -> Option<Line> {
+        while self.lines.is_empty() {
+            let Ok(Some(chunk)) = self.response.chunk().await else {
+                return self.splitter.push(b"\n").pop().filter(|rest| *rest != Line::Complete(Vec::new()));
+            };
+            self.lines.extend(self.splitter.push(&chunk));
+        }
+        self.lines.pop_front()
+    }
+}
+
+pub fn is_event_stream(response: &Response) -> bool {
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    content_type.is_some_and(|value| value.to_ascii_lowercase().starts_with(EVENT_STREAM))
+}
+
+/// As much of the body as arrives.
+pub async fn body(mut response: Response) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    while let Ok(Some(chunk)) = response.chunk().await {
+        if bytes.len() + chunk.len() > MAX_MESSAGE_BYTES {
+            return Err(oversized());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}

@@ -1,0 +1,140 @@
+//! Listing a server's tools: every page, each tool once, and a flawed tool without harm to the rest.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::connection::{Connection, Failure, error_text};
+use super::findings::{Findings, SPECIFICATION, TYPESCRIPT_SDK};
+use crate::catalog::Tool;
+use crate::fault::Result;
+use crate::finding::Finding;
+
+const METHOD: &str = "tools/list";
+const MAX_PAGES: usize = 1000;
+const MAX_TOOLS: usize = 10_000;
+/// A server that declares no tools is asked all the same, but it need not answer.
+const UNDECLARED_WAIT: Duration = Duration::from_secs(3);
+const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
+
+pub async fn list_tools(connection: &Connection, timeout: Duration) -> Result<Vec<Tool>> {
+    let link = &connection.link;
+    let findings = &link.inbox.findings;
+    let declared = !connection.greeting()["capabilities"]["tools"].is_null();
+    let mut listing = Listing { tools: Vec::new(), names: HashSet::new(), cursors: HashSet::new(), findings };
+    let mut params = json!({});
+    for page in 1.. {
+        if page > MAX_PAGES || listing.tools.len() > MAX_TOOLS {
+            let limits = format!("{MAX_PAGES} pages or {MAX_TOOLS} tools");
+            return Err(
+                link.fault(&format!("lists more than the limit of {limits}. Leave nextCursor out of the last page."))
+            );
+        }
+        let result = match connection.ask(METHOD, params, if declared { timeout } else { UNDECLARED_WAIT }).await {
+            Ok(result) => result,
+            Err(Failure::Refused(error)) if page > 1 => {
+                findings.add(broken_paging(&format!("The server refuses its own cursor: {}", error_text(&error))));
+                break;
+            }
+            Err(Failure::Refused(_) | Failure::TimedOut(_)) if !declared => break,
+            Err(failure) => return Err(failure.into_fault(link, METHOD).await),
+        };
+        match listing.add_page(result) {
+            Some(cursor) => params = json!({ "cursor": cursor }),
+            None => break,
+        }
+    }
+    if !declared && !listing.tools.is_empty() {
+        let message = "The server has tools but does not declare them, so a host may never ask for them.";
+        let finding =
+            Finding::advice("undeclared-tools", "capabilities", message, r#"Add "tools": {} to capabilities."#);
+        findings.add(finding.rejected_by(&[SPECIFICATION]));
+    }
+    link.admit(&mut listing.tools);
+    Ok(listing.tools)
+}
+
+struct Listing<'a> {
+    tools: Vec<Tool>,
+    names: HashSet<String>,
+    cursors: HashSet<String>,
+    findings: &'a Findings,
+}
+
+impl Listing<'_> {
+    /// Gives the cursor of the next page, if there is one worth asking for.
+    fn add_page(&mut self, mut page: Value) -> Option<Value> {
+        let Some(Value::Array(entries)) = page.get_mut("tools").map(Value::take) else {
+            self.malformed(METHOD, "tools", "an array");
+            return None;
+        };
+        let tools: Vec<_> = entries.into_iter().filter_map(|entry| self.read_tool(entry)).collect();
+        let cursor = page.get_mut("nextCursor").map(Value::take);
+        if cursor.as_ref().is_some_and(|cursor| !cursor.is_string()) {
+            self.malformed(METHOD, "nextCursor", "a string, or be left out");
+        }
+        let cursor = cursor.filter(|cursor| !cursor.is_null());
+        let is_repeat = !tools.is_empty() && tools.iter().all(|tool| self.names.contains(&tool.name));
+        if is_repeat && cursor.is_some() {
+            self.findings.add(broken_paging("A page repeats earlier tools and points to yet another page."));
+            return None;
+        }
+        tools.into_iter().for_each(|tool| self.add_tool(tool));
+        if !self.cursors.insert(cursor.as_ref()?.to_string()) {
+            self.findings.add(broken_paging("The cursor does not advance, so the list never ends."));
+            return None;
+        }
+        cursor
+    }
+
+    fn add_tool(&mut self, tool: Tool) {
+        if self.names.insert(tool.name.clone()) {
+            return self.tools.push(tool);
+        }
+        let message = "More than one tool has this name. Only the first is used here.";
+        let finding = Finding::advice("duplicate-tool", tool.name, message, "Give each tool its own name.");
+        self.findings.add(finding.rejected_by(&["Anthropic", "Gemini"]));
+    }
+
+    fn read_tool(&self, mut entry: Value) -> Option<Tool> {
+        let Some(name) = entry["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned) else {
+            self.malformed(METHOD, "tools[].name", "a string that is not empty");
+            return None;
+        };
+        let mut optional = |field: &str, kind: &str, is_sound: fn(&Value) -> bool| {
+            let value = entry.get_mut(field)?.take();
+            if !is_sound(&value) {
+                self.malformed(&name, field, &format!("{kind}, or be left out"));
+            }
+            Some(value).filter(is_sound)
+        };
+        optional("title", "a string", Value::is_string);
+        let description = optional("description", "a string", Value::is_string);
+        let output_schema = optional("outputSchema", "an object", Value::is_object);
+        let annotations = optional("annotations", "an object", Value::is_object);
+        for hint in HINTS {
+            if annotations.as_ref().and_then(|hints| hints.get(hint)).is_some_and(|value| !value.is_boolean()) {
+                self.malformed(&name, &format!("annotations.{hint}"), "true or false");
+            }
+        }
+        let input_schema = entry["inputSchema"].take();
+        if input_schema["type"] != "object" {
+            self.malformed(&name, "inputSchema", r#"a schema with "type": "object""#);
+        }
+        let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+        Some(Tool { name, description, input_schema, output_schema, annotations })
+    }
+
+    fn malformed(&self, owner: &str, field: &str, kind: &str) {
+        let message = format!("{field} is missing or of the wrong type, so a strict client refuses the whole list.");
+        let finding =
+            Finding::advice("malformed-list", format!("{owner}: {field}"), message, format!("It must be {kind}."));
+        self.findings.add(finding.rejected_by(&[TYPESCRIPT_SDK]));
+    }
+}
+
+fn broken_paging(message: &str) -> Finding {
+    let fix = "Return the page that the cursor names, and leave nextCursor out of the last page.";
+    Finding::advice("broken-paging", METHOD, message, fix).rejected_by(&["clients that follow nextCursor"])
+}

@@ -1,0 +1,198 @@
+//! A running server, as the rest of the program sees it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use rmcp::model::ErrorData;
+use rmcp::service::PeerRequestOptions;
+use serde_json::{Map, Value, json};
+
+use super::answers::{Record, answer};
+use super::connection::{Connection, Failure, error_text};
+use super::findings::SPECIFICATION;
+use super::listing::list_tools;
+use super::render::Rendering;
+use super::target::Target;
+use super::{handshake, locked};
+use crate::catalog::Catalog;
+use crate::environment::Environment;
+use crate::fault::Result;
+use crate::finding::Finding;
+use crate::transcript::{Entry, ToolResult};
+
+/// `npx` and `uvx` may have to download the server first.
+const MIN_START_TIME: Duration = Duration::from_secs(60);
+const MAX_INPUT_ROUNDS: usize = 10;
+const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
+/// About 25,000 tokens.
+const LARGE_RESULT_BYTES: usize = 100_000;
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Request {
+    Tool { name: String, arguments: Value },
+    Resource { uri: String },
+    Prompt { name: String, arguments: Value },
+}
+
+#[derive(Debug, Clone)]
+pub struct Response {
+    /// A JSON-RPC error is an `is_error` result. A fault is a crash, a hang or a reply that cannot be read.
+    pub result: Result<ToolResult>,
+    pub server_requests: Vec<Entry>,
+}
+
+/// Serves concurrent requests. Dropping it kills the server's process group.
+pub struct Session {
+    connection: Connection,
+    catalog: tokio::sync::Mutex<Arc<Catalog>>,
+    list_timeout: Duration,
+    is_stuck: AtomicBool,
+}
+
+impl Session {
+    /// Starts or reaches the server, and lists its tools.
+    pub async fn open(target: &Target, environment: &Environment, timeout: Duration) -> Result<Self> {
+        let list_timeout = timeout.max(MIN_START_TIME);
+        let connection = handshake::connect(target, environment, list_timeout).await?;
+        if connection.is_stateless() && connection.greeting()["capabilities"]["tools"]["listChanged"] == true {
+            let wanted = json!({ "notifications": { "toolsListChanged": true } });
+            connection.send("subscriptions/listen", wanted, PeerRequestOptions::no_options()).await.ok();
+        }
+        match read_catalog(&connection, list_timeout).await {
+            Ok(catalog) => Ok(Self { connection, catalog: catalog.into(), list_timeout, is_stuck: false.into() }),
+            Err(fault) => {
+                connection.link.close().await;
+                Err(fault)
+            }
+        }
+    }
+
+    /// Lists the tools again only after the server has said that they changed.
+    pub async fn catalog(&self) -> Result<Arc<Catalog>> {
+        let mut catalog = self.catalog.lock().await;
+        if self.connection.link.inbox.tools_changed.load(Ordering::Acquire) {
+            *catalog = read_catalog(&self.connection, self.list_timeout).await?;
+        }
+        Ok(catalog.clone())
+    }
+
+    /// Progress renews `timeout`. A request that failed is never sent again.
+    pub async fn request(&self, request: Request, timeout: Duration) -> Response {
+        type Render = fn(&mut Rendering, Value) -> ToolResult;
+        let named = |name: &str, arguments| json!({ "name": name, "arguments": object_or_empty(arguments) });
+        let (method, params, render, subject): (_, _, Render, _) = match request {
+            Request::Tool { name, arguments } => ("tools/call", named(&name, arguments), Rendering::tool_result, name),
+            Request::Resource { uri } => ("resources/read", json!({ "uri": uri }), Rendering::resource_result, uri),
+            Request::Prompt { name, arguments } => {
+                ("prompts/get", named(&name, as_strings(arguments)), Rendering::prompt_result, name)
+            }
+        };
+        let record = self.connection.service.service().record();
+        let result = match self.ask_until_complete(method, params, timeout, &record).await {
+            Ok(raw) => {
+                let mut rendering = Rendering::default();
+                let result = render(&mut rendering, raw);
+                self.note_flaws(&subject, &result, rendering.flaw);
+                Ok(result)
+            }
+            Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
+            Err(failure) => {
+                if let Failure::TimedOut(_) = failure {
+                    self.check_for_life().await;
+                }
+                Err(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await)
+            }
+        };
+        let server_requests = std::mem::take(&mut *locked(&record));
+        Response { result, server_requests }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.connection.link.inbox.is_open() && !self.is_stuck.load(Ordering::Relaxed)
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        self.connection.link.inbox.findings.all()
+    }
+
+    /// Returns once the server's whole process group is gone.
+    pub async fn close(&self) {
+        self.connection.link.close().await;
+    }
+
+    /// From 2026-07-28, a server that needs input ends the request and asks to have it again with the answers.
+    async fn ask_until_complete(
+        &self,
+        method: &str,
+        first: Value,
+        timeout: Duration,
+        record: &Arc<Record>,
+    ) -> Result<Value, Failure> {
+        let mut params = first.clone();
+        for _ in 0..MAX_INPUT_ROUNDS {
+            let result = self.connection.ask(method, params, timeout).await?;
+            if result["resultType"] != "input_required" {
+                return Ok(result);
+            }
+            params = first.clone();
+            if let Some(requests) = result["inputRequests"].as_object() {
+                params["inputResponses"] = answer_all(requests, record).map_err(Failure::Refused)?;
+            }
+            if let Some(state) = result.get("requestState") {
+                params["requestState"] = state.clone();
+            }
+        }
+        let what = format!("still asked for input after the limit of {MAX_INPUT_ROUNDS} rounds.");
+        Err(Failure::Broken(self.connection.link.fault(&what)))
+    }
+
+    /// Tells one slow tool from a server that is stuck as a whole, and must not be given more evals.
+    async fn check_for_life(&self) {
+        if let Err(Failure::TimedOut(_)) = self.connection.ask("tools/list", json!({}), SIGN_OF_LIFE).await {
+            self.is_stuck.store(true, Ordering::Relaxed);
+        }
+    }
+
+    fn note_flaws(&self, subject: &str, result: &ToolResult, flaw: Option<&str>) {
+        let findings = &self.connection.link.inbox.findings;
+        if let Some(flaw) = flaw {
+            let fix =
+                r#"Return the shape that the protocol gives, such as {"content": [{"type": "text", "text": "..."}]}."#;
+            let finding = Finding::advice("malformed-result", subject, format!("A result is off-spec: {flaw}."), fix);
+            findings.add(finding.rejected_by(&[SPECIFICATION]));
+        }
+        if result.text.len() > LARGE_RESULT_BYTES {
+            let message = format!("A result is over {} KB, too much for a model's context.", LARGE_RESULT_BYTES / 1000);
+            findings.add(Finding::advice("large-result", subject, message, "Page, filter or summarise the result."));
+        }
+    }
+}
+
+async fn read_catalog(connection: &Connection, timeout: Duration) -> Result<Arc<Catalog>> {
+    connection.link.inbox.tools_changed.store(false, Ordering::Release);
+    let tools = list_tools(connection, timeout).await?;
+    let Catalog { name, version, protocol, instructions, .. } = handshake::identity(connection);
+    Ok(Arc::new(Catalog { name, version, protocol, ..Catalog::new(instructions, tools) }))
+}
+
+/// A refusal cannot be sent as an input response, so it ends the call.
+fn answer_all(requests: &Map<String, Value>, record: &Arc<Record>) -> Result<Value, ErrorData> {
+    let answered = requests.iter().map(|(key, request)| {
+        let method = request["method"].as_str().unwrap_or_default();
+        Ok((key.clone(), answer(method, &request["params"], std::slice::from_ref(record))?))
+    });
+    answered.collect()
+}
+
+fn object_or_empty(arguments: Value) -> Value {
+    if arguments.is_null() { json!({}) } else { arguments }
+}
+
+/// A prompt's arguments are all strings in the protocol, while YAML reads `3` as a number.
+fn as_strings(mut arguments: Value) -> Value {
+    for value in arguments.as_object_mut().into_iter().flat_map(Map::values_mut).filter(|value| !value.is_string()) {
+        *value = value.to_string().into();
+    }
+    arguments
+}

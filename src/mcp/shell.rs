@@ -1,0 +1,40 @@
+//! The shell commands of a suite: its steps, and a server's `auth`.
+
+use std::time::Duration;
+
+use super::lines::{MAX_MESSAGE_BYTES, message_limit};
+use super::process::{Output, Process, describe_exit, search_path, shell_command};
+use crate::environment::Environment;
+use crate::transcript::ToolResult;
+
+/// The result's text is the trimmed stdout. What the command leaves in the background lives until the host ends.
+pub async fn run_shell(
+    command: &str,
+    extra_vars: &[(String, String)],
+    environment: &Environment,
+    timeout: Duration,
+) -> ToolResult {
+    let mut shell = shell_command(command);
+    shell.current_dir(&environment.cwd).env_clear().envs(environment.inherited());
+    shell.env("PATH", search_path(&environment.cwd, environment)).envs(extra_vars.iter().cloned());
+    let (process, pipes) = match Process::spawn(shell) {
+        Ok(started) => started,
+        Err(error) => return ToolResult::error(format!("The command could not be started: {error}.")),
+    };
+    drop(pipes.stdin);
+    let (stdout, stderr) = (Output::keep(pipes.stdout, MAX_MESSAGE_BYTES), Output::tail_of(pipes.stderr));
+    let failure =
+        |what: String| ToolResult::error(format!("The command {what}.{}", stderr.last_lines(&environment.secrets)));
+
+    let Ok(Some(status)) = tokio::time::timeout(timeout, process.exited()).await else {
+        return failure(format!("did not end within {timeout:?}. If it needs longer, raise --timeout"));
+    };
+    process.release();
+    tokio::join!(stdout.settle(), stderr.settle());
+    match stdout.whole().as_deref().map(str::trim) {
+        None => failure(format!("printed more than {}", message_limit())),
+        Some(text) if status.success() => ToolResult { text: text.to_owned(), ..ToolResult::default() },
+        Some("") => failure(describe_exit(status)),
+        Some(text) => ToolResult::error(format!("{}\nIts stdout:\n{text}", failure(describe_exit(status)).text)),
+    }
+}

@@ -1,0 +1,145 @@
+//! What to run for a file or a package directory.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::files::{self, MEGABYTE};
+use crate::mcp::process::find_program;
+
+const NODE_EXTENSIONS: [&str; 8] = ["ts", "js", "mts", "mjs", "cts", "cjs", "tsx", "jsx"];
+const USUAL_ENTRIES: [&str; 7] = ["index", "src/index", "server", "src/server", "server.py", "main.py", "__main__.py"];
+
+pub enum Entry {
+    Node(PathBuf),
+    Python(PathBuf),
+    /// A `module:function` from the scripts of a pyproject.toml.
+    PythonScript {
+        project: PathBuf,
+        function: String,
+    },
+    Executable(PathBuf),
+}
+
+impl Entry {
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::Node(path) | Self::Python(path) | Self::Executable(path) => path,
+            Self::PythonScript { project, .. } => project,
+        }
+    }
+}
+
+pub fn find(given: &str, environment: &Environment) -> Result<Entry> {
+    if given.trim().is_empty() {
+        return Err(Fault::suite("The server's path is empty. Name a file, a package directory or a URL."));
+    }
+    let path = environment.path(given);
+    if path.is_dir() {
+        return of_folder(&path, given);
+    }
+    let file = existing_file(&path).ok_or_else(|| {
+        let advice = if given.contains(' ') { "A command goes after --, or in `command` and `args`." } else { "" };
+        let message = format!("The server {given} does not exist. Paths start from the working directory. {advice}");
+        Fault::suite(message.trim_end())
+    })?;
+    of_file(file).ok_or_else(|| {
+        Fault::suite(format!(
+            "The server {given} is not a JavaScript, TypeScript, Python or executable file. Put the command that runs it \
+             after --."
+        ))
+    })
+}
+
+/// The entry point of the npm package that holds `file`, where that is another file.
+pub fn of_enclosing_package(file: &Path) -> Option<PathBuf> {
+    let folder = file.ancestors().find(|folder| folder.join("package.json").is_file())?;
+    let entry: PathBuf = folder.join(declared_entry(&manifest(folder).ok()?)?).components().collect();
+    (entry != file).then_some(entry)
+}
+
+fn of_file(file: PathBuf) -> Option<Entry> {
+    match file.extension().and_then(OsStr::to_str) {
+        Some(extension) if NODE_EXTENSIONS.contains(&extension) => Some(Entry::Node(file)),
+        Some("py") => Some(Entry::Python(file)),
+        _ => find_program(file.to_str()?, OsStr::new(""), &file).map(Entry::Executable),
+    }
+}
+
+fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
+    if folder.join("package.json").is_file()
+        && let Some(declared) = declared_entry(&manifest(folder)?)
+    {
+        let file = existing_file(&folder.join(declared)).ok_or_else(|| {
+            Fault::suite(format!(
+                "The package.json in {given} points to {declared}, which does not exist. Build the package, or name its \
+                 source file."
+            ))
+        })?;
+        return Ok(of_file(file.clone()).unwrap_or(Entry::Node(file)));
+    }
+    let pyproject = folder.join("pyproject.toml");
+    if pyproject.is_file()
+        && let Some(function) = python_script(&files::read_text(&pyproject, MEGABYTE)?)
+    {
+        return Ok(Entry::PythonScript { project: folder.to_owned(), function: function.to_owned() });
+    }
+    USUAL_ENTRIES.iter().find_map(|name| of_file(existing_file(&folder.join(name))?)).ok_or_else(|| {
+        Fault::suite(format!(
+            "The folder {given} has no package.json with `bin` or `main`, and no pyproject.toml with a script. Name the \
+             server's file."
+        ))
+    })
+}
+
+/// As TypeScript loaders do, this takes `index` and `index.js` for `index.ts`.
+fn existing_file(path: &Path) -> Option<PathBuf> {
+    let extension = path.extension().and_then(OsStr::to_str).filter(|extension| extension.contains("js"));
+    let as_typescript = extension.map(|extension| path.with_extension(extension.replace("js", "ts")));
+    let completed = NODE_EXTENSIONS.iter().map(|extension| path.with_added_extension(extension));
+    std::iter::once(path.to_owned()).chain(as_typescript).chain(completed).find(|candidate| candidate.is_file())
+}
+
+fn manifest(folder: &Path) -> Result<Value> {
+    let path = folder.join("package.json");
+    serde_json::from_str(&files::read_text(&path, MEGABYTE)?)
+        .map_err(|error| Fault::suite(format!("{} is not valid JSON: {error}.", path.display())))
+}
+
+fn declared_entry(manifest: &Value) -> Option<&str> {
+    let programs = manifest["bin"].as_object().into_iter().flatten();
+    let programs = programs.filter_map(|(name, file)| Some((name.as_str(), file.as_str()?)));
+    manifest["bin"].as_str().or_else(|| likeliest(programs)).or(manifest["main"].as_str())
+}
+
+/// Reads the one table that we need, in the one form that packaging tools write, without a TOML parser.
+fn python_script(pyproject: &str) -> Option<&str> {
+    let is_scripts = |line: &str| line.starts_with("[project.scripts]") || line.starts_with("[tool.poetry.scripts]");
+    let table = pyproject.lines().map(str::trim).skip_while(|line| !is_scripts(line)).skip(1);
+    let rows = table.take_while(|line| !line.starts_with('[')).filter(|line| !line.starts_with('#'));
+    likeliest(rows.filter_map(|row| {
+        let (name, value) = row.split_once('=')?;
+        Some((name, value.split(['"', '\'']).nth(1)?))
+    }))
+}
+
+/// Of a package's programs, the one whose name sounds most like an MCP server.
+fn likeliest<'a>(programs: impl Iterator<Item = (&'a str, &'a str)>) -> Option<&'a str> {
+    programs.min_by_key(|(name, _)| (!name.contains("mcp"), !name.contains("server"))).map(|(_, target)| target)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn picks_the_server_among_the_scripts_of_a_pyproject() {
+        let pyproject = "[project]\nname = 'a'\n\n[project.scripts] # both\r\n# mcp = 'old:main'\nseed = \"a.seed:main\"\n\
+                         \"a-mcp\" = 'a.server:main' # this\n[tool.x]\nmcp-server = 'no'";
+        assert_eq!(python_script(pyproject), Some("a.server:main"));
+        assert_eq!(python_script("[project]\nname = 'a'"), None);
+    }
+}

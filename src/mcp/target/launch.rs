@@ -1,0 +1,103 @@
+//! The command line and the environment of a server process.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::entry::Entry;
+use super::resolve::{expand_values, refuse_unused};
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::mcp::process::{find_program, search_path};
+use crate::spec::{MODEL_KEY_VARIABLES, ServerSettings};
+
+/// On Windows, `python3` is often only a link to the app store.
+const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python3", "python"] };
+/// Takes a folder and a `module:function`, and calls it as the script that pip would install does.
+const PYTHON_SCRIPT_RUNNER: &str = "import os, pkgutil, sys; home, sys.argv = sys.argv[1], sys.argv[2:]; \
+    sys.path[:1] = [os.path.join(home, 'src'), home]; sys.exit(pkgutil.resolve_name(sys.argv[0])())";
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Launch {
+    program: PathBuf,
+    args: Vec<OsString>,
+    env: BTreeMap<String, String>,
+    search_path: OsString,
+    pub(super) cwd: PathBuf,
+    /// The file or folder that the user named. Such a server is their own code, and inherits model keys.
+    pub(super) source: Option<PathBuf>,
+}
+
+impl Launch {
+    pub(super) fn of_command(command: &str, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
+        let mut launch = Self::without_program(None, settings, environment)?;
+        let name = environment.expand(command)?;
+        launch.program = launch.find(&name).ok_or_else(|| {
+            let advice = match command.split_once(' ') {
+                Some((program, _)) => format!("Give only `{program}` as the command, and the rest as `args`."),
+                None if launch.cwd.join(&name).is_file() => "Make it executable, or name it as a file.".into(),
+                None => "Install it, or give its full path.".into(),
+            };
+            Fault::suite(format!("The server's command `{command}` was not found. {advice}"))
+        })?;
+        Ok(launch)
+    }
+
+    pub(super) fn of_entry(entry: Entry, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
+        let mut launch = Self::without_program(Some(entry.path()), settings, environment)?;
+        let python = || {
+            PYTHONS.iter().find_map(|name| launch.find(name)).ok_or_else(|| {
+                Fault::suite("Python was not found. Install it, or make a .venv in the server's project.")
+            })
+        };
+        let (program, leading): (_, Vec<OsString>) = match entry {
+            Entry::Node(file) => {
+                let flags = environment.loader_args.iter().map(OsString::from);
+                (environment.node.clone(), flags.chain([file.into()]).collect())
+            }
+            Entry::Python(file) => (python()?, vec![file.into()]),
+            Entry::PythonScript { project, function } => {
+                (python()?, vec!["-c".into(), PYTHON_SCRIPT_RUNNER.into(), project.into(), function.into()])
+            }
+            Entry::Executable(file) => (file, Vec::new()),
+        };
+        launch.program = program;
+        launch.args.splice(..0, leading);
+        Ok(launch)
+    }
+
+    pub fn command(&self, environment: &Environment) -> Command {
+        let may_see = |name: &str| self.source.is_some() || !MODEL_KEY_VARIABLES.contains(&name);
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.cwd).env_clear();
+        command.envs(environment.inherited().filter(|(name, _)| may_see(name))).envs(&self.env);
+        command.env("PATH", &self.search_path);
+        command
+    }
+
+    fn without_program(source: Option<&Path>, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
+        refuse_unused(
+            &[("headers", !settings.headers.is_empty()), ("auth", settings.auth.is_some())],
+            "with no `url`",
+        )?;
+        let cwd = environment.path(environment.expand(settings.cwd.as_deref().unwrap_or_default())?);
+        if !cwd.is_dir() {
+            return Err(Fault::suite(format!("The server's `cwd`, {}, is not a folder.", cwd.display())));
+        }
+        let env = expand_values(&settings.env, environment)?;
+        let args = settings.args.iter().map(|arg| environment.expand(arg)).collect::<Result<Vec<_>>>()?;
+        let flags = args.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
+        let named = flags.map(|pair| (&*pair[0], &*pair[1])).chain(args.iter().filter_map(|arg| arg.split_once('=')));
+        for (name, value) in named.chain(env.iter().map(|(name, value)| (&**name, &**value))) {
+            environment.secrets.add_variable(name, value);
+        }
+        let search_path = env.get("PATH").map_or_else(|| search_path(source.unwrap_or(&cwd), environment), Into::into);
+        let (args, source) = (args.into_iter().map(Into::into).collect(), source.map(Path::to_owned));
+        Ok(Self { program: PathBuf::new(), args, env, search_path, cwd, source })
+    }
+
+    fn find(&self, program: &str) -> Option<PathBuf> {
+        find_program(program, &self.search_path, &self.cwd)
+    }
+}

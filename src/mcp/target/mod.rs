@@ -1,0 +1,11 @@
+//! From the way a user names a server to the process or endpoint that it means.
+
+mod endpoint;
+mod entry;
+mod host_config;
+mod launch;
+mod resolve;
+
+pub use endpoint::Endpoint;
+pub use launch::Launch;
+pub use resolve::{Reach, Target};
