@@ -3,9 +3,9 @@
 
 const { statSync } = require('node:fs');
 const { resolve } = require('node:path');
-const { pathToFileURL } = require('node:url');
 
 const { addon, packageRoot } = require('./addon.js');
+const { loaderArgs } = require('./loader/support.js');
 
 let hasReadDotenv = false;
 
@@ -18,7 +18,7 @@ function currentEnvironment() {
     cwd: process.cwd(),
     node: process.execPath,
     package: packageRoot,
-    loaderArgs: ['--import', pathToFileURL(require.resolve('tsx')).href],
+    loaderArgs: loaderArgs(),
   };
 }
 
