@@ -113,15 +113,7 @@ fn escaped(text: &str) -> String {
 
 /// Whole parts only: `API_KEY` and `apiKey` are secrets, `KEYBOARD` is not.
 fn is_secret_name(name: &str) -> bool {
-    let mut parted = String::with_capacity(name.len() + 4);
-    let mut after_lower_case = false;
-    for letter in name.chars() {
-        if after_lower_case && letter.is_ascii_uppercase() {
-            parted.push('_');
-        }
-        after_lower_case = letter.is_ascii_lowercase();
-        parted.push(letter.to_ascii_uppercase());
-    }
+    let parted = crate::text::split_camel_case(name).to_ascii_uppercase();
     // libpq's variable has no separator.
     name == "PGPASSWORD"
         || parted.split(|letter: char| !letter.is_ascii_alphabetic()).any(|part| {

@@ -40,6 +40,18 @@ pub fn edit_strings(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     }
 }
 
+/// `apiKey` becomes `api_Key`.
+pub fn split_camel_case(name: &str) -> String {
+    let mut parted = String::with_capacity(name.len() + 4);
+    for letter in name.chars() {
+        if letter.is_ascii_uppercase() && parted.ends_with(|last: char| last.is_ascii_lowercase()) {
+            parted.push('_');
+        }
+        parted.push(letter);
+    }
+    parted
+}
+
 /// `1 eval`, `2 evals`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -1,1 +1,9 @@
-//! The `lint` module.
+//! What a tool list shows about a server without any call: what breaks clients, and what misleads a model.
+
+mod confusion;
+mod context;
+mod inspect;
+mod schemas;
+
+pub use context::context_sizes;
+pub use inspect::{inspect, slow_start};

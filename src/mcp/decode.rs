@@ -108,7 +108,8 @@ mod tests {
         #[test]
         fn a_reply_is_found_after_any_text(noise in r#"[a-z{}\[\]":, \\é\u{feff}]{0,24}"#, text in "\\PC{0,20}") {
             let reply = json!({ "jsonrpc": "2.0", "id": 1, "result": { "text": text } });
-            prop_assert!(decode(format!("{noise}{reply}").as_bytes()).values.contains(&reply));
+            let line = format!("{noise}{reply}");
+            prop_assert!(decode(line.as_bytes()).values.contains(&reply));
         }
 
         #[test]

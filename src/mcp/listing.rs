@@ -118,10 +118,8 @@ impl Listing<'_> {
                 self.malformed(&name, &format!("annotations.{hint}"), "true or false");
             }
         }
+        // What is wrong with it is found by the repairs that providers need.
         let input_schema = entry["inputSchema"].take();
-        if input_schema["type"] != "object" {
-            self.malformed(&name, "inputSchema", r#"a schema with "type": "object""#);
-        }
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         Some(Tool { name, description, input_schema, output_schema, annotations })
     }

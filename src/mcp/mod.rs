@@ -24,7 +24,6 @@ mod target;
 use locked::locked;
 
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
-pub use http::header_marks;
 pub use process::kill_all;
 pub use session::{Request, Response, Session};
 pub use shell::run_shell;

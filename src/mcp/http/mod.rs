@@ -7,5 +7,4 @@ mod refusal;
 mod remote;
 mod transport;
 
-pub use mirror::header_marks;
 pub use transport::Http;
