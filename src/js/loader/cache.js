@@ -5,7 +5,7 @@ const { readFileSync, renameSync, writeFileSync } = require('node:fs');
 const { basename, join } = require('node:path');
 const { threadId } = require('node:worker_threads');
 
-const { cacheDir = '', project } = require('./project.js');
+const { cacheDir, project } = require('./project.js');
 
 /** FNV-1a. It only names files, and loading `node:crypto` would cost more than all the look-ups. @param {string} text */
 function shortHash(text) {
@@ -21,7 +21,7 @@ class CacheEntry {
     this.path = path;
     this.source = source;
     this.key = `${use}\n${path}\n${project?.stamp}`;
-    this.file = join(cacheDir, `${basename(path).slice(-40)}-${shortHash(this.key)}.json`);
+    this.file = join(cacheDir ?? '', `${basename(path).slice(-40)}-${shortHash(this.key)}.json`);
   }
 
   /** @returns {string | undefined} */
@@ -49,4 +49,4 @@ class CacheEntry {
   }
 }
 
-module.exports = { CacheEntry };
+exports.CacheEntry = CacheEntry;

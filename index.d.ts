@@ -1,0 +1,385 @@
+/**
+ * Runs an agent on `prompt` with the server's tools, and has a judge score it.
+ *
+ * @param model The agent's model, and the judge's unless the suite names one. `--model` replaces it.
+ * @param server By default the running suite's server, else `process.argv[3]`.
+ * @returns The JSON text of an {@link EvalResult}. It always parses: where there is no verdict, the promise rejects.
+ */
+export function grade(model: Model | undefined, prompt: string, server?: Server): Promise<string>;
+
+/** Like {@link grade}, but gives the agent's answer and calls no judge. */
+export function runEvals(model: Model | undefined, prompt: string, server?: Server): Promise<string>;
+
+/** Runs a whole suite. The map holds each eval's result by name, in the suite's order. */
+export function runAllEvals(config: EvalConfig, server?: Server): Promise<Map<string, EvalResult | { error: string }>>;
+
+/**
+ * Runs one eval, as from a test runner. A failed or errored eval is an outcome too: see {@link assertPassed}.
+ * The promise rejects only when the eval or the options are invalid.
+ */
+export function evaluate(definition: Eval | EvalFunction, options?: SuiteOptions): Promise<EvalOutcome>;
+
+/** Throws the outcome's `message` unless its status is `passed` or `scored`. */
+export function assertPassed(outcome: EvalOutcome): void;
+
+/** Gives `config` back, typed. */
+export function defineConfig(config: EvalConfig): EvalConfig;
+
+// Models and servers
+
+/** An AI SDK model, `"provider/name"`, or settings. A bare name means OpenAI. */
+export type Model = ModelObject | ModelSettings | string;
+
+/** An AI SDK language model of specification v1 to v4, such as `openai("gpt-6-luna")`. */
+export interface ModelObject {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: any): PromiseLike<unknown>;
+}
+
+export interface ModelSettings {
+  /** openai, anthropic, gemini, azure, openrouter, groq or ollama; any other name needs `base_url`. */
+  provider?: string;
+  /** The provider's name for the model. */
+  name: string;
+  /** By default the provider's usual variable, such as OPENAI_API_KEY. */
+  api_key?: string;
+  base_url?: string;
+  /** The wire format, where it is not the provider's usual one. */
+  api?: 'responses' | 'messages' | 'chat';
+  /** Sent only when set, since many models refuse it. */
+  temperature?: number;
+  /** The most tokens in one reply. */
+  max_tokens?: number;
+}
+
+/** US dollars for a million tokens. The cache prices default to `input`. */
+export interface Price {
+  input: number;
+  output: number;
+  cache_read?: number;
+  cache_write?: number;
+}
+
+/** A file, a package directory, an http(s) URL, `mcp.json#name`, or settings. */
+export type Server = string | ServerSettings;
+
+/** Takes one of `command`, `path` and `url`. */
+export interface ServerSettings {
+  /** A program that speaks MCP on stdio. */
+  command?: string;
+  /** A file, a package directory or `mcp.json#name`. */
+  path?: string;
+  args?: readonly string[];
+  /** Added to the server's environment. */
+  env?: Record<string, string>;
+  cwd?: string;
+  /** A Streamable HTTP endpoint. */
+  url?: string;
+  headers?: Record<string, string>;
+  /** A shell command that prints a bearer token. It is run again after a 401. */
+  auth?: { command: string };
+  /** The protocol version to ask for, such as 2026-07-28. */
+  protocol?: string;
+}
+
+// Suites
+
+export interface EvalConfig extends SuiteOptions {
+  evals: (EvalFunction | Eval)[];
+}
+
+export interface SuiteOptions extends Settings {
+  /** The agent's model. */
+  model?: Model;
+  /** The judge's model, by default the agent's; or false for no judge. */
+  judge?: Model | boolean;
+  /** Prices by model, where the built-in table lacks them or is out of date. */
+  prices?: Record<string, Price>;
+  /** Values that differ between runs, so that they do not spoil a recording. */
+  volatile?: OneOrMany<Pattern>;
+  /** Further variables whose values are secret. */
+  redact?: OneOrMany<string>;
+  /** Declares the evals independent, and runs this many at once. */
+  concurrency?: number;
+  /** `fresh` starts a server for each trial; `shared` declares that one process may serve them all. */
+  isolation?: 'fresh' | 'shared';
+  /** Milliseconds for each tool call and shell step; progress renews it. */
+  timeout?: number;
+}
+
+/** What a suite sets for all its evals, and an eval for itself. */
+export interface Settings {
+  /** The server under test. */
+  server?: Server;
+  /** A folder that is copied afresh for each trial. The copy's path is `{{workspace}}`. */
+  workspace?: string;
+  /** Added to the agent's instructions. */
+  system?: string;
+  /** How many times to run an eval. */
+  trials?: number;
+  /** The share of trials that must pass; 1 by default. */
+  pass_rate?: number;
+  /** The pass mark for the lowest of the five scores, or for each by name. */
+  min_score?: number | Partial<Scores>;
+  /** The most model calls for one prompt; 10 by default. */
+  max_steps?: number;
+}
+
+/** An eval written as code. A `grade` call inside `run` is tied to it in the reports. */
+export interface EvalFunction<SuiteModel = any> extends Settings {
+  name: string;
+  description?: string;
+  /** @param model The suite's `model`, as it was written. */
+  run: (model: SuiteModel) => Promise<EvalResult>;
+}
+
+/** Takes one of `prompt`, `turns` and `call`. */
+export interface Eval extends Expectations, Settings {
+  /** Unique in the suite. */
+  name: string;
+  description?: string;
+  /** Steps that run before the prompt. One that fails makes the eval an error. */
+  setup?: readonly Step[];
+  /** What the user asks the agent. */
+  prompt?: string;
+  /** A conversation: prompts in order, each with its own checks. */
+  turns?: readonly (string | Turn)[];
+  /** A direct call, with no model. */
+  call?: Call;
+  /** Steps that test the state that the agent left. One that fails, fails the eval. */
+  verify?: readonly Step[];
+  /** Steps that run last, whatever happened. */
+  cleanup?: readonly Step[];
+  /** false leaves the eval to its checks. */
+  judge?: boolean;
+  /** An eval with `run` is an {@link EvalFunction}. */
+  run?: undefined;
+}
+
+export interface Turn extends Expectations {
+  prompt: string;
+}
+
+export interface Expectations {
+  /** What a good outcome looks like. Shown to the judge, never to the agent. */
+  expected_result?: string;
+  /** The judge answers each, and all must hold. */
+  success_criteria?: OneOrMany<string>;
+  /** Calls that the agent must make, among any others. An empty list means that it must call no tool. */
+  expected_tools?: OneOrMany<ToolPattern>;
+  /** Holds `expected_tools` to their order. */
+  ordered?: boolean;
+  /** Calls that the agent must not make. */
+  forbidden_tools?: OneOrMany<ToolPattern>;
+  /** Checks on the answer, or on the result of a `call`. */
+  output?: TextCheck;
+  /** Checks on the tool results: some result must meet each, and none may hold `not_contains`. */
+  tool_output?: TextCheck;
+  limits?: Limits;
+}
+
+export type ToolPattern = string | DetailedToolPattern;
+
+export interface DetailedToolPattern {
+  name?: string;
+  /** Matched as a subset of the call's arguments. A value may be `{ matches: pattern }`. */
+  args?: Record<string, unknown>;
+  /** One of these is enough. */
+  any_of?: readonly ToolPattern[];
+}
+
+export interface TextCheck {
+  /** Text that must be there, in the same case. */
+  contains?: OneOrMany<string>;
+  not_contains?: OneOrMany<string>;
+  /** The whole text, spaces around it aside; or a JSON value. */
+  equals?: unknown;
+  matches?: OneOrMany<Pattern>;
+  /** A JSON Schema for the structured content, or for the text read as JSON. */
+  schema?: object;
+  /** Whether the result must be an error. */
+  is_error?: boolean;
+}
+
+export interface Limits {
+  /** The most tool calls. */
+  calls?: number;
+  /** The most calls that end in an error. */
+  tool_errors?: number;
+  /** The most tokens for the agent, in and out. */
+  tokens?: number;
+  /** The most time in the agent's model and tool calls. */
+  seconds?: number;
+}
+
+/** Takes one of `tool`, `resource` and `prompt`. */
+export interface Call {
+  tool?: string;
+  /** A resource's URI. */
+  resource?: string;
+  /** The name of one of the server's prompts. */
+  prompt?: string;
+  args?: Record<string, unknown>;
+}
+
+/** Takes one of `tool` and `run`. */
+export interface Step {
+  tool?: string;
+  args?: Record<string, unknown>;
+  /** A shell command. */
+  run?: string;
+  /** A name for the result, to use later as `{{name}}` or `{{name.field}}`. */
+  save?: string;
+  output?: TextCheck;
+}
+
+/** A regular expression with no look-around or back-references. A RegExp keeps its `i`, `m` and `s` flags. */
+export type Pattern = string | RegExp;
+
+export type OneOrMany<T> = T | readonly T[];
+
+/** The names that mcp-evals 2 gave to the parts of a YAML suite. */
+export type YamlModelConfig = ModelSettings;
+export interface YamlEval extends Eval {
+  prompt: string;
+}
+export interface YamlEvalConfig extends SuiteOptions {
+  model?: YamlModelConfig;
+  evals: YamlEval[];
+}
+
+// Results
+
+/** Each from 1 to 5. */
+export interface Scores {
+  accuracy: number;
+  completeness: number;
+  relevance: number;
+  clarity: number;
+  reasoning: number;
+}
+
+export interface EvalResult extends Scores {
+  overall_comments: string;
+}
+
+/** `scored` means judged, with no pass mark or check to hold it to. */
+export type Status = 'passed' | 'failed' | 'scored' | 'errored' | 'skipped';
+
+/** Whose fault an error was. Errors that the API throws have it as `blame`. */
+export type Blame = 'server' | 'agent' | 'provider' | 'judge' | 'suite';
+
+/** An entry of a JSON report's `evals`, with `message` added. */
+export interface EvalOutcome {
+  name: string;
+  status: Status;
+  /** The outcome in plain text: what failed, expected beside actual, and the calls that led there. */
+  message: string;
+  description?: string;
+  kind: 'prompt' | 'call' | 'function';
+  index: number;
+  /** A digest of the eval's definition. */
+  fingerprint: string;
+  /** `provider/name`; null where no model was used. */
+  model: string | null;
+  judge: string | null;
+  /** The share of trials that must pass. */
+  pass_rate: number;
+  trials: Trial[];
+}
+
+export interface Trial {
+  status: Status;
+  /** Why it errored; or, in a failed trial, the server's crash. */
+  fault?: { blame: Blame; message: string };
+  checks: Check[];
+  verdict?: Verdict;
+  /** What a `run` function returned. */
+  returned?: unknown;
+  /** Things to know that are not faults, such as `max_steps` cutting the agent short. */
+  notes?: string[];
+  replay?: 'replayed' | 'stale';
+  /** A digest of the server's instructions and tools. */
+  server?: string;
+  /** The agent's model and tool calls, without start-up, queueing and judging. */
+  duration_ms: number;
+  usage: Usage;
+  judge_usage: Usage;
+  /** US dollars for the agent and the judge; null where a price is unknown. */
+  cost: number | null;
+  calls: CallFacts[];
+  /** An expected tool that was left out, and the one picked in its place. */
+  mix_ups?: { expected: string; picked: string }[];
+  /** One, or one for each `grade` call of a `run` function. */
+  transcripts: Transcript[];
+}
+
+export interface Check {
+  /** The suite key, such as `output.contains`. */
+  name: string;
+  passed: boolean;
+  expected: string;
+  actual: string;
+  /** It rests on the judge's opinion. */
+  by_judge?: boolean;
+}
+
+export interface Verdict {
+  scores: Scores;
+  overall_comments: string;
+  /** What the judge noted before it scored. */
+  findings?: string;
+  criteria?: { criterion: string; met: boolean; reason: string }[];
+}
+
+/** Tokens. `input` includes the cached ones, and `output` the reasoning. */
+export interface Usage {
+  input: number;
+  output: number;
+  cache_read: number;
+  cache_write: number;
+}
+
+export interface CallFacts {
+  tool: string;
+  duration_ms: number;
+  result_bytes: number;
+  is_error: boolean;
+  /** How the arguments break the tool's `inputSchema`. */
+  bad_arguments?: string;
+  /** How the result breaks the tool's `outputSchema`. */
+  bad_result?: string;
+}
+
+export interface Transcript {
+  /** The agent's instructions, the server's own included. */
+  system?: string;
+  entries: TranscriptEntry[];
+}
+
+export type TranscriptEntry =
+  | { type: 'prompt'; text: string }
+  | { type: 'reply'; text: string; reasoning?: string; usage: Usage; duration_ms: number }
+  | ({ type: 'call' } & ToolCall)
+  | { type: 'step'; phase: 'setup' | 'verify' | 'cleanup'; call: ToolCall }
+  | { type: 'server_request'; method: string; params: unknown; answer: unknown };
+
+export interface ToolCall {
+  tool: string;
+  /** A string where the model sent something that is not a JSON object. */
+  arguments: unknown;
+  result: ToolResult;
+  duration_ms: number;
+  /** An invented tool or broken arguments, so the server never saw the call. */
+  rejected?: boolean;
+}
+
+export interface ToolResult {
+  /** Every block as plain text. Binary content stands as a short note. */
+  text: string;
+  images?: { mime_type: string; base64: string }[];
+  structured?: unknown;
+  is_error: boolean;
+}
