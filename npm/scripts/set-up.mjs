@@ -1,4 +1,5 @@
 // Brings a clone up to date for the tests and the demo: the packages, then a debug build of the addon.
+// With --packages it stops after the first.
 
 import { spawnSync } from 'node:child_process';
 import { readdirSync, statSync } from 'node:fs';
@@ -19,4 +20,5 @@ if (isStale(join(root, 'node_modules/.package-lock.json'), ['package-lock.json']
 
 // An up-to-date release build stays: replacing it would make later runs slow without a word.
 const sources = readdirSync(join(root, 'src'), { recursive: true, encoding: 'utf8' }).map((file) => join('src', file));
-if (isStale(addonPath, ['Cargo.toml', 'Cargo.lock', 'build.rs', ...sources])) buildAddon('dev');
+const needsBuild = isStale(addonPath, ['Cargo.toml', 'Cargo.lock', 'build.rs', ...sources]);
+if (needsBuild && !process.argv.includes('--packages')) buildAddon('dev');
