@@ -1,0 +1,88 @@
+// What users install, and what a release publishes. The tarball holds the addon that is already built.
+
+import assert from 'node:assert/strict';
+import { execFileSync, execSync, spawnSync } from 'node:child_process';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+
+import { parse } from 'yaml';
+
+import { manifestIn, platforms } from '../npm/scripts/manifests.mjs';
+import { addonFile, currentPlatform, platformPackage } from '../src/js/platform.js';
+import { emptyFolder, launch, node, root, shop } from './support/cli.mjs';
+import { resultsBlock, SCRIPTED_RESULT, version2File } from './support/eval-files.mjs';
+import { startProvider } from './support/provider.mjs';
+
+const { version } = manifestIn('.');
+const script = (name) => join(root, 'npm/scripts', name);
+const npm = (args, cwd) => execSync(`npm ${args}`, { cwd, encoding: 'utf8', stdio: 'pipe' });
+
+test('the tarball installs lightly in an empty folder, with no scripts, and runs a file written for 2.x', async () => {
+  const cwd = emptyFolder({ 'package.json': {}, 'evals.ts': version2File() });
+  const [{ filename, files }] = Object.values(JSON.parse(npm(`pack --ignore-scripts --json --pack-destination "${cwd}"`, root)));
+  const shipped = files.map(({ path }) => path).filter((path) => !path.startsWith('src/js/'));
+  const expected = ['LICENSE', 'README.md', 'index.d.ts', addonFile(currentPlatform()), 'package.json', 'suite.schema.json'];
+  assert.deepEqual(shipped.sort(), expected);
+
+  npm(`install ./${filename} --ignore-scripts --prefer-offline --no-audit --no-fund`, cwd);
+  const installed = Object.keys(JSON.parse(readFileSync(join(cwd, 'node_modules/.package-lock.json'), 'utf8')).packages);
+  const bytes = readdirSync(join(cwd, 'node_modules'), { recursive: true })
+    .filter((file) => !file.endsWith('.node') && !file.startsWith('.bin'))
+    .reduce((sum, file) => sum + statSync(join(cwd, 'node_modules', file)).size, 0);
+  // Of 15 packages and 50 MB, one package and 20 MB are the binary's. On macOS tsx adds fsevents.
+  assert.ok(installed.filter((name) => !name.endsWith('/fsevents')).length <= 14, installed.join());
+  assert.ok(bytes <= 30e6, `${bytes} bytes`);
+  assert.equal(manifestIn('.').peerDependencies, undefined);
+
+  const { env } = await startProvider();
+  const { code, stdout, stderr } = await launch(`npx --no mcp-eval evals.ts "${shop}"`, [], { cwd, env, shell: true });
+  assert.equal(code, 0, stderr);
+  assert.ok(stdout.endsWith(resultsBlock('Sum', SCRIPTED_RESULT)), stdout);
+});
+
+test('a release has platform packages, a root that has no binary, and whole tarballs for the Action', async () => {
+  const platform = 'darwin-arm64';
+  const cwd = emptyFolder({ [addonFile(platform)]: 'stands for the binary' });
+  const env = { GITHUB_SERVER_URL: 'https://example.com', GITHUB_REPOSITORY: 'owner/name' };
+  const incomplete = await node([script('pack-release.mjs'), '.', 'out', '--all'], { cwd, env });
+  assert.equal(incomplete.code, 1);
+  assert.match(incomplete.stderr, /no binary for darwin-x64, linux/);
+
+  const { code, stderr } = await node([script('pack-release.mjs'), '.', 'out'], { cwd, env });
+  assert.equal(code, 0, stderr);
+  const open = (tarball) => {
+    const tar = (...args) => execFileSync('tar', args, { cwd: join(cwd, 'out'), encoding: 'utf8' });
+    const { optionalDependencies, scripts, repository } = JSON.parse(tar('-xOf', tarball, 'package/package.json'));
+    assert.deepEqual([scripts, repository.url], [undefined, 'git+https://example.com/owner/name.git']);
+    const files = tar('-tf', tarball);
+    return [files.includes(addonFile(platform)), files.includes('src/js/cli.js'), optionalDependencies];
+  };
+  assert.deepEqual(open(`platforms/${platformPackage(platform)}-${version}.tgz`), [true, false, undefined]);
+  assert.deepEqual(open(`action/mcp-evals-${version}-${platform}.tgz`), [true, true, undefined]);
+  assert.deepEqual(open(`root/mcp-evals-${version}.tgz`), [false, true, { [platformPackage(platform)]: version }]);
+});
+
+test('the platform packages are the ones that the release builds and the loader looks for', () => {
+  const workflow = parse(readFileSync(join(root, '.github/workflows/release.yml'), 'utf8'));
+  assert.deepEqual(workflow.jobs.build.strategy.matrix.include.map(({ platform }) => platform).sort(), platforms);
+  for (const platform of platforms) {
+    const { name, main, files, os, cpu, libc } = manifestIn(`npm/${platform}`);
+    assert.deepEqual([name, main, files], [platformPackage(platform), addonFile(platform), [addonFile(platform)]]);
+    const [system, processor, abi] = platform.split('-');
+    assert.deepEqual([os, cpu, libc], [[system], [processor], { gnu: ['glibc'], musl: ['musl'] }[abi]]);
+  }
+});
+
+test('the version check passes, but not for the tag of another version', async () => {
+  assert.equal((await node([script('check-versions.mjs'), `v${version}`])).code, 0);
+  const { code, stderr } = await node([script('check-versions.mjs'), 'v0.0.1']);
+  assert.deepEqual([code, stderr], [1, `the tag v0.0.1 has version 0.0.1, but package.json has ${version}.\n`]);
+});
+
+const skip = spawnSync('actionlint', ['-version']).error && 'actionlint is not on PATH';
+test('actionlint accepts the workflows', { skip }, async () => {
+  const files = readdirSync(join(root, '.github/workflows')).map((file) => join('.github/workflows', file));
+  const { code, stdout } = await launch('actionlint', files, { cwd: root });
+  assert.deepEqual([stdout, code], ['', 0]);
+});
