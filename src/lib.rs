@@ -20,15 +20,24 @@ pub mod outcome;
 pub mod suite;
 
 // Functions of a transcript, a tool list or a set of outcomes.
+pub mod agent;
+pub mod checks;
 pub mod draft;
+pub mod judge;
 pub mod lint;
+pub mod recording;
 pub mod stats;
 
 // Scheduling and rendering.
 pub mod report;
+pub mod runner;
 
 // The edges.
+pub mod cli;
 pub mod github;
+
+// The only code that knows Node.
+mod node;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 

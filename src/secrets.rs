@@ -87,6 +87,12 @@ impl Secrets {
         }
     }
 
+    pub fn scrub<T: Serialize + DeserializeOwned>(&self, data: &mut T) {
+        if let Some(clean) = self.redacted(data) {
+            *data = clean;
+        }
+    }
+
     /// A copy of `data` with all its text redacted, or `None` where it holds no secret.
     pub fn redacted<T: Serialize + DeserializeOwned>(&self, data: &T) -> Option<T> {
         if self.values().is_empty() {

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use schemars::generate::SchemaSettings;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
 use super::conform::Conformer;
 use super::format::Suite;
@@ -38,6 +39,20 @@ pub fn from_file(path: &Path, shown: &str) -> Result<Loaded> {
 /// Reads the config that JavaScript exported or passed.
 pub fn from_object(config: Value, shown: &str) -> Result<Loaded> {
     read(&config.into(), "", shown).map_err(|problem| fault(shown, &problem))
+}
+
+/// Reads one of a suite's keys, such as the `model` that a `grade` call was given.
+pub fn part<T: DeserializeOwned>(key: &str, value: Value) -> Result<Option<T>> {
+    // The usual forms need no schema, which takes a moment to build.
+    let value = match value {
+        Value::Null | Value::String(_) => value,
+        _ if value.get("$model").is_some() => value,
+        _ => {
+            let tree = json!({ key: value, "evals": [] }).into();
+            Conformer::new(schema(), "").suite(&tree).map_err(|problem| Fault::suite(problem.message))?[key].take()
+        }
+    };
+    serde_json::from_value(value).map_err(|error| Fault::suite(format!("`{key}` cannot be used: {error}.")))
 }
 
 fn read(tree: &Node, source: &str, shown: &str) -> Result<Loaded, Problem> {

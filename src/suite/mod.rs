@@ -8,5 +8,5 @@ mod tree;
 mod validate;
 
 pub use format::*;
-pub use load::{Loaded, from_file, from_object, schema};
+pub use load::{Loaded, from_file, from_object, part, schema};
 pub use template::Variables;

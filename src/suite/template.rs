@@ -22,6 +22,11 @@ impl Variables {
         self.set(name, result.structured.clone().or(parsed).unwrap_or_else(|| result.text.trim().into()));
     }
 
+    /// Makes it an error to use `name` if its step never ran.
+    pub fn require(&mut self, name: &str) {
+        self.0.entry(name.into()).or_default();
+    }
+
     /// Every single value by its dotted path, as text.
     pub fn leaves(&self) -> BTreeMap<String, String> {
         fn visit(path: String, value: &Value, leaves: &mut BTreeMap<String, String>) {
@@ -115,6 +120,9 @@ impl Variables {
     fn lookup(&self, path: &str) -> Result<Option<&Value>> {
         let mut parts = path.split(['.', '[', ']']).filter(|part| !part.is_empty());
         let Some((name, saved)) = parts.next().and_then(|name| self.0.get_key_value(name)) else { return Ok(None) };
+        if saved.is_null() {
+            return Err(Fault::suite(format!("{{{{{name}}}}} was never saved.")));
+        }
         let found =
             parts.try_fold(saved, |value, part| value.get(part).or_else(|| value.get(part.parse::<usize>().ok()?)));
         found.map(Some).ok_or_else(|| {

@@ -1,0 +1,159 @@
+//! The tool loop: a model answers a prompt, calling the server's tools until it is done.
+
+use std::time::Instant;
+
+use serde_json::{Map, Value};
+
+use crate::catalog::Catalog;
+use crate::fault::Halt;
+use crate::model::{CallResult, Message, Reply, Request, RequestedCall, Stop};
+use crate::secrets::Secrets;
+use crate::text;
+use crate::transcript::{self, Entry, MAX_SHOWN_BYTES, ToolCall, ToolResult};
+
+const INSTRUCTIONS: &str = "You are an assistant with tools from an MCP server. Use them where they help with the \
+                            user's request, then give the user your answer.";
+
+pub trait Speaker {
+    fn speak(&mut self, request: &Request<'_>) -> impl Future<Output = Result<Reply, Halt>> + Send;
+}
+
+pub trait Tools {
+    /// What the server asks of the client meanwhile goes into `entries`.
+    fn call(
+        &mut self,
+        tool: &str,
+        arguments: &Value,
+        entries: &mut Vec<Entry>,
+    ) -> impl Future<Output = Result<ToolResult, Halt>> + Send;
+}
+
+/// `catalog` is the server's, and `added` the suite's `system`.
+pub fn instructions(catalog: &Catalog, added: &str) -> String {
+    let of_server = match catalog.instructions.trim() {
+        "" => String::new(),
+        given => format!("The server's instructions:\n{given}"),
+    };
+    [INSTRUCTIONS, &of_server, added].into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+/// Calls a tool and yields the record of it. A call that halts is recorded too, since it is the one to look at.
+pub async fn timed_call(
+    tools: &mut impl Tools,
+    tool: &str,
+    arguments: Value,
+    entries: &mut Vec<Entry>,
+) -> (ToolCall, Option<Halt>) {
+    let started = Instant::now();
+    let (result, halt) = match tools.call(tool, &arguments, entries).await {
+        Ok(result) => (result, None),
+        Err(halt) => (ToolResult::error("The server gave no result."), Some(halt)),
+    };
+    (
+        ToolCall {
+            tool: tool.into(),
+            arguments,
+            result,
+            duration_ms: transcript::millis(started.elapsed()),
+            rejected: false,
+        },
+        halt,
+    )
+}
+
+pub struct Agent<'a> {
+    /// Redacted, as is the catalog.
+    pub system: &'a str,
+    pub catalog: &'a Catalog,
+    pub secrets: &'a Secrets,
+    pub max_steps: u32,
+    pub messages: Vec<Message>,
+}
+
+impl Agent<'_> {
+    /// Runs one turn. `opening` is the first reply, where it was asked for ahead of time.
+    /// Gives a note if the agent did not get to finish.
+    pub async fn answer(
+        &mut self,
+        prompt: String,
+        mut opening: Option<Result<Reply, Halt>>,
+        speaker: &mut impl Speaker,
+        tools: &mut impl Tools,
+        entries: &mut Vec<Entry>,
+    ) -> Result<Option<String>, Halt> {
+        entries.push(Entry::Prompt { text: prompt.clone() });
+        self.messages.push(Message::User(prompt));
+        for _ in 0..self.max_steps {
+            let reply = match opening.take() {
+                Some(reply) => reply?,
+                None => speaker.speak(&request(self.system, &self.messages, self.catalog)).await?,
+            };
+            let (text, reasoning) = (reply.text.clone(), reply.reasoning.clone());
+            entries.push(Entry::Reply { text, reasoning, usage: reply.usage, duration_ms: reply.duration_ms });
+            let mut results = Vec::new();
+            // One at a time, even when asked for together, so that their order cannot vary between runs.
+            for requested in &reply.calls {
+                results.push(self.carry_out(requested, tools, entries).await?);
+            }
+            let note = ending(&reply);
+            self.messages.push(Message::Assistant(reply));
+            if results.is_empty() {
+                return Ok(note);
+            }
+            self.messages.push(Message::Results(results));
+        }
+        Ok(Some(format!("max_steps ({}) cut the agent short. Raise it if the task needs more.", self.max_steps)))
+    }
+
+    async fn carry_out(
+        &self,
+        requested: &RequestedCall,
+        tools: &mut impl Tools,
+        entries: &mut Vec<Entry>,
+    ) -> Result<CallResult, Halt> {
+        let tool = &requested.tool;
+        let rejected = |arguments: Value, reason: String| {
+            let result = ToolResult::error(reason);
+            (ToolCall { tool: tool.clone(), arguments, result, duration_ms: 0.0, rejected: true }, None)
+        };
+        let (call, halt) = match parse_arguments(&requested.arguments) {
+            Err(error) => {
+                rejected(requested.arguments.as_str().into(), format!("The arguments are not a JSON object: {error}."))
+            }
+            Ok(arguments) if self.catalog.tool(tool).is_none() => rejected(
+                arguments,
+                format!("There is no tool named \"{tool}\". Use one of the tools that you were given."),
+            ),
+            Ok(arguments) => timed_call(tools, tool, arguments, entries).await,
+        };
+        let shown = CallResult {
+            id: requested.id.clone(),
+            tool: tool.clone(),
+            text: call.result.shown(self.secrets, MAX_SHOWN_BYTES),
+            images: call.result.images.clone(),
+            is_error: call.result.is_error,
+        };
+        entries.push(Entry::Call(call));
+        halt.map_or(Ok(shown), Err)
+    }
+}
+
+pub fn request<'a>(system: &'a str, messages: &'a [Message], catalog: &'a Catalog) -> Request<'a> {
+    Request { system, messages, catalog: Some(catalog), reply_schema: None }
+}
+
+fn parse_arguments(written: &str) -> serde_json::Result<Value> {
+    match written.trim() {
+        "" | "null" | "\"\"" => Ok(Map::new().into()),
+        json => serde_json::from_str::<Map<String, Value>>(json).map(Value::from),
+    }
+}
+
+fn ending(reply: &Reply) -> Option<String> {
+    match &reply.stop {
+        Stop::Done => None,
+        Stop::Length => Some("The model ran out of tokens, so its answer is cut short.".into()),
+        Stop::Refused => Some("The model refused to answer.".into()),
+        Stop::Other(reason) => Some(format!("The model stopped early: {}.", text::excerpt(reason, 80))),
+    }
+}

@@ -1,0 +1,111 @@
+//! Checks on text: an answer, or the results of calls and steps.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::Checker;
+use super::tools::same_json;
+use crate::fault::{Fault, Result};
+use crate::schema::Validator;
+use crate::suite::TextCheck;
+use crate::transcript::ToolResult;
+
+/// How much of the text before a forbidden word is quoted with it.
+const LEAD_BYTES: usize = 60;
+
+impl Checker<'_> {
+    /// For a `call` or a step, whose result must be no error unless the check expects one.
+    pub fn result(&mut self, tool: Option<&str>, check: Option<&TextCheck>, result: &ToolResult) -> Result<()> {
+        if check.is_none_or(|check| check.is_error.is_none()) {
+            let lacking = tool.filter(|_| result.is_error).and_then(|tool| self.lacking(&[tool]));
+            let actual = lacking.unwrap_or_else(|| self.describe(&[result]));
+            self.add("result", !result.is_error, "no error".into(), actual);
+        }
+        check.iter().try_for_each(|check| self.texts("output", check, &[result]))
+    }
+
+    /// Some result must meet each part of the check, and none may hold what is forbidden.
+    pub(super) fn texts(&mut self, key: &str, check: &TextCheck, results: &[&ToolResult]) -> Result<()> {
+        let actual = self.describe(results);
+        let texts: Vec<_> = results.iter().flat_map(|result| searchable(result)).collect();
+        let mut outcomes = Vec::new();
+        for wanted in check.contains.iter() {
+            let wanted = self.variables.text(wanted)?;
+            let found = texts.iter().any(|text| text.contains(&wanted));
+            outcomes.push(("contains", found, format!("to contain \"{wanted}\""), None));
+        }
+        for unwanted in check.not_contains.iter() {
+            let unwanted = self.variables.text(unwanted)?;
+            let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
+            outcomes.push(("not_contains", place.is_none(), format!("not to contain \"{unwanted}\""), place));
+        }
+        if let Some(wanted) = &check.equals {
+            let wanted = self.variables.json(wanted, &Value::Null)?;
+            let equals = |result: &&ToolResult| match &wanted {
+                Value::String(text) => result.text.trim() == text.trim(),
+                json => as_json(result).any(|given| same_json(&given, json)),
+            };
+            outcomes.push(("equals", results.iter().any(equals), format!("to equal {wanted}"), None));
+        }
+        for pattern in check.matches.iter() {
+            let pattern = self.variables.regex(pattern)?;
+            let found = matches_any(&pattern, texts.iter().map(|text| text.trim_end()))?;
+            outcomes.push(("matches", found, format!("to match /{pattern}/"), None));
+        }
+        if let Some(schema) = &check.schema {
+            let validator = Validator::new(&schema.clone().into()).map_err(Fault::suite)?;
+            let values = results.iter().flat_map(|result| as_json(result));
+            let violations: Option<Vec<_>> = values.map(|value| validator.violation(&value)).collect();
+            let reason = violations.map(|all| format!("{}: {actual}", all.first().map_or("not JSON", String::as_str)));
+            outcomes.push(("schema", reason.is_none(), "JSON that fits the schema".into(), reason));
+        }
+        if let Some(wanted) = check.is_error {
+            let error = results.iter().find(|result| result.is_error).map(|result| self.describe(&[result]));
+            outcomes.push((
+                "is_error",
+                error.is_some() == wanted,
+                if wanted { "an error" } else { "no error" }.into(),
+                error,
+            ));
+        }
+        for (name, passed, expected, detail) in outcomes {
+            self.add(&format!("{key}.{name}"), passed, expected, detail.unwrap_or_else(|| actual.clone()));
+        }
+        Ok(())
+    }
+
+    fn describe(&self, results: &[&ToolResult]) -> String {
+        let each = |result: &&ToolResult| {
+            format!("{}{}", if result.is_error { "error: " } else { "" }, self.quote(&result.text))
+        };
+        match results {
+            [] => "no tool was called".into(),
+            _ => self.quote(&results.iter().take(10).map(each).collect::<Vec<_>>().join(" | ")),
+        }
+    }
+
+    fn around(&self, text: &str, needle: &str) -> String {
+        let (text, needle) = (self.secrets.redact(text), self.secrets.redact(needle));
+        let start = text.floor_char_boundary(text.find(&*needle).unwrap_or(0).saturating_sub(LEAD_BYTES));
+        format!("{}{}", if start > 0 { "…" } else { "" }, self.quote(&text[start..]))
+    }
+}
+
+pub(super) fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
+    let unusable = |error: fancy_regex::Error| Fault::suite(format!("Cannot match /{pattern}/: {error}. Simplify it."));
+    let regex = fancy_regex::Regex::new(pattern).map_err(unusable)?;
+    texts.into_iter().try_fold(false, |found, text| Ok(found || regex.is_match(text).map_err(unusable)?))
+}
+
+/// Structured content counts too: it reaches clients even where the text leaves it out.
+fn searchable(result: &ToolResult) -> impl Iterator<Item = Cow<'_, str>> {
+    [result.text.as_str().into()].into_iter().chain(result.structured.as_ref().map(|json| json.to_string().into()))
+}
+
+/// A model often puts JSON in a code fence.
+fn as_json(result: &ToolResult) -> impl Iterator<Item = Value> {
+    let text = result.text.trim();
+    let fenced = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
+    result.structured.clone().into_iter().chain(serde_json::from_str(fenced.unwrap_or(text)).ok())
+}

@@ -1,0 +1,12 @@
+//! The `mcp-eval` command.
+
+mod arguments;
+mod console;
+mod dispatch;
+mod output;
+mod run;
+mod saved;
+mod watch;
+
+pub use console::{Console, Context, Ending, Terminal};
+pub use dispatch::main;

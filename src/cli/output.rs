@@ -1,0 +1,81 @@
+//! Where a finished run goes: report files, GitHub, the terminal, and the exit code.
+
+use std::path::{Path, PathBuf};
+
+use super::arguments::OutputArguments;
+use super::console::{Context, Ending};
+use crate::fault::{Fault, Result};
+use crate::outcome::{Command, Exit, Run};
+use crate::report::{self, Format};
+use crate::{github, stats};
+
+pub struct Output {
+    reports: Vec<(PathBuf, Format)>,
+    baseline: Option<Run>,
+    github: bool,
+}
+
+impl Output {
+    /// Finds what is wrong with the paths before the run is paid for. `inputs` are files that no report may replace.
+    pub fn prepare(
+        context: &Context,
+        arguments: &OutputArguments,
+        baseline: Option<&Path>,
+        inputs: &[&str],
+    ) -> Result<Self> {
+        let environment = &context.environment;
+        let real = |path: &Path| environment.path(path).canonicalize().ok();
+        let mut reports = Vec::new();
+        for given in &arguments.reports {
+            let (format, path, shown) = (Format::of(given)?, environment.path(given), given.display());
+            if real(given).is_some() && inputs.iter().any(|input| real(Path::new(input)) == real(given)) {
+                return Err(Fault::suite(format!(
+                    "--report {shown} would replace an input of this run. Give another name."
+                )));
+            }
+            if path.is_dir() || path.ancestors().skip(1).any(Path::is_file) {
+                return Err(Fault::suite(format!("--report {shown} cannot be a file there. Give another path.")));
+            }
+            reports.push((path, format));
+        }
+        if arguments.github && !reports.iter().any(|(_, format)| matches!(format, Format::Json)) {
+            let folder = environment.var("RUNNER_TEMP").map_or_else(std::env::temp_dir, PathBuf::from);
+            reports.push((folder.join(format!("mcp-evals-{:08x}.json", fastrand::u32(..))), Format::Json));
+        }
+        let baseline = baseline.map(|path| report::read(&environment.path(path))).transpose()?;
+        Ok(Self { reports, baseline, github: arguments.github })
+    }
+
+    pub fn needs_transcripts(&self) -> bool {
+        self.baseline.is_some() || self.reports.iter().any(|(_, format)| format.needs_transcripts())
+    }
+
+    /// `run` is redacted. `hint` is a last line for stderr.
+    pub async fn deliver(self, context: &Context, run: &Run, hint: Option<&str>) -> Ending {
+        let analysis = stats::analyse(run, self.baseline.as_ref());
+        let mut exit = analysis.exit;
+        let mut stderr = report::summary(run, &analysis, &context.style(context.terminal.stderr));
+        let mut json_report = None;
+        for (path, format) in &self.reports {
+            match report::write(path, run, &analysis) {
+                Ok(()) if matches!(format, Format::Json) => json_report = json_report.or(Some(path.as_path())),
+                Ok(()) => {}
+                Err(fault) => {
+                    stderr += &context.line(&format!("error: {fault}"));
+                    exit = exit.max(Exit::Incomplete);
+                }
+            }
+        }
+        if self.github {
+            stderr += &github::publish(&context.environment, run, &analysis, json_report).await;
+        }
+        stderr.extend(hint.map(|hint| context.line(hint)));
+        let style = context.style(context.terminal.stdout);
+        let stdout = match (run.command, context.terminal.stdout) {
+            (Command::Check, _) | (Command::Audit, true) => String::new(),
+            (_, true) => report::score_table(run, &style),
+            (_, false) => report::results_block(run, &style),
+        };
+        Ending::new(exit, stderr, stdout)
+    }
+}

@@ -1,0 +1,14 @@
+//! `mcp-eval report`: merges, compares and renders saved runs.
+
+use super::arguments::SavedArguments;
+use super::console::{Context, Ending};
+use super::output::Output;
+use crate::fault::Result;
+use crate::{report, stats};
+
+pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Ending> {
+    let output = Output::prepare(context, &arguments.output, arguments.baseline.as_deref(), &[])?;
+    let runs = arguments.runs.iter().map(|path| report::read(&context.environment.path(path)));
+    let run = stats::merge(runs.collect::<Result<_>>()?)?;
+    Ok(output.deliver(context, &run, None).await)
+}

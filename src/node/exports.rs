@@ -1,0 +1,80 @@
+//! The functions that `src/js/addon.js` describes.
+
+use std::panic::AssertUnwindSafe;
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use futures::FutureExt;
+use napi::Env;
+use napi::bindgen_prelude::PromiseRaw;
+use napi_derive::napi;
+use serde::Deserialize;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::api;
+use super::host::{Callback, JavaScript};
+use crate::cli::{self, Context, Terminal};
+use crate::environment::Environment;
+use crate::files::{self, MEGABYTE};
+use crate::mcp;
+use crate::secrets::Secrets;
+
+static INTERRUPT: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
+#[derive(Deserialize)]
+struct Invocation {
+    args: Vec<String>,
+    environment: Environment,
+    terminal: Terminal,
+}
+
+#[napi(js_name = "main", catch_unwind)]
+pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
+    let Invocation { args, environment, terminal } = serde_json::from_str(&request).map_err(refusal)?;
+    let (environment, console) = (environment.guarded_by(Secrets::default()), Arc::new(JavaScript(host.into())));
+    let context = Context { args, environment, terminal, console, interrupt: INTERRUPT.clone() };
+    promise(env, async { json!(cli::main(context).await) })
+}
+
+#[napi(catch_unwind)]
+pub fn call<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
+    let begun = api::begin(JavaScript(host.into()), &request);
+    promise(env, async {
+        match async { begun?.await }.await {
+            Ok(value) => json!({ "value": value }),
+            Err(fault) => json!({ "error": fault }),
+        }
+    })
+}
+
+#[napi]
+pub fn interrupt() {
+    INTERRUPT.cancel();
+}
+
+#[napi(catch_unwind)]
+pub fn kill_servers() {
+    mcp::kill_all();
+}
+
+#[napi(catch_unwind)]
+pub fn read_text(path: String) -> napi::Result<String> {
+    files::read_text(Path::new(&path), 4 * MEGABYTE).map_err(refusal)
+}
+
+fn promise(
+    env: &Env,
+    work: impl Future<Output = serde_json::Value> + Send + 'static,
+) -> napi::Result<PromiseRaw<'_, String>> {
+    let broken = |_| refusal("mcp-evals hit a bug of its own. Please report it.");
+    env.spawn_future(
+        AssertUnwindSafe(Box::pin(work))
+            .catch_unwind()
+            .map(move |ended| ended.map(|json| json.to_string()).map_err(broken)),
+    )
+}
+
+fn refusal(reason: impl ToString) -> napi::Error {
+    napi::Error::from_reason(reason.to_string())
+}

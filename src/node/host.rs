@@ -1,0 +1,104 @@
+//! Calls back into JavaScript, for what only it can do.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use napi::Status;
+use napi::bindgen_prelude::Promise;
+use napi::threadsafe_function::{ThreadsafeFunction, ThreadsafeFunctionCallMode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::cli::Console;
+use crate::fault::{Blame, Fault, Result};
+use crate::model::ObjectCaller;
+use crate::runner::Host;
+
+/// Weak, so that it never keeps a script alive: the pending call does that for as long as it is needed.
+pub type Callback = ThreadsafeFunction<String, Promise<String>, String, Status, false, true>;
+
+#[derive(Clone)]
+pub struct JavaScript(pub Arc<Callback>);
+
+#[derive(Deserialize)]
+struct Answer {
+    #[serde(default)]
+    value: Value,
+    error: Option<Thrown>,
+}
+
+#[derive(Deserialize)]
+struct Thrown {
+    message: String,
+    blame: Option<Blame>,
+}
+
+impl JavaScript {
+    fn tell(&self, message: &Value) {
+        self.0.call(message.to_string(), ThreadsafeFunctionCallMode::NonBlocking);
+    }
+
+    async fn ask(self, message: String) -> String {
+        // `call_async` would bring Node down if the callback threw.
+        let answer = async { self.0.call_async_catch(message).await?.await }.await;
+        answer.unwrap_or_else(|error| json!({ "error": { "message": error.reason } }).to_string())
+    }
+
+    fn value_of(&self, message: &Value) -> BoxFuture<'static, Result<Value>> {
+        let read = |text: String| match serde_json::from_str(&text) {
+            Ok(Answer { value, error: None }) => Ok(value),
+            Ok(Answer { error: Some(Thrown { message, blame }), .. }) => {
+                Err(Fault::new(blame.unwrap_or(Blame::Suite), message))
+            }
+            Err(error) => {
+                Err(Fault::suite(format!("A value from the eval file cannot be read: {error}. Simplify it.")))
+            }
+        };
+        self.clone().ask(message.to_string()).map(read).boxed()
+    }
+}
+
+/// Aborts a model call whose answer is no longer wanted.
+struct Abort {
+    host: Option<JavaScript>,
+    call: u64,
+}
+
+impl Drop for Abort {
+    fn drop(&mut self) {
+        self.host.iter().for_each(|host| host.tell(&json!({ "op": "abort", "call": self.call })));
+    }
+}
+
+impl ObjectCaller for JavaScript {
+    fn generate(&self, id: u64, options_json: String) -> BoxFuture<'static, String> {
+        static CALLS: AtomicU64 = AtomicU64::new(0);
+        let (host, call) = (self.clone(), CALLS.fetch_add(1, Ordering::Relaxed));
+        Box::pin(async move {
+            let mut abort = Abort { host: Some(host.clone()), call };
+            let answer =
+                host.ask(format!(r#"{{"op":"generate","id":{id},"call":{call},"options":{options_json}}}"#)).await;
+            abort.host.take();
+            answer
+        })
+    }
+}
+
+impl Host for JavaScript {
+    fn run(&self, function: u64, scope: u64) -> BoxFuture<'static, Result<Value>> {
+        self.value_of(&json!({ "op": "run", "id": function, "scope": scope }))
+    }
+}
+
+impl Console for JavaScript {
+    fn write(&self, text: String) {
+        self.tell(&json!({ "op": "write", "text": text }));
+    }
+
+    fn load(&self, path: &Path, scope: u64) -> BoxFuture<'static, Result<Value>> {
+        self.value_of(&json!({ "op": "load", "path": path.to_string_lossy(), "scope": scope }))
+    }
+}

@@ -1,0 +1,243 @@
+//! Follows one conversation along its recording for as long as they agree, and notes all of it for the next.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::file::{Call, Input, Judgement, Recording, Sample, SampleId, Step};
+use super::portable::{Portable, Renewed};
+use crate::catalog::Catalog;
+use crate::fault::{Blame, Result};
+use crate::model::{Message, Reply, RequestedCall, Stop};
+use crate::outcome::{Replay, Verdict};
+use crate::secrets::Secrets;
+use crate::suite::Variables;
+use crate::text;
+use crate::transcript::Usage;
+
+/// Why the recording has no reply to give.
+#[derive(Debug, Clone)]
+pub struct Mismatch {
+    pub blame: Blame,
+    pub reason: String,
+}
+
+pub struct Tape {
+    recording: Arc<Recording>,
+    volatile: Arc<[fancy_regex::Regex]>,
+    /// What is left to follow. Once the conversation has departed from it, it never comes back.
+    old: Result<Sample, Mismatch>,
+    new: Sample,
+    portable: Portable,
+    renewed: Renewed,
+    /// The input of the model call under way.
+    given: Vec<Input>,
+    has_live_reply: bool,
+    is_stale: bool,
+}
+
+fn of_suite<T>(reason: &str) -> Result<T, Mismatch> {
+    Err(Mismatch { blame: Blame::Suite, reason: reason.into() })
+}
+
+impl Tape {
+    pub fn new(
+        recording: Arc<Recording>,
+        id: SampleId,
+        temperature: Option<f64>,
+        volatile: Arc<[fancy_regex::Regex]>,
+    ) -> Result<Self> {
+        let old = match recording.take(&id)? {
+            Some(sample) if sample.temperature == temperature => Ok(sample),
+            Some(_) => of_suite("The model's temperature has changed since the recording."),
+            None if id.trial == 1 => of_suite(&format!("This eval has no recording for {}.", id.model)),
+            None => of_suite(&format!("This eval has no recording of trial {} for {}.", id.trial, id.model)),
+        };
+        let (new, portable, renewed) =
+            (Sample { id, temperature, ..Sample::default() }, Portable::default(), Renewed::default());
+        Ok(Self {
+            recording,
+            volatile,
+            old,
+            new,
+            portable,
+            renewed,
+            given: Vec::new(),
+            has_live_reply: false,
+            is_stale: false,
+        })
+    }
+
+    /// Sets the scene, before the first model call. With `allow_stale`, a changed tool list is followed all the same.
+    pub fn begin(&mut self, catalog: &Catalog, system: &str, variables: &Variables, cwd: &str, allow_stale: bool) {
+        let mut saved = variables.leaves();
+        self.portable.fix("cwd", cwd);
+        for name in ["workspace", "trial"] {
+            self.portable.fix(name, &saved.remove(name).unwrap_or_default());
+        }
+        self.new.saved = saved.into_iter().map(|(path, value)| (path, self.portable.hide_fixed(&value))).collect();
+        let shown: Vec<_> =
+            catalog.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.input_schema)).collect();
+        let shown = serde_json::to_string(&(&catalog.instructions, shown)).unwrap_or_default();
+        // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
+        self.new.tools =
+            text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown), &self.volatile));
+        self.new.system = self.portable.hide_input(system, &self.volatile);
+        let Ok(old) = &self.old else { return };
+        self.renewed = Renewed::between(&old.saved, &self.new.saved);
+        self.is_stale = old.tools != self.new.tools;
+        if self.renewed.first_difference(&old.system, &self.new.system).is_some() {
+            self.old = of_suite("`system` has changed since the recording.");
+        } else if self.is_stale && !allow_stale {
+            self.old = of_suite("The tools have changed since the recording.");
+        }
+    }
+
+    /// The recorded reply to `messages`. After a mismatch, pass the live reply to `note_live`.
+    pub fn reply(&mut self, messages: &[Message]) -> Result<Reply, Mismatch> {
+        let unseen = messages.rsplit(|message| matches!(message, Message::Assistant(_))).next().unwrap_or_default();
+        let hide =
+            |(source, text): (String, String)| Input { source, text: self.portable.hide_input(&text, &self.volatile) };
+        self.given = unseen.iter().flat_map(inputs).map(hide).collect();
+        let reply = self.recorded_reply().inspect_err(|mismatch| self.old = Err(mismatch.clone()))?;
+        self.note(&reply);
+        Ok(reply)
+    }
+
+    pub fn note_live(&mut self, reply: &Reply) {
+        self.has_live_reply = true;
+        self.note(reply);
+    }
+
+    /// The recorded verdict, which holds if the whole conversation was replayed and the question is the same.
+    pub fn verdict(&mut self, judge: &str, asked: &str) -> Result<(Verdict, Usage), Mismatch> {
+        let old = self.old.as_ref().map_err(Clone::clone)?;
+        let applies = |known: &&Judgement| {
+            known.judge == judge && known.asked == asked && old.steps.len() == self.new.steps.len()
+        };
+        let Some(known) = old.judgement.as_ref().filter(applies) else {
+            return of_suite("The judge, or what it is asked, has changed since the recording.");
+        };
+        Ok((edited(&known.verdict, |text| self.portable.reveal(text)), known.usage))
+    }
+
+    pub fn note_verdict(&mut self, judge: &str, asked: &str, verdict: &Verdict, usage: Usage) {
+        self.has_live_reply = true;
+        let verdict = edited(verdict, |text| self.portable.hide_output(text));
+        self.new.judgement = Some(Judgement { judge: judge.into(), asked: asked.into(), verdict, usage });
+    }
+
+    pub fn replay(&self) -> Option<Replay> {
+        let is_replayed = self.old.is_ok() && !self.has_live_reply && !self.new.steps.is_empty();
+        is_replayed.then_some(if self.is_stale { Replay::Stale } else { Replay::Replayed })
+    }
+
+    /// Keeps the conversation, if any of it was new.
+    pub fn keep(mut self, secrets: &Secrets) {
+        if self.has_live_reply {
+            let Sample { saved, steps, system, .. } = &mut self.new;
+            let texts = || steps.iter().flat_map(|step| &step.given).map(|input| &input.text).chain([&*system]);
+            saved.retain(|_, value| texts().any(|text| text.contains(value.as_str())));
+            self.recording.add(secrets.redacted(&self.new).unwrap_or(self.new));
+        }
+    }
+
+    fn recorded_reply(&self) -> Result<Reply, Mismatch> {
+        let old = self.old.as_ref().map_err(Clone::clone)?;
+        let Some(step) = old.steps.get(self.new.steps.len()).filter(|step| step.given.len() == self.given.len()) else {
+            return of_suite("The conversation goes on past the end of its recording.");
+        };
+        for (recorded, live) in step.given.iter().zip(&self.given) {
+            let difference = self.renewed.first_difference(&recorded.text, &live.text);
+            if difference.is_some() || recorded.source != live.source {
+                return Err(explain(recorded, live, difference.unwrap_or_default()));
+            }
+        }
+        let calls = step.calls.iter().map(|Call { id, tool, arguments }| {
+            // Saved values first, while volatile ones are still placeholders that they cannot be confused with.
+            let arguments = self.portable.reveal(&self.renewed.arguments(arguments));
+            RequestedCall { id: id.clone(), tool: tool.clone(), arguments }
+        });
+        let stop = match step.stop.as_deref() {
+            None => Stop::Done,
+            Some("length") => Stop::Length,
+            Some("refused") => Stop::Refused,
+            Some(other) => Stop::Other(other.into()),
+        };
+        let text = self.portable.reveal(&self.renewed.text(&step.text));
+        let native = edited(&step.native, |text| self.portable.reveal(text));
+        Ok(Reply { text, calls: calls.collect(), stop, usage: step.usage, native, ..Reply::default() })
+    }
+
+    fn note(&mut self, reply: &Reply) {
+        let calls = reply.calls.iter().map(|RequestedCall { id, tool, arguments }| Call {
+            id: id.clone(),
+            tool: tool.clone(),
+            arguments: self.portable.hide_output(arguments),
+        });
+        let stop = match &reply.stop {
+            Stop::Done => None,
+            Stop::Length => Some("length".into()),
+            Stop::Refused => Some("refused".into()),
+            Stop::Other(other) => Some(other.clone()),
+        };
+        let is_wanted_back = !reply.calls.is_empty() && holds_reasoning(&reply.native);
+        self.new.steps.push(Step {
+            given: std::mem::take(&mut self.given),
+            text: self.portable.hide_output(&reply.text),
+            calls: calls.collect(),
+            stop,
+            usage: reply.usage,
+            native: if is_wanted_back {
+                edited(&reply.native, |text| self.portable.hide_fixed(text))
+            } else {
+                Value::Null
+            },
+        });
+    }
+}
+
+fn inputs(message: &Message) -> Vec<(String, String)> {
+    match message {
+        Message::User(prompt) => vec![(PROMPT.into(), prompt.clone())],
+        Message::Assistant(_) => Vec::new(),
+        Message::Results(results) => (results.iter())
+            .map(|result| {
+                let images = result.images.iter().map(|image| format!("\n[image {}]", text::digest(&image.base64)));
+                let kind = if result.is_error { "error" } else { "result" };
+                (format!("the {kind} of {}", result.tool), result.text.clone() + &images.collect::<String>())
+            })
+            .collect(),
+    }
+}
+
+const PROMPT: &str = "the prompt";
+
+fn explain(recorded: &Input, live: &Input, (old_at, new_at): (usize, usize)) -> Mismatch {
+    let around = |text: &str, at: usize| {
+        let (start, end) = (text.floor_char_boundary(at.saturating_sub(40)), text.floor_char_boundary(at + 80));
+        let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
+        format!("{}{}{}", ellipsis(start > 0), text[start..end].replace('\n', "\\n"), ellipsis(end < text.len()))
+    };
+    let change = match recorded.source == live.source {
+        true => format!("{} has changed", recorded.source),
+        false => format!("{} has become {}", recorded.source, live.source),
+    };
+    let (then, now) = (around(&recorded.text, old_at), around(&live.text, new_at));
+    Mismatch {
+        blame: if live.source == PROMPT { Blame::Suite } else { Blame::Server },
+        reason: format!("Since the recording, {change}.\n  recorded: {then}\n  now:      {now}"),
+    }
+}
+
+/// Other replies can be rebuilt from their text and calls, and their ids would only clutter the file.
+fn holds_reasoning(native: &Value) -> bool {
+    let json = native.to_string().to_lowercase();
+    ["signature\":", "\"reasoning", "thinking\""].iter().any(|mark| json.contains(mark))
+}
+
+fn edited<T: Clone + serde::Serialize + serde::de::DeserializeOwned>(data: &T, edit: impl Fn(&str) -> String) -> T {
+    let mut json = serde_json::to_value(data).unwrap_or_default();
+    text::edit_strings(&mut json, &mut |text| *text = edit(text));
+    serde_json::from_value(json).unwrap_or_else(|_| data.clone())
+}

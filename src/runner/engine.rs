@@ -1,0 +1,154 @@
+//! What the trials of one run share: its settings, models, servers and budget.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use super::options::{DEFAULT_TIMEOUT_MS, Host, Options};
+use super::servers::Servers;
+use crate::checks::Schemas;
+use crate::environment::Environment;
+use crate::fault::{Fault, Halt, Result};
+use crate::model::{self, DEFAULT_MODEL, Model, Models, Reply, Request};
+use crate::spec::ModelSpec;
+use crate::suite::{Judge, Suite};
+use crate::transcript::Usage;
+
+pub struct Engine {
+    pub(super) environment: Environment,
+    /// With the options applied.
+    pub(super) suite: Suite,
+    pub(super) options: Options,
+    pub(super) host: Arc<dyn Host>,
+    pub(super) servers: Servers,
+    pub(super) schemas: Schemas,
+    pub(super) volatile: Arc<[fancy_regex::Regex]>,
+    models: Models,
+    ledger: Mutex<Ledger>,
+}
+
+#[derive(Default)]
+struct Ledger {
+    spent: f64,
+    stopped: Option<Fault>,
+    /// Models that will never answer. Evals that need none of them still run.
+    retired: HashSet<String>,
+}
+
+/// The models of one conversation.
+#[derive(Clone, Default)]
+pub(super) struct Cast {
+    pub agent: Option<ModelSpec>,
+    pub judge: Option<ModelSpec>,
+}
+
+impl Engine {
+    pub fn new(suite: Suite, options: Options, environment: Environment, host: Arc<dyn Host>) -> Arc<Self> {
+        let suite = options.applied_to(suite);
+        suite.redact.iter().filter_map(|name| environment.var(name)).for_each(|value| environment.secrets.add(value));
+        let volatile = suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect();
+        let models = Models::new(suite.prices.clone(), host.clone());
+        let (servers, schemas, ledger) = Default::default();
+        let engine = Self { environment, suite, options, host, servers, schemas, volatile, models, ledger };
+        // A key in the file is secret even when its model is replaced or replayed.
+        for spec in engine.suite.model.iter().chain(engine.suite_judge()) {
+            if let ModelSpec::Settings(settings) = spec
+                && let Some(Ok(key)) = settings.api_key.as_deref().map(|key| engine.environment.expand(key))
+            {
+                engine.environment.secrets.add_likely(&key);
+            }
+        }
+        Arc::new(engine)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_millis(self.suite.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into())
+    }
+
+    pub(super) fn concurrency(&self) -> usize {
+        self.suite.concurrency.unwrap_or(1) as usize
+    }
+
+    /// `given` is a `grade` call's model, and `replacement` one that `--model` named.
+    pub(super) fn cast(&self, given: Option<&ModelSpec>, replacement: Option<&str>, judged: bool) -> Cast {
+        let in_file = given.or(self.suite.model.as_ref());
+        let chosen = |name: Option<&str>| match name {
+            Some(name) => model::replaced(in_file, name),
+            None => in_file.cloned().unwrap_or_else(|| ModelSpec::Name(DEFAULT_MODEL.into())),
+        };
+        let judge = judged.then(|| match (&self.options.judge, self.suite_judge()) {
+            (Some(name), of_suite) => model::replaced(of_suite.or(in_file), name),
+            (None, Some(of_suite)) => of_suite.clone(),
+            (None, None) => chosen(self.options.models.first().map(String::as_str)),
+        });
+        Cast { agent: Some(chosen(replacement)), judge }
+    }
+
+    fn suite_judge(&self) -> Option<&ModelSpec> {
+        match &self.suite.judge {
+            Some(Judge::Model(spec)) => Some(spec),
+            _ => None,
+        }
+    }
+
+    /// Fails for a missing key, or for a price that `--max-cost` needs.
+    pub(super) fn model(&self, spec: &ModelSpec, environment: &Environment) -> Result<Arc<Model>> {
+        let model = self.models.get(spec, environment)?;
+        if self.options.max_cost.is_some() && model.cost(Usage::default()).is_none() {
+            let label = model.label();
+            let way_out = format!(
+                "Add to the suite `prices: {{ \"{label}\": {{ input: 1, output: 4 }} }}`, in dollars for a million tokens."
+            );
+            return Err(
+                Fault::suite(format!("--max-cost needs the price of {label}, which is unknown. {way_out}")).fatal()
+            );
+        }
+        Ok(model)
+    }
+
+    /// The model, if the run may still call it.
+    pub(super) fn admit(&self, spec: &ModelSpec, environment: &Environment) -> Result<Arc<Model>, Halt> {
+        let mut ledger = self.ledger();
+        if let Some(limit) = self.options.max_cost.filter(|limit| ledger.spent >= *limit) {
+            let message = format!("The run reached its --max-cost of ${limit}. Raise it, or run fewer evals.");
+            ledger.stopped.get_or_insert(Fault::suite(message));
+            return Err(Halt::Skip);
+        }
+        if !ledger.retired.is_empty() && ledger.retired.contains(&model::label(spec)) {
+            return Err(Halt::Skip);
+        }
+        drop(ledger);
+        self.model(spec, environment).map_err(|fault| self.noted(spec, fault))
+    }
+
+    /// A reply and its cost.
+    pub(super) async fn generate(
+        &self,
+        spec: &ModelSpec,
+        environment: &Environment,
+        request: &Request<'_>,
+    ) -> Result<(Reply, Option<f64>), Halt> {
+        let model = self.admit(spec, environment)?;
+        let reply = model.generate(request).await.map_err(|fault| self.noted(spec, fault))?;
+        let cost = model.cost(reply.usage);
+        self.ledger().spent += cost.unwrap_or(0.0);
+        Ok((reply, cost))
+    }
+
+    pub(super) fn stopped(&self) -> Option<Fault> {
+        self.ledger().stopped.clone()
+    }
+
+    fn noted(&self, spec: &ModelSpec, fault: Fault) -> Halt {
+        if fault.fatal {
+            let mut ledger = self.ledger();
+            ledger.retired.insert(model::label(spec));
+            ledger.stopped.get_or_insert_with(|| fault.clone());
+        }
+        Halt::Fault(fault)
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

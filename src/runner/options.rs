@@ -1,0 +1,63 @@
+//! What a caller decides about a run, beyond its suite.
+
+use std::path::PathBuf;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::fault::Result;
+use crate::model::ObjectCaller;
+use crate::spec::ServerSpec;
+use crate::suite::{Isolation, Settings, Suite};
+
+pub const DEFAULT_TIMEOUT_MS: u32 = 60_000;
+
+/// The JavaScript side.
+pub trait Host: ObjectCaller {
+    /// Calls a `run` function. Its `grade` calls come back with `scope`.
+    fn run(&self, function: u64, scope: u64) -> BoxFuture<'static, Result<Value>>;
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Each replaces every model in turn.
+    pub models: Vec<String>,
+    pub judge: Option<String>,
+    pub server: Option<ServerSpec>,
+    pub concurrency: Option<u32>,
+    pub isolation: Option<Isolation>,
+    pub timeout: Option<u32>,
+    /// Replace the suite's; an eval's own still hold.
+    pub defaults: Settings,
+    pub max_cost: Option<f64>,
+    pub filters: Vec<String>,
+    /// The index from 1, and the count.
+    pub shard: Option<(usize, usize)>,
+    pub recordings: Option<Recordings>,
+    /// Of trials that went well; the others' are always kept.
+    pub keep_transcripts: bool,
+    pub audit: bool,
+    pub interrupt: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct Recordings {
+    pub folder: PathBuf,
+    /// No model may be called.
+    pub replay_only: bool,
+    /// The command that records again.
+    pub command: String,
+}
+
+impl Options {
+    pub(super) fn applied_to(&self, suite: Suite) -> Suite {
+        Suite {
+            concurrency: self.concurrency.or(suite.concurrency),
+            isolation: self.isolation.or(suite.isolation),
+            timeout: self.timeout.or(suite.timeout),
+            defaults: Settings { server: self.server.clone(), ..self.defaults.clone() }.or(&suite.defaults),
+            ..suite
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The server processes of one run, and what they showed of themselves.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::catalog::Catalog;
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::finding::Finding;
+use crate::mcp::{Session, Target};
+use crate::model;
+use crate::secrets::Secrets;
+
+/// Once failed starts in a row have taken this long, later evals get the same error without the wait.
+const PATIENCE: Duration = Duration::from_secs(5);
+const MIN_FAILED_STARTS: u32 = 2;
+
+#[derive(Default)]
+pub struct Servers(Mutex<State>);
+
+#[derive(Default)]
+struct State {
+    shared: HashMap<Target, Arc<Slot>>,
+    failing: HashMap<Target, Failing>,
+    /// Redacted, by id.
+    catalogs: IndexMap<String, Arc<Catalog>>,
+    /// By id and place, since the message may differ between processes.
+    findings: BTreeMap<(String, String), Finding>,
+}
+
+struct Failing {
+    fault: Fault,
+    starts: u32,
+    spent: Duration,
+}
+
+#[derive(Default)]
+struct Slot {
+    /// Leases hold the read lock, so a restart waits until no eval is using the old process.
+    process: Arc<RwLock<Option<Running>>>,
+    /// One caller at a time looks, or all who found no process would queue to restart it.
+    gate: tokio::sync::Mutex<()>,
+}
+
+pub struct Running {
+    pub session: Session,
+    /// A call crashed or hung, so later evals should not be handed this process.
+    pub is_suspect: AtomicBool,
+}
+
+impl Running {
+    fn is_sound(&self) -> bool {
+        self.session.is_alive() && !self.is_suspect.load(Ordering::Relaxed)
+    }
+}
+
+pub enum Lease {
+    Own(Box<Running>),
+    Shared(OwnedRwLockReadGuard<Option<Running>, Running>),
+}
+
+impl std::ops::Deref for Lease {
+    type Target = Running;
+
+    fn deref(&self) -> &Running {
+        match self {
+            Self::Own(running) => running,
+            Self::Shared(running) => running,
+        }
+    }
+}
+
+impl Servers {
+    pub async fn lease(
+        &self,
+        target: &Target,
+        shared: bool,
+        environment: &Environment,
+        timeout: Duration,
+    ) -> Result<Lease> {
+        if !shared {
+            return Ok(Lease::Own(self.start(target, environment, timeout).await?.into()));
+        }
+        let slot = self.state().shared.entry(target.clone()).or_default().clone();
+        let _looking = slot.gate.lock().await;
+        if !slot.process.read().await.as_ref().is_some_and(Running::is_sound) {
+            let mut process = slot.process.write().await;
+            if let Some(old) = process.take() {
+                self.close(&old).await;
+            }
+            *process = Some(self.start(target, environment, timeout).await?);
+        }
+        let lease = OwnedRwLockReadGuard::try_map(slot.process.clone().read_owned().await, Option::as_ref);
+        lease.map(Lease::Shared).map_err(|_| Fault::server("The run has ended, and its server with it."))
+    }
+
+    /// Returns once a process of the lease's own has exited.
+    pub async fn release(&self, lease: Lease) {
+        if let Lease::Own(running) = lease {
+            self.close(&running).await;
+        }
+    }
+
+    pub async fn close_shared(&self) {
+        let slots = std::mem::take(&mut self.state().shared);
+        let close = async |slot: Arc<Slot>| {
+            if let Some(running) = slot.process.read().await.as_ref() {
+                self.close(running).await;
+            }
+        };
+        futures::future::join_all(slots.into_values().map(close)).await;
+    }
+
+    /// The catalog as models and reports may see it.
+    pub fn shown(&self, catalog: Arc<Catalog>, secrets: &Secrets) -> Arc<Catalog> {
+        if let Some(known) = self.state().catalogs.get(&catalog.id) {
+            return known.clone();
+        }
+        let shown = secrets.redacted(&catalog).unwrap_or(catalog);
+        self.note(model::portability_findings(&shown));
+        self.state().catalogs.entry(shown.id.clone()).or_insert(shown).clone()
+    }
+
+    pub fn observations(&self) -> (Vec<Arc<Catalog>>, Vec<Finding>) {
+        let state = self.state();
+        let mut findings: Vec<_> = state.findings.values().cloned().collect();
+        findings.sort();
+        (state.catalogs.values().cloned().collect(), findings)
+    }
+
+    async fn start(&self, target: &Target, environment: &Environment, timeout: Duration) -> Result<Running> {
+        let is_hopeless = |failing: &&Failing| failing.spent >= PATIENCE && failing.starts >= MIN_FAILED_STARTS;
+        if let Some(failing) = self.state().failing.get(target).filter(is_hopeless) {
+            return Err(failing.fault.clone());
+        }
+        let started = Instant::now();
+        let opened = Session::open(target, environment, timeout).await;
+        let mut state = self.state();
+        let earlier = state.failing.remove(target);
+        if let Err(fault) = &opened {
+            let (starts, spent) = earlier.map_or((0, Duration::ZERO), |failing| (failing.starts, failing.spent));
+            let failing = Failing { fault: fault.clone(), starts: starts + 1, spent: spent + started.elapsed() };
+            state.failing.insert(target.clone(), failing);
+        }
+        opened.map(|session| Running { session, is_suspect: AtomicBool::new(false) })
+    }
+
+    async fn close(&self, running: &Running) {
+        running.session.close().await;
+        self.note(running.session.findings());
+    }
+
+    fn note(&self, findings: Vec<Finding>) {
+        let mut state = self.state();
+        for finding in findings {
+            state.findings.entry((finding.id.clone(), finding.place.clone())).or_insert(finding);
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

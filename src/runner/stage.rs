@@ -1,0 +1,114 @@
+//! Where a trial's calls go: to a server, or in an audit to a script that stands in for it.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serde_json::Value;
+
+use super::engine::Engine;
+use super::mutation::Understudy;
+use super::servers::Lease;
+use crate::agent::Tools;
+use crate::catalog::Catalog;
+use crate::environment::Environment;
+use crate::fault::{Fault, Halt, Result};
+use crate::mcp::{Request, Target};
+use crate::spec::ServerSpec;
+use crate::suite::{Isolation, Variables};
+use crate::text;
+use crate::transcript::{Entry, ToolResult};
+
+pub struct Stage<'a> {
+    engine: &'a Engine,
+    environment: &'a Environment,
+    server: &'a ServerSpec,
+    pub understudy: Option<Understudy<'a>>,
+    /// The target, and whether its process is shared.
+    target: Option<(Target, bool)>,
+    lease: Option<Lease>,
+    has_called: bool,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(
+        engine: &'a Engine,
+        environment: &'a Environment,
+        server: &'a ServerSpec,
+        understudy: Option<Understudy<'a>>,
+    ) -> Self {
+        Self { engine, environment, server, understudy, target: None, lease: None, has_called: false }
+    }
+
+    /// Starts the server if need be, and gives its tools as they are now.
+    pub async fn catalog(&mut self, variables: &Variables) -> Result<Arc<Catalog>> {
+        if let Some(understudy) = &self.understudy {
+            return Ok(understudy.script.catalog.clone());
+        }
+        if self.target.is_none() {
+            let filled = fill(self.server, variables)?;
+            // A server that is told of one trial's values can serve no other.
+            let is_shared = self.engine.suite.isolation == Some(Isolation::Shared) && filled == *self.server;
+            self.target = Some((Target::resolve(&filled, self.environment)?, is_shared));
+        }
+        let catalog = self.lease().await?.session.catalog().await?;
+        Ok(self.engine.servers.shown(catalog, &self.environment.secrets))
+    }
+
+    pub async fn request(&mut self, request: Request, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
+        let timeout = self.engine.timeout();
+        let lease = self.lease().await?;
+        let response = lease.session.request(request, timeout).await;
+        lease.is_suspect.fetch_or(response.result.is_err(), Ordering::Relaxed);
+        self.has_called = true;
+        entries.extend(response.server_requests);
+        response.result.map_err(Halt::Crash)
+    }
+
+    /// A later call starts the server again.
+    pub async fn release(&mut self) {
+        if let Some(lease) = self.lease.take() {
+            self.engine.servers.release(lease).await;
+        }
+    }
+
+    async fn lease(&mut self) -> Result<&Lease> {
+        let (target, is_shared) = self.target.as_ref().ok_or_else(|| Fault::suite("The server was never started."))?;
+        // Another eval's crash is not this one's, as long as this one has put nothing into that process.
+        let is_lost = |lease: &Lease| *is_shared && !self.has_called && !lease.session.is_alive();
+        let lease = match self.lease.take().filter(|lease| !is_lost(lease)) {
+            Some(lease) => lease,
+            None => self.engine.servers.lease(target, *is_shared, self.environment, self.engine.timeout()).await?,
+        };
+        Ok(self.lease.insert(lease))
+    }
+}
+
+impl Tools for Stage<'_> {
+    async fn call(&mut self, tool: &str, arguments: &Value, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
+        match &mut self.understudy {
+            Some(understudy) => Ok(understudy.serve(tool, arguments)),
+            None => self.request(Request::Tool { name: tool.into(), arguments: arguments.clone() }, entries).await,
+        }
+    }
+}
+
+/// Sends a request for a resource or a prompt where a tool call would go, so that it is recorded like one.
+pub struct Instead<'s, 'a>(pub &'s mut Stage<'a>, pub Option<Request>);
+
+impl Tools for Instead<'_, '_> {
+    async fn call(&mut self, tool: &str, arguments: &Value, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
+        match self.1.take().filter(|_| self.0.understudy.is_none()) {
+            Some(request) => self.0.request(request, entries).await,
+            None => self.0.call(tool, arguments, entries).await,
+        }
+    }
+}
+
+fn fill(server: &ServerSpec, variables: &Variables) -> Result<ServerSpec> {
+    let (mut json, mut failure) = (serde_json::to_value(server).unwrap_or_default(), None);
+    text::edit_strings(&mut json, &mut |text| match variables.text(text) {
+        Ok(filled) => *text = filled,
+        Err(fault) => failure = Some(fault),
+    });
+    failure.map_or_else(|| serde_json::from_value(json).map_err(|error| Fault::suite(error.to_string())), Err)
+}
