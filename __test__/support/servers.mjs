@@ -1,0 +1,51 @@
+// Shorthands for tests about servers: small suites of direct calls, and what their reports say.
+
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
+
+import { root, run } from './cli.mjs';
+
+export const fixture = (name) => pathToFileURL(join(root, '__test__/support/servers', name)).href;
+
+/** The text of a server file that has the exports of servers/raw.mjs at hand. */
+export const raw = (body) => `import { ask, never, send, serve, text, tool } from '${fixture('raw.mjs')}';
+import * as fs from 'node:fs';
+import { spawn } from 'node:child_process';
+${body}`;
+
+/** An eval that calls one tool, and is named after it. */
+export const call = (tool, args, more) => ({ name: tool, call: { tool, args }, ...more });
+
+/**
+ * Runs `evals` on `server`, or on a raw server made of `source`. Adds `of(name)`, which gives the first trial of an eval
+ * with its `entries` and the `result` of its last call, and `findings` as "id at place".
+ */
+export async function runOn({ source, server = 'server.mjs', evals, suite, files, args = [], ...options }) {
+  const all = { 'evals.json': { server, evals, ...suite }, ...(source && { 'server.mjs': raw(source) }), ...files };
+  const outcome = await run({ files: all, args: ['evals.json', ...args], ...options });
+  const of = (name) => {
+    const trial = outcome.report?.evals.find((one) => one.name === name)?.trials[0];
+    assert.ok(trial, `${name} did not run:\n${outcome.stderr}`);
+    const entries = trial.transcripts[0]?.entries ?? [];
+    return { ...trial, entries, result: entries.findLast((entry) => entry.type === 'call')?.result };
+  };
+  return { ...outcome, of, findings: listFindings(outcome.report) };
+}
+
+export const listFindings = (report, severity) =>
+  (report?.findings ?? []).filter((one) => !severity || one.severity === severity).map(({ id, place }) => `${id} at ${place}`).toSorted();
+
+export const assertExit = ({ code, stderr }, expected) => assert.equal(code, expected, stderr);
+
+/** A zombie does not count: a container's first process may never reap it. */
+export function isRunning(pid) {
+  const rows = execFileSync('ps', ['-A', '-o', 'pid=,stat='], { encoding: 'utf8' }).split('\n');
+  return rows.map((row) => row.trim().split(/\s+/)).some(([id, state]) => id === String(pid) && !state.startsWith('Z'));
+}
+
+export async function until(condition, what) {
+  for (const deadline = Date.now() + 60_000; !condition(); await sleep(25)) assert.ok(Date.now() < deadline, `Waited in vain for ${what}.`);
+}
