@@ -204,7 +204,7 @@ test('a call that crashes or hangs the server fails once, and a shared server is
       hang: logged('hang', () => never),
       block: logged('block', () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0)),
       fine: logged('fine', () => text('ok')),
-    }, { 'notifications/cancelled': logged('cancelled', () => {}) })`,
+    })`,
     evals: ['crash', 'hang', 'block', 'fine'].map((name) => call(name)),
     suite: shared,
     args: ['--timeout', '1500'],
@@ -213,7 +213,7 @@ test('a call that crashes or hangs the server fails once, and a shared server is
   assert.deepEqual(outcome.report.evals.map((one) => one.status), ['failed', 'failed', 'failed', 'passed']);
   assert.match(outcome.of('crash').fault.message, /exited with code 7 during the call to crash/);
   assert.match(outcome.of('hang').fault.message, /did not answer the call to hang: timed out after 1.5s/);
-  assert.equal(readFileSync(join(outcome.dir, 'calls'), 'utf8'), 'crash hang cancelled block fine ');
+  assert.equal(readFileSync(join(outcome.dir, 'calls'), 'utf8'), 'crash hang block fine ');
 });
 
 test('progress renews the timeout, up to ten times its length', async () => {

@@ -25,6 +25,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     Audit(Box<SuiteArguments>),
+    Check(CheckArguments),
     Report(SavedArguments),
 }
 
@@ -91,6 +92,14 @@ pub struct RunArguments {
 }
 
 #[derive(Args)]
+pub struct CheckArguments {
+    #[command(flatten)]
+    pub server: ServerArguments,
+    #[command(flatten)]
+    pub output: OutputArguments,
+}
+
+#[derive(Args)]
 pub struct SavedArguments {
     #[arg(required = true, value_name = "RUN.JSON")]
     pub runs: Vec<PathBuf>,
@@ -110,6 +119,11 @@ impl ServerArguments {
             (path, args) => ServerSettings { path, args: args.into(), ..Default::default() },
         };
         Some(ServerSpec::Settings(settings.into()))
+    }
+
+    /// The file that the server argument may name.
+    pub fn file(&self) -> Option<&str> {
+        self.server.as_deref()?.split('#').next()
     }
 
     pub fn required_spec(&self) -> Result<ServerSpec> {

@@ -5,7 +5,7 @@ use clap::error::ErrorKind;
 
 use super::arguments::{Arguments, Command, HELP, RunArguments};
 use super::console::{Context, Ending};
-use super::{run, saved, watch};
+use super::{check, run, saved, watch};
 use crate::fault::{Blame, Fault, Result};
 use crate::outcome::{self, Exit, Run};
 use crate::{github, stats};
@@ -53,6 +53,7 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
         None if arguments.run.watch => watch::watch(context, &arguments.suite).await,
         None => run::run(context, arguments.suite, arguments.run, false).await,
         Some(Command::Audit(suite)) => run::run(context, *suite, RunArguments::default(), true).await,
+        Some(Command::Check(arguments)) => check::check(context, arguments).await,
         Some(Command::Report(arguments)) => saved::report(context, arguments).await,
     }
 }

@@ -1,6 +1,7 @@
 //! The `mcp-eval` command.
 
 mod arguments;
+mod check;
 mod console;
 mod dispatch;
 mod output;

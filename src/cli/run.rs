@@ -11,7 +11,6 @@ use crate::fault::{Fault, Result};
 use crate::outcome::Run;
 use crate::report::Progress;
 use crate::runner::{self, Engine, Options, Plan, Recordings, Scope};
-use crate::spec::ServerSpec;
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
 
 const SLOW_RUN_MS: f64 = 10_000.0;
@@ -21,8 +20,7 @@ const SPEED_HINT: &str =
 pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArguments, audit: bool) -> Result<Ending> {
     let shown = arguments.evals.as_deref().unwrap_or_default();
     let server = arguments.server.spec();
-    let server_file = if let Some(ServerSpec::Locator(locator)) = &server { locator.split('#').next() } else { None };
-    let inputs: Vec<_> = server_file.into_iter().chain([shown]).collect();
+    let inputs: Vec<_> = arguments.server.file().into_iter().chain([shown]).collect();
     let output = Output::prepare(context, &arguments.output, extra.baseline.as_deref(), &inputs)?;
     let options = Options {
         models: arguments.models,

@@ -1,7 +1,7 @@
 //! A running server, as the rest of the program sees it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rmcp::model::ErrorData;
@@ -24,7 +24,6 @@ use crate::transcript::{Entry, ToolResult};
 /// `npx` and `uvx` may have to download the server first.
 const MIN_START_TIME: Duration = Duration::from_secs(60);
 const MAX_INPUT_ROUNDS: usize = 10;
-const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
 /// About 25,000 tokens.
 const LARGE_RESULT_BYTES: usize = 100_000;
 
@@ -47,7 +46,6 @@ pub struct Session {
     connection: Connection,
     catalog: tokio::sync::Mutex<Arc<Catalog>>,
     list_timeout: Duration,
-    is_stuck: AtomicBool,
 }
 
 impl Session {
@@ -60,7 +58,7 @@ impl Session {
             connection.send("subscriptions/listen", wanted, PeerRequestOptions::no_options()).await.ok();
         }
         match read_catalog(&connection, list_timeout).await {
-            Ok(catalog) => Ok(Self { connection, catalog: catalog.into(), list_timeout, is_stuck: false.into() }),
+            Ok(catalog) => Ok(Self { connection, catalog: catalog.into(), list_timeout }),
             Err(fault) => {
                 connection.link.close().await;
                 Err(fault)
@@ -97,19 +95,14 @@ impl Session {
                 Ok(result)
             }
             Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
-            Err(failure) => {
-                if let Failure::TimedOut(_) = failure {
-                    self.check_for_life().await;
-                }
-                Err(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await)
-            }
+            Err(failure) => Err(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await),
         };
         let server_requests = std::mem::take(&mut *locked(&record));
         Response { result, server_requests }
     }
 
     pub fn is_alive(&self) -> bool {
-        self.connection.link.inbox.is_open() && !self.is_stuck.load(Ordering::Relaxed)
+        self.connection.link.inbox.is_open()
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -145,13 +138,6 @@ impl Session {
         }
         let what = format!("still asked for input after the limit of {MAX_INPUT_ROUNDS} rounds.");
         Err(Failure::Broken(self.connection.link.fault(&what)))
-    }
-
-    /// Tells one slow tool from a server that is stuck as a whole, and must not be given more evals.
-    async fn check_for_life(&self) {
-        if let Err(Failure::TimedOut(_)) = self.connection.ask("tools/list", json!({}), SIGN_OF_LIFE).await {
-            self.is_stuck.store(true, Ordering::Relaxed);
-        }
     }
 
     fn note_flaws(&self, subject: &str, result: &ToolResult, flaw: Option<&str>) {
