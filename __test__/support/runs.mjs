@@ -202,7 +202,7 @@ export const HOSTILE = [
   '</script><script>globalThis.pwned=1</script>',
   '<img src=x onerror="globalThis.pwned=1">',
   '" onmouseover="globalThis.pwned=1',
-  '</details></table><!--',
+  '</noscript></details></table><!--',
   'a | b \\| c',
   '`one` ``two`` ```\n```three',
   '${x} $x$',

@@ -50,7 +50,7 @@ fn histogram(bins: [usize; 5]) -> String {
         let class = if evals > 0 { format!("level{step}") } else { "none".into() };
         let (middle, top) = (step * 32 - 16, 58.0 - height);
         let tally =
-            if evals > 0 { format!(r#"<text x="{middle}" y="{:.1}">{evals}</text>"#, top - 4.0) } else { "".into() };
+            if evals > 0 { format!(r#"<text x="{middle}" y="{:.1}">×{evals}</text>"#, top - 4.0) } else { "".into() };
         format!(
             r#"<rect class="{class}" x="{}" y="{top:.1}" width="26" height="{height:.1}" rx="2"/>{tally}<text class="axis" x="{middle}" y="72">{step}</text>"#,
             middle - 13

@@ -33,7 +33,9 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
         let model = analysis.models.iter().position(|row| eval.model.as_ref() == Some(&row.model));
         let model = model.map(|at| format!(" model{at}")).unwrap_or_default();
         write!(out, r#"<details class="eval" data-tags="{tags}{model}"{state}>{}"#, row(run, eval))?;
-        writeln!(out, r#"<div class="body">{}</div></details>"#, body(eval, stats))?;
+        // A browser that runs scripts skips over <noscript> without building it; the script builds it once it is shown.
+        let (start, end) = if at < PAGE { ("", "") } else { ("<noscript>", "</noscript>") };
+        writeln!(out, r#"<div class="body">{start}{}{end}</div></details>"#, body(eval, stats))?;
     }
     write!(
         out,

@@ -1,4 +1,4 @@
-//! The report as one offline page. All of it is written here as HTML; its script only filters what is there.
+//! The report as one offline page. All of it is written here as HTML; its script only filters and reveals it.
 
 mod blocks;
 mod charts;

@@ -1,4 +1,4 @@
-// The report's filters, search and theme. It only hides and shows elements, and never makes HTML from text.
+// The report's filters, search and theme. All of its HTML was written, and escaped, with the page.
 'use strict';
 
 const root = document.documentElement;
@@ -9,6 +9,14 @@ document.getElementById('theme')?.addEventListener('click', () => {
 
 const filters = document.getElementById('filters');
 if (filters instanceof HTMLFormElement) browse(filters);
+
+/** The words of an eval, whether or not its body is built yet. @param {HTMLElement} row */
+function searchable(row) {
+  const html = row.querySelector('noscript')?.textContent;
+  if (html === undefined) return row.textContent;
+  const text = html.replace(/<[^>]*>/g, '').replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&quot;', '"');
+  return row.children[0].textContent + text.replaceAll('&amp;', '&');
+}
 
 /** @param {HTMLFormElement} form */
 function browse(form) {
@@ -22,7 +30,7 @@ function browse(form) {
 
   /** @param {HTMLElement} row */
   function textOf(row) {
-    const text = texts.get(row) ?? row.textContent.toLowerCase();
+    const text = texts.get(row) ?? searchable(row).toLowerCase();
     texts.set(row, text);
     return text;
   }
@@ -37,6 +45,10 @@ function browse(form) {
     );
     const shown = new Set(matches.slice(0, limit));
     for (const row of rows) row.toggleAttribute('hidden', !shown.has(row));
+    for (const row of shown) {
+      const unbuilt = row.querySelector('noscript');
+      if (unbuilt) unbuilt.outerHTML = unbuilt.textContent;
+    }
     count.textContent = matches.length > 0 ? `Showing ${shown.size} of ${matches.length}` : 'No eval matches.';
     more.hidden = shown.size === matches.length;
     return matches;

@@ -103,10 +103,11 @@ fn call(class: &str, title: String, call: &ToolCall) -> String {
 
 /// The result's text already names an image that is not shown.
 fn image(Image { mime_type, base64 }: &Image) -> String {
-    if !IMAGE_TYPES.contains(&mime_type.as_str()) || base64.len() / 4 * 3 > MAX_IMAGE_BYTES {
+    let is_base64 = || base64.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
+    if !IMAGE_TYPES.contains(&mime_type.as_str()) || base64.len() / 4 * 3 > MAX_IMAGE_BYTES || !is_base64() {
         return String::new();
     }
-    format!(r#"<img alt="An image from the tool" loading="lazy" src="data:{mime_type};base64,{}">"#, markup(base64))
+    format!(r#"<img alt="An image from the tool" loading="lazy" src="data:{mime_type};base64,{base64}">"#)
 }
 
 fn panel(title: &str, html: String) -> String {

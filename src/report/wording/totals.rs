@@ -112,12 +112,10 @@ pub fn price(cost: Option<f64>) -> Line {
 /// Tokens and cost.
 pub fn spending(agent: Usage, judge: Usage, cost: Option<f64>) -> [Line; 2] {
     let all = agent + judge;
-    let parts =
-        [(all.input, "in"), (all.output, "out"), (all.cache_read, "from cache"), (judge.total(), "for the judge")];
-    let parts = parts.into_iter().filter(|(tokens, _)| *tokens > 0);
-    let parts: Vec<_> = parts.map(|(tokens, what)| format!("{} {what}", grouped(tokens))).collect();
-    let parts = if parts.is_empty() { String::new() } else { format!(" ({})", parts.join(", ")) };
-    [Line::from(grouped(all.total())) + Tone::Muted.say(parts), price(cost)]
+    let some = |tokens: u64, what: &str| if tokens > 0 { format!("; {} {what}", grouped(tokens)) } else { "".into() };
+    let shares = some(all.cache_read, "were cached") + &some(judge.total(), "were the judge's");
+    let parts = format!(" ({} in, {} out{shares})", grouped(all.input), grouped(all.output));
+    [if all.total() > 0 { Line::from(grouped(all.total())) + Tone::Muted.say(parts) } else { "0".into() }, price(cost)]
 }
 
 fn few(names: IndexSet<String>) -> String {
