@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { cpSync, symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { describe, test } from 'node:test';
+import { after, describe, test } from 'node:test';
 
 import { createOpenAI } from '@ai-sdk/openai';
 import * as api from 'mcp-evals';
@@ -18,6 +18,7 @@ const { assertPassed, defineConfig, evaluate, grade, runAllEvals, runEvals } = a
 const provider = await startProvider({
   agent: ({ prompt }) => (prompt === 'Refuse.' ? { status: 401, body: { error: { message: 'Incorrect API key' } } } : undefined),
 });
+after(provider.close);
 process.env = cleanEnv(provider.env);
 // Away from any .env of the checkout.
 process.chdir(emptyFolder());
