@@ -1,7 +1,9 @@
 //! Cutting, comparing and naming text.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
+use regex::{Captures, Regex};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -68,6 +70,18 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
         .filter(|(distance, _)| *distance <= slips)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
+}
+
+/// Mends JSON text. JavaScript writes half a pair when a string was cut through an emoji. serde_json refuses it.
+pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        let (high, low) = (r"\\u[dD][89abAB][[:xdigit:]]{2}", r"\\u[dD][c-fC-F][[:xdigit:]]{2}");
+        Regex::new(&format!(r"\\\\|{high}{low}|({high}|{low})")).expect("a fixed pattern")
+    });
+    if !text.contains(r"\u") {
+        return text.into();
+    }
+    ESCAPE.replace_all(text, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
 /// A short, stable fingerprint. Reports and recordings store these, so the function must not change.

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use super::init::InitArguments;
 use crate::fault::{Fault, Result};
 use crate::spec::{ServerSettings, ServerSpec};
 use crate::suite::{Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS};
@@ -26,6 +27,7 @@ pub struct Arguments {
 pub enum Command {
     Audit(Box<SuiteArguments>),
     Check(CheckArguments),
+    Init(InitArguments),
     Report(SavedArguments),
 }
 

@@ -5,7 +5,7 @@ use clap::error::ErrorKind;
 
 use super::arguments::{Arguments, Command, HELP, RunArguments};
 use super::console::{Context, Ending};
-use super::{check, run, saved, watch};
+use super::{check, init, run, saved, watch};
 use crate::fault::{Blame, Fault, Result};
 use crate::outcome::{self, Exit, Run};
 use crate::{github, stats};
@@ -54,6 +54,7 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
         None => run::run(context, arguments.suite, arguments.run, false).await,
         Some(Command::Audit(suite)) => run::run(context, *suite, RunArguments::default(), true).await,
         Some(Command::Check(arguments)) => check::check(context, arguments).await,
+        Some(Command::Init(arguments)) => init::init(context, arguments).await,
         Some(Command::Report(arguments)) => saved::report(context, arguments).await,
     }
 }

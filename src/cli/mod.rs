@@ -4,6 +4,7 @@ mod arguments;
 mod check;
 mod console;
 mod dispatch;
+mod init;
 mod output;
 mod run;
 mod saved;

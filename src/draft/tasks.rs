@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 
 use crate::catalog::{Catalog, Tool};
 use crate::fault::Result;
-use crate::model::{Message, Model, Reply, Request};
-use crate::secrets::Secrets;
+use crate::model::{Message, Model, Reply, Request, closed_object};
 use crate::text;
 
 /// Few enough for the tasks to fit in one reply.
@@ -42,16 +41,17 @@ pub struct Task {
     pub expected_result: String,
 }
 
-/// Tasks that name only tools of `catalog`. A reply with none is asked for once more, and then passed over.
-pub async fn draft_tasks(model: &Model, catalog: &Catalog, secrets: &Secrets) -> Result<Vec<Task>> {
+/// Tasks that name only tools of `catalog`, which is already redacted.
+/// A reply with none is asked for once more, and then passed over.
+pub async fn draft_tasks(model: &Model, catalog: &Catalog) -> Result<Vec<Task>> {
     let batches = catalog.tools.chunks(TOOLS_PER_REQUEST).enumerate();
-    let briefs = batches.map(|(index, tools)| brief(catalog, tools, if index == 0 { 2 } else { 0 }, secrets));
+    let briefs = batches.map(|(index, tools)| brief(catalog, tools, if index == 0 { 2 } else { 0 }));
     let requests: Vec<_> = briefs.map(|brief| ask(model, catalog, brief)).collect();
     stream::iter(requests).buffered(PARALLEL_REQUESTS).try_concat().await
 }
 
-fn brief(catalog: &Catalog, tools: &[Tool], without_tools: usize, secrets: &Secrets) -> String {
-    let shown = |text: &str| text::cut(&secrets.redact(text), MAX_TEXT_BYTES).into_owned();
+fn brief(catalog: &Catalog, tools: &[Tool], without_tools: usize) -> String {
+    let shown = |text: &str| text::cut(text, MAX_TEXT_BYTES).into_owned();
     let access = |tool: &Tool| if tool.is_read_only() { "read-only" } else { "may change things" };
     let mut parts = vec![format!("Server: {}\n{}", shown(&catalog.name), shown(&catalog.instructions))];
     parts.extend(tools.iter().map(|tool| {
@@ -83,14 +83,10 @@ async fn ask(model: &Model, catalog: &Catalog, brief: String) -> Result<Vec<Task
 }
 
 fn schema() -> Value {
-    let closed = |properties: Value| {
-        let required: Vec<_> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
-        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-    };
     let list = |items: Value| json!({ "type": "array", "items": items });
     let text = || json!({ "type": "string" });
     let task = json!({ "name": text(), "prompt": text(), "expected_tools": list(text()), "expected_result": text() });
-    closed(json!({ "evals": list(closed(task)) }))
+    closed_object(json!({ "evals": list(closed_object(task)) }))
 }
 
 /// Takes each whole task wherever it stands, so that a fence, prose or a reply cut short loses none.

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::model::closed_object;
 use crate::outcome::{Criterion, SCORE_NAMES, Scores, Verdict};
 use crate::text;
 
@@ -11,16 +12,12 @@ const MAX_CANDIDATES: usize = 200;
 /// Findings come first so that the model reasons before it scores. Scores are an `enum` because Anthropic's
 /// structured output takes no `minimum`.
 pub fn verdict_schema(has_criteria: bool) -> Value {
-    let object = |properties: Map<String, Value>| {
-        let required: Vec<_> = properties.keys().cloned().collect();
-        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-    };
     let of_type = |key: &str, name: &str| (key.to_owned(), json!({ "type": name }));
-    let answer = object(Map::from_iter([of_type("reason", "string"), of_type("met", "boolean")]));
+    let answer = closed_object(Map::from_iter([of_type("reason", "string"), of_type("met", "boolean")]));
     let criteria = has_criteria.then(|| ("criteria".into(), json!({ "type": "array", "items": answer })));
     let scores = SCORE_NAMES.map(|name| (name.to_owned(), json!({ "type": "integer", "enum": [1, 2, 3, 4, 5] })));
     let fields = [of_type("findings", "string")].into_iter().chain(criteria).chain(scores);
-    object(fields.chain([of_type("overall_comments", "string")]).collect())
+    closed_object(Map::from_iter(fields.chain([of_type("overall_comments", "string")])))
 }
 
 /// The last object with scores is the verdict: an earlier one may be a draft, or quoted from the record.

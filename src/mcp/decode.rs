@@ -1,10 +1,11 @@
 //! Finding the JSON in a line that may hold other text, or be damaged.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::{Deserializer, Value};
+
+use crate::text::without_lone_surrogates;
 
 /// How many times over a line may be read in search of JSON, which keeps the search linear.
 const EFFORT: usize = 8;
@@ -71,18 +72,6 @@ impl Decoded {
         }
         self.noise.push_str(rest);
     }
-}
-
-/// JavaScript writes half a pair when a string was cut through an emoji. serde_json refuses it.
-fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let (high, low) = (r"\\u[dD][89abAB][[:xdigit:]]{2}", r"\\u[dD][c-fC-F][[:xdigit:]]{2}");
-        Regex::new(&format!(r"\\\\|{high}{low}|({high}|{low})")).expect("a fixed pattern")
-    });
-    if !text.contains(r"\u") {
-        return text.into();
-    }
-    ESCAPE.replace_all(text, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
 /// SDKs write `id` next to `jsonrpc`, which tells it from an `id` within the result.

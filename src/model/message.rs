@@ -1,7 +1,7 @@
 //! A conversation, in no provider's terms.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::catalog::Catalog;
 use crate::transcript::{Image, Usage};
@@ -12,9 +12,15 @@ pub struct Request<'a> {
     pub system: &'a str,
     pub messages: &'a [Message],
     pub catalog: Option<&'a Catalog>,
-    /// Enforced where the model can do that, so the prompt must ask for JSON too. Every property must be required,
-    /// and every object must have `additionalProperties: false`.
+    /// Enforced where the model can do that, so the prompt must ask for JSON too. Each object in it is a `closed_object`.
     pub reply_schema: Option<&'a Value>,
+}
+
+/// The only kind of object that structured output takes: every property is required, and no other is allowed.
+pub fn closed_object(properties: impl Into<Value>) -> Value {
+    let properties = properties.into();
+    let required: Vec<_> = properties.as_object().into_iter().flat_map(|fields| fields.keys()).collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
 }
 
 #[derive(Debug, Clone, PartialEq)]

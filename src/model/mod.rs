@@ -16,7 +16,7 @@ mod transport;
 mod wire;
 
 pub use call::Model;
-pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop};
+pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop, closed_object};
 pub use models::Models;
 pub use portability::portability_findings;
 pub use providers::{DEFAULT_MODEL, label, replaced};

@@ -1,16 +1,15 @@
 //! One attempt at a model call: over HTTP, or through an AI SDK object in JavaScript.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
-use regex::{Captures, Regex};
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
 use super::failure::{Cause, Failure};
 use super::wire::Format;
 use crate::files::MEGABYTE;
-use crate::http;
+use crate::{http, text};
 
 const MAX_REPLY_BYTES: u64 = 32 * MEGABYTE;
 
@@ -75,12 +74,7 @@ async fn post(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
 }
 
 fn parse(body: &str) -> Result<Value, Failure> {
-    // A reply that was cut inside an emoji holds half a surrogate pair, which serde_json refuses.
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i-u)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)").expect("a fixed pattern")
-    });
-    let mend = |found: &Captures| if found.get(1).is_some() { "\u{fffd}".to_owned() } else { found[0].to_owned() };
     serde_json::from_str(body)
-        .or_else(|_| serde_json::from_str(&ESCAPE.replace_all(body, mend)))
+        .or_else(|_| serde_json::from_str(&text::without_lone_surrogates(body)))
         .map_err(|_| Failure::new(Cause::Transient, format!("the reply is not JSON: {body}")))
 }

@@ -1,0 +1,139 @@
+//! `mcp-eval init`: drafts evals.yaml from a server's tools.
+
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::Args;
+
+use super::arguments::ServerArguments;
+use super::console::{Context, Ending};
+use crate::catalog::Catalog;
+use crate::draft::{self, Draft, Header};
+use crate::environment::Environment;
+use crate::fault::{Fault, Result};
+use crate::mcp::{Session, Target};
+use crate::model::{DEFAULT_MODEL, Model, Models};
+use crate::outcome::Exit;
+use crate::runner::DEFAULT_TIMEOUT_MS;
+use crate::spec::ModelSpec;
+use crate::text::count;
+
+const FILE: &str = "evals.yaml";
+const SCHEMA: &str = "suite.schema.json";
+
+#[derive(Args)]
+pub struct InitArguments {
+    #[command(flatten)]
+    server: ServerArguments,
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    #[arg(long)]
+    allow_writes: bool,
+}
+
+pub async fn init(context: &Context, arguments: InitArguments) -> Result<Ending> {
+    let done = context.interrupt.run_until_cancelled(write_draft(context, arguments)).await;
+    let message = done.ok_or_else(|| Fault::suite("Interrupted."))??;
+    Ok(Ending::new(Exit::Success, context.line(&message), ""))
+}
+
+async fn write_draft(context: &Context, arguments: InitArguments) -> Result<String> {
+    let environment = &context.environment;
+    let spec = arguments.server.required_spec()?;
+    let path = environment.path(FILE);
+    if path.symlink_metadata().is_ok() {
+        return Err(already_exists());
+    }
+    let server = draft::record_server(&spec, environment);
+    let target = Target::resolve(&spec, environment)?;
+    let model = choose_model(context, arguments.model.as_deref())?;
+    let timeout = Duration::from_millis(arguments.server.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into());
+    let catalog = list_tools(&target, environment, timeout).await?;
+
+    let mut tasks = Vec::new();
+    if let Some(model) = &model {
+        context.say(&format!("Drafting tasks for {} with {}…", count(catalog.tools.len(), "tool"), model.label()));
+        tasks = draft::draft_tasks(model, &catalog).await?;
+    }
+    let drafts = draft::arrange(&catalog, &tasks, arguments.allow_writes);
+    let label = model.as_ref().map(|model| model.label());
+    let header = Header {
+        schema: &schema_link(environment),
+        server: &server.value,
+        model: label.filter(|_| arguments.model.is_some()),
+        drafted_by: label.filter(|_| !tasks.is_empty()),
+    };
+    let yaml = draft::render(&header, &drafts);
+    // The file may have appeared while the model was at work.
+    File::create_new(&path).and_then(|mut file| file.write_all(yaml.as_bytes())).map_err(|error| {
+        match error.kind() {
+            ErrorKind::AlreadyExists => already_exists(),
+            _ => Fault::suite(format!("Cannot write {FILE}: {error}.")),
+        }
+    })?;
+
+    let about_model = match label {
+        None => Some(
+            "OPENAI_API_KEY is not set, so this is an outline. With that key, or --model provider/name, a model drafts \
+             realistic tasks."
+                .into(),
+        ),
+        Some(label) => tasks.is_empty().then(|| format!("{label} gave no usable task, so this is an outline.")),
+    };
+    Ok(summary(&drafts, about_model, &server.to_set))
+}
+
+fn already_exists() -> Fault {
+    Fault::suite(format!("{FILE} already exists, and init never overwrites a file. Rename or remove it first."))
+}
+
+fn choose_model(context: &Context, named: Option<&str>) -> Result<Option<Arc<Model>>> {
+    let name = named.or(context.environment.var("OPENAI_API_KEY").map(|_| DEFAULT_MODEL));
+    let models = Models::new(Default::default(), context.console.clone());
+    name.map(|name| models.get(&ModelSpec::Name(name.into()), &context.environment)).transpose()
+}
+
+/// Redacted, since it goes to a model and into the file.
+async fn list_tools(target: &Target, environment: &Environment, timeout: Duration) -> Result<Arc<Catalog>> {
+    let session = Session::open(target, environment, timeout).await?;
+    let catalog = session.catalog().await;
+    session.close().await;
+    let catalog = catalog?;
+    if catalog.tools.is_empty() {
+        return Err(Fault::server(format!(
+            "{target} lists no tools, so there is nothing to draft. Test resources and prompts with `call` evals."
+        )));
+    }
+    Ok(environment.secrets.redacted(&catalog).unwrap_or(catalog))
+}
+
+/// Through node_modules where that leads to this package, so that the link works in every checkout of the project.
+fn schema_link(environment: &Environment) -> String {
+    let installed = Path::new("node_modules").join("mcp-evals");
+    let real = |path: &Path| environment.path(path).canonicalize().ok();
+    let mut upwards =
+        (0..environment.cwd.ancestors().count()).map(|steps| PathBuf::from("../".repeat(steps)).join(&installed));
+    let package = real(&environment.package);
+    let folder = upwards.find(|folder| real(folder) == package).unwrap_or(environment.package.clone());
+    folder.join(SCHEMA).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+fn summary(drafts: &[Draft], about_model: Option<String>, to_set: &[String]) -> String {
+    let active = drafts.iter().filter(|draft| draft.is_active).count();
+    let writing = drafts.iter().filter(|draft| draft.writes).count();
+    let mut lines =
+        vec![format!("Wrote {FILE}: {} ready to run, {} commented out.", count(active, "eval"), drafts.len() - active)];
+    if writing > 0 {
+        lines.push(format!("{writing} would call a tool that is not marked read-only; --allow-writes lets those run."));
+    }
+    lines.extend(about_model);
+    if !to_set.is_empty() {
+        lines.push(format!("No secret was written. Set {} in the environment or in .env.", to_set.join(" and ")));
+    }
+    let first = if active == 0 { "uncomment an eval and fill it in" } else { "read it" };
+    lines.push(format!("\nNext: {first}, then run\n  npx mcp-eval {FILE}"));
+    lines.join("\n")
+}
