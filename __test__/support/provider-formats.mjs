@@ -11,7 +11,7 @@ const textOf = (content) =>
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 const nodes = (value) => (typeof value === 'object' && value ? [value, ...Object.values(value).flatMap(nodes)] : []);
 const strangers = (body, known) =>
-  Object.keys(body).map((key) => !known.split(' ').includes(key) && `Unknown parameter: '${key}'.`);
+  Object.keys(body).map((key) => !['stream', ...known.split(' ')].includes(key) && `Unknown parameter: '${key}'.`);
 
 function parsed(text) {
   try {

@@ -101,13 +101,14 @@ async fn list_tools(target: &Target, environment: &Environment, timeout: Duratio
     let session = Session::open(target, environment, timeout).await?;
     let catalog = session.catalog().await;
     session.close().await;
-    let catalog = catalog?;
+    let mut catalog = catalog?;
     if catalog.tools.is_empty() {
         return Err(Fault::server(format!(
             "{target} lists no tools, so there is nothing to draft. Test resources and prompts with `call` evals."
         )));
     }
-    Ok(environment.secrets.redacted(&catalog).unwrap_or(catalog))
+    environment.secrets.scrub(&mut catalog);
+    Ok(catalog)
 }
 
 /// Through node_modules where that leads to this package, so that the link works in every checkout of the project.

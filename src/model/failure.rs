@@ -63,6 +63,8 @@ impl Failure {
             402 => Cause::NoCredit,
             400..500 if mentions(&NO_CREDIT) => Cause::NoCredit,
             400..500 if mentions(&NO_MODEL) => Cause::NoModel,
+            // OpenRouter's answer to a request that needs more than the model has, such as images.
+            404 if mentions(&["no endpoints found that"]) => Cause::Rejected,
             404 if said.is_some_and(|said| said.to_lowercase().contains("model")) => Cause::NoModel,
             410 => Cause::NoModel,
             404 | 405 | 501 => Cause::NoPath,
@@ -70,6 +72,8 @@ impl Failure {
             403 if !mentions(&["flagged", "moderation"]) => Cause::Forbidden,
             400 if mentions(&["available_tools_limit_exceeded", "'tools': array too long"]) => Cause::TooManyTools,
             _ if header("x-should-retry") == Some("false") => Cause::Rejected,
+            // Some compatible servers report a schema that they cannot enforce as their own failure.
+            500 if mentions(&["json_schema", "response_format"]) => Cause::Rejected,
             429 => Cause::RateLimited,
             408 | 409 | 500.. => Cause::Transient,
             _ if header("x-should-retry") == Some("true") => Cause::Transient,

@@ -1,0 +1,96 @@
+// Naming a model: presets, keys, base URLs, --model and prices.
+
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { ask } from './support/models.mjs';
+import { KEYS } from './support/provider.mjs';
+
+const origin = (url) => new URL(url).origin;
+const credentials = ({ headers }) => [headers.authorization, headers['x-api-key'], headers['api-key']].filter(Boolean);
+
+describe('providers', { concurrency: 2 }, () => {
+  for (const [provider, path, header, variable] of [
+    ['openai', '/v1/responses', 'authorization', 'OPENAI_API_KEY'],
+    ['anthropic', '/v1/messages', 'x-api-key', 'ANTHROPIC_API_KEY'],
+    ['gemini', '/v1beta/openai/chat/completions', 'authorization', 'GEMINI_API_KEY'],
+    ['azure', '/openai/v1/chat/completions', 'api-key', 'AZURE_OPENAI_API_KEY'],
+    ['openrouter', '/api/v1/chat/completions', 'authorization', 'OPENROUTER_API_KEY'],
+    ['groq', '/openai/v1/chat/completions', 'authorization', 'GROQ_API_KEY'],
+    ['ollama', '/v1/chat/completions'],
+  ]) {
+    test(`${provider} is reached from a bare address, with its own key alone`, async () => {
+      const env = (url) => ({
+        [`${provider.toUpperCase()}_BASE_URL`]: origin(url),
+        ...(variable && { [variable]: 'its-own-key' }),
+      });
+      const {
+        code,
+        stderr,
+        requests: [request],
+      } = await ask({ args: ['--model', `${provider}/maker/name`], env });
+      assert.equal(code, 0, stderr);
+      assert.deepEqual([request.path, request.model], [path, 'maker/name']);
+      assert.equal(credentials(request).length, header ? 1 : 0);
+      if (header) assert.match(request.headers[header], /^(Bearer )?its-own-key$/);
+    });
+  }
+
+  test('any other base_url gets only the api_key that the file names', async () => {
+    const suite = (base_url) => ({
+      model: { provider: 'mine', name: 'gpt-6-luna', base_url },
+      judge: { name: 'small', base_url, api_key: '${MY_KEY}', temperature: 0, max_tokens: 900 },
+    });
+    const { code, stderr, requests, trial } = await ask({ suite, env: { MY_KEY: 'my-own-key' } });
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(requests.map(credentials), [[], [], ['Bearer my-own-key']]);
+    assert.deepEqual([requests[2].body.temperature, requests[2].body.max_tokens], [0, 900]);
+    assert.equal(trial.cost, null);
+  });
+
+  test("--model drops the file's temperature, and its key and address for another provider", async () => {
+    const suite = (url) => ({
+      model: {
+        provider: 'openai',
+        name: 'gpt-4',
+        api_key: 'file-key',
+        base_url: `${origin(url)}/file/v1`,
+        temperature: 0,
+      },
+    });
+    const args = ['--model', 'gpt-6-luna', '--judge', 'anthropic/claude-sonnet-5-5'];
+    const { code, stderr, requests } = await ask({ suite, args });
+    assert.equal(code, 0, stderr);
+    assert.deepEqual([requests[0].path, ...credentials(requests[0])], ['/file/v1/responses', 'Bearer file-key']);
+    assert.deepEqual([requests[2].path, ...credentials(requests[2])], ['/v1/messages', KEYS.ANTHROPIC_API_KEY]);
+  });
+
+  for (const [what, options, message] of [
+    ['no key', { env: { OPENAI_API_KEY: '' } }, /OPENAI_API_KEY is not set/],
+    ['a misspelt provider', { args: ['--model', 'antropic/x'] }, /Did you mean anthropic\?/],
+    ['a base URL with no scheme', { env: { OPENAI_BASE_URL: 'localhost:2' } }, /OPENAI_BASE_URL is not a URL/],
+    ['a key with a line break', { env: { OPENAI_API_KEY: 'sk-one\nsk-two' } }, /OPENAI_API_KEY holds a line break/],
+  ]) {
+    test(`${what} is a usage error before any request`, async () => {
+      const { code, stderr, requests } = await ask(options);
+      assert.match(stderr, message);
+      assert.deepEqual([code, requests.length], [2, 0]);
+    });
+  }
+});
+
+describe('prices', { concurrency: 2 }, () => {
+  test('the table prices a known model, but not the same name at a base_url', async () => {
+    assert.ok((await ask()).trial.cost > 0);
+    const { trial } = await ask({
+      suite: (base_url) => ({ model: { provider: 'openai', name: 'gpt-6-luna', base_url } }),
+    });
+    assert.equal(trial.cost, null);
+  });
+
+  test('a suite can give the price', async () => {
+    const { trial } = await ask({
+      suite: { model: 'openai/unlisted', prices: { unlisted: { input: 1000, output: 5000 } } },
+    });
+    assert.equal(trial.cost.toFixed(6), ((3 * (100 * 1000 + 20 * 5000)) / 1e6).toFixed(6));
+  });
+});

@@ -1,0 +1,46 @@
+// Runs a suite against the scripted provider, for tests of what is sent to a model.
+
+import { join } from 'node:path';
+import { root, run } from './cli.mjs';
+import { startProvider } from './provider.mjs';
+
+export const listed = join(root, '__test__/support/servers/listed.mjs');
+
+/** A model for each wire format. */
+export const MODELS = {
+  responses: 'openai/gpt-6-luna',
+  messages: 'anthropic/claude-sonnet-5-5',
+  chat: 'gemini/gemini-3-pro-preview',
+};
+
+export const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+export const photo = { name: 'photo', result: { content: [{ type: 'image', mimeType: 'image/png', data: PIXEL }] } };
+
+export const refuse = (status, error, headers) => ({ status, body: { error }, headers });
+export const callsOf = (trial) => trial.transcripts[0].entries.filter((entry) => entry.type === 'call');
+
+/**
+ * One eval for each of `prompts`, on a server that lists `tools`. `suite` and `env` may be functions of the provider's
+ * URL; `source` is the text of an eval file to run instead. Adds the provider's `requests` and the first `trial`.
+ */
+export async function ask({
+  prompts = ['call ping'],
+  tools = [{ name: 'ping' }],
+  suite,
+  source,
+  args = [],
+  env,
+  ...scripts
+} = {}) {
+  const provider = await startProvider(scripts);
+  const given = (value) => (typeof value === 'function' ? value(provider.url) : value);
+  const evals = prompts.map((prompt, at) => ({ name: `eval ${at + 1}`, prompt }));
+  const [file, content] = source ? ['evals.mjs', source] : ['evals.json', { evals, ...given(suite) }];
+  const result = await run({
+    files: { [file]: content, 'tools.json': tools },
+    args: [file, listed, ...args],
+    env: { ...provider.env, GEMINI_BASE_URL: provider.url, GEMINI_API_KEY: 'scripted-gemini-key', ...given(env) },
+  });
+  await provider.close();
+  return { ...result, requests: provider.requests, trial: result.report?.evals[0]?.trials[0] };
+}
