@@ -21,11 +21,9 @@ pub async fn main(mut context: Context) -> Ending {
         Err(fault) => fault,
     };
     let exit = if fault.blame == Blame::Suite { Exit::Usage } else { Exit::Incomplete };
-    let advice = github::advice(&context.environment, &fault).filter(|_| is_on_github);
-    let message = [Some(fault.message), advice].into_iter().flatten().collect::<Vec<_>>().join("\n");
-    let mut stderr = context.line(&format!("error: {message}"));
+    let mut stderr = context.line(&format!("error: {fault}"));
     if is_on_github {
-        let stopped = Some(Fault::new(fault.blame, context.environment.secrets.redact(&message)));
+        let stopped = Some(Fault::new(fault.blame, context.environment.secrets.redact(&fault.message)));
         let run = Run { stopped, ..Run::begin(outcome::Command::Run, "") };
         stderr += &github::publish(&context.environment, &run, &stats::analyse(&run, None), None).await;
     }

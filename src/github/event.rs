@@ -34,7 +34,7 @@ impl Event {
 }
 
 /// What to change in the workflow, where the fault is a key that never reached the job.
-pub fn advice(environment: &Environment, fault: &Fault) -> Option<String> {
+pub(super) fn advice(environment: &Environment, fault: &Fault) -> Option<String> {
     let is_unset = |name: &&str| environment.var(name).is_none();
     let names_unset_key = MODEL_KEY_VARIABLES.iter().filter(|name| fault.message.contains(**name)).any(is_unset);
     // An AI SDK model words the refusal itself.

@@ -24,11 +24,6 @@ pub(super) fn input<'a>(environment: &'a Environment, name: &str) -> Option<&'a 
     environment.var(&format!("MCP_EVALS_INPUT_{}", name.to_uppercase()))
 }
 
-/// The `baseline` input where it names no file, as it will before the first run on the main branch.
-pub(super) fn missing_baseline(environment: &Environment) -> Option<&str> {
-    input(environment, "baseline").filter(|path| !environment.path(path).exists())
-}
-
 /// The whole command line that the inputs stand for, `--github` included.
 pub fn action_arguments(environment: &Environment) -> Result<Vec<String>> {
     let input = |name| input(environment, name);
@@ -51,7 +46,8 @@ pub fn action_arguments(environment: &Environment) -> Result<Vec<String>> {
     arguments.append(&mut further);
     arguments.push("--github".to_owned());
     let models = input("model").unwrap_or_default().split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
-    let baseline = input("baseline").filter(|_| missing_baseline(environment).is_none());
+    // There is none before the first run on the main branch. `publish` says so.
+    let baseline = input("baseline").filter(|path| environment.path(path).exists());
     let options = [("timeout", input("timeout")), ("min-score", input("min_score")), ("baseline", baseline)];
     let options = models.map(|name| ("model", Some(name))).chain(options);
     arguments.extend(options.filter_map(|(option, value)| Some(format!("--{option}={}", value?))));

@@ -9,6 +9,5 @@ mod inputs;
 mod outputs;
 mod publish;
 
-pub use event::advice;
 pub use inputs::{WITHHELD, action_arguments};
 pub use publish::publish;

@@ -9,7 +9,7 @@ use reqwest::StatusCode;
 
 use super::api::Failure;
 use super::event::{Event, advice};
-use super::inputs::{input, missing_baseline};
+use super::inputs::input;
 use super::{comment, outputs};
 use crate::environment::Environment;
 use crate::files::MEGABYTE;
@@ -27,7 +27,7 @@ const MAX_TAG_CHARS: usize = 100;
 /// Writes the job summary and the outputs, and posts the comment. Returns workflow commands for stderr.
 pub async fn publish(environment: &Environment, run: &Run, analysis: &Analysis, json_report: Option<&Path>) -> String {
     let tag = input(environment, "comment_tag");
-    let notes = notes(environment, run);
+    let notes = notes(environment, run, analysis);
     let preface = preface(tag, &notes);
     let page = |start: &str, max_bytes: usize| {
         let room = max_bytes.saturating_sub(start.len() + preface.len());
@@ -55,11 +55,13 @@ pub async fn publish(environment: &Environment, run: &Run, analysis: &Analysis, 
 }
 
 /// What only the workflow explains. All of it is our own text, so it is safe as Markdown.
-fn notes(environment: &Environment, run: &Run) -> Vec<String> {
+fn notes(environment: &Environment, run: &Run, analysis: &Analysis) -> Vec<String> {
     let in_trials = run.evals.iter().filter_map(|eval| eval.telling_trial()?.fault.as_ref());
     let about_key = run.stopped.iter().chain(in_trials).find_map(|fault| advice(environment, fault));
-    let about_baseline = missing_baseline(environment)
-        .map(|_| "The file that the input `baseline` names does not exist, so nothing was compared.".to_owned());
+    // Not by looking for the file, which this run's report may have become by now.
+    let is_uncompared = input(environment, "baseline").is_some() && analysis.comparison.is_none();
+    let about_baseline = (is_uncompared && !run.evals.is_empty())
+        .then(|| "The file that the input `baseline` names does not exist, so nothing was compared.".to_owned());
     about_key.into_iter().chain(about_baseline).collect()
 }
 
