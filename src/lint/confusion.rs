@@ -16,7 +16,7 @@ const SYNONYMS: [&[&str]; 6] = [
     &["update", "edit", "modify", "change"],
     &["run", "execute", "exec"],
 ];
-const FILLERS: [&str; 5] = ["a", "an", "the", "info", "details"];
+const FILLERS: [&str; 3] = ["a", "an", "the"];
 
 pub fn findings(tools: &[Tool]) -> Vec<Finding> {
     let (mut by_name, mut by_description) = (HashMap::new(), HashMap::new());
@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn flags_tools_that_say_the_same_and_no_others() {
         assert!(confused([("get_user", ""), ("userFetch", "")]));
-        assert!(confused([("get_user", ""), ("get_user_info", "")]));
+        assert!(!confused([("read_file", ""), ("get_file_info", "")]));
         assert!(confused([("one", "Search the docs."), ("two", "find docs")]));
         assert!(!confused([("csv_to_json", "CSV to JSON"), ("json_to_csv", "JSON to CSV")]));
         assert!(!confused([("get_user", ""), ("delete_user", "")]));

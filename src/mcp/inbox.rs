@@ -3,7 +3,7 @@
 //! Results pass through as raw JSON, since rmcp's types would drop unknown fields and refuse off-spec ones.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use rmcp::model::{
@@ -38,8 +38,8 @@ pub struct Inbox {
     /// The raw result of the handshake.
     pub greeting: OnceLock<Value>,
     pub first_noise: OnceLock<String>,
-    /// Set here and not in a handler, so that it is seen by the time that a later reply is.
-    pub tools_changed: AtomicBool,
+    /// Counted here and not in a handler, so that a change is seen by the time that a later reply is.
+    pub tool_changes: AtomicU64,
 }
 
 impl Inbox {
@@ -54,7 +54,7 @@ impl Inbox {
             findings: Findings::default(),
             greeting: OnceLock::new(),
             first_noise: OnceLock::new(),
-            tools_changed: AtomicBool::new(false),
+            tool_changes: AtomicU64::new(0),
         }
     }
 
@@ -136,7 +136,7 @@ impl Inbox {
 
     fn accept_notification(&self, method: &str, message: &Value) -> bool {
         if method == "notifications/tools/list_changed" {
-            self.tools_changed.store(true, Ordering::Release);
+            self.tool_changes.fetch_add(1, Ordering::Release);
         } else if method == "notifications/progress" {
             let params = json!({ "progressToken": number(&message["params"]["progressToken"]), "progress": 0 });
             self.deliver_json(json!({ "jsonrpc": "2.0", "method": method, "params": params }));

@@ -94,12 +94,13 @@ impl Listing<'_> {
         }
         let message = "More than one tool has this name. Only the first is used here.";
         let finding = Finding::advice("duplicate-tool", tool.name, message, "Give each tool its own name.");
+        // Their 400s are quoted in onyx-dot-app/onyx#9229 and rikkahub/rikkahub#1311 (2026).
         self.findings.add(finding.rejected_by(&["Anthropic", "Gemini"]));
     }
 
     fn read_tool(&self, mut entry: Value) -> Option<Tool> {
-        let Some(name) = entry["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned) else {
-            self.malformed(METHOD, "tools[].name", "a string that is not empty");
+        let Some(name) = entry["name"].as_str().map(str::to_owned) else {
+            self.malformed(METHOD, "tools[].name", "a string");
             return None;
         };
         let mut optional = |field: &str, kind: &str, is_sound: fn(&Value) -> bool| {

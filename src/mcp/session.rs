@@ -44,8 +44,14 @@ pub struct Response {
 /// Serves concurrent requests. Dropping it kills the server's process group.
 pub struct Session {
     connection: Connection,
-    catalog: tokio::sync::Mutex<Arc<Catalog>>,
+    listed: tokio::sync::Mutex<Listed>,
     list_timeout: Duration,
+}
+
+struct Listed {
+    catalog: Arc<Catalog>,
+    /// How many changes the server had announced when it was asked.
+    changes: u64,
 }
 
 impl Session {
@@ -58,7 +64,7 @@ impl Session {
             connection.send("subscriptions/listen", wanted, PeerRequestOptions::no_options()).await.ok();
         }
         match read_catalog(&connection, list_timeout).await {
-            Ok(catalog) => Ok(Self { connection, catalog: catalog.into(), list_timeout }),
+            Ok(listed) => Ok(Self { connection, listed: listed.into(), list_timeout }),
             Err(fault) => {
                 connection.link.close().await;
                 Err(fault)
@@ -68,11 +74,11 @@ impl Session {
 
     /// Lists the tools again only after the server has said that they changed.
     pub async fn catalog(&self) -> Result<Arc<Catalog>> {
-        let mut catalog = self.catalog.lock().await;
-        if self.connection.link.inbox.tools_changed.load(Ordering::Acquire) {
-            *catalog = read_catalog(&self.connection, self.list_timeout).await?;
+        let mut listed = self.listed.lock().await;
+        if self.connection.link.inbox.tool_changes.load(Ordering::Acquire) != listed.changes {
+            *listed = read_catalog(&self.connection, self.list_timeout).await?;
         }
-        Ok(catalog.clone())
+        Ok(listed.catalog.clone())
     }
 
     /// Progress renews `timeout`. A request that failed is never sent again.
@@ -155,11 +161,11 @@ impl Session {
     }
 }
 
-async fn read_catalog(connection: &Connection, timeout: Duration) -> Result<Arc<Catalog>> {
-    connection.link.inbox.tools_changed.store(false, Ordering::Release);
+async fn read_catalog(connection: &Connection, timeout: Duration) -> Result<Listed> {
+    let changes = connection.link.inbox.tool_changes.load(Ordering::Acquire);
     let tools = list_tools(connection, timeout).await?;
     let Catalog { name, version, protocol, instructions, .. } = handshake::identity(connection);
-    Ok(Arc::new(Catalog { name, version, protocol, ..Catalog::new(instructions, tools) }))
+    Ok(Listed { catalog: Arc::new(Catalog { name, version, protocol, ..Catalog::new(instructions, tools) }), changes })
 }
 
 /// A refusal cannot be sent as an input response, so it ends the call.

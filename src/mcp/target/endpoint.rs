@@ -8,6 +8,9 @@ use crate::environment::Environment;
 use crate::fault::{Fault, Result};
 use crate::spec::ServerSettings;
 
+/// Redacting these would blank `application/json` in every result.
+const PUBLIC_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     pub url: Url,
@@ -28,9 +31,11 @@ impl Endpoint {
         url.query_pairs().for_each(|(name, value)| secrets.add_variable(&name, &value));
 
         let headers = expand_values(&settings.headers, environment)?.into_iter().map(|(name, value)| {
-            // A tool may return the token without its `Bearer`.
-            secrets.add_likely(&value);
-            secrets.add_likely(value.split_whitespace().last().unwrap_or_default());
+            if !PUBLIC_HEADERS.contains(&name.to_ascii_lowercase().as_str()) {
+                secrets.add_likely(&value);
+                // A tool may return the token without its `Bearer`.
+                secrets.add_likely(value.split_whitespace().last().unwrap_or_default());
+            }
             HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok()).ok_or_else(|| {
                 Fault::suite(format!(
                     "The server's header {name:?} has a character that HTTP forbids in its name or value."
