@@ -73,6 +73,11 @@ impl Output {
         let style = context.style(context.terminal.stdout);
         let stdout = match (run.command, context.terminal.stdout) {
             (Command::Check, _) | (Command::Audit, true) => String::new(),
+            // On one screen the table goes first, so that it does not push the result out of sight.
+            (_, true) if context.terminal.stderr => {
+                stderr.insert_str(0, &report::score_table(run, &style));
+                String::new()
+            }
             (_, true) => report::score_table(run, &style),
             (_, false) => report::results_block(run, &style),
         };

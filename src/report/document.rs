@@ -175,7 +175,8 @@ pub fn present(blocks: &[Block]) -> impl Iterator<Item = &Block> {
 }
 
 pub fn names_line(label: &str, names: &[String]) -> Line {
-    Tone::Muted.say(format!("{label}: ")) + Line::join(names.iter().map(Line::from), ", ")
+    let separator = if names.iter().any(|name| name.contains(',')) { "; " } else { ", " };
+    Tone::Muted.say(format!("{label}: ")) + Line::join(names.iter().map(Line::from), separator)
 }
 
 /// How much of a long list to show.

@@ -72,12 +72,13 @@ impl Progress {
         if std::mem::take(&mut self.is_drawn) { ERASE_LINE.into() } else { String::new() }
     }
 
+    /// Drops figures rather than take a second line.
     fn line(&self, eval: &EvalOutcome) -> String {
-        let (line, figures) = wording::eval_line(eval, self.compares_models);
-        let with = |kept: usize| Line::join([line.clone(), Line::dotted(figures[..kept].to_vec())], "  ");
-        let whole =
-            [2, 1].map(with).into_iter().find(|line| layout::width_of(line) <= self.style.width - layout::INDENT);
-        self.style.print(layout::hanging(&whole.unwrap_or(line), self.style.width))
+        let (name, details) = wording::eval_line(eval, self.compares_models);
+        let with = |kept: usize| Line::join([name.clone(), Line::dotted(details[..kept].to_vec())], "  ");
+        let fits = |line: &Line| layout::width_of(line) + layout::INDENT <= self.style.width;
+        let line = [3, 2].into_iter().map(with).find(fits).unwrap_or_else(|| with(1));
+        self.style.print(layout::hanging(&line, self.style.width))
     }
 
     fn draw(&mut self) -> String {

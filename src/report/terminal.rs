@@ -36,7 +36,7 @@ fn limit(run: &Run, section: &Section) -> Limit {
     Limit { rows, details, names: 20, rolls: usize::MAX }
 }
 
-/// For stdout when it is a terminal. Empty where nothing was judged; of a large suite, the lowest scores.
+/// For a terminal. Empty where nothing was judged; of a large suite, the lowest scores.
 pub fn score_table(run: &Run, style: &Style) -> String {
     let mut judged: Vec<_> = run.evals.iter().filter_map(|eval| Some((wording::lowest_score(eval)?, eval))).collect();
     let title = match judged.len() {

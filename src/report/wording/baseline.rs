@@ -15,11 +15,8 @@ pub fn baseline(comparison: &Comparison) -> Option<Section> {
         Conclusion::NoEvidenceOfChange => Tone::Good,
         Conclusion::TooLittleData => Tone::Info,
     };
-    let basis = format!(
-        "{} compared with the run of {}.",
-        count(comparison.compared, "eval"),
-        moment(&comparison.baseline_started_at)
-    );
+    let (then, compared) = (moment(&comparison.baseline_started_at), count(comparison.compared, "eval"));
+    let basis = format!("Against the run of {then}, over {compared}.");
     let swap = |what: &str, Swap { before, after, evals }: &Swap| {
         let (before, after, evals) = (brief(before), brief(after), count(*evals, "eval"));
         Block::Text(Tone::Warn.say(format!("The {what} changed from {before} to {after} in {evals}.")))

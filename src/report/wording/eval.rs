@@ -39,14 +39,11 @@ pub fn lowest_score(eval: &EvalOutcome) -> Option<f64> {
     EvalStats::of(eval).lowest_score
 }
 
-/// An eval's line of progress, and the figures that may follow it if there is room.
-pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> (Line, [Line; 2]) {
+/// An eval's line of progress: its name, then its details in falling order of importance.
+pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> (Line, [Line; 3]) {
     let score = lowest_score(eval).map(|lowest| format!("lowest score {}", units::decimal(lowest)));
-    let name = tone(eval).mark() + " " + short_label(eval, compares_models);
-    (
-        Line::join([name, remarks(eval)], "  "),
-        [score.unwrap_or_default(), mean_duration(eval)].map(|text| Tone::Muted.say(text)),
-    )
+    let details = [remarks(eval), Tone::Muted.say(score.unwrap_or_default()), Tone::Muted.say(mean_duration(eval))];
+    (tone(eval).mark() + " " + short_label(eval, compares_models), details)
 }
 
 /// Why an eval has its status, and what qualifies it.

@@ -60,8 +60,14 @@ pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
 pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     let summary = &analysis.summary;
     let some = |number: usize, what: &str| if number > 0 { format!("{number} {what}") } else { String::new() };
+    // pass^k covers only evals with k trials, so it can be higher than the pass rate of all.
+    let with_trials =
+        |least: usize| analysis.evals.iter().filter(|one| !one.is_stale() && one.pass_k.len() >= least).count();
+    let repeated = with_trials(summary.pass_k.len().max(1));
+    let scope =
+        if repeated < with_trials(1) { format!(" (in {})", count(repeated, "repeated eval")) } else { "".into() };
     let trials = Line::dotted([
-        reliability(summary.pass_rate, &summary.pass_k),
+        reliability(summary.pass_rate, &summary.pass_k) + Tone::Muted.say(scope),
         Tone::Warn.say(some(summary.flaky, "flaky")),
         Tone::Warn.say(some(summary.incomplete_trials, "cut short by an error")),
         Tone::Muted.say(format!("{} in all", summary.trials)),
