@@ -121,7 +121,7 @@ judge  Call 1 backs the answer.</system-out>
     <testcase classname="evals.yaml" name="(the baseline)" time="0.000">
       <failure message="2 evals went from always passing to never, which chance does not explain (p = 0.003).">✗ regressed
   2 evals went from always passing to never, which chance does not explain (p = 0.003).
-  7 evals compared with the run of 2027-01-01 18:00 UTC.
+  Against the run of 2027-01-01 18:00 UTC, over 7 evals.
 from always passing to never: lookup 1, lookup 2
                 before     now  evals worse  better  paired test
 pass rate         100%     71%            2       0    p = 0.250

@@ -48,7 +48,8 @@ pub fn spaced(blocks: &[Block], width: usize) -> Vec<Line> {
     let is_large = |block: &Block| matches!(block, Block::Table(_) | Block::Items(_));
     let mut lines = Vec::new();
     for (at, block) in blocks.iter().enumerate() {
-        let follows_large = at > 0 && is_large(blocks[at - 1]);
+        let is_aside = matches!(block, Block::Text(line) if line.0.iter().all(|span| span.tone == Tone::Muted));
+        let follows_large = at > 0 && is_large(blocks[at - 1]) && !is_aside;
         lines.extend((follows_large || (at > 0 && is_large(block))).then(Line::default));
         lines.extend(indented(std::slice::from_ref(block), width));
     }
@@ -147,15 +148,36 @@ fn labelled(facts: &[(String, Line)], width: usize) -> Vec<Line> {
     lines
 }
 
-fn grid(table: &Table, width: usize) -> Option<Vec<Line>> {
-    let header: Vec<_> = table.columns.iter().map(|column| Tone::Muted.say(&column.title)).collect();
-    let rows = || std::iter::once(&header).chain(&table.rows);
-    let widest = |at: usize| rows().filter_map(|row| row.get(at)).map(|cell| width_of(&clipped(cell, width))).max();
-    let mut widths: Vec<_> = (0..header.len()).filter_map(widest).collect();
-    while widths.iter().map(|column| column + GAP).sum::<usize>() > width + GAP {
-        let wordy = widths.iter_mut().zip(&table.columns).filter(|(_, column)| !column.is_numeric);
-        *wordy.map(|(width, _)| width).filter(|width| **width > MIN_COLUMN_WIDTH).max()? -= 1;
+/// Where room is short, titles are wrapped first, and then words are cut. None if that is not enough.
+fn column_widths(Table { columns, rows }: &Table, width: usize) -> Option<Vec<usize>> {
+    let measure = |line: &Line| width_of(&clipped(line, width));
+    let (mut widths, mut wrapped, mut cut) = (Vec::new(), Vec::new(), Vec::new());
+    for (at, column) in columns.iter().enumerate() {
+        let cells = rows.iter().filter_map(|row| row.get(at)).map(measure).max().unwrap_or(0);
+        let word = column.title.split(' ').map(|word| measure(&word.into())).max().unwrap_or(0);
+        let least = cells.max(word.min(MIN_COLUMN_WIDTH));
+        widths.push(cells.max(measure(&column.title.as_str().into())));
+        wrapped.push(least);
+        cut.push(if column.is_numeric { least } else { least.min(MIN_COLUMN_WIDTH) });
     }
+    while widths.iter().map(|column| column + GAP).sum::<usize>() > width + GAP {
+        let roomiest = |floors: &[usize]| {
+            (0..widths.len()).filter(|&at| widths[at] > floors[at]).max_by_key(|&at| widths[at] - floors[at])
+        };
+        let at = roomiest(&wrapped).or_else(|| roomiest(&cut))?;
+        widths[at] -= 1;
+    }
+    Some(widths)
+}
+
+fn grid(table: &Table, width: usize) -> Option<Vec<Line>> {
+    let widths = column_widths(table, width)?;
+    let titles = table.columns.iter().zip(&widths).map(|(column, &width)| wrap(&Tone::Muted.say(&column.title), width));
+    let titles: Vec<_> = titles.collect();
+    // Each title ends on the last line of the header.
+    let from_bottom =
+        |up: usize| titles.iter().map(|lines| lines.iter().nth_back(up).cloned().unwrap_or_default()).collect();
+    let header: Vec<Vec<Line>> = (0..titles.iter().map(Vec::len).max().unwrap_or(0)).rev().map(from_bottom).collect();
     let line = |row: &Vec<Line>| {
         let (mut line, mut owed) = (Line::default(), 0);
         for ((cell, &width), column) in row.iter().zip(&widths).zip(&table.columns) {
@@ -169,7 +191,7 @@ fn grid(table: &Table, width: usize) -> Option<Vec<Line>> {
         }
         line
     };
-    Some(rows().map(line).collect())
+    Some(header.iter().chain(&table.rows).map(line).collect())
 }
 
 /// For a window that is too narrow for the columns: each row's name, with its cells in a sentence beneath.

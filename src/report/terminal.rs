@@ -27,7 +27,7 @@ pub fn summary(run: &Run, analysis: &Analysis, style: &Style) -> String {
 
 fn limit(run: &Run, section: &Section) -> Limit {
     let (rows, details) = match (section.weight, run.command) {
-        (Weight::Background, Command::Check) => (10, 10),
+        (Weight::Background, Command::Check) => (20, 20),
         (_, Command::Check) => (200, 200),
         (Weight::Vital, _) => (100, 20),
         (Weight::Notable, _) => (10, 10),
