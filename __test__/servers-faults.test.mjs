@@ -224,6 +224,16 @@ test('progress renews the timeout, up to ten times its length', async () => {
   assert.match(outcome.of('endless').fault.message, /timed out after 6s/);
 });
 
+test('a call that timed out is cancelled', async () => {
+  const source = `let finish;
+    serve({ hang: () => never, watch(_, { params }) {
+      setInterval(() => send({ method: 'notifications/progress', params: { ...params._meta, progress: 1 } }), 20);
+      return new Promise((done) => (finish = done));
+    } }, { 'notifications/cancelled': () => finish(text('cancelled')) })`;
+  const outcome = await runOn({ source, evals: [call('watch'), call('hang')], suite: { ...shared, concurrency: 2, timeout: 1000 } });
+  assert.equal(outcome.of('watch').result.text, 'cancelled');
+});
+
 test('sampling, roots and elicitation get their fixed answers, which the transcript records', async () => {
   const outcome = await runOn({
     source: `const form = (properties) => ask('elicitation/create', { message: 'Well?', requestedSchema: { type: 'object', properties } });

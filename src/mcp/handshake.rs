@@ -91,7 +91,8 @@ pub fn typed_result(method: &str, raw: &Value) -> Option<ServerResult> {
         "server/discover" => {
             let versions = raw.get("supportedVersions").cloned().unwrap_or(json!([ProtocolVersion::NO_INITIALIZE]));
             let least = json!({
-                "resultType": "complete", "supportedVersions": versions, "capabilities": {}, "ttlMs": 0, "cacheScope": "private",
+                "resultType": "complete", "supportedVersions": versions, "capabilities": {},
+                "ttlMs": 0, "cacheScope": "private",
             });
             serde_json::from_value(least).ok().map(ServerResult::DiscoverResult)
         }

@@ -56,7 +56,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn lines_do_not_depend_on_how_bytes_arrive(texts in prop::collection::vec("[a-z]{0,12}", 0..8), size in 1usize..20) {
+        fn chunking_changes_no_line(texts in prop::collection::vec("[a-z]{0,12}", 0..8), size in 1usize..20) {
             let stream: String = texts.iter().map(|text| format!("{text}\n")).collect();
             let mut lines = Lines::default();
             let found: Vec<_> = stream.as_bytes().chunks(size).flat_map(|chunk| lines.push_within(chunk, 8)).collect();

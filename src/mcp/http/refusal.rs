@@ -23,8 +23,9 @@ pub fn unreachable(error: reqwest::Error) -> String {
 pub fn of_status(status: StatusCode, headers: &HeaderMap, endpoint: &Endpoint) -> Option<String> {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let has_credentials = endpoint.auth_command.is_some() || !endpoint.headers.is_empty();
+    let offers_oauth = header(WWW_AUTHENTICATE).contains("resource_metadata");
     Some(match status {
-        StatusCode::UNAUTHORIZED if !has_credentials && header(WWW_AUTHENTICATE).contains("resource_metadata") => format!(
+        StatusCode::UNAUTHORIZED if !has_credentials && offers_oauth => format!(
             "wants an OAuth login (HTTP 401), which mcp-evals does not perform. {CREDENTIALS}; or log in through a \
              bridge: -- npx -y mcp-remote URL"
         ),
@@ -32,13 +33,13 @@ pub fn of_status(status: StatusCode, headers: &HeaderMap, endpoint: &Endpoint) -
             format!("wants credentials (HTTP 401), such as an API key or an OAuth token. {CREDENTIALS}.")
         }
         StatusCode::UNAUTHORIZED => {
-            "rejected the credentials (HTTP 401). Check the server's `headers` or `auth`: a key may be wrong, or an OAuth \
-             token out of date."
+            "rejected the credentials (HTTP 401). Check the server's `headers` or `auth`: a key may be wrong, or an \
+             OAuth token out of date."
                 .into()
         }
         _ if status.is_redirection() => {
             let to = header(LOCATION).split('?').next().unwrap_or_default();
-            format!("redirects to {to}, where its headers must not follow. If you trust that address, give it as the URL.")
+            format!("redirects to {to}, where its headers must not follow. If you trust it, give it as the URL.")
         }
         _ => return None,
     })

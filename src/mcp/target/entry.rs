@@ -48,8 +48,8 @@ pub fn find(given: &str, environment: &Environment) -> Result<Entry> {
     })?;
     of_file(file).ok_or_else(|| {
         Fault::suite(format!(
-            "The server {given} is not a JavaScript, TypeScript, Python or executable file. Put the command that runs it \
-             after --."
+            "The server {given} is not a JavaScript, TypeScript, Python or executable file. Put the command that \
+             runs it after --."
         ))
     })
 }
@@ -75,8 +75,8 @@ fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
     {
         let file = existing_file(&folder.join(declared)).ok_or_else(|| {
             Fault::suite(format!(
-                "The package.json in {given} points to {declared}, which does not exist. Build the package, or name its \
-                 source file."
+                "The package.json in {given} points to {declared}, which does not exist. Build the package, or \
+                 name its source file."
             ))
         })?;
         return Ok(of_file(file.clone()).unwrap_or(Entry::Node(file)));
@@ -89,8 +89,8 @@ fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
     }
     USUAL_ENTRIES.iter().find_map(|name| of_file(existing_file(&folder.join(name))?)).ok_or_else(|| {
         Fault::suite(format!(
-            "The folder {given} has no package.json with `bin` or `main`, and no pyproject.toml with a script. Name the \
-             server's file."
+            "The folder {given} has no package.json with `bin` or `main`, and no pyproject.toml with a script. \
+             Name the server's file."
         ))
     })
 }
@@ -137,8 +137,8 @@ mod tests {
 
     #[test]
     fn picks_the_server_among_the_scripts_of_a_pyproject() {
-        let pyproject = "[project]\nname = 'a'\n\n[project.scripts] # both\r\n# mcp = 'old:main'\nseed = \"a.seed:main\"\n\
-                         \"a-mcp\" = 'a.server:main' # this\n[tool.x]\nmcp-server = 'no'";
+        let pyproject = "[project]\nname = 'a'\n\n[project.scripts] # both\r\n# mcp = 'old:main'\n\
+                         seed = \"a.seed:main\"\n\"a-mcp\" = 'a.server:main' # this\n[tool.x]\nmcp-server = 'no'";
         assert_eq!(python_script(pyproject), Some("a.server:main"));
         assert_eq!(python_script("[project]\nname = 'a'"), None);
     }

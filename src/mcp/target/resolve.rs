@@ -85,8 +85,8 @@ impl Target {
     pub(in crate::mcp) fn silence_advice(&self) -> &'static str {
         match self.reach {
             Reach::Process(_) => {
-                "It must speak MCP on stdio, one JSON message a line. If it listens on HTTP, start it and give its URL; \
-                 if it is slow to start, raise --timeout."
+                "It must speak MCP on stdio, one JSON message a line. If it listens on HTTP, start it and give its \
+                 URL; if it is slow to start, raise --timeout."
             }
             Reach::Http(_) => "Check that the URL is the server's Streamable HTTP endpoint.",
         }
