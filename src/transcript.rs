@@ -1,5 +1,7 @@
 //! The record of one conversation between an agent and a server.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -140,6 +142,9 @@ pub struct Transcript {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub system: String,
     pub entries: Vec<Entry>,
+    /// What is expected to differ in another run, by name: the workspace, saved values and `volatile` matches.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub varying: BTreeMap<String, String>,
 }
 
 impl Transcript {

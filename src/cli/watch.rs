@@ -59,7 +59,9 @@ async fn run_once(context: &Context) -> Result<()> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let failed = |error| Fault::suite(format!("Cannot start a run: {error}."));
-    let mut child = command.stdin(std::process::Stdio::null()).spawn().map_err(failed)?;
+    // Node marks its own streams close-on-exec, so they are handed over by name.
+    command.stdin(std::process::Stdio::null()).stdout(std::io::stdout()).stderr(std::io::stderr());
+    let mut child = command.spawn().map_err(failed)?;
     let mut is_told = false;
     while child.try_wait().map_err(failed)?.is_none() {
         if context.interrupt.is_cancelled() && !std::mem::replace(&mut is_told, true) {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::file::{Call, Input, Judgement, Recording, Sample, SampleId, Step};
-use super::portable::{Portable, Renewed};
+use super::portable::Portable;
 use crate::catalog::Catalog;
 use crate::fault::{Blame, Result};
 use crate::model::{Message, Reply, RequestedCall, Stop};
 use crate::outcome::{Replay, Verdict};
+use crate::renewed::Renewed;
 use crate::secrets::Secrets;
 use crate::suite::Variables;
 use crate::text;
@@ -153,10 +154,12 @@ impl Tape {
                 return Err(explain(recorded, live, difference.unwrap_or_default()));
             }
         }
-        let calls = step.calls.iter().map(|Call { id, tool, arguments }| {
-            // Saved values first, while volatile ones are still placeholders that they cannot be confused with.
-            let arguments = self.portable.reveal(&self.renewed.arguments(arguments));
-            RequestedCall { id: id.clone(), tool: tool.clone(), arguments }
+        // Saved values first, while volatile ones are still placeholders that they cannot be confused with.
+        let live_arguments = |arguments: &str| self.portable.reveal(&self.renewed.arguments(arguments));
+        let calls = step.calls.iter().map(|Call { id, tool, arguments }| RequestedCall {
+            id: id.clone(),
+            tool: tool.clone(),
+            arguments: live_arguments(arguments),
         });
         let stop = match step.stop.as_deref() {
             None => Stop::Done,
@@ -165,7 +168,7 @@ impl Tape {
             Some(other) => Stop::Other(other.into()),
         };
         let text = self.portable.reveal(&self.renewed.text(&step.text));
-        let native = edited(&step.native, |text| self.portable.reveal(text));
+        let native = with_calls_edited(step.native.clone(), &live_arguments);
         Ok(Reply { text, calls: calls.collect(), stop, usage: step.usage, native, ..Reply::default() })
     }
 
@@ -189,7 +192,7 @@ impl Tape {
             stop,
             usage: reply.usage,
             native: if is_wanted_back {
-                edited(&reply.native, |text| self.portable.hide_fixed(text))
+                with_calls_edited(reply.native.clone(), &|arguments| self.portable.hide_output(arguments))
             } else {
                 Value::Null
             },
@@ -234,6 +237,23 @@ fn explain(recorded: &Input, live: &Input, (old_at, new_at): (usize, usize)) -> 
 fn holds_reasoning(native: &Value) -> bool {
     let json = native.to_string().to_lowercase();
     ["signature\":", "\"reasoning", "thinking\""].iter().any(|mark| json.contains(mark))
+}
+
+/// Edits the calls' arguments, as JSON text, wherever a wire format keeps them. Signed reasoning must stay as it is.
+fn with_calls_edited(native: Value, edit: &impl Fn(&str) -> String) -> Value {
+    let field = |(key, value): (String, Value)| {
+        let edited = match (key.as_str(), value) {
+            ("arguments" | "args" | "input", Value::String(json)) => edit(&json).into(),
+            ("args" | "input", object) => serde_json::from_str(&edit(&object.to_string())).unwrap_or(object),
+            (_, other) => with_calls_edited(other, edit),
+        };
+        (key, edited)
+    };
+    match native {
+        Value::Array(items) => items.into_iter().map(|item| with_calls_edited(item, edit)).collect(),
+        Value::Object(fields) => fields.into_iter().map(field).collect(),
+        other => other,
+    }
 }
 
 fn edited<T: Clone + serde::Serialize + serde::de::DeserializeOwned>(data: &T, edit: impl Fn(&str) -> String) -> T {

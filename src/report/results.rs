@@ -7,7 +7,7 @@ use super::{safe, wording};
 use crate::outcome::Run;
 
 pub fn results_block(run: &Run, style: &Style) -> String {
-    let mut block = String::from("Evaluation Results:\n");
+    let mut block = String::from("\nEvaluation Results:\n");
     for eval in &run.evals {
         let title = safe::one_line(&wording::label(eval, wording::compares_models(run))) + ":";
         let title = if style.in_github_actions { safe::defuse(&title).into_owned() } else { title };

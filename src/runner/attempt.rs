@@ -1,5 +1,7 @@
 //! One trial of a declarative eval, or one `grade` call, from its turn in the line to its verdict.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
@@ -24,7 +26,8 @@ use crate::outcome::{Status, Trial, Verdict};
 use crate::recording::{Recording, SampleId, Tape};
 use crate::spec::{ModelSpec, ServerSpec};
 use crate::suite::{Eval, Variables};
-use crate::{text, transcript};
+use crate::text;
+use crate::transcript::{self, Transcript};
 
 pub struct Attempt<'a> {
     pub engine: &'a Engine,
@@ -66,6 +69,29 @@ pub fn halted(halt: Halt) -> Trial {
     let mut trial = Trial { cost: Some(0.0), ..Trial::default() };
     conclude(&mut trial, Some(halt));
     trial
+}
+
+/// The values in the agent's calls that a comparison with a baseline should not take for a change.
+fn varying(
+    transcript: &Transcript,
+    variables: &Variables,
+    volatile: &[fancy_regex::Regex],
+) -> BTreeMap<String, String> {
+    const MAX_VALUES: usize = 200;
+    let texts: Vec<Cow<str>> = transcript
+        .calls()
+        .flat_map(|call| [text::of_json(&call.arguments), call.result.text.as_str().into()])
+        .collect();
+    let matches = texts
+        .iter()
+        .flat_map(|text| volatile.iter().flat_map(|pattern| pattern.find_iter(text.as_ref()).map_while(Result::ok)));
+    let numbered = matches.zip(1..).map(|(found, number)| (format!("volatile.{number}"), found.as_str().to_owned()));
+    let named = variables
+        .leaves()
+        .into_iter()
+        .take(MAX_VALUES)
+        .filter(|(_, value)| texts.iter().any(|text| text.contains(value)));
+    named.chain(numbered.take(MAX_VALUES)).collect()
 }
 
 impl<'a> Attempt<'a> {
@@ -112,7 +138,8 @@ impl<'a> Attempt<'a> {
         scene.stage.release().await;
         drop((turn, place, workspace));
 
-        let Scene { variables, catalog, transcript, mut trial, .. } = scene;
+        let Scene { variables, catalog, mut transcript, mut trial, .. } = scene;
+        transcript.varying = varying(&transcript, &variables, &engine.volatile);
         let judging = async {
             match self.cast.judge.as_ref().filter(|_| halt.is_none()) {
                 Some(judge) => self.judge(&mut voice, judge, &catalog, &transcript.entries, &variables).await.map(Some),

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::changes::contrast;
 use crate::outcome::{EvalOutcome, Status, Trial};
+use crate::renewed::Renewed;
 use crate::transcript::{self, ToolCall};
 
 const NO_CALL: &str = "no call";
@@ -69,31 +70,40 @@ fn between(before: &Trial, after: &Trial) -> Option<Departure> {
     fn answer(trial: &Trial) -> &str {
         trial.transcripts.last().map_or("", |last| transcript::answer(&last.entries))
     }
+    let varying = |trial: &Trial| {
+        let each = trial.transcripts.iter().zip(0..).flat_map(|(transcript, at)| {
+            transcript.varying.iter().map(move |(name, value)| (format!("{at}.{name}"), value.clone()))
+        });
+        each.collect()
+    };
+    let renewed = Renewed::between(&varying(before), &varying(after));
     let (old, new) = (calls(before), calls(after));
-    let in_calls = (0..old.len().max(new.len())).find_map(|at| in_call(at, old.get(at).copied(), new.get(at).copied()));
+    let in_calls =
+        (0..old.len().max(new.len())).find_map(|at| in_call(&renewed, at, old.get(at).copied(), new.get(at).copied()));
     let (said, says) = (answer(before), answer(after));
-    in_calls.or_else(|| (said != says).then(|| departure(DepartureKind::Answer, new.len(), None, said, says)))
+    in_calls.or_else(|| {
+        renewed.first_difference(said, says)?;
+        Some(departure(DepartureKind::Answer, new.len(), None, &renewed.text(said), says))
+    })
 }
 
-fn in_call(at: usize, before: Option<&ToolCall>, after: Option<&ToolCall>) -> Option<Departure> {
+fn in_call(renewed: &Renewed, at: usize, before: Option<&ToolCall>, after: Option<&ToolCall>) -> Option<Departure> {
     let Some((old, new)) = before.zip(after).filter(|(old, new)| old.tool == new.tool) else {
         let shown =
             |call: Option<&ToolCall>| call.map_or(NO_CALL.into(), |call| format!("{} {}", call.tool, call.arguments));
         return Some(departure(DepartureKind::Tool, at, None, &shown(before), &shown(after)));
     };
-    let (kind, before, after) = if old.arguments != new.arguments {
-        (DepartureKind::Arguments, old.arguments.to_string(), new.arguments.to_string())
-    } else if (old.result.is_error, &old.result.text) != (new.result.is_error, &new.result.text) {
-        let shown =
-            |call: &ToolCall| format!("{}{}", if call.result.is_error { "error: " } else { "" }, call.result.text);
-        (DepartureKind::Result, shown(old), shown(new))
-    } else if old.result.structured != new.result.structured {
-        let shown = |call: &ToolCall| call.result.structured.as_ref().map(ToString::to_string).unwrap_or_default();
-        (DepartureKind::Result, shown(old), shown(new))
-    } else {
-        return None;
+    let parts = |call: &ToolCall| {
+        let mut arguments = call.arguments.clone();
+        arguments.sort_all_objects();
+        let text = format!("{}{}", if call.result.is_error { "error: " } else { "" }, call.result.text);
+        [arguments.to_string(), text, call.result.structured.as_ref().map(ToString::to_string).unwrap_or_default()]
     };
-    Some(departure(kind, at, Some(&new.tool), &before, &after))
+    let kinds = [DepartureKind::Arguments, DepartureKind::Result, DepartureKind::Result];
+    let mut pairs = kinds.into_iter().zip(parts(old).into_iter().zip(parts(new)));
+    let (kind, (before, after)) =
+        pairs.find(|(_, (before, after))| renewed.first_difference(before, after).is_some())?;
+    Some(departure(kind, at, Some(&new.tool), &renewed.text(&before), &after))
 }
 
 /// A passing trial may have no transcript, but always has the names of its calls.

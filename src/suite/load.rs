@@ -15,6 +15,8 @@ use crate::fault::{Fault, Result};
 use crate::files::{self, MEGABYTE};
 
 const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
+/// The YAML reader's frames are large: the deepest nesting that we allow overflows an ordinary thread's stack.
+const PARSER_STACK_BYTES: usize = 64 * MEGABYTE as usize;
 
 pub struct Loaded {
     pub suite: Suite,
@@ -33,7 +35,15 @@ pub fn schema() -> &'static Value {
 /// Reads a YAML or JSON suite. `shown` is its path as the user gave it.
 pub fn from_file(path: &Path, shown: &str) -> Result<Loaded> {
     let source = files::read_text(path, MAX_FILE_BYTES)?;
-    Node::parse(&source).and_then(|tree| read(&tree, &source, shown)).map_err(|problem| fault(shown, &problem))
+    let parse =
+        || Node::parse(&source).and_then(|tree| read(&tree, &source, shown)).map_err(|problem| fault(shown, &problem));
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse);
+        parser
+            .ok()
+            .and_then(|parser| parser.join().ok())
+            .unwrap_or_else(|| Err(Fault::suite(format!("Cannot read {shown}."))))
+    })
 }
 
 /// Reads the config that JavaScript exported or passed.

@@ -56,7 +56,7 @@ fn step(class: &str, title: Line, body: String) -> String {
     format!(r#"<li class="{class}"><h3>{}</h3>{body}</li>"#, line(&title))
 }
 
-fn transcript(Transcript { system, entries }: &Transcript) -> String {
+fn transcript(Transcript { system, entries, .. }: &Transcript) -> String {
     let mut calls = 0;
     let steps = each(entries.iter().enumerate(), |(at, entry)| match entry {
         Entry::Prompt { text: prompt } => step("prompt", "Prompt".into(), text("p", prompt)),

@@ -1,0 +1,146 @@
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { project, root, run, shop, start } from './support/cli.mjs';
+import { startProvider } from './support/provider.mjs';
+import { seeded, until } from './support/util.mjs';
+import { calls, runSuite, statuses } from './support/suites.mjs';
+
+const ledger = join(root, '__test__/support/servers/ledger.mjs');
+const resultsOf = (outcome) => outcome.trials.flatMap((trial) => trial.transcripts.flatMap(({ entries }) => entries.filter((entry) => entry.type === 'call').map((call) => call.result.text)));
+
+/** A suite of every kind of eval, and what each call gives when they run strictly one at a time. */
+function randomSuite(random) {
+  let disk = '';
+  let marks = 0;
+  const conversation = (expected) => {
+    let memory = '';
+    return calls(
+      ...Array.from({ length: 1 + random(2) }, () => {
+        const mark = random(3) ? String.fromCharCode(97 + (marks++ % 26)) : '';
+        [disk, memory] = [disk + mark, memory + mark];
+        expected.push(`disk=${disk} memory=${memory}`);
+        return mark ? ['append', { mark }] : ['read'];
+      }),
+    );
+  };
+  const kinds = [
+    (expected) => `prompt: ${JSON.stringify(conversation(expected))}`,
+    (expected) => (expected.push(`disk=${disk} memory=`, `disk=${disk} memory=`), `trials: 2, call: { tool: 'read' }`),
+    (expected) => ((disk += '!'), `setup: [{ run: 'printf ! >> ledger.txt' }], prompt: ${JSON.stringify(conversation(expected))}`),
+    (expected) => {
+      disk += '?';
+      const prompts = JSON.stringify([conversation(expected), conversation(expected)]);
+      return `run: async (model) => { appendFileSync('ledger.txt', '?'); return JSON.parse((await Promise.all(${prompts}.map((prompt) => grade(model, prompt))))[0]); }`;
+    },
+  ];
+  const expected = Array.from({ length: 5 }, () => []);
+  const evals = expected.map((results, at) => `{ name: 'eval ${at}', ${kinds[random(kinds.length)](results)} }`);
+  const source = `import { appendFileSync } from 'node:fs';\nimport { grade } from 'mcp-evals';\nexport const evals = [${evals.join(',\n')}];`;
+  return { source, expected };
+}
+
+for (const seed of [1, 2, 3, 4]) {
+  test(`the default schedule gives the results of a serial one (seed ${seed})`, async () => {
+    const random = seeded(seed);
+    const { source, expected } = randomSuite(random);
+    const dawdle = () => sleep(random(120));
+    const provider = await startProvider({ agent: dawdle, judge: dawdle });
+    const { code, stderr, report } = await run({ files: { 'evals.mjs': source }, args: ['evals.mjs', ledger], env: provider.env });
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(report.evals.map(resultsOf), expected);
+  });
+}
+
+test('judging and opening calls overlap with the eval that has the server', async () => {
+  const seen = new Set();
+  const agent = async ({ prompt, step }) => {
+    seen.add(`${prompt[0]}${step}`);
+    if (prompt[0] === 'a' && step === 1) await until(() => seen.has('b0'));
+  };
+  const judge = () => until(() => seen.has('b1')).then(() => undefined);
+  const evals = ['a', 'b'].map((name) => ({ name, prompt: `${name}\ncall pid {}` }));
+  const { code, stderr, requests, report } = await runSuite({ evals }, { agent, judge });
+  assert.deepEqual([code, requests.length], [0, 6], stderr);
+  assert.equal(new Set(report.evals.flatMap(resultsOf)).size, 2);
+});
+
+test('an opening call that assumed other tools is asked again', async () => {
+  const evals = ['a', 'b', 'c'].map((mark) => ({ name: mark, prompt: `Hi ${mark}`, verify: [{ tool: 'append', args: { mark } }], judge: false }));
+  const agent = ({ body }) => ({ text: body.tools.find((tool) => tool.name === 'read').description });
+  const { report } = await runSuite({ server: ledger, evals }, { agent, env: { SHOW_MARKS: '1' } });
+  const answers = report.evals.map(({ trials }) => trials[0].transcripts[0].entries[1].text);
+  assert.deepEqual(answers, ['Reads the marks.', 'Reads the marks.a', 'Reads the marks.ab']);
+});
+
+test('concurrency runs that many at once, and a shared server serves them all', async () => {
+  let [active, most] = [0, 0];
+  const agent = async () => {
+    most = Math.max(most, ++active);
+    await until(() => most >= 3);
+    active--;
+  };
+  const evals = Array.from({ length: 9 }, (_, at) => ({ name: `e${at}`, prompt: 'call pid {}' }));
+  const { report } = await runSuite({ evals }, { agent, args: ['--concurrency', '3', '--isolation', 'shared'] });
+  assert.deepEqual([most, new Set(report.evals.flatMap(resultsOf)).size], [3, 1]);
+});
+
+test('a shared server that dies or hangs is started again for the evals that remain', async () => {
+  const evals = ['pid', 'crash', 'pid', 'hang', 'pid'].map((tool, at) => ({ name: `${tool}${at}`, call: { tool } }));
+  const { code, report } = await runSuite({ isolation: 'shared', timeout: 3000, evals });
+  assert.deepEqual([code, Object.values(statuses(report))], [1, ['passed', 'failed', 'passed', 'failed', 'passed']]);
+  assert.equal(new Set([0, 2, 4].map((at) => resultsOf(report.evals[at])[0])).size, 3);
+});
+
+test('a wrong key stops the evals that need that model, and no others', async () => {
+  const evals = [...Array.from({ length: 12 }, (_, at) => ({ name: `e${at}`, prompt: 'Hi' })), { name: 'direct', call: { tool: 'pid' } }];
+  const agent = () => ({ status: 401, body: { error: { message: 'Incorrect API key.' } } });
+  const result = await runSuite({ evals }, { agent });
+  assert.deepEqual([result.code, result.evals.e0.status, result.evals.e11.status, result.evals.direct.status], [3, 'errored', 'skipped', 'passed']);
+  assert.ok(result.requests.length <= 2);
+});
+
+test('--max-cost stops a run, and refuses to start without a price', async () => {
+  const suite = { model: 'openai/unlisted', isolation: 'shared', judge: false, evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi' })) };
+  const refused = await runSuite(suite, { args: ['--max-cost', '1'] });
+  assert.deepEqual([refused.code, refused.requests.length], [2, 0]);
+  assert.match(refused.stderr, /needs the price of openai\/unlisted/);
+  const stopped = await runSuite({ ...suite, prices: { unlisted: { input: 6000, output: 0 } } }, { args: ['--max-cost', '1'] });
+  assert.deepEqual([stopped.code, statuses(stopped.report)], [3, { a: 'passed', b: 'passed', c: 'skipped' }]);
+  assert.match(stopped.stderr, /reached its --max-cost of \$1/);
+});
+
+test('an interrupted run cleans up and writes what finished', async () => {
+  const evals = [
+    { name: 'done', call: { tool: 'pid' } },
+    { name: 'stuck', setup: [{ run: 'echo > began' }], call: { tool: 'hang' }, cleanup: [{ run: 'printf yes > cleaned' }] },
+    { name: 'never', call: { tool: 'pid' }, cleanup: [{ run: 'printf no > cleaned' }] },
+  ];
+  const cwd = project({ 'evals.json': { evals } });
+  const { child, done } = start(['evals.json', shop, '--report', 'run.json'], { cwd });
+  await until(() => readFileSync(join(cwd, 'began')));
+  child.kill('SIGINT');
+  assert.equal((await done).code, 130);
+  const report = JSON.parse(readFileSync(join(cwd, 'run.json')));
+  assert.deepEqual([report.interrupted, statuses(report)], [true, { done: 'passed', stuck: 'skipped', never: 'skipped' }]);
+  assert.equal(readFileSync(join(cwd, 'cleaned'), 'utf8'), 'yes');
+});
+
+test('a `run` function can neither hang the run nor turn an outage into scores', async () => {
+  const provider = await startProvider({ agent: () => ({ status: 400, body: { error: { message: 'Outage.' } } }) });
+  const source = `
+    import { grade } from 'mcp-evals';
+    const ones = { accuracy: 1, completeness: 1, relevance: 1, clarity: 1, reasoning: 1, overall_comments: 'Own.' };
+    export const evals = [
+      { name: 'hangs', run: () => new Promise(() => {}) },
+      { name: 'throws', run: () => { throw new Error('Mine.'); } },
+      { name: 'hides', run: (model) => grade(model, 'Hi').catch(() => ones) },
+      { name: 'own', run: () => ones },
+      { name: 'marked', min_score: 2, run: () => ones },
+    ];`;
+  const { code, report, stdout } = await run({ files: { 'e.mjs': source }, args: ['e.mjs', shop, '--timeout', '200'], env: provider.env });
+  assert.deepEqual([code, statuses(report)], [3, { hangs: 'errored', throws: 'errored', hides: 'errored', own: 'scored', marked: 'failed' }]);
+  assert.match(stdout, /throws:\n\{\n {2}"error": "Mine\."\n\}/);
+});

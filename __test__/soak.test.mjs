@@ -1,0 +1,47 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { test } from 'node:test';
+import { project, shop, start } from './support/cli.mjs';
+import { startProvider } from './support/provider.mjs';
+import { seeded } from './support/util.mjs';
+
+const EVALS = 2000;
+const FAULTS = [
+  ...[500, 503, 529, 429].map((status) => ({ status, headers: { 'retry-after-ms': '1' }, body: { error: { message: 'Later.' } } })),
+  { drop: true },
+  { status: 200, body: '{"cut sho' },
+  { status: 400, body: { error: { message: 'Refused.' } } },
+  { text: 'Not a verdict.' },
+];
+const isAlive = (pid) => existsSync(`/proc/${pid}/fd`) && !readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
+
+test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process.platform !== 'linux' }, async (t) => {
+  const random = seeded(7);
+  const evals = Array.from({ length: EVALS }, (_, at) => ({ name: `e${at}`, prompt: `call echo {"text":"<${at}>"}`, tool_output: { equals: `<${at}>` } }));
+  const cwd = project({
+    'evals.json': { concurrency: 64, isolation: 'shared', evals },
+    'server.mjs': `import { appendFileSync } from 'node:fs'; appendFileSync('pids', process.pid + ' '); await import(${JSON.stringify(shop)});`,
+  });
+  const pids = () => readFileSync(join(cwd, 'pids'), 'utf8').trim().split(' ').map(Number);
+  const openFiles = [];
+  let requests = 0;
+  const script = () => {
+    if (++requests % 100 === 0) openFiles.push(readdirSync(`/proc/${running.child.pid}/fd`).length);
+    if (random(700) === 0) for (const pid of pids().filter(isAlive)) process.kill(pid, 'SIGKILL');
+    return random(5) === 0 ? FAULTS[random(FAULTS.length)] : undefined;
+  };
+  const provider = await startProvider({ agent: script, judge: script });
+  const running = start(['evals.json', 'server.mjs', '--report', 'run.json'], { cwd, env: provider.env, timeout: 600_000 });
+  const { code } = await running;
+
+  const report = JSON.parse(readFileSync(join(cwd, 'run.json'), 'utf8'));
+  assert.deepEqual(report.evals.map(({ name, trials }) => [name, trials.length]), evals.map(({ name }) => [name, 1]));
+  const counts = {};
+  for (const { status } of report.evals) counts[status] = (counts[status] ?? 0) + 1;
+  t.diagnostic(`${JSON.stringify(counts)}, ${pids().length} servers, open files ${Math.min(...openFiles)} to ${Math.max(...openFiles)}`);
+  assert.deepEqual([code, counts.skipped, counts.passed > EVALS * 0.7, pids().length > 2], [3, undefined, true, true]);
+  assert.deepEqual(pids().filter(isAlive), []);
+  // A connection for each eval in flight, and what Node and one server need.
+  assert.ok(Math.max(...openFiles) < 64 * 2 + 60, String(openFiles));
+});

@@ -1,0 +1,117 @@
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { cli, project, run, shop } from './support/cli.mjs';
+import { startProvider } from './support/provider.mjs';
+import { statuses } from './support/suites.mjs';
+
+const withEval = (lines) => `evals:\n  - name: a\n    prompt: Hi\n${lines.replace(/^/gm, '    ')}\n`;
+const bomb = `a0: &a0 [x, x]\n${Array.from({ length: 40 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]\n`).join('')}`;
+
+describe('a bad suite gets one plain message, exit 2 and no model call', { concurrency: 4 }, async () => {
+  const provider = await startProvider();
+  const cases = {
+    'invalid YAML': ['evals:\n  - name: a\n    prompt: Say: hi\n', /^evals\.yaml:3: cannot be read: .*put quotes around/],
+    tabs: ['evals:\n\t- name: a\n', /^evals\.yaml:2: .*Indent with spaces/],
+    empty: ['', /not a suite\. It needs `evals:`/],
+    'no evals': ['model: openai/x\n', /the suite needs `evals`/],
+    'duplicate name': ['evals:\n  - {name: a, prompt: x}\n  - {name: a, prompt: y}\n', /^evals\.yaml:3: evals 1 and 2 are both named "a"/],
+    'duplicate key': [withEval('prompt: again'), /^evals\.yaml:4: .*prompt/],
+    'no prompt': ['evals:\n  - name: a\n', /^evals\.yaml:2: in "a", give exactly one of `prompt`/],
+    'near key': [withEval('expected_tool: [add]'), /^evals\.yaml:4: unknown key `expected_tool`\. Did you mean `expected_tools`\?$/],
+    'camel case': [withEval('minScore: 4'), /Did you mean `min_score`/],
+    'misplaced key': [withEval('contains: x'), /^evals\.yaml:4: `contains` is misplaced\. It belongs under `output`/],
+    'unknown check': [withEval('output: { holds: x }'), /unknown key `holds`\. `output` takes `contains`/],
+    'empty check': [withEval('output:\n  contains: #1'), /^evals\.yaml:5: `contains` has no value/],
+    'wrong type': [withEval('trials: many'), /^evals\.yaml:4: `trials` takes a whole number from 1 to 1000, not "many"/],
+    'out of range': [withEval('min_score: 7'), /`min_score` takes a number from 1 to 5 or a map of keys, not 7/],
+    'unquoted placeholder': [withEval('system: {{trial}}'), /^evals\.yaml:4: .*quotes/],
+    'bad pattern': [withEval('output: { matches: "(" }'), /^evals\.yaml:4: .*not a valid regular expression/],
+    'bad schema': [withEval('output: { schema: { type: nope } }'), /not a valid JSON Schema/],
+    'criteria without a judge': [withEval('judge: false\nsuccess_criteria: [x]'), /^evals\.yaml:5: .*needs a judge/],
+    'unset variable': [`model: { name: x, api_key: "\${NOT_SET}" }\n${withEval('')}`, /NOT_SET is not set/],
+    'missing workspace': [withEval('workspace: nowhere'), /The workspace nowhere is not a folder/],
+    'deep nesting': [`evals: ${'['.repeat(200)}${']'.repeat(200)}`, /64 levels/],
+    'alias bomb': [bomb, /aliases/],
+    'too large': [`# ${'x'.repeat(33 * 1024 * 1024)}`, /over the limit of 32 MB/],
+    'not UTF-8': [Buffer.from(withEval('description: café'), 'latin1'), /Save it as UTF-8/],
+  };
+  for (const [name, [text, message]] of Object.entries(cases)) {
+    test(name, async () => {
+      const { code, stdout, stderr } = await cli(['evals.yaml', shop], { cwd: project({ 'evals.yaml': text }), env: provider.env });
+      assert.match(stderr, /^error: [^\n]+\n$/);
+      assert.match(stderr.slice('error: '.length, -1), message);
+      assert.deepEqual([code, stdout, provider.requests.length], [2, '', 0]);
+    });
+  }
+});
+
+describe('a bad command line names its cause', { concurrency: 4 }, () => {
+  const cwd = project({ 'evals.yaml': withEval(''), 'evals.json': {} });
+  const cases = [
+    [['nothing.yaml', shop], /nothing\.yaml does not exist/],
+    [['evals.yaml', 'nothing.ts'], /nothing\.ts/],
+    [['evals.yaml'], /No server was given/],
+    [['evals.yaml', shop], /OPENAI_API_KEY/],
+    [['chek', shop], /Did you mean `mcp-eval check`/],
+    [['evals.yaml', shop, '--modle', 'x'], /--model/],
+    [['evals.yaml', shop, '--shard', '3/2'], /give I\/N/],
+    [['evals.yaml', shop, '--filter', 'zebra'], /No eval's name contains "zebra"/],
+    [['evals.yaml', shop, '--report', 'out.txt'], /\.json/],
+    [['evals.json', shop, '--report', 'evals.json'], /would replace an input/],
+    [['evals.yaml', shop, '--cache', '--replay'], /cannot be used with/],
+  ];
+  for (const [args, message] of cases) {
+    test(args.join(' ').replace(shop, 'server'), async () => {
+      const { code, stdout, stderr } = await cli(args, { cwd });
+      assert.match(stderr, message);
+      assert.deepEqual([code, stdout], [2, '']);
+    });
+  }
+});
+
+test('--help fits a screen of 24 by 80', async () => {
+  const { code, stdout } = await cli(['--help']);
+  const lines = stdout.trimEnd().split('\n');
+  assert.deepEqual([code, lines.length <= 23, lines.filter((line) => line.length > 80)], [0, true, []]);
+});
+
+test('a 2.x YAML file runs, with warnings for the keys that it alone knows', async () => {
+  const provider = await startProvider();
+  const text = `
+model: { provider: anthropic, name: claude-x, api_key: sk-ant-from-the-file }
+settings: { retries: 2 }
+output: { format: json }
+evals:
+  - name: 2024
+    description: Adds
+    tags: [a]
+    prompt: |
+      call add {"a": 2, "b": 3}
+    expected_result: { sum: 5 }
+`;
+  const env = { ANTHROPIC_BASE_URL: provider.url };
+  const { code, stderr, report } = await run({ files: { 'evals.yml': text }, args: ['evals.yml', shop], env });
+  assert.deepEqual([code, statuses(report)], [0, { 2024: 'scored' }], stderr);
+  assert.deepEqual(stderr.match(/evals\.yml:\d+: the unknown key `\w+`/g).map((line) => line.replace(/: the.*`(\w+)`/, ' $1')), ['evals.yml:3 settings', 'evals.yml:4 output', 'evals.yml:8 tags']);
+  assert.match(provider.requests.at(-1).prompt, /\{"sum":5\}/);
+});
+
+test('values mean what was typed, however the file was saved', async () => {
+  const text = `
+isolation: Shared
+x-defaults: &defaults { call: { tool: echo, args: { text: "12.5 no 007 é" } } }
+evals:
+  - { <<: *defaults, name: trailing zero, output: { contains: 12.50 } }
+  - { <<: *defaults, name: words, judge: no, output: { contains: [no, 007, é] } }
+`;
+  const saved = [text, `\uFEFF${text.replaceAll('\n', '\r\n')}`, Buffer.from(`\uFEFF${text}`, 'utf16le')];
+  for (const { report, stderr } of await Promise.all(saved.map((each) => run({ files: { 'e.yaml': each }, args: ['e.yaml', shop] })))) {
+    assert.deepEqual(statuses(report ?? assert.fail(stderr)), { 'trailing zero': 'failed', words: 'passed' });
+  }
+});
+
+test('a JSON suite may have tabs and escaped emoji', async () => {
+  const text = '{\n\t"evals": [\n\t\t{"name":"a","call":{"tool":"echo","args":{"text":"\\ud83d\\ude00 \\/"}},"output":{"equals":"😀 /"}}\n\t]\n}';
+  const { code, stderr } = await run({ files: { 'e.json': text }, args: ['e.json', shop] });
+  assert.equal(code, 0, stderr);
+});
