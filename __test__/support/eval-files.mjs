@@ -25,7 +25,7 @@ export const SCRIPTED_RESULT = {
   overall_comments: 'A scripted verdict.',
 };
 
-export const resultsBlock = (name, result) => `Evaluation Results:\n\n${name}:\n${JSON.stringify(result, null, 2)}\n`;
+export const resultsBlock = (name, result) => `\nEvaluation Results:\n\n${name}:\n${JSON.stringify(result, null, 2)}\n`;
 
 /** Needs no model. */
 export const ADDS = { name: 'adds', call: { tool: 'add', args: { a: 2, b: 3 } }, output: { equals: '5' } };

@@ -45,7 +45,7 @@ export function elements(xml) {
 
 /** The results block as `[name, value]` pairs, read as a CI script would. */
 export function results(stdout) {
-  assert.match(stdout, /^Evaluation Results:\n/);
+  assert.match(stdout, /^\nEvaluation Results:\n/);
   const parts = stdout.trimEnd().split('\n\n').slice(1);
   return parts.map((part) => [part.slice(0, part.indexOf(':\n')), JSON.parse(part.slice(part.indexOf(':\n') + 2))]);
 }
