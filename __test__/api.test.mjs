@@ -16,7 +16,8 @@ import { startProvider } from './support/provider.mjs';
 
 const { assertPassed, defineConfig, evaluate, grade, runAllEvals, runEvals } = api;
 const provider = await startProvider({
-  agent: ({ prompt }) => (prompt === 'Refuse.' ? { status: 401, body: { error: { message: 'Incorrect API key' } } } : undefined),
+  agent: ({ prompt }) =>
+    prompt === 'Refuse.' ? { status: 401, body: { error: { message: 'Incorrect API key' } } } : undefined,
 });
 after(provider.close);
 process.env = cleanEnv(provider.env);
@@ -29,13 +30,26 @@ const object = createOpenAI({ baseURL: provider.url })('scripted');
 describe('the API', { concurrency: 2 }, () => {
   test('is one instance by import and by require', () => {
     const required = createRequire(import.meta.url)('mcp-evals');
-    assert.deepEqual(Object.keys(required), ['assertPassed', 'defineConfig', 'evaluate', 'grade', 'runAllEvals', 'runEvals']);
+    assert.deepEqual(Object.keys(required), [
+      'assertPassed',
+      'defineConfig',
+      'evaluate',
+      'grade',
+      'runAllEvals',
+      'runEvals',
+    ]);
     for (const name of Object.keys(required)) assert.equal(api[name], required[name]);
   });
 
-  const models = { 'an object': object, 'a name': 'anthropic/scripted', settings: { name: 'scripted' }, 'no model': undefined };
+  const models = {
+    'an object': object,
+    'a name': 'anthropic/scripted',
+    settings: { name: 'scripted' },
+    'no model': undefined,
+  };
   for (const [form, model] of Object.entries(models)) {
-    test(`grade takes ${form}`, async () => assert.deepEqual(JSON.parse(await grade(model, SUM, shop)), SCRIPTED_RESULT));
+    test(`grade takes ${form}`, async () =>
+      assert.deepEqual(JSON.parse(await grade(model, SUM, shop)), SCRIPTED_RESULT));
   }
 
   test('runEvals gives the answer, from a server given as settings', async () => {
@@ -55,7 +69,10 @@ describe('the API', { concurrency: 2 }, () => {
     const config = defineConfig({
       model: object,
       evals: [
-        { name: 'graded', run: async (model) => (assert.equal(model, object), JSON.parse(await grade(model, SUM, { not: 'a server' }))) },
+        {
+          name: 'graded',
+          run: async (model) => (assert.equal(model, object), JSON.parse(await grade(model, SUM, { not: 'a server' }))),
+        },
         { name: 'throws', run: () => Promise.reject(new Error('no such day')) },
         ADDS,
       ],
@@ -67,14 +84,19 @@ describe('the API', { concurrency: 2 }, () => {
   });
 
   test('each grade call is tied to its own eval when they overlap', async () => {
-    const echo = (text) => ({ name: text, run: async () => JSON.parse(await grade(object, `call echo {"text":"${text}"}`)) });
+    const echo = (text) => ({
+      name: text,
+      run: async () => JSON.parse(await grade(object, `call echo {"text":"${text}"}`)),
+    });
     const outcomes = await Promise.all(['one', 'two'].map((text) => evaluate(echo(text), { server: shop })));
-    const echoed = ({ trials }) => trials[0].transcripts.map(({ entries }) => entries.find(({ type }) => type === 'call').result.text);
+    const echoed = ({ trials }) =>
+      trials[0].transcripts.map(({ entries }) => entries.find(({ type }) => type === 'call').result.text);
     assert.deepEqual(outcomes.map(echoed), [['one'], ['two']]);
   });
 
   test('evaluate gives an outcome, and assertPassed throws its message', async () => {
-    const check = (output) => evaluate({ name: 'shouts', prompt: 'call echo {"text":"A/B"}', output }, { server: shop, model: object });
+    const check = (output) =>
+      evaluate({ name: 'shouts', prompt: 'call echo {"text":"A/B"}', output }, { server: shop, model: object });
     const [passed, failed] = await Promise.all([check({ matches: /^a\/b$/gi }), check({ matches: /^a\/b$/ })]);
     assert.deepEqual([passed.status, failed.status], ['passed', 'failed']);
     assertPassed(passed);
@@ -90,13 +112,19 @@ describe('a script', { concurrency: 2 }, () => {
       '.env': `OPENAI_API_KEY=${provider.env.OPENAI_API_KEY}\nOPENAI_BASE_URL=http://127.0.0.1:2/v1`,
       'script.cjs': `require('mcp-evals').runEvals(undefined, 'call pid').then(console.log);`,
     });
-    const { code, stdout, stderr } = await node(['script.cjs', 'unused', shop], { cwd, env: { OPENAI_BASE_URL: provider.url } });
+    const { code, stdout, stderr } = await node(['script.cjs', 'unused', shop], {
+      cwd,
+      env: { OPENAI_BASE_URL: provider.url },
+    });
     assert.deepEqual([code, stderr], [0, '']);
     assert.throws(() => process.kill(Number(stdout), 0), { code: 'ESRCH' });
   });
 
   test('is told what to do where the binary is missing or damaged, and finds it in a platform package', async () => {
-    const cwd = project({ 'node_modules/copy/package.json': { main: 'src/js/index.js' }, 'evals.json': { evals: [ADDS] } });
+    const cwd = project({
+      'node_modules/copy/package.json': { main: 'src/js/index.js' },
+      'evals.json': { evals: [ADDS] },
+    });
     cpSync(join(root, 'src/js'), join(cwd, 'node_modules/copy/src/js'), { recursive: true });
     const start = () => node(['node_modules/copy/src/js/cli.js', 'evals.json', shop], { cwd });
     const [platform, file] = [currentPlatform(), addonFile(currentPlatform())];

@@ -49,7 +49,9 @@ describe('`mcp-evals` is the running copy', { concurrency: 2 }, () => {
   };
   for (const [name, text] of Object.entries(forms)) {
     test(`in ${name}, beside 2.x`, async () => {
-      assertSumScored(await cli([name, shop], { cwd: project({ [name]: text, 'helper.mjs': imports, ...version2 }), env }));
+      assertSumScored(
+        await cli([name, shop], { cwd: project({ [name]: text, 'helper.mjs': imports, ...version2 }), env }),
+      );
     });
     test(`in ${name}, with nothing installed`, async () => {
       assertSumScored(await cli([name, shop], { cwd: emptyFolder({ [name]: text, 'helper.mjs': imports }), env }));
@@ -92,7 +94,11 @@ describe('an eval file', { concurrency: 2 }, () => {
   });
 
   test('loads beside a broken tsconfig.json and a folder named .env', async () => {
-    const files = { 'tsconfig.json': { extends: './gone' }, '.env/pyvenv.cfg': '', 'evals.ts': `export default [${adds}];` };
+    const files = {
+      'tsconfig.json': { extends: './gone' },
+      '.env/pyvenv.cfg': '',
+      'evals.ts': `export default [${adds}];`,
+    };
     assert.equal((await run({ files, args: ['evals.ts', shop] })).code, 0);
   });
 
@@ -100,7 +106,11 @@ describe('an eval file', { concurrency: 2 }, () => {
     'a syntax error': ['evals.ts', '\nconst = 1;', /evals\.ts:2: Unexpected token/],
     'a syntax error in JavaScript': ['evals.mjs', '\nconst = 1;', /evals\.mjs:2: Unexpected token/],
     'an error thrown': ['evals.ts', 'type A = 1;\n\nthrow new Error("no such day");', /evals\.ts:3: no such day/],
-    'a missing package': ['evals.ts', 'import "not-installed";', /evals\.ts:1: cannot find 'not-installed'\. Install it/],
+    'a missing package': [
+      'evals.ts',
+      'import "not-installed";',
+      /evals\.ts:1: cannot find 'not-installed'\. Install it/,
+    ],
     'no evals': ['evals.ts', 'export const config = {};', /evals\.ts: it exports no evals/],
     'a function as a check': ['evals.ts', `export default [{ ...${adds}, output: () => false }];`, /output/],
     'a Zod schema': [
@@ -135,7 +145,15 @@ test("whatever one eval's code does, the others keep their results and the block
   };
   const result = await run({ files, args: ['evals.ts', shop] });
   assert.equal(result.code, 3);
-  assert.deepEqual(Object.values(statuses(result)), ['errored', 'errored', 'errored', 'errored', 'scored', 'scored', 'passed']);
+  assert.deepEqual(Object.values(statuses(result)), [
+    'errored',
+    'errored',
+    'errored',
+    'errored',
+    'scored',
+    'scored',
+    'passed',
+  ]);
   const faults = result.report.evals.slice(0, 4).map((item) => item.trials[0].fault.message);
   [/from a timer/, /nobody waits/, /code: 7/, /circular/].forEach((pattern, at) => assert.match(faults[at], pattern));
   assert.ok(result.stdout.includes(String.raw`"\\ud83d` + '\ufffd"'));

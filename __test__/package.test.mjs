@@ -20,13 +20,24 @@ const npm = (args, cwd) => execSync(`npm ${args}`, { cwd, encoding: 'utf8', stdi
 
 test('the tarball installs lightly in an empty folder, with no scripts, and runs a file written for 2.x', async () => {
   const cwd = emptyFolder({ 'package.json': {}, 'evals.ts': version2File() });
-  const [{ filename, files }] = Object.values(JSON.parse(npm(`pack --ignore-scripts --json --pack-destination "${cwd}"`, root)));
+  const [{ filename, files }] = Object.values(
+    JSON.parse(npm(`pack --ignore-scripts --json --pack-destination "${cwd}"`, root)),
+  );
   const shipped = files.map(({ path }) => path).filter((path) => !path.startsWith('src/js/'));
-  const expected = ['LICENSE', 'README.md', 'index.d.ts', addonFile(currentPlatform()), 'package.json', 'suite.schema.json'];
+  const expected = [
+    'LICENSE',
+    'README.md',
+    'index.d.ts',
+    addonFile(currentPlatform()),
+    'package.json',
+    'suite.schema.json',
+  ];
   assert.deepEqual(shipped.sort(), expected);
 
   npm(`install ./${filename} --ignore-scripts --prefer-offline --no-audit --no-fund`, cwd);
-  const installed = Object.keys(JSON.parse(readFileSync(join(cwd, 'node_modules/.package-lock.json'), 'utf8')).packages);
+  const installed = Object.keys(
+    JSON.parse(readFileSync(join(cwd, 'node_modules/.package-lock.json'), 'utf8')).packages,
+  );
   const bytes = readdirSync(join(cwd, 'node_modules'), { recursive: true })
     .filter((file) => !file.endsWith('.node') && !file.startsWith('.bin'))
     .reduce((sum, file) => sum + statSync(join(cwd, 'node_modules', file)).size, 0);

@@ -19,11 +19,19 @@ const PROBE = `process.on('exit', () => require('node:worker_threads').isMainThr
 function program(files) {
   const dir = project({ 'probe.cjs': PROBE, ...files });
   const temp = emptyFolder();
-  const start = (flags, entry, env) => node([...flags, join(dir, entry)], { cwd: dir, env: { TMPDIR: temp, TEMP: temp, ...env } });
-  return { dir, temp, ours: (entry, env) => start(loaderArgs(), entry, env), tsx: (entry) => start(['--import', 'tsx'], entry) };
+  const start = (flags, entry, env) =>
+    node([...flags, join(dir, entry)], { cwd: dir, env: { TMPDIR: temp, TEMP: temp, ...env } });
+  return {
+    dir,
+    temp,
+    ours: (entry, env) => start(loaderArgs(), entry, env),
+    tsx: (entry) => start(['--import', 'tsx'], entry),
+  };
 }
 
-/** Checks a cold and a warm start against tsx. Gives what the program printed, and whether the warm start needed tsx. */
+/**
+ * Checks a cold and a warm start against tsx. Gives what the program printed, and whether the warm start needed tsx.
+ */
 async function sameAsTsx(files, entry) {
   const { ours, tsx } = program(files);
   const [reference, cold] = await Promise.all([tsx(entry), ours(entry)]);
@@ -120,7 +128,8 @@ describe('the server loader', { concurrency: 2 }, () => {
       'lib.ts': 'export const a: number = 1;',
       'main.ts': 'import { a } from "./lib.js"; console.log(await a);',
     });
-    for (const _ of ['cold', 'warm']) assert.deepEqual(await ours('main.ts'), { code: 0, signal: null, stdout: '1\n', stderr: '' });
+    for (const _ of ['cold', 'warm'])
+      assert.deepEqual(await ours('main.ts'), { code: 0, signal: null, stdout: '1\n', stderr: '' });
   });
 
   test('loads tsx for a file that is first needed late, with the tsconfig of the start', async () => {
@@ -185,25 +194,32 @@ describe('the server loader', { concurrency: 2 }, () => {
   test('survives a damaged cache', { skip: !hasFastPath }, async () => {
     const { temp, ours } = program({ 'main.ts': 'console.log(1 as number);' });
     await ours('main.ts');
-    const cache = join(temp, readdirSync(temp).find((name) => name.startsWith('mcp-evals')));
+    const cache = join(
+      temp,
+      readdirSync(temp).find((name) => name.startsWith('mcp-evals')),
+    );
     const entries = readdirSync(cache).filter((name) => name.endsWith('.json'));
     assert.equal(entries.length, 1);
     writeFileSync(join(cache, entries[0]), '{"key":');
     assert.equal((await ours('main.ts')).stdout, '1\n');
   });
 
-  test('does not use a cache folder that others can write to, or a link', { skip: !hasFastPath || isWindows }, async () => {
-    const { temp, ours } = program({ 'main.ts': 'import "./probe.cjs"; console.log(1 as number);' });
-    const cache = join(temp, `mcp-evals-cache-${process.geteuid()}`);
-    await ours('main.ts');
-    chmodSync(cache, 0o777);
-    assert.deepEqual(await ours('main.ts'), { code: 0, signal: null, stdout: '1\n', stderr: 'with tsx\n' });
+  test(
+    'does not use a cache folder that others can write to, or a link',
+    { skip: !hasFastPath || isWindows },
+    async () => {
+      const { temp, ours } = program({ 'main.ts': 'import "./probe.cjs"; console.log(1 as number);' });
+      const cache = join(temp, `mcp-evals-cache-${process.geteuid()}`);
+      await ours('main.ts');
+      chmodSync(cache, 0o777);
+      assert.deepEqual(await ours('main.ts'), { code: 0, signal: null, stdout: '1\n', stderr: 'with tsx\n' });
 
-    const elsewhere = join(temp, 'elsewhere');
-    mkdirSync(elsewhere, { mode: 0o700 });
-    rmSync(cache, { recursive: true });
-    symlinkSync(elsewhere, cache);
-    assert.equal((await ours('main.ts')).stdout, '1\n');
-    assert.deepEqual(readdirSync(elsewhere), []);
-  });
+      const elsewhere = join(temp, 'elsewhere');
+      mkdirSync(elsewhere, { mode: 0o700 });
+      rmSync(cache, { recursive: true });
+      symlinkSync(elsewhere, cache);
+      assert.equal((await ours('main.ts')).stdout, '1\n');
+      assert.deepEqual(readdirSync(elsewhere), []);
+    },
+  );
 });

@@ -25,13 +25,19 @@ const CJS = `const { assertPassed, evaluate } = require('mcp-evals'), { createOp
 
 const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--globals'];
 // Installed packages are not transformed; this linked one must be treated alike.
-const vitestConfig = { 'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };' };
+const vitestConfig = {
+  'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };',
+};
 const jest = [join(root, 'node_modules/jest/bin/jest.js'), '--no-cache', '--no-watchman'];
 const jestConfig = (options) => ({ 'package.json': { jest: { transform: {}, ...options } } });
 const passing = (text) => text.slice(0, text.indexOf("test('wrong sum'"));
 
 const RUNNERS = {
-  'node:test': [['--test', '--test-reporter=spec', 'a.test.mjs'], { 'a.test.mjs': `import test from 'node:test'; ${ESM}` }, /pass 2\n.*fail 1/],
+  'node:test': [
+    ['--test', '--test-reporter=spec', 'a.test.mjs'],
+    { 'a.test.mjs': `import test from 'node:test'; ${ESM}` },
+    /pass 2\n.*fail 1/,
+  ],
   'vitest in processes': [[...vitest, '--pool=forks'], { ...vitestConfig, 'a.test.ts': ESM }, /1 failed \| 2 passed/],
   'vitest in worker threads': [
     [...vitest, '--pool=threads', '--maxWorkers=2'],
@@ -74,6 +80,11 @@ describe('evaluate', { concurrency: 2 }, () => {
         const { evaluate } = await import('mcp-evals');
         console.log((await evaluate(${JSON.stringify(ADDS)}, { server: process.env.SHOP })).status);`,
     });
-    assert.deepEqual(await node(['main.mjs'], { cwd, env: { SHOP: shop } }), { code: 0, signal: null, stdout: 'passed\n', stderr: '' });
+    assert.deepEqual(await node(['main.mjs'], { cwd, env: { SHOP: shop } }), {
+      code: 0,
+      signal: null,
+      stdout: 'passed\n',
+      stderr: '',
+    });
   });
 });

@@ -8,7 +8,9 @@ import { test } from 'node:test';
 import { emptyFolder, node, project, root } from './support/cli.mjs';
 import { version2File } from './support/eval-files.mjs';
 
-const tsconfig = (options) => ({ compilerOptions: { strict: true, noEmit: true, module: 'nodenext', types: [], ...options } });
+const tsconfig = (options) => ({
+  compilerOptions: { strict: true, noEmit: true, module: 'nodenext', types: [], ...options },
+});
 
 async function assertCompiles(cwd) {
   const { code, stdout, stderr } = await node([join(root, 'node_modules/typescript/bin/tsc')], { cwd });
@@ -18,7 +20,8 @@ async function assertCompiles(cwd) {
 /** Only our package is there, so the types can lean on no other. */
 function alone(files) {
   const cwd = emptyFolder({ 'tsconfig.json': tsconfig(), ...files });
-  for (const file of ['package.json', 'index.d.ts']) cpSync(join(root, file), join(cwd, 'node_modules/mcp-evals', file));
+  for (const file of ['package.json', 'index.d.ts'])
+    cpSync(join(root, file), join(cwd, 'node_modules/mcp-evals', file));
   return cwd;
 }
 

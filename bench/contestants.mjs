@@ -1,4 +1,5 @@
-// How each tool is given a row's work. `command(evals, concurrency)` writes its files; no concurrency means its defaults.
+// How each tool is given a row's work.
+// `command(evals, concurrency)` writes its files; no concurrency means its defaults.
 
 import { copyFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +9,8 @@ import { gradeSuite, prompts, yamlSuite } from './suites.mjs';
 
 const server = join(home, 'server.ts');
 
-export const wide = (concurrency) => (concurrency ? ['--concurrency', String(concurrency), '--isolation', 'shared'] : []);
+export const wide = (concurrency) =>
+  concurrency ? ['--concurrency', String(concurrency), '--isolation', 'shared'] : [];
 
 export const CONTESTANTS = {
   v2: {
@@ -29,12 +31,20 @@ export const CONTESTANTS = {
       const id = 'anthropic:messages:scripted';
       const config = write(cwd, 'config.json', {
         prompts: ['{{question}}'],
-        providers: [{ id, config: { mcp: { enabled: true, server: { command: process.execPath, args: [tsx, server] } } } }],
-        defaultTest: { options: { provider: `${id}-judge` }, assert: [{ type: 'llm-rubric', value: 'Gives the number in stock.' }] },
+        providers: [
+          { id, config: { mcp: { enabled: true, server: { command: process.execPath, args: [tsx, server] } } } },
+        ],
+        defaultTest: {
+          options: { provider: `${id}-judge` },
+          assert: [{ type: 'llm-rubric', value: 'Gives the number in stock.' }],
+        },
         tests: prompts(evals).map((question) => ({ vars: { question } })),
       });
       const options = ['--no-cache', '--no-table', '--no-write', '--max-concurrency', String(concurrency)];
-      const off = ['TELEMETRY', 'UPDATE', 'SHARING', 'REMOTE_GENERATION'].map((name) => [`PROMPTFOO_DISABLE_${name}`, '1']);
+      const off = ['TELEMETRY', 'UPDATE', 'SHARING', 'REMOTE_GENERATION'].map((name) => [
+        `PROMPTFOO_DISABLE_${name}`,
+        '1',
+      ]);
       return {
         cwd,
         args: ['node_modules/promptfoo/dist/src/entrypoint.js', 'eval', '--config', config, ...options],

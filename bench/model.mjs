@@ -24,7 +24,12 @@ const FORMATS = {
       status: 'completed',
       output: [
         text
-          ? { type: 'message', id: `msg_${id}`, role: 'assistant', content: [{ type: 'output_text', text, annotations: [] }] }
+          ? {
+              type: 'message',
+              id: `msg_${id}`,
+              role: 'assistant',
+              content: [{ type: 'output_text', text, annotations: [] }],
+            }
           : { type: 'function_call', id: `fc_${id}`, call_id: `call_${id}`, name: TOOL, arguments: ARGUMENTS },
       ],
       usage: { input_tokens: 100, output_tokens: 20 },
@@ -37,7 +42,11 @@ const FORMATS = {
       type: 'message',
       role: 'assistant',
       model: 'scripted',
-      content: [text ? { type: 'text', text } : { type: 'tool_use', id: `call_${id}`, name: TOOL, input: JSON.parse(ARGUMENTS) }],
+      content: [
+        text
+          ? { type: 'text', text }
+          : { type: 'tool_use', id: `call_${id}`, name: TOOL, input: JSON.parse(ARGUMENTS) },
+      ],
       stop_reason: text ? 'end_turn' : 'tool_use',
       usage: { input_tokens: 100, output_tokens: 20 },
     }),
@@ -47,13 +56,19 @@ const FORMATS = {
     resultMark: '"tool_call_id"',
     reply(id, text) {
       const call = { index: 0, id: `call_${id}`, type: 'function', function: { name: TOOL, arguments: ARGUMENTS } };
-      const choice = { index: 0, delta: text ? { content: text } : { tool_calls: [call] }, finish_reason: text ? 'stop' : 'tool_calls' };
+      const choice = {
+        index: 0,
+        delta: text ? { content: text } : { tool_calls: [call] },
+        finish_reason: text ? 'stop' : 'tool_calls',
+      };
       return `data: ${JSON.stringify({ id: `chat_${id}`, choices: [choice] })}\n\ndata: [DONE]\n\n`;
     },
   },
 };
 
-/** `counts` shows what work was really done: an `answer` is counted only if the server's result came with the request. */
+/**
+ * `counts` shows what work was really done: an `answer` is counted only if the server's result came with the request.
+ */
 export async function startModel({ delay = 0, steps = 1 } = {}) {
   const counts = { calls: 0, answers: 0, verdicts: 0 };
   let lastId = 0;
@@ -81,6 +96,11 @@ export async function startModel({ delay = 0, steps = 1 } = {}) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const origin = `http://127.0.0.1:${server.address().port}`;
   const key = 'sk-scripted-bench-key';
-  const env = { OPENAI_BASE_URL: `${origin}/v1`, ANTHROPIC_BASE_URL: origin, OPENAI_API_KEY: key, ANTHROPIC_API_KEY: key };
+  const env = {
+    OPENAI_BASE_URL: `${origin}/v1`,
+    ANTHROPIC_BASE_URL: origin,
+    OPENAI_API_KEY: key,
+    ANTHROPIC_API_KEY: key,
+  };
   return { counts, env, close: () => server.close().closeAllConnections() };
 }

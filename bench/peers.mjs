@@ -13,7 +13,12 @@ const lighter = (peer, times) => (ours, row) => {
 };
 const nearFloor = (percent) => (ours, row) => {
   const over = (ours.seconds / row.floor?.seconds - 1) * 100;
-  return [over, `${Math.abs(over).toFixed(1)}% ${over < 0 ? 'under' : 'over'} the floor`, `${percent}% over`, over <= percent];
+  return [
+    over,
+    `${Math.abs(over).toFixed(1)}% ${over < 0 ? 'under' : 'over'} the floor`,
+    `${percent}% over`,
+    over <= percent,
+  ];
 };
 
 const SHARING = ['promptfoo', 'mcpjam', 'floor'];
@@ -29,7 +34,14 @@ const ROWS = [
   },
   { evals: 1000, concurrency: 64, delay: 250, others: SHARING, yaml: [nearFloor(3)], grade: [nearFloor(10)] },
   { evals: 20, delay: 250, others: ['v2'], yaml: [faster('v2', 1.8)], grade: [faster('v2', 1.4)] },
-  { evals: 20, concurrency: 64, delay: 250, others: ['v2', 'floor'], yaml: [faster('v2', 18)], grade: [faster('v2', 16)] },
+  {
+    evals: 20,
+    concurrency: 64,
+    delay: 250,
+    others: ['v2', 'floor'],
+    yaml: [faster('v2', 18)],
+    grade: [faster('v2', 16)],
+  },
 ];
 
 export async function comparePeers({ rows, tools, repeats, scaled }) {

@@ -36,7 +36,9 @@ if (values.help || !(repeats >= 1 && scale > 0)) {
 if (!values['no-build']) buildAddon('release');
 prepareHome();
 const build = values['no-build'] ? 'the addon as found' : 'release build';
-console.log(`Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${build}, median of ${repeats}.\n`);
+console.log(
+  `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${build}, median of ${repeats}.\n`,
+);
 await (values.wide ? goWide : comparePeers)({
   rows: values.rows?.split(','),
   tools: values.tools?.split(','),

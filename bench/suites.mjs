@@ -4,7 +4,9 @@ export const prompts = (count) => Array.from({ length: count }, (_, at) => `How 
 
 /** `extra` holds further lines for each eval. */
 export function yamlSuite(count, { model = 'openai/scripted', extra = [] } = {}) {
-  const evals = prompts(count).map((prompt, at) => [`  - name: stock ${at}`, `prompt: ${prompt}`, ...extra].join('\n    '));
+  const evals = prompts(count).map((prompt, at) =>
+    [`  - name: stock ${at}`, `prompt: ${prompt}`, ...extra].join('\n    '),
+  );
   return `model: ${model}\nevals:\n${evals.join('\n')}\n`;
 }
 

@@ -23,7 +23,11 @@ function suiteRun(count, { options = [], server = 'server.ts', model, ...rest } 
 const untimed = (command) => measure({ cwd: home, ...command });
 const saveRun = (count) => untimed(suiteRun(count, { options: ['--report', 'saved.json'] }));
 
-const reportCase = (extension) => [1000, 'evals', (count) => suiteRun(count, { options: ['--report', `out.${extension}`] })];
+const reportCase = (extension) => [
+  1000,
+  'evals',
+  (count) => suiteRun(count, { options: ['--report', `out.${extension}`] }),
+];
 
 /** Each case is its usual size, the unit of that size, and a function that prepares it and gives the command. */
 const CASES = {
@@ -32,40 +36,90 @@ const CASES = {
   junit: reportCase('xml'),
   markdown: reportCase('md'),
   html: reportCase('html'),
-  render: [1000, 'saved evals', async (count) => {
-    await saveRun(count);
-    return { args: [cli, 'report', 'saved.json', '--report', 'out.html'], expected: NO_MODEL };
-  }],
-  baseline: [1000, 'evals', async (count) => {
-    await saveRun(count);
-    return suiteRun(count, { options: ['--baseline', 'saved.json'] });
-  }],
-  replay: [1000, 'evals', async (count) => {
-    rmSync(join(home, '.mcp-evals'), { recursive: true, force: true });
-    await untimed(suiteRun(count, { options: ['--cache'], expected: undefined }));
-    return suiteRun(count, { options: ['--replay'], expected: NO_MODEL });
-  }],
+  render: [
+    1000,
+    'saved evals',
+    async (count) => {
+      await saveRun(count);
+      return { args: [cli, 'report', 'saved.json', '--report', 'out.html'], expected: NO_MODEL };
+    },
+  ],
+  baseline: [
+    1000,
+    'evals',
+    async (count) => {
+      await saveRun(count);
+      return suiteRun(count, { options: ['--baseline', 'saved.json'] });
+    },
+  ],
+  replay: [
+    1000,
+    'evals',
+    async (count) => {
+      rmSync(join(home, '__recordings__'), { recursive: true, force: true });
+      await untimed(suiteRun(count, { options: ['--cache'], expected: undefined }));
+      return suiteRun(count, { options: ['--replay'], expected: NO_MODEL });
+    },
+  ],
   audit: [100, 'evals', (count) => ({ args: suiteRun(count).args.toSpliced(1, 0, 'audit') })],
-  call: [1000, 'evals', (count) => {
-    const evals = prompts(count).map((item) => ({ name: item, call: { tool: TOOL, args: { item } }, output: { contains: '42' } }));
-    return { args: [cli, write(home, 'calls.json', { evals }), 'server.ts', ...wide(64)], expected: NO_MODEL };
-  }],
-  http: [1000, 'evals', async (count) => {
-    const child = spawn(process.execPath, ['server.js', '--http'], { cwd: home, stdio: ['ignore', 'pipe', 'inherit'] });
-    const [port] = await once(child.stdout, 'data');
-    return suiteRun(count, { server: `http://127.0.0.1:${parseInt(port)}/mcp`, finish: () => child.kill() });
-  }],
-  script: [10, '`grade` calls', (count) => {
-    const loop = `for (const prompt of ${JSON.stringify(prompts(count))}) await grade('openai/scripted', prompt, 'server.ts');`;
-    return { args: [write(home, 'script.js', `import { grade } from 'mcp-evals';\n${loop}`)], expected: workOf(count) };
-  }],
-  check: [50, 'tools', (tools) => ({ args: [cli, 'check', 'server.ts'], env: { BENCH_TOOLS: tools }, expected: NO_MODEL })],
+  call: [
+    1000,
+    'evals',
+    (count) => {
+      const evals = prompts(count).map((item) => ({
+        name: item,
+        call: { tool: TOOL, args: { item } },
+        output: { contains: '42' },
+      }));
+      return { args: [cli, write(home, 'calls.json', { evals }), 'server.ts', ...wide(64)], expected: NO_MODEL };
+    },
+  ],
+  http: [
+    1000,
+    'evals',
+    async (count) => {
+      const child = spawn(process.execPath, ['server.js', '--http'], {
+        cwd: home,
+        stdio: ['ignore', 'pipe', 'inherit'],
+      });
+      const [port] = await once(child.stdout, 'data');
+      return suiteRun(count, { server: `http://127.0.0.1:${parseInt(port)}/mcp`, finish: () => child.kill() });
+    },
+  ],
+  script: [
+    10,
+    '`grade` calls',
+    (count) => {
+      const loop = `for (const prompt of ${JSON.stringify(prompts(count))}) await grade('openai/scripted', prompt, 'server.ts');`;
+      return {
+        args: [write(home, 'script.js', `import { grade } from 'mcp-evals';\n${loop}`)],
+        expected: workOf(count),
+      };
+    },
+  ],
+  check: [
+    50,
+    'tools',
+    (tools) => ({ args: [cli, 'check', 'server.ts'], env: { BENCH_TOOLS: tools }, expected: NO_MODEL }),
+  ],
   // OpenAI takes at most 128 tools.
-  tools: [50, 'tools, 100 evals', (tools) => suiteRun(100, { model: 'anthropic/scripted', env: { BENCH_TOOLS: tools } })],
-  results: [800, 'KB a result, 10 evals', (kilobytes) => suiteRun(10, { env: { BENCH_RESULT_BYTES: kilobytes * 1000 } })],
-  steps: [5, 'steps, 100 evals', (steps) => {
-    return suiteRun(100, { options: ['--max-steps', String(steps + 1)], expected: workOf(100, steps), steps });
-  }],
+  tools: [
+    50,
+    'tools, 100 evals',
+    (tools) => suiteRun(100, { model: 'anthropic/scripted', env: { BENCH_TOOLS: tools } }),
+  ],
+  results: [
+    800,
+    'KB a result, 10 evals',
+    (kilobytes) => suiteRun(10, { env: { BENCH_RESULT_BYTES: kilobytes * 1000 } }),
+  ],
+  steps: [
+    5,
+    'steps, 100 evals',
+    (steps) => {
+      return suiteRun(100, { options: ['--max-steps', String(steps + 1)], expected: workOf(100, steps), steps });
+    },
+  ],
 };
 
 export async function goWide({ rows, repeats, scaled }) {
@@ -87,7 +141,12 @@ export async function goWide({ rows, repeats, scaled }) {
       console.error(`${name}, ${size} ${unit}: ${figures(results.at(-1))}`);
     }
     const growth = ['seconds', 'megabytes'].map((figure) => `${(results[1][figure] / results[0][figure]).toFixed(1)}x`);
-    table.push([name, `${sizes.map((size) => size.toLocaleString('en')).join(' and ')} ${unit}`, ...results.map(figures), ...growth]);
+    table.push([
+      name,
+      `${sizes.map((size) => size.toLocaleString('en')).join(' and ')} ${unit}`,
+      ...results.map(figures),
+      ...growth,
+    ]);
   }
   printTable(['Case', 'Sizes', 'Usual', 'Ten times', 'Time grew', 'Memory grew'], table);
 }

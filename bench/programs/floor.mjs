@@ -18,11 +18,17 @@ const askServer = (method, params) => new Promise((resolve) => send({ id: waitin
 
 const askModel = (body) =>
   new Promise((resolve) => {
-    const outgoing = request(`${process.env.OPENAI_BASE_URL}/responses`, { method: 'POST' }, (reply) => resolve(json(reply)));
+    const outgoing = request(`${process.env.OPENAI_BASE_URL}/responses`, { method: 'POST' }, (reply) =>
+      resolve(json(reply)),
+    );
     outgoing.end(JSON.stringify({ model: 'scripted', ...body }));
   }).then((reply) => reply.output[0]);
 
-await askServer('initialize', { protocolVersion: '2025-06-18', capabilities: {}, clientInfo: { name: 'floor', version: '1' } });
+await askServer('initialize', {
+  protocolVersion: '2025-06-18',
+  capabilities: {},
+  clientInfo: { name: 'floor', version: '1' },
+});
 send({ method: 'notifications/initialized' });
 const tools = (await askServer('tools/list')).tools.map(({ name, description, inputSchema: parameters }) => {
   return { type: 'function', name, description, parameters };

@@ -1,4 +1,5 @@
-// The work in @mcpjam/sdk. It has no judge, so a second runner without tools is one. mcpjam.mjs TSX SERVER EVALS CONCURRENCY
+// The work in @mcpjam/sdk. It has no judge, so a second runner without tools is one.
+// mcpjam.mjs TSX SERVER EVALS CONCURRENCY
 
 import { EvalTest, HostRunner, MCPClientManager } from '@mcpjam/sdk';
 

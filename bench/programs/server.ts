@@ -1,4 +1,5 @@
-// The server under test: 12 tools (or BENCH_TOOLS) on the official SDK, without annotations. `--http` serves on loopback.
+// The server under test: 12 tools (or BENCH_TOOLS) on the official SDK, without annotations.
+// `--http` serves on loopback.
 
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
@@ -19,7 +20,9 @@ function createServer(): McpServer {
           colour: z.enum(['red', 'green', 'blue']).optional().describe('Counts only this colour.'),
         },
       },
-      ({ item }: { item: string }) => ({ content: [{ type: 'text' as const, text: `In stock: 42 of ${item}.${filler}` }] }),
+      ({ item }: { item: string }) => ({
+        content: [{ type: 'text' as const, text: `In stock: 42 of ${item}.${filler}` }],
+      }),
     );
   }
   return server;

@@ -8,4 +8,6 @@ import { root } from './addon.mjs';
 /** @param {string} folder Relative to the root. */
 export const manifestIn = (folder) => JSON.parse(readFileSync(join(root, folder, 'package.json'), 'utf8'));
 
-export const platforms = readdirSync(join(root, 'npm')).filter((name) => existsSync(join(root, 'npm', name, 'package.json')));
+export const platforms = readdirSync(join(root, 'npm')).filter((name) =>
+  existsSync(join(root, 'npm', name, 'package.json')),
+);

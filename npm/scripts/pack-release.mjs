@@ -19,7 +19,9 @@ const binaryOf = (platform) => join(binaries, addonFile(platform));
 
 const built = platforms.filter((platform) => existsSync(binaryOf(platform)));
 if (built.length < (all ? platforms.length : 1)) {
-  console.error(`${binaries} has no binary for ${platforms.filter((platform) => !built.includes(platform)).join(', ')}.`);
+  console.error(
+    `${binaries} has no binary for ${platforms.filter((platform) => !built.includes(platform)).join(', ')}.`,
+  );
   process.exit(1);
 }
 

@@ -1,4 +1,5 @@
-// Installs a release of the binary that was just built into an empty folder, as users will get it, and runs an eval there.
+// Installs a release of the binary that was just built into an empty folder, as users will get it, and runs an eval
+// there.
 
 import { execFileSync, execSync } from 'node:child_process';
 import { copyFileSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';

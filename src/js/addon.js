@@ -41,8 +41,8 @@ function load(platform) {
     const problem =
       code === 'MODULE_NOT_FOUND'
         ? `mcp-evals has no binary for ${platform}: it found neither ${embedded} nor the package ` +
-          `${platformPackage(platform)}.\nInstall mcp-evals again on this machine with optional dependencies allowed; ` +
-          'an install from git also needs its scripts to run.'
+          `${platformPackage(platform)}.\nInstall mcp-evals again on this machine with optional dependencies ` +
+          'allowed; an install from git also needs its scripts to run.'
         : `The mcp-evals binary for ${platform} did not load: ${message}\nInstall mcp-evals again on this machine.`;
     throw new Error(`${problem} In a clone, run \`npm run build\`.`, { cause });
   }

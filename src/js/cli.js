@@ -1,5 +1,6 @@
 #!/usr/bin/env node
-// The `mcp-eval` command. Rust parses the arguments and does the work; this file owns the process's streams and signals.
+// The `mcp-eval` command.
+// Rust parses the arguments and does the work; this file owns the process's streams and signals.
 'use strict';
 
 const { addon } = require('./addon.js');
@@ -12,7 +13,10 @@ const { failCurrentRun } = require('./runs.js');
 const EXIT_USAGE = 2;
 const EXIT_INTERRUPTED = 130;
 
-/** Takes hold of a stream's `write` before an eval file can replace it. @param {NodeJS.WriteStream} stream */
+/**
+ * Takes hold of a stream's `write` before an eval file can replace it.
+ * @param {NodeJS.WriteStream} stream
+ */
 function writerOf(stream) {
   const write = stream.write.bind(stream);
   // A reader that leaves early, such as `head`, is no error.
@@ -24,7 +28,10 @@ const writeToStdout = writerOf(process.stdout);
 const writeToStderr = writerOf(process.stderr);
 let isEnding = false;
 
-/** An error that users' code left uncaught costs its own eval at most. @param {unknown} thrown */
+/**
+ * An error that users' code left uncaught costs its own eval at most.
+ * @param {unknown} thrown
+ */
 function survive(thrown) {
   if (failCurrentRun(thrown) || isEnding) return;
   // As JSON with `#` escaped, it is one line that neither a terminal nor a CI runner takes for a command.
@@ -49,7 +56,11 @@ function handleSignals() {
 /** @returns {Promise<{ code: number, stderr: string, stdout: string }>} */
 async function run() {
   const { stdout, stderr } = process;
-  const terminal = { stdout: Boolean(stdout.isTTY), stderr: Boolean(stderr.isTTY), columns: stderr.columns || stdout.columns || null };
+  const terminal = {
+    stdout: Boolean(stdout.isTTY),
+    stderr: Boolean(stderr.isTTY),
+    columns: stderr.columns || stdout.columns || null,
+  };
   const request = toJson({ args: process.argv.slice(2), environment: currentEnvironment(), terminal });
   const ending = addon().main(createHost(writeToStderr), request);
   handleSignals();

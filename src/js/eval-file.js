@@ -30,7 +30,10 @@ function importFile(path) {
   return jiti.import(path);
 }
 
-/** The tsconfig that governs `dir`, if it has aliases. Like tsx, this passes over a broken one. @param {string} dir */
+/**
+ * The tsconfig that governs `dir`, if it has aliases. Like tsx, this passes over a broken one.
+ * @param {string} dir
+ */
 function aliasingTsconfig(dir) {
   try {
     const tsconfig = findTsconfig(dir);
@@ -55,7 +58,8 @@ async function suiteOf(exported) {
 
 /** @param {any} thrown @param {string} path */
 function explain(thrown, path) {
-  const shown = (/** @type {string} */ file) => relative(process.cwd(), file.startsWith('file:') ? fileURLToPath(file) : file);
+  const shown = (/** @type {string} */ file) =>
+    relative(process.cwd(), file.startsWith('file:') ? fileURLToPath(file) : file);
   const message = messageOf(thrown);
   // jiti puts the place of a syntax error on a line of its own.
   const [, syntaxError, file, line] = /^\w*ParseError: (.*?)\s*\n (.+):(\d+):\d+$/s.exec(message) ?? [];
@@ -67,7 +71,8 @@ function explain(thrown, path) {
   const place = frame ? `${shown(frame[1])}:${frame[2]}` : shown(path);
   const [, missing] = /^Cannot find (?:module|package) '([^']+)'/.exec(message) ?? [];
   if (!missing) return `${place}: ${message}`;
-  return `${place}: cannot find '${missing}'. ${/^[./]|^\w:/.test(missing) ? 'Check the path.' : 'Install it in this project.'}`;
+  const wayOut = /^[./]|^\w:/.test(missing) ? 'Check the path.' : 'Install it in this project.';
+  return `${place}: cannot find '${missing}'. ${wayOut}`;
 }
 
 module.exports = { loadEvalFile };

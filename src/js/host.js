@@ -48,7 +48,9 @@ function createHost(writeToStderr) {
       const message = JSON.parse(text);
       return await operations[message.op](message);
     } catch (thrown) {
-      return toJson({ error: { message: messageOf(thrown), blame: thrown instanceof EvalFault ? thrown.blame : undefined } });
+      return toJson({
+        error: { message: messageOf(thrown), blame: thrown instanceof EvalFault ? thrown.blame : undefined },
+      });
     }
   };
 }

@@ -20,7 +20,10 @@ async function call(op, fields) {
   return value;
 }
 
-/** 2.x files pass objects of their own in the server's place, to no effect. @param {any} server */
+/**
+ * 2.x files pass objects of their own in the server's place, to no effect.
+ * @param {any} server
+ */
 function serverSpec(server) {
   if (typeof server === 'string') return server || undefined;
   return server?.command || server?.path || server?.url ? server : undefined;

@@ -15,7 +15,10 @@ function isModelObject(value) {
   return typeof value?.doGenerate === 'function';
 }
 
-/** What stands for the object in Rust. @param {ModelObject} model */
+/**
+ * What stands for the object in Rust.
+ * @param {ModelObject} model
+ */
 function modelReference(model) {
   if (!ids.has(model)) ids.set(model, models.push(model) - 1);
   const { specificationVersion = 'unknown', provider = 'custom', modelId = 'unknown' } = model;

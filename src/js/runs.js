@@ -12,7 +12,10 @@ const running = new AsyncLocalStorage();
 /** @type {unknown} */
 let suiteScope;
 
-/** Gives the id by which Rust asks for `run`. @param {() => unknown} run */
+/**
+ * Gives the id by which Rust asks for `run`.
+ * @param {() => unknown} run
+ */
 function registerRun(run) {
   runs.set(++lastId, run);
   return lastId;
@@ -32,14 +35,20 @@ async function callRun(id, scope) {
   }
 }
 
-/** Ends the unfinished `run` that an uncaught error came from, and says whether there was one. @param {unknown} thrown */
+/**
+ * Ends the unfinished `run` that an uncaught error came from, and says whether there was one.
+ * @param {unknown} thrown
+ */
 function failCurrentRun(thrown) {
   const fail = running.getStore()?.fail;
   fail?.(thrown);
   return Boolean(fail);
 }
 
-/** Sets the scope of calls that are made outside any `run`. @param {unknown} scope */
+/**
+ * Sets the scope of calls that are made outside any `run`.
+ * @param {unknown} scope
+ */
 function setSuiteScope(scope) {
   suiteScope = scope;
 }

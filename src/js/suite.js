@@ -6,7 +6,10 @@ const { isRegExp } = require('node:util').types;
 const { isModelObject, modelReference } = require('./models.js');
 const { registerRun } = require('./runs.js');
 
-/** Replaces each `run` function by its id. A suite of the wrong shape is left for Rust to explain. @param {any} config */
+/**
+ * Replaces each `run` function by its id. A suite of the wrong shape is left for Rust to explain.
+ * @param {any} config
+ */
 function withRunIds(config) {
   if (!Array.isArray(config?.evals)) return config;
   const evals = config.evals.map((/** @type {any} */ item) => {
@@ -20,7 +23,9 @@ function withRunIds(config) {
 
 /**
  * A `JSON.stringify` replacer for what JSON would drop or empty: a check must never vanish on the way.
- * @this {any} @param {string} key @param {unknown} value
+ * @this {any}
+ * @param {string} key
+ * @param {unknown} value
  */
 function plainData(key, value) {
   const original = this[key];

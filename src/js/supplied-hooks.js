@@ -1,4 +1,5 @@
-// The module hook that sends `import 'mcp-evals'` to the running copy. Node 20 loads hooks only from a file of their own.
+// The module hook that sends `import 'mcp-evals'` to the running copy.
+// Node 20 loads hooks only from a file of their own.
 'use strict';
 
 const { join } = require('node:path');

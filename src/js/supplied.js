@@ -1,4 +1,5 @@
-// Gives an eval file the running mcp-evals, whatever its project has installed, and our @ai-sdk/openai if the project has none.
+// Gives an eval file the running mcp-evals, whatever its project has installed, and our @ai-sdk/openai if the project
+// has none.
 'use strict';
 
 const { realpathSync } = require('node:fs');
@@ -15,7 +16,10 @@ const SELF = 'mcp-evals';
 const OPENAI = '@ai-sdk/openai';
 const API_FILE = join(__dirname, 'index.js');
 
-/** Gives jiti's `virtualModules`. Each is loaded only if the file imports it. @param {string} evalFile */
+/**
+ * Gives jiti's `virtualModules`. Each is loaded only if the file imports it.
+ * @param {string} evalFile
+ */
 function supplyPackages(evalFile) {
   const dir = dirname(realpathSync(evalFile));
   const installed = (/** @type {string} */ name) => findUp(dir, join('node_modules', name));
@@ -24,7 +28,10 @@ function supplyPackages(evalFile) {
   if (ownCopy && realpathSync(ownCopy) !== packageRoot) redirectInNode();
 
   const names = installed(OPENAI) ? [SELF] : [SELF, OPENAI];
-  const lazily = (/** @type {string} */ name) => ({ enumerable: true, get: () => require(name === SELF ? API_FILE : name) });
+  const lazily = (/** @type {string} */ name) => ({
+    enumerable: true,
+    get: () => require(name === SELF ? API_FILE : name),
+  });
   return Object.defineProperties({}, Object.fromEntries(names.map((name) => [name, lazily(name)])));
 }
 

@@ -14,13 +14,21 @@ const { dirname, isAbsolute, join, resolve } = require('node:path');
  * @property {string} [pathsDir] The folder of the file that set `paths`.
  */
 
-/** The nearest file of that name in `dir` or above it. @param {string} dir @param {string} name @returns {string | undefined} */
+/**
+ * The nearest file of that name in `dir` or above it.
+ * @param {string} dir
+ * @param {string} name
+ * @returns {string | undefined}
+ */
 function findUp(dir, name) {
   if (existsSync(join(dir, name))) return join(dir, name);
   return dirname(dir) === dir ? undefined : findUp(dirname(dir), name);
 }
 
-/** The tsconfig that governs `dir`. Throws if it is broken. @param {string} dir */
+/**
+ * The tsconfig that governs `dir`. Throws if it is broken.
+ * @param {string} dir
+ */
 function findTsconfig(dir) {
   const path = findUp(dir, 'tsconfig.json');
   return path ? read(path) : undefined;
@@ -43,7 +51,10 @@ function read(path, extendedBy = []) {
   );
 }
 
-/** JSON with comments and trailing commas. @param {string} text */
+/**
+ * JSON with comments and trailing commas.
+ * @param {string} text
+ */
 function parseJsonc(text) {
   const withoutComments = text.replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g, '$1');
   return JSON.parse(withoutComments.replace(/("(?:[^"\\]|\\.)*")|,(?=\s*[\]}])/g, '$1').trim() || '{}');
@@ -67,9 +78,14 @@ function locate(name, from) {
   throw new Error(`${from} extends ${name}, which was not found`);
 }
 
-/** Where `paths` and `baseUrl` say to look for a bare specifier, in order. @param {Tsconfig} tsconfig @param {string} specifier */
+/**
+ * Where `paths` and `baseUrl` say to look for a bare specifier, in order.
+ * @param {Tsconfig} tsconfig
+ * @param {string} specifier
+ */
 function aliasTargets({ path, baseUrl, paths = {}, pathsDir = '' }, specifier) {
-  const place = (/** @type {string} */ target) => resolve(baseUrl ?? pathsDir, target.replace('${configDir}', dirname(path)));
+  const place = (/** @type {string} */ target) =>
+    resolve(baseUrl ?? pathsDir, target.replace('${configDir}', dirname(path)));
   if (Object.hasOwn(paths, specifier)) return paths[specifier].map(place);
   const [match] = Object.keys(paths)
     .map((pattern) => pattern.split('*'))

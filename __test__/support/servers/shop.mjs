@@ -8,7 +8,8 @@ const server = new McpServer({ name: 'shop', version: '1.0.0' }, { instructions:
 const memory = new Map();
 
 const text = (value) => ({ content: [{ type: 'text', text: String(value) }] });
-const tool = (name, description, inputSchema, handler) => server.registerTool(name, { description, inputSchema }, handler);
+const tool = (name, description, inputSchema, handler) =>
+  server.registerTool(name, { description, inputSchema }, handler);
 
 tool('add', 'Adds two numbers.', { a: z.number(), b: z.number() }, ({ a, b }) => text(a + b));
 tool('echo', 'Repeats the text.', { text: z.string() }, (args) => text(args.text));
@@ -16,7 +17,9 @@ tool('remember', 'Stores a value under a key.', { key: z.string(), value: z.stri
   memory.set(key, value);
   return text('remembered');
 });
-tool('recall', 'Gives the value stored under a key.', { key: z.string() }, ({ key }) => text(memory.get(key) ?? 'nothing'));
+tool('recall', 'Gives the value stored under a key.', { key: z.string() }, ({ key }) =>
+  text(memory.get(key) ?? 'nothing'),
+);
 tool('env', 'Reads an environment variable.', { name: z.string() }, ({ name }) => text(process.env[name] ?? 'unset'));
 tool('pid', 'Gives the id of the server process.', {}, () => text(process.pid));
 tool('fail', 'Returns an error result.', {}, () => ({ ...text('the shop is closed'), isError: true }));

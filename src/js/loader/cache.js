@@ -7,7 +7,10 @@ const { threadId } = require('node:worker_threads');
 
 const { cacheDir, project } = require('./project.js');
 
-/** FNV-1a. It only names files, and loading `node:crypto` would cost more than all the look-ups. @param {string} text */
+/**
+ * FNV-1a. It only names files, and loading `node:crypto` would cost more than all the look-ups.
+ * @param {string} text
+ */
 function shortHash(text) {
   let hash = 0x811c9dc5;
   for (let at = 0; at < text.length; at++) hash = Math.imul(hash ^ text.charCodeAt(at), 0x01000193);

@@ -1,4 +1,5 @@
-// The loader's hooks for `import`: `module.registerHooks` where Node has it, and the same steps inside Node 20's own loader.
+// The loader's hooks for `import`: `module.registerHooks` where Node has it, and the same steps inside Node 20's own
+// loader.
 'use strict';
 
 const { readFileSync } = require('node:fs');
@@ -22,7 +23,10 @@ const Module = require('node:module');
 /** @type {string | undefined} */
 let forcedModule;
 
-/** Runs the entry file as an ES module, whatever its package says. @param {string} path */
+/**
+ * Runs the entry file as an ES module, whatever its package says.
+ * @param {string} path
+ */
 function runAsModule(path) {
   forcedModule = pathToFileURL(path).href;
   void import(forcedModule);
@@ -36,7 +40,9 @@ const plainPath = (url) => (url?.startsWith('file:') && !/[?#]/.test(url) ? file
 
 /**
  * Gives undefined where tsx must decide.
- * @param {string} specifier @param {string | undefined} parentUrl @param {(specifier: string) => Resolved} resolveAsNode
+ * @param {string} specifier
+ * @param {string | undefined} parentUrl
+ * @param {(specifier: string) => Resolved} resolveAsNode
  */
 function resolvePlainly(specifier, parentUrl, resolveAsNode) {
   if (state.tsx) return undefined;
@@ -47,7 +53,8 @@ function resolvePlainly(specifier, parentUrl, resolveAsNode) {
     const resolved = withForcedFormat(resolveAsNode(isAbsolute(target) ? pathToFileURL(target).href : target));
     const path = plainPath(resolved.url);
     if (!path) return resolved.url.startsWith('node:') ? resolved : undefined;
-    if (isTypeScript(path)) return resolved.format === 'module' || isEsModule(path) ? { ...resolved, format: 'module' } : undefined;
+    if (isTypeScript(path))
+      return resolved.format === 'module' || isEsModule(path) ? { ...resolved, format: 'module' } : undefined;
     return resolved.format || isDependency(path) ? resolved : undefined;
   } catch {
     return undefined;
@@ -56,7 +63,8 @@ function resolvePlainly(specifier, parentUrl, resolveAsNode) {
 
 /**
  * `code` is the module, ready to run; `entry` is where tsx's output belongs; neither means that Node can load it alone.
- * @param {string} url @param {string | null | undefined} format
+ * @param {string} url
+ * @param {string | null | undefined} format
  * @returns {{ code?: string, entry?: CacheEntry }}
  */
 function lookUp(url, format) {
@@ -74,7 +82,10 @@ function lookUp(url, format) {
   return isCompiled || format === 'module' ? { code } : code === source ? {} : { entry };
 }
 
-/** A later hook may serve a file that is not on the disk. @param {string} path */
+/**
+ * A later hook may serve a file that is not on the disk.
+ * @param {string} path
+ */
 function readSource(path) {
   try {
     return readFileSync(path, 'utf8');
@@ -87,17 +98,26 @@ function readSource(path) {
 function remember(entry, loaded) {
   if (entry && state.mayCache) {
     const { source = entry.source } = loaded;
-    const code = source === null ? entry.source : typeof source === 'string' ? source : Buffer.from(/** @type {any} */ (source)).toString();
+    const code =
+      source === null
+        ? entry.source
+        : typeof source === 'string'
+          ? source
+          : Buffer.from(/** @type {any} */ (source)).toString();
     if (loaded.format === 'module' || code === entry.source) entry.write(code);
   }
   return loaded;
 }
 
 function hookPublicly() {
-  /** commonjs.js has these. @param {{ conditions?: string[] }} context */
+  /**
+   * commonjs.js has these.
+   * @param {{ conditions?: string[] }} context
+   */
   const isRequire = ({ conditions }) => conditions?.includes('require') && !conditions.includes('import');
   /** @param {'resolve' | 'load'} hook @param {string} subject @param {object} context @param {Function} next */
-  const askTsx = (hook, subject, context, next) => takeOver().hooks?.[hook](subject, context, next) ?? next(subject, context);
+  const askTsx = (hook, subject, context, next) =>
+    takeOver().hooks?.[hook](subject, context, next) ?? next(subject, context);
 
   Module.registerHooks({
     /** @param {string} specifier @param {any} context @param {Function} next */

@@ -1,7 +1,8 @@
-// Runs first in a JavaScript or TypeScript server's process, and gives it the behaviour of tsx without tsx's start-up time.
+// Runs first in a JavaScript or TypeScript server's process, and gives it the behaviour of tsx without tsx's start-up
+// time.
 //
-// Nothing here compiles code. Imports with one possible meaning are resolved afresh, and files are served from a cache of
-// what tsx made of the same text. At the first import or file that is not so simple, tsx is loaded and takes over.
+// Nothing here compiles code. Imports with one possible meaning are resolved afresh, and files are served from a cache
+// of what tsx made of the same text. At the first import or file that is not so simple, tsx is loaded and takes over.
 'use strict';
 
 const Module = require('node:module');
@@ -9,7 +10,8 @@ const { isMainThread, isInternalThread, workerData } = /** @type {any} */ (requi
 
 const { hasSyncHooks } = require('./support.js');
 
-// Node also preloads this file in the thread where it runs asynchronous hooks. On Node 20 only its data marks that thread.
+// Node also preloads this file in the thread where it runs asynchronous hooks.
+// On Node 20 only its data marks that thread.
 const isHookThread = isInternalThread ?? workerData?.lock instanceof SharedArrayBuffer;
 
 if (hasSyncHooks ? !isHookThread : isMainThread && process.execArgv.includes('--expose-internals')) {

@@ -33,7 +33,9 @@ function readProject() {
 /** Other loaders, a debugger, coverage and tsx's own settings all change its output. */
 function isTsxTuned() {
   const { env, execArgv } = process;
-  const flags = [env.NODE_OPTIONS, ...execArgv.filter((flag, at) => !execArgv[at + 1]?.startsWith(__dirname))].join(' ');
+  const flags = [env.NODE_OPTIONS, ...execArgv.filter((flag, at) => !execArgv[at + 1]?.startsWith(__dirname))].join(
+    ' ',
+  );
   const hasTuningFlag = /(^|\s)(-r\b|--(require|import|inspect|(experimental-)?loader))/.test(flags);
   return hasTuningFlag || Object.keys(env).some((name) => /^(TSX_|ESBUILD_|NODE_V8_COVERAGE$)/.test(name));
 }
@@ -41,7 +43,10 @@ function isTsxTuned() {
 /** @type {Map<string, boolean>} */
 const moduleDirs = new Map();
 
-/** Whether Node and tsx take this TypeScript file for an ES module. @param {string} path */
+/**
+ * Whether Node and tsx take this TypeScript file for an ES module.
+ * @param {string} path
+ */
 function isEsModule(path) {
   if (/\.[cm]ts$/.test(path)) return path.endsWith('.mts');
   const dir = dirname(path);

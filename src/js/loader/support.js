@@ -4,7 +4,8 @@
 const [major, minor, patch] = process.versions.node.split('.').map(Number);
 
 /** @param {number} line @param {number} leastMinor */
-const isAtLeast = (line, leastMinor, leastPatch = 0) => major === line && (minor - leastMinor || patch - leastPatch) >= 0;
+const isAtLeast = (line, leastMinor, leastPatch = 0) =>
+  major === line && (minor - leastMinor || patch - leastPatch) >= 0;
 
 /** The versions on which tsx 4.23 itself trusts `module.registerHooks`. */
 const hasSyncHooks = isAtLeast(22, 22, 3) || isAtLeast(24, 11, 1) || isAtLeast(25, 1) || major > 25;

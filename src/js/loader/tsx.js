@@ -1,4 +1,5 @@
-// Loads tsx in the middle of a start-up, and keeps its hooks for ours to call, so that ours stay on top and see its output.
+// Loads tsx in the middle of a start-up, and keeps its hooks for ours to call, so that ours stay on top and see its
+// output.
 'use strict';
 
 const { pathToFileURL } = require('node:url');
@@ -9,19 +10,28 @@ const { project, readProject, startDir } = require('./project.js');
 const Module = require('node:module');
 
 /** Node's own, from before any hook. */
-const plain = { resolveFilename: Module._resolveFilename, loadJs: Module._extensions['.js'], register: Module.register };
+const plain = {
+  resolveFilename: Module._resolveFilename,
+  loadJs: Module._extensions['.js'],
+  register: Module.register,
+};
 
 /**
  * @typedef {object} Tsx
  * @property {(...args: unknown[]) => string} resolveFilename
  * @property {(module: unknown, path: string) => void} loadJs
- * @property {Record<'resolve' | 'load', (...args: any[]) => any>} [hooks] Absent where tsx runs them in a thread of its own.
+ * @property {Record<'resolve' | 'load', (...args: any[]) => any>} [hooks] Absent where tsx runs them in a thread of its
+ * own.
  */
 
 /** @type {{ tsx?: Tsx, mayCache: boolean }} */
 const state = { mayCache: true };
 
-/** Runs `action`, then puts these properties back as they were. @param {[any, string, unknown][]} changes @param {() => Tsx} action */
+/**
+ * Runs `action`, then puts these properties back as they were.
+ * @param {[any, string, unknown][]} changes
+ * @param {() => Tsx} action
+ */
 function withChanged(changes, action) {
   const before = changes.map(([object, key]) => object[key]);
   for (const [object, key, value] of changes) object[key] = value;
@@ -44,7 +54,11 @@ function registerTsx() {
       [Module, '_resolveFilename', plain.resolveFilename],
       [Module, 'registerHooks', Module.registerHooks && ((/** @type {Tsx['hooks']} */ own) => (hooks = own))],
       // The CommonJS build of tsx 4.23 names the wrong file for its hook thread.
-      [Module, 'register', (/** @type {string} */ _, /** @type {object} */ options) => plain.register(threadHooks, options)],
+      [
+        Module,
+        'register',
+        (/** @type {string} */ _, /** @type {object} */ options) => plain.register(threadHooks, options),
+      ],
       ...extensions.map((name) => /** @type {[any, string, unknown]} */ ([Module._extensions, name, plain.loadJs])),
     ],
     () => {
