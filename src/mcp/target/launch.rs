@@ -32,9 +32,9 @@ pub struct Launch {
 impl Launch {
     pub(super) fn of_command(command: &str, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
         let mut launch = Self::without_program(None, settings, environment)?;
-        let name = environment.expand(command)?;
+        let name = environment.expand(command.trim())?;
         launch.program = launch.find(&name).ok_or_else(|| {
-            let advice = match command.split_once(' ') {
+            let advice = match command.trim().split_once(' ') {
                 Some((program, _)) => format!("Give only `{program}` as the command, and the rest as `args`."),
                 None if launch.cwd.join(&name).is_file() => "Make it executable, or name it as a file.".into(),
                 None => "Install it, or give its full path.".into(),
