@@ -1,0 +1,61 @@
+import assert from 'node:assert/strict';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { test } from 'node:test';
+import { startScriptedModel } from '../examples/scripted-model.mjs';
+import { cli, node, project, root } from './support/cli.mjs';
+
+const pages = ['README.md', 'CHANGELOG.md', ...readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+const read = (path) => readFileSync(join(root, path), 'utf8');
+const blocks = (page, language) => [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
+const stockroom = { 'src/index.ts': read('examples/server.ts') };
+
+for (const page of pages) {
+  for (const [at, suite] of blocks(page, 'yaml').filter((code) => /^evals:/m.test(code)).entries()) {
+    test(`suite ${at + 1} of ${page} is valid`, async () => {
+      const { stderr } = await cli(['evals.yaml', '--filter', 'no such eval'], { cwd: project({ 'evals.yaml': suite }) });
+      assert.match(stderr, /^error: No eval's name contains/);
+    });
+  }
+}
+
+for (const page of ['README.md', 'docs/suites.md']) {
+  test(`the first suite of ${page} passes`, async () => {
+    const cwd = project({ ...stockroom, 'evals.yaml': blocks(page, 'yaml')[0] });
+    const { code, stderr } = await cli(['evals.yaml'], { cwd, env: (await startScriptedModel()).env });
+    assert.equal(code, 0, stderr);
+  });
+}
+
+test('the examples of the API page run', async () => {
+  const [inRunner, script, evalFile] = blocks('docs/api.md', 'ts');
+  const cwd = project({ ...stockroom, 'a.test.ts': inRunner, 'script.mts': script, 'evals.ts': evalFile });
+  const options = { cwd, env: (await startScriptedModel()).env };
+  for (const running of [
+    node([join(root, 'node_modules/vitest/vitest.mjs'), 'run'], options),
+    node(['--import', 'tsx', 'script.mts'], options),
+    cli(['evals.ts'], options),
+  ]) {
+    const { code, stdout, stderr } = await running;
+    assert.equal(code, 0, stdout + stderr);
+  }
+});
+
+test('the demo says that it is scripted, and shows a pass and a failure that come from checks', async () => {
+  const { code, stdout, stderr } = await node([join(root, 'examples/demo.mjs')], { env: { OPENAI_API_KEY: '', ANTHROPIC_API_KEY: '' } });
+  assert.equal(code, 0, stderr);
+  assert.match(stdout, /SCRIPTED/);
+  assert.match(stderr, /✓ 4 passed[^]*✗ 2 failed, 2 passed/);
+  assert.match(stderr, /first difference: call 2 \(get_stock\) got another result/);
+});
+
+test('every link leads to a file, and to a heading in it', () => {
+  const anchors = (path) => [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {
+      const target = file ? join(dirname(page), file) : page;
+      return existsSync(join(root, target)) && (!anchor || anchors(target).includes(anchor)) ? [] : [`${page}: ${link}`];
+    }),
+  );
+  assert.deepEqual(broken, []);
+});
