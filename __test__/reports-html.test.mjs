@@ -119,7 +119,7 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
     const page = await open(t, large(2000));
     assert.equal((await shown(page)).length, 100);
     await page.locator('#more').click();
-    assert.equal(await page.locator('#count').textContent(), 'Showing 600 of 2000');
+    assert.equal(await page.locator('#count').textContent(), 'Showing 200 of 2000');
     await page.locator('[type=search]').fill('p1999x "state":"shipped"');
     assert.deepEqual(await shown(page), ['eval 1999']);
     await page.locator('.eval:not([hidden]) > summary').click();

@@ -4,12 +4,12 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { stripVTControlCharacters } from 'node:util';
 
-import { cli, emptyFolder } from './support/cli.mjs';
+import { bin, cli, emptyFolder, launch } from './support/cli.mjs';
 import { elements, matchesSnapshot, render, results } from './support/reports.mjs';
 import { RUNS, baseline, large, outcome, saved, trial } from './support/runs.mjs';
 
 const EXIT_CODES = { green: 0, mixed: 3, stopped: 3, models: 1, regressed: 1, check: 1, audit: 1 };
-// JUnit's copy of the summary has its own snapshot.
+// JUnit repeats the summary, which has its own snapshot.
 const withoutSummary = (xml) => xml.replace(/^ {4}<system-out>[^<]*/m, '    <system-out>…');
 
 for (const [name, run] of Object.entries(RUNS)) {
@@ -39,6 +39,13 @@ test('colour adds nothing but colour', async () => {
   assert.ok(coloured.stderr.includes('\x1b[31m✗') && !plain.stderr.includes('\x1b'));
   assert.equal(stripVTControlCharacters(coloured.stderr), plain.stderr);
   assert.equal(coloured.stdout, plain.stdout);
+});
+
+test('a terminal gets a table of scores, and the result last', { skip: process.platform !== 'linux' && 'needs the `script` of Linux' }, async () => {
+  const cwd = emptyFolder({ 'run.json': RUNS.green });
+  const env = { NODE: process.execPath, BIN: bin, NO_COLOR: '1' };
+  const { stdout } = await launch('script', ['-qec', 'stty cols 80 rows 24; "$NODE" "$BIN" report run.json', '/dev/null'], { cwd, env });
+  matchesSnapshot('green-terminal.txt', stdout.replaceAll('\r\n', '\n'));
 });
 
 test('a log is not wrapped', async () => {

@@ -14,16 +14,20 @@ pub fn markdown(run: &Run, analysis: &Analysis, max_bytes: usize) -> String {
     let mut document = wording::document(run, analysis);
     document.sections.extend(wording::eval_list(run));
     let footer = inline(&wording::origin(run), false);
-    let fitted = limits(max_bytes).enumerate().find_map(|(attempt, (vital, other))| {
-        let cut = if attempt > 0 { "Shortened to fit; the HTML and JSON reports have everything. " } else { "" };
-        let text = format!("{}<sub>{cut}{footer}</sub>\n", render(&document, vital, other, max_bytes)?);
+    let attempt = |&(vital, other): &(Limit, Limit), notice: &str| {
+        let text = format!("{}<sub>{notice}{footer}</sub>\n", render(&document, vital, other, max_bytes)?);
         (text.len() <= max_bytes).then_some(text)
-    });
-    fitted.or_else(|| Some(heading(&document)).filter(|heading| heading.len() <= max_bytes)).unwrap_or_default()
+    };
+    let shortened = || {
+        let (limits, notice) = (limits(max_bytes), "Shortened to fit; the HTML and JSON reports have everything. ");
+        attempt(limits.get(limits.partition_point(|limit| attempt(limit, notice).is_none()))?, notice)
+    };
+    let bare = || Some(heading(&document)).filter(|heading| heading.len() <= max_bytes);
+    attempt(&(Limit::of(usize::MAX), Limit::of(usize::MAX)), "").or_else(shortened).or_else(bare).unwrap_or_default()
 }
 
 /// Ever tighter limits for the vital sections and for the others.
-fn limits(max_bytes: usize) -> impl Iterator<Item = (Limit, Limit)> {
+fn limits(max_bytes: usize) -> Vec<(Limit, Limit)> {
     let falling = |from: usize, to: usize| {
         std::iter::successors(Some(from.max(to)), move |&last| (last > to).then(|| (last / 3 * 2).max(to)))
     };
@@ -33,9 +37,8 @@ fn limits(max_bytes: usize) -> impl Iterator<Item = (Limit, Limit)> {
     let details = falling(most / 20, 3).map(move |details| (Limit { details, ..Limit::of(most) }, Limit::of(5)));
     let titles = falling(most / 5, 3).map(move |rows| (Limit { rows, details: 3, ..Limit::of(most) }, Limit::of(5)));
     let names = falling(most, 3).map(|names| (Limit { names, rolls: names, ..Limit::of(3) }, Limit::of(5)));
-    let [first, last] =
-        [(Limit::of(usize::MAX), Limit::of(usize::MAX)), (Limit { details: 0, ..Limit::of(1) }, Limit::of(0))];
-    [first].into_iter().chain(others).chain(details).chain(titles).chain(names).chain([last])
+    let last = (Limit { details: 0, ..Limit::of(1) }, Limit::of(0));
+    others.chain(details).chain(titles).chain(names).chain([last]).collect()
 }
 
 fn heading(document: &Document) -> String {

@@ -3,8 +3,8 @@
 
 const root = document.documentElement;
 document.getElementById('theme')?.addEventListener('click', () => {
-  const isDark = root.dataset.theme ? root.dataset.theme === 'dark' : matchMedia('(prefers-color-scheme: dark)').matches;
-  root.dataset.theme = isDark ? 'light' : 'dark';
+  const system = matchMedia('(prefers-color-scheme: dark)').matches ? 'dark' : 'light';
+  root.dataset.theme = (root.dataset.theme ?? system) === 'dark' ? 'light' : 'dark';
 });
 
 const filters = document.getElementById('filters');
@@ -20,7 +20,8 @@ function searchable(row) {
 
 /** @param {HTMLFormElement} form */
 function browse(form) {
-  const [list, count, more] = ['list', 'count', 'more'].map((id) => /** @type {HTMLElement} */ (document.getElementById(id)));
+  const byId = (/** @type {string} */ id) => /** @type {HTMLElement} */ (document.getElementById(id));
+  const [list, count, more] = ['list', 'count', 'more'].map(byId);
   const search = /** @type {HTMLInputElement} */ (form.elements.namedItem('search'));
   const rows = [.../** @type {HTMLCollectionOf<HTMLElement>} */ (list.children)];
   const page = Number(list.dataset.page);
@@ -40,9 +41,9 @@ function browse(form) {
     const chosen = new FormData(form);
     const tags = [chosen.get('status'), chosen.get('model')].filter(Boolean).map(String);
     const words = search.value.toLowerCase().split(/\s+/).filter(Boolean);
-    const matches = rows.filter(
-      (row) => tags.every((tag) => row.dataset.tags?.split(' ').includes(tag)) && words.every((word) => textOf(row).includes(word)),
-    );
+    const matches = rows
+      .filter((row) => tags.every((tag) => row.dataset.tags?.split(' ').includes(tag)))
+      .filter((row) => words.every((word) => textOf(row).includes(word)));
     const shown = new Set(matches.slice(0, limit));
     for (const row of rows) row.toggleAttribute('hidden', !shown.has(row));
     for (const row of shown) {
@@ -61,7 +62,7 @@ function browse(form) {
   });
   more.addEventListener('click', () => {
     const next = limit;
-    limit += page * 5;
+    limit += page;
     update()[next]?.querySelector('summary')?.focus();
   });
   document.addEventListener('keydown', (event) => {
