@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::failure::{Cause, Failure};
-use super::limiter::Limiter;
+use super::limiter::{Limiter, Permit};
 use super::message::{Message, Reply, Request};
 use super::models::TIMEOUT_VARIABLE;
 use super::portability::{MAX_GEMINI_TOOLS, MAX_OPENAI_CHAT_TOOLS};
@@ -125,11 +125,9 @@ impl Model {
                 }
                 Err(failure) => failure,
             };
-            if failure.cause == Cause::RateLimited {
-                permit.slow_down();
-            }
+            // After a 429 the permit is held through the wait, so that no other call takes this one's place.
+            let _held = (failure.cause == Cause::RateLimited).then_some(permit).inspect(Permit::slow_down);
             let Some(delay) = backoff.after(&failure, &mut self.health()) else { return Err(failure) };
-            // The permit is held meanwhile, so that no other call takes this one's place at a provider that is full.
             tokio::time::sleep(delay).await;
         }
     }

@@ -9,6 +9,9 @@ const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(16);
 /// The most that one call waits between its attempts, in all.
 pub const MAX_WAIT: Duration = Duration::from_secs(180);
+/// With no success for this long, longer than a per-minute limit lasts, calls give up early. A throttled run takes its
+/// attempts one at a time, so their number alone would not bound it.
+const PATIENCE: Duration = Duration::from_secs(90);
 /// A run stops once this many calls in a row have run out of attempts, over at least this long.
 const OUTAGE: (u32, Duration) = (3, Duration::from_secs(30));
 
@@ -52,7 +55,8 @@ impl Backoff {
             Cause::RateLimited => 9,
             _ => return None,
         };
-        health.failing_since.get_or_insert_with(Instant::now);
+        let is_hopeless = health.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
+        let attempts = if is_hopeless { 2 } else { attempts };
         // While other calls get through, a rate limit is only a queue.
         let is_queueing = failure.cause == Cause::RateLimited && health.successes > self.successes_seen;
         self.successes_seen = health.successes;
@@ -86,6 +90,13 @@ mod tests {
         assert_eq!(delays(Cause::RateLimited, Some(u64::MAX)).len(), 0);
         let minutes = delays(Cause::RateLimited, Some(60));
         assert!(minutes.len() == 3 && minutes.iter().all(|delay| (60..=64).contains(&delay.as_secs())));
+    }
+
+    #[test]
+    fn a_long_outage_cuts_the_attempts_short() {
+        let mut health = Health { failing_since: Instant::now().checked_sub(PATIENCE * 2), ..Health::default() };
+        let (mut backoff, failure) = (Backoff::default(), Failure::new(Cause::RateLimited, ""));
+        assert_eq!(std::iter::from_fn(|| backoff.after(&failure, &mut health)).count(), 1);
     }
 
     #[test]
