@@ -161,3 +161,25 @@ test("whatever one eval's code does, the others keep their results and the block
   assert.doesNotMatch(result.stderr, /src[\\/]js|^\s+at /m);
   assert.doesNotMatch(result.stdout.slice(result.stdout.indexOf('Evaluation Results:')), /tick/);
 });
+
+test('process.exit(0) in an eval is not a passing run', async () => {
+  const files = { 'evals.ts': `export default [{ name: 'leaves', async run() { await 0; process.exit(0); } }];` };
+  const { code, stderr } = await run({ files, args: ['evals.ts', shop] });
+  assert.equal(code, 3);
+  assert.match(stderr, /called process\.exit/);
+});
+
+test('a promise that can never settle is named as that', async () => {
+  const files = {
+    'evals.ts': `import { setFlagsFromString } from 'node:v8'; import { runInNewContext } from 'node:vm';
+    setFlagsFromString('--expose-gc');
+    setInterval(runInNewContext('gc'), 200);
+    export default [
+      { name: 'waits', run: () => new Promise(() => {}) },
+      ${adds},
+    ];`,
+  };
+  const result = await run({ files, args: ['evals.ts', shop] });
+  assert.deepEqual(statuses(result), { waits: 'errored', adds: 'passed' });
+  assert.match(result.stdout, /promise that can never settle/);
+});

@@ -11,6 +11,7 @@ const { toJson } = require('./json.js');
 const { failCurrentRun } = require('./runs.js');
 
 const EXIT_USAGE = 2;
+const EXIT_INCOMPLETE = 3;
 const EXIT_INTERRUPTED = 130;
 
 /**
@@ -42,6 +43,16 @@ function survive(thrown) {
   writeToStderr(`warning: the eval file left an error uncaught, outside any running eval: ${quoted}\n`);
 }
 
+/**
+ * A run that an eval cut short must not look like one that passed.
+ * @param {number} code
+ */
+function flagEarlyExit(code) {
+  if (isEnding || !failCurrentRun('process.exit')) return;
+  writeToStderr("error: an eval's `run` called process.exit, so the run has no results. Throw an error instead.\n");
+  process.exitCode = code || EXIT_INCOMPLETE;
+}
+
 function handleSignals() {
   let isInterrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
@@ -64,7 +75,7 @@ async function run() {
   const request = toJson({ args: process.argv.slice(2), environment: currentEnvironment(), terminal });
   const ending = addon().main(createHost(writeToStderr), request);
   handleSignals();
-  process.on('uncaughtException', survive).on('unhandledRejection', survive);
+  process.on('uncaughtException', survive).on('unhandledRejection', survive).on('exit', flagEarlyExit);
   return JSON.parse(await ending);
 }
 

@@ -44,7 +44,10 @@ impl JavaScript {
     async fn ask(self, message: String) -> String {
         // `call_async` would bring Node down if the callback threw.
         let answer = async { self.0.call_async_catch(message).await?.await }.await;
-        answer.unwrap_or_else(|error| json!({ "error": { "message": error.reason } }).to_string())
+        // The callback never rejects, so this is a promise that was collected unsettled.
+        let abandoned =
+            "The eval's code awaits a promise that can never settle. Look for a callback that is never called.";
+        answer.unwrap_or_else(|_| json!({ "error": { "message": abandoned } }).to_string())
     }
 
     fn value_of(&self, message: &Value) -> BoxFuture<'static, Result<Value>> {
