@@ -235,7 +235,7 @@ export interface Step {
   output?: TextCheck;
 }
 
-/** A regular expression with no look-around or back-references. A RegExp keeps its `i`, `m` and `s` flags. */
+/** A regular expression. A RegExp keeps its `i`, `m` and `s` flags. */
 export type Pattern = string | RegExp;
 
 export type OneOrMany<T> = T | readonly T[];

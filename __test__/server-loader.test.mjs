@@ -122,6 +122,14 @@ describe('the server loader', { concurrency: 2 }, () => {
     assert.deepEqual(await sameAsTsx(files, 'main.mts'), { printed: '2 undefined\n', isQuick: true });
   });
 
+  test('starts a server that uses the SDK over express without tsx once warm', async () => {
+    const text = `import './probe.cjs';
+      import { createMcpExpressApp } from '@modelcontextprotocol/sdk/server/express.js';
+      console.log(typeof createMcpExpressApp().listen, require('./named.mjs'));`;
+    const files = { 'main.ts': text, 'named.mjs': 'const a = 1; export { a as "module.exports" };' };
+    assert.deepEqual(await sameAsTsx(files, 'main.ts'), { printed: 'function 1\n', isQuick: true });
+  });
+
   test('allows top-level await in the entry file of a CommonJS package', { skip: !hasFastPath }, async () => {
     const { ours } = program({
       'package.json': { type: 'commonjs' },

@@ -12,6 +12,9 @@ const Module = require('node:module');
 
 const RUN_AS_MODULE = `require(${JSON.stringify(require.resolve('./esm.js'))}).runAsModule(__filename);`;
 
+/** @param {string} path */
+const isAlwaysModule = (path) => /\.m[jt]s$/.test(path);
+
 /** @param {string} request @param {any} parent @param {any[]} rest */
 function resolveFilename(request, parent, ...rest) {
   const from = parent?.filename ?? undefined;
@@ -28,35 +31,41 @@ function resolveFilename(request, parent, ...rest) {
   return takeOver().resolveFilename(request, parent, ...rest);
 }
 
-/** @param {any} module @param {string} path */
-function load(module, path) {
-  if (!isTypeScript(path) && !/\.[cm]?js$/.test(path)) return (state.tsx ?? plain).loadJs(module, path);
+/** @param {any} loading @param {string} path */
+function load(loading, path) {
+  if (!isTypeScript(path) && !/\.[cm]?js$/.test(path)) return (state.tsx ?? plain).loadJs(loading, path);
   const source = readFileSync(path, 'utf8');
   if (!isTypeScript(path) && !/\b(import|export)\b/.test(source)) {
-    return state.tsx ? state.tsx.loadJs(module, path) : module._compile(source, path);
+    return state.tsx ? state.tsx.loadJs(loading, path) : loading._compile(source, path);
   }
-  const entry = new CacheEntry(module.id === '.' ? 'main' : 'require', path, source);
+  const entry = new CacheEntry(loading.id === '.' ? 'main' : 'require', path, source);
   const code = state.tsx ? undefined : entry.read();
-  return code === undefined ? loadWithTsx(module, entry) : module._compile(code, path);
+  if (code === undefined) return loadWithTsx(loading, entry);
+  loading._compile(code, path);
+  // An ES module may name what `require` gives. Packages that express depends on do.
+  if (isAlwaysModule(path) && Object.getOwnPropertyDescriptor(Object(loading.exports), 'module.exports')?.get) {
+    loading.exports = loading.exports['module.exports'];
+  }
 }
 
-/** @param {any} module @param {CacheEntry} entry */
-function loadWithTsx(module, entry) {
+/** @param {any} loading @param {CacheEntry} entry */
+function loadWithTsx(loading, entry) {
   const tsx = takeOver();
-  const compile = module._compile;
+  const compile = loading._compile;
   const recording = (/** @type {string} */ code, /** @type {unknown[]} */ ...rest) => {
-    module._compile = compile;
-    // An export of this name makes tsx do more after the code has run.
-    if (state.mayCache && !/\bas\s*["']module\.exports["']/.test(entry.source)) entry.write(code);
-    return module._compile(code, ...rest);
+    loading._compile = compile;
+    // In other files, what tsx does with an export of this name depends on the package's type.
+    const isRepeatable = isAlwaysModule(entry.path) || !/\bas\s*["']module\.exports["']/.test(entry.source);
+    if (state.mayCache && isRepeatable) entry.write(code);
+    return loading._compile(code, ...rest);
   };
-  module._compile = recording;
+  loading._compile = recording;
   try {
-    tsx.loadJs(module, entry.path);
+    tsx.loadJs(loading, entry.path);
   } catch (error) {
     // tsx refuses top-level await outside an ES module package, yet most servers end in `await server.connect(...)`.
-    const hasNotRun = module._compile === recording;
-    if (!(hasNotRun && module.id === '.' && /Top-level await/.test(String(error)))) throw error;
+    const hasNotRun = loading._compile === recording;
+    if (!(hasNotRun && loading.id === '.' && /Top-level await/.test(String(error)))) throw error;
     recording(RUN_AS_MODULE, entry.path);
   }
 }
