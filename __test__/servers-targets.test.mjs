@@ -27,7 +27,8 @@ test('files, packages, commands and mcp.json entries start, and only files and p
     'reporter.mjs': REPORTER,
     'by-bin/package.json': { main: 'missing.js', bin: { seed: 'missing.js', 'shop-mcp': '../reporter.mjs' } },
     'by-main/package.json': { main: '../reporter.mjs' },
-    'mcp.json': { mcpServers: { other: { command: 'missing' }, shop: { command: 'node', args: ['${workspaceFolder}/reporter.mjs', 3], env: { MODE: 1 } } } },
+    'mcp.json': `{ "mcpServers": { "other": { "command": "missing" }, // as editors allow
+      "shop": { "command": "node", "args": ["\${workspaceFolder}/reporter.mjs", 3], "env": { "MODE": 1 }, } } }`,
   };
   const outcome = await runOn({ server: shop, evals, files, env });
   assertExit(outcome, 0);

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::error::Error;
 use std::net::IpAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
 
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
+use crate::sync::locked;
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -29,7 +30,7 @@ pub fn client(environment: &Environment, url: &str) -> Result<Client> {
     static CLIENTS: LazyLock<Mutex<HashMap<Settings, Client>>> = LazyLock::new(Mutex::default);
     let url = Url::parse(url).map_err(|error| Fault::suite(format!("\"{url}\" is not a URL: {error}.")))?;
     let settings = Settings::new(environment, &url);
-    let mut clients = CLIENTS.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut clients = locked(&CLIENTS);
     if let Some(client) = clients.get(&settings) {
         return Ok(client.clone());
     }

@@ -11,6 +11,7 @@ pub mod renewed;
 pub mod schema;
 pub mod secrets;
 pub mod spec;
+pub mod sync;
 pub mod text;
 pub mod transcript;
 

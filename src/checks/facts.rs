@@ -1,13 +1,14 @@
 //! What the scorecard needs to know of each call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
 use crate::catalog::Catalog;
 use crate::outcome::CallFacts;
 use crate::schema::Validator;
+use crate::sync::locked;
 use crate::transcript::ToolCall;
 
 /// Tools' schemas, each compiled when it is first needed. An invalid one tests nothing; `check` reports it.
@@ -38,7 +39,7 @@ impl Schemas {
     }
 
     fn violation(&self, schema: &Value, value: &Value) -> Option<String> {
-        let mut compiled = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut compiled = locked(&self.0);
         let validator =
             compiled.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).ok().map(Arc::new)).clone();
         drop(compiled);

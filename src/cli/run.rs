@@ -1,7 +1,7 @@
 //! `mcp-eval <evals>` and `mcp-eval audit`: loads a suite and runs it, showing progress.
 
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use super::arguments::{RunArguments, SuiteArguments};
@@ -12,6 +12,7 @@ use crate::outcome::Run;
 use crate::report::Progress;
 use crate::runner::{self, Engine, Options, Plan, Recordings, Scope};
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
+use crate::sync::locked;
 
 const SLOW_RUN_MS: f64 = 10_000.0;
 const SPEED_HINT: &str =
@@ -61,7 +62,11 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     }
     let is_in_default_order = plan.is_in_default_order();
     let run = with_progress(context, plan).await;
-    let is_slow = is_in_default_order && run.duration_ms > SLOW_RUN_MS && run.evals.len() > 2 && !run.interrupted;
+    let is_slow = is_in_default_order
+        && run.duration_ms > SLOW_RUN_MS
+        && run.evals.len() > 2
+        && !run.interrupted
+        && run.stopped.is_none();
     Ok(output.deliver(context, &run, is_slow.then_some(SPEED_HINT)).await)
 }
 
@@ -103,7 +108,7 @@ fn recordings(context: &Context, suite: &str, replay_only: bool) -> Recordings {
 async fn with_progress(context: &Context, plan: Plan) -> Run {
     // Lines gather between ticks, since each write is a trip to JavaScript.
     let display = Mutex::new((Progress::new(context.style(context.terminal.stderr)), String::new()));
-    let display = || display.lock().unwrap_or_else(PoisonError::into_inner);
+    let display = || locked(&display);
     let flush = |last: fn(&mut Progress) -> String| {
         let (progress, pending) = &mut *display();
         let text = std::mem::take(pending) + &last(progress);

@@ -67,6 +67,8 @@ impl Case<'_> {
         let criteria =
             self.criteria.iter().zip(1..).map(|(criterion, number)| format!("Criterion {number}: {criterion}\n"));
         section("criteria to answer", &criteria.collect::<String>());
+        // After a long record, a small model has lost sight of what it was asked.
+        brief.push_str("\nThe record ends here. Judge it, and reply with the JSON object only.");
         secrets.redact(&brief).into_owned()
     }
 }

@@ -10,7 +10,7 @@ use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{RoleClient, Service};
 use serde_json::{Map, Value, json};
 
-use super::locked;
+use crate::sync::locked;
 use crate::transcript::Entry;
 
 /// The code that the specification's sampling page gives for a user's refusal.

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use super::locked;
 use crate::finding::Finding;
+use crate::sync::locked;
 
 pub const SPECIFICATION: &str = "MCP specification";
 pub const TYPESCRIPT_SDK: &str = "MCP TypeScript SDK";

@@ -15,11 +15,12 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::decode::decode;
 use super::findings::{Findings, RUST_SDK, SPECIFICATION};
+use super::handshake;
 use super::lines::message_limit;
-use super::{handshake, locked};
 use crate::fault::Fault;
 use crate::finding::Finding;
 use crate::secrets::Secrets;
+use crate::sync::locked;
 use crate::text;
 
 /// Marks an error that carries a `Fault` of ours through rmcp to the request that waits.

@@ -13,15 +13,12 @@ mod inbox;
 mod lines;
 mod link;
 mod listing;
-mod locked;
 mod process;
 mod render;
 mod session;
 mod shell;
 mod stdio;
 mod target;
-
-use locked::locked;
 
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
 pub use process::kill_all;

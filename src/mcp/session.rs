@@ -11,14 +11,15 @@ use serde_json::{Map, Value, json};
 use super::answers::{Record, answer};
 use super::connection::{Connection, Failure, error_text};
 use super::findings::SPECIFICATION;
+use super::handshake;
 use super::listing::list_tools;
 use super::render::Rendering;
 use super::target::Target;
-use super::{handshake, locked};
 use crate::catalog::Catalog;
 use crate::environment::Environment;
 use crate::fault::Result;
 use crate::finding::Finding;
+use crate::sync::locked;
 use crate::transcript::{Entry, ToolResult};
 
 /// `npx` and `uvx` may have to download the server first.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::failure::{Cause, Failure};
@@ -19,6 +19,7 @@ use crate::catalog::Catalog;
 use crate::fault::{Fault, Result};
 use crate::secrets::Secrets;
 use crate::spec::Api;
+use crate::sync::locked;
 use crate::text;
 use crate::transcript::{self, Usage};
 
@@ -60,7 +61,7 @@ impl Memory {
 impl Shared {
     fn toolset(&self, catalog: Option<&Catalog>, format: Format) -> Arc<Toolset> {
         let Some(catalog) = catalog.filter(|catalog| !catalog.tools.is_empty()) else { return Arc::default() };
-        let mut toolsets = self.toolsets.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut toolsets = locked(&self.toolsets);
         if toolsets.len() > MAX_TOOLSETS {
             toolsets.clear();
         }
@@ -147,7 +148,7 @@ impl Model {
     }
 
     fn health(&self) -> MutexGuard<'_, Health> {
-        self.memory.health.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.memory.health)
     }
 
     fn fault(&self, failure: &Failure) -> Fault {

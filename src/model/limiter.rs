@@ -1,8 +1,10 @@
 //! How many model calls may be under way: any number until a 429, then half, and more again with each success.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use tokio::sync::Notify;
+
+use crate::sync::locked;
 
 const GAIN_PER_SUCCESS: f64 = 0.25;
 
@@ -42,7 +44,7 @@ impl Limiter {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.state)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The models of one run, and what they share.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::call::{Memory, Model, Shared};
@@ -14,6 +14,7 @@ use crate::environment::Environment;
 use crate::fault::{Fault, Result};
 use crate::http;
 use crate::spec::{ModelObject, ModelSettings, ModelSpec, Price};
+use crate::sync::locked;
 
 pub const TIMEOUT_VARIABLE: &str = "MCP_EVALS_MODEL_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
@@ -63,7 +64,7 @@ impl Models {
             let overridden = self.prices.get(&label).or_else(|| self.prices.get(name)).copied().map(Tariff::flat);
             Arc::new(Memory::new(overridden.or_else(|| has_list_price.then(|| Tariff::listed(&label)).flatten())))
         };
-        let mut memories = self.memories.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut memories = locked(&self.memories);
         let memory = memories.entry(format!("{label} {address}")).or_insert_with(remember).clone();
         Ok(Model {
             label,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::fault::{Fault, Result};
 use crate::files::{self, MEGABYTE};
 use crate::outcome::Verdict;
+use crate::sync::locked;
 use crate::text;
 use crate::transcript::Usage;
 
@@ -161,6 +162,6 @@ impl Recording {
     }
 
     fn samples(&self) -> MutexGuard<'_, Samples> {
-        self.samples.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.samples)
     }
 }

@@ -1,7 +1,7 @@
 //! What the trials of one run share: its settings, models, servers and budget.
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use super::options::{DEFAULT_TIMEOUT_MS, Host, Options};
@@ -12,6 +12,7 @@ use crate::fault::{Fault, Halt, Result};
 use crate::model::{self, DEFAULT_MODEL, Model, Models, Reply, Request};
 use crate::spec::ModelSpec;
 use crate::suite::{Judge, Suite};
+use crate::sync::locked;
 use crate::transcript::Usage;
 
 pub struct Engine {
@@ -149,6 +150,6 @@ impl Engine {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.ledger)
     }
 }

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use tokio::sync::watch;
 
 use crate::catalog::Catalog;
 use crate::spec::ServerSpec;
+use crate::sync::locked;
 
 /// Outlives a run, for a script that calls `grade` again and again.
 static GUESSES: LazyLock<Mutex<HashMap<(ServerSpec, PathBuf), Guess>>> = LazyLock::new(Mutex::default);
@@ -26,7 +27,7 @@ enum Listing {
 
 impl Guess {
     pub fn of(server: &ServerSpec, cwd: &Path) -> Self {
-        GUESSES.lock().unwrap_or_else(PoisonError::into_inner).entry((server.clone(), cwd.into())).or_default().clone()
+        locked(&GUESSES).entry((server.clone(), cwd.into())).or_default().clone()
     }
 
     /// Waits for as long as there is no good guess.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -17,6 +17,7 @@ use crate::fault::{Fault, Result};
 use crate::outcome::Status;
 use crate::spec::{ModelSpec, ServerSpec};
 use crate::suite::{Eval, Settings};
+use crate::sync::locked;
 use crate::transcript;
 
 static SCOPES: LazyLock<Mutex<HashMap<u64, Arc<Scope>>>> = LazyLock::new(Mutex::default);
@@ -61,7 +62,7 @@ pub struct ScopeHandle {
 }
 
 fn scopes() -> MutexGuard<'static, HashMap<u64, Arc<Scope>>> {
-    SCOPES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&SCOPES)
 }
 
 impl ScopeHandle {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
@@ -15,6 +15,7 @@ use crate::finding::Finding;
 use crate::mcp::{Session, Target};
 use crate::model;
 use crate::secrets::Secrets;
+use crate::sync::locked;
 
 /// Once failed starts in a row have taken this long, later evals get the same error without the wait.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -163,6 +164,6 @@ impl Servers {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }

@@ -107,6 +107,8 @@ fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
         format!("A suite may have {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_NODES} values; split it.")
     } else if text.trim_start_matches(' ').starts_with('\t') {
         "Indent with spaces, not tabs.".into()
+    } else if text.contains(|letter: char| letter.is_control() && letter != '\t' || letter == '\u{ffff}') {
+        "The line holds a control character; write it as \\uXXXX within double quotes.".into()
     } else if text.contains(['“', '”', '\u{a0}']) {
         "The line holds curly quotes or a no-break space; retype them.".into()
     } else {

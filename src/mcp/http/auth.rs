@@ -8,7 +8,8 @@ use reqwest::header::HeaderValue;
 
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
-use crate::mcp::{locked, run_shell};
+use crate::mcp::run_shell;
+use crate::sync::locked;
 use crate::text;
 
 const TIMEOUT: Duration = Duration::from_secs(50);

@@ -20,8 +20,8 @@ use crate::catalog::Tool;
 use crate::environment::Environment;
 use crate::fault::Result;
 use crate::mcp::inbox::{Inbox, cancelled_id};
-use crate::mcp::locked;
 use crate::mcp::target::Endpoint;
+use crate::sync::locked;
 
 /// A server drops what it sends before its own stream is open; but some send no headers until their first event.
 const STREAM_OPENING: Duration = Duration::from_millis(250);

@@ -11,7 +11,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 
 use super::platform::{self, Group};
-use crate::mcp::locked;
+use crate::sync::locked;
 
 const POLL: Duration = Duration::from_millis(1);
 const GRACE_AT_EXIT: Duration = Duration::from_millis(200);

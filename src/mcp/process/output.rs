@@ -7,8 +7,8 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::sync::CancellationToken;
 
-use crate::mcp::locked;
 use crate::secrets::Secrets;
+use crate::sync::locked;
 use crate::text;
 
 const TAIL_BYTES: usize = 32 * 1024;

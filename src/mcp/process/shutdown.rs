@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::time::timeout;
 
 use super::child::Process;
-use crate::mcp::locked;
+use crate::sync::locked;
 
 const GRACE: Duration = Duration::from_millis(350);
 const AFTER_KILL: Duration = Duration::from_millis(250);

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use libc::{c_int, pid_t};
 
 use super::{procfs, watchdog};
-use crate::mcp::locked;
+use crate::sync::locked;
 
 pub struct Group {
     leader: pid_t,

@@ -10,7 +10,7 @@ use std::sync::Mutex;
 use libc::pid_t;
 
 use super::unix::shell_command;
-use crate::mcp::locked;
+use crate::sync::locked;
 
 const SCRIPT: &str = r#"# mcp-evals watchdog
 trap '' HUP INT TERM

@@ -20,8 +20,10 @@ pub fn read(locator: &str, own: &ServerSettings, environment: &Environment) -> R
         None if locator.ends_with(".json") => (locator, None),
         None => return Ok(None),
     };
-    let config: Value = serde_json::from_str(&files::read_text(&environment.path(file), MAX_BYTES)?)
-        .map_err(|error| Fault::suite(format!("{file} is not valid JSON: {error}.")))?;
+    // Editors allow comments and trailing commas here.
+    let config: Value =
+        jsonc_parser::parse_to_serde_value(&files::read_text(&environment.path(file), MAX_BYTES)?, &Default::default())
+            .map_err(|error| Fault::suite(format!("{file} is not valid JSON: {error}.")))?;
     let entry = choose(&config, file, name)?;
     let wrong = |what: &str| Fault::suite(format!("The server {locator} {what}."));
 

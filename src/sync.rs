@@ -1,4 +1,4 @@
-//! Locking that survives a panic elsewhere: servers must still be killed after one.
+//! Locking that survives a panic elsewhere: the other evals must still finish, and servers still be killed.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
