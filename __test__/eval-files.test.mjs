@@ -26,6 +26,11 @@ describe('a file written for 2.x', { concurrency: 2 }, () => {
     });
   }
 
+  test('runs with @ai-sdk/anthropic imported but not installed', async () => {
+    const file = version2File().replaceAll('openai', 'anthropic');
+    assertSumScored(await cli(['evals.ts', shop], { cwd: emptyFolder({ 'evals.ts': file }), env: { ...env, OPENAI_API_KEY: undefined } }));
+  });
+
   test("uses the project's own @ai-sdk/openai where it has one", async () => {
     const cwd = emptyFolder({
       'evals.ts': version2File(),
@@ -157,7 +162,8 @@ test("whatever one eval's code does, the others keep their results and the block
   const faults = result.report.evals.slice(0, 4).map((item) => item.trials[0].fault.message);
   [/from a timer/, /nobody waits/, /code: 7/, /circular/].forEach((pattern, at) => assert.match(faults[at], pattern));
   assert.ok(result.stdout.includes(String.raw`"\\ud83d` + '\ufffd"'));
-  assert.match(result.stderr, /^warning: .*uncaught.*"::error::\\n#\\u0023\[late\]"$/m);
+  assert.match(result.stderr, /^warning: .*uncaught.*\n.*\[late\]$/m);
+  assert.doesNotMatch(result.stderr, /^\s*::|##\[/m);
   assert.doesNotMatch(result.stderr, /src[\\/]js|^\s+at /m);
   assert.doesNotMatch(result.stdout.slice(result.stdout.indexOf('Evaluation Results:')), /tick/);
 });

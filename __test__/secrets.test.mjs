@@ -29,3 +29,10 @@ test('secrets reach no model, output, report or recording, and checks still see 
   for (const part of ['with-quotes', 'correct-', 'pg://', KEYS.OPENAI_API_KEY]) assert.ok(!everything.includes(part), part);
   for (const value of [...Object.values(kept), '[redacted]']) assert.ok(sent.includes(value), value);
 });
+
+test('a secret that equals a word of the report leaves its structure whole, and the other secrets hidden', async () => {
+  const evals = [{ name: 'reads', prompt: calls(['env', { name: 'dbPassword' }]), output: { equals: 'no' } }];
+  const env = { ...hidden, WORD: 'fail', FIELD: 'text' };
+  const { report } = await runSuite({ redact: ['WORD', 'FIELD'], evals }, { env });
+  assert.deepEqual([statuses(report), report.evals[0].trials[0].transcripts[0].entries[2].result.text], [{ reads: 'failed' }, '[redacted]']);
+});

@@ -67,6 +67,11 @@ export const CONTESTANTS = {
     command: (evals, concurrency = 1) => ({ cwd: home, args: [program('floor.mjs'), 'server.js', evals, concurrency] }),
   },
 
+  object: {
+    title: 'Floor, AI SDK object',
+    command: (evals, concurrency = 1) => ({ cwd: home, args: [program('object-floor.mjs'), 'server.js', evals, concurrency] }),
+  },
+
   yaml: {
     title: 'Ours, YAML',
     command: (evals, concurrency) => ({

@@ -21,7 +21,7 @@ const nearFloor = (percent) => (ours, row) => {
   ];
 };
 
-const SHARING = ['promptfoo', 'mcpjam', 'floor'];
+const SHARING = ['promptfoo', 'mcpjam', 'floor', 'object'];
 const ROWS = [
   { evals: 1, delay: 0, others: ['v2', ...SHARING], yaml: [faster('mcpjam', 2)], grade: [faster('mcpjam', 1.7)] },
   {

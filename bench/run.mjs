@@ -11,7 +11,7 @@ import { goWide } from './wide.mjs';
 const USAGE = `npm run bench -- [options]
   --wide          time every other kind of work at two sizes, in place of the comparison with peers
   --rows A,B      only these rows: 1 to 5, or under --wide the names of cases
-  --tools A,B     only these of v2, promptfoo, mcpjam, floor, yaml and grade
+  --tools A,B     only these of v2, promptfoo, mcpjam, floor, object, yaml and grade
   --repeats N     timed runs of each, of which the median is shown (3)
   --scale X       multiplies every size, such as 0.01 for a quick try (1)
   --no-build      use the addon that is there, even a debug build`;

@@ -8,6 +8,7 @@ use serde_json::Value;
 use crate::catalog::Catalog;
 use crate::fault::{Blame, Fault};
 use crate::finding::Finding;
+use crate::redact::redact_fields;
 use crate::transcript::{Transcript, Usage};
 
 pub const REPORT_VERSION: u32 = 1;
@@ -182,6 +183,14 @@ pub struct Trial {
     /// One, or one for each `grade` call of a `run` function. Dropped from passing trials when no report needs them.
     pub transcripts: Vec<Transcript>,
 }
+
+redact_fields!(Trial: fault, checks, verdict, returned, notes, calls, mix_ups, transcripts;
+    except status, replay, server, duration_ms, usage, judge_usage, cost);
+redact_fields!(Check: name, expected, actual; except passed, by_judge);
+redact_fields!(Verdict: overall_comments, findings, criteria; except scores);
+redact_fields!(Criterion: criterion, reason; except met);
+redact_fields!(CallFacts: tool, bad_arguments, bad_result; except duration_ms, result_bytes, is_error);
+redact_fields!(MixUp: expected, picked);
 
 impl Trial {
     /// Something other than the server's or the agent's behaviour kept this trial from a full result.

@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub const MARK: &str = "[redacted]";
@@ -67,44 +65,6 @@ impl Secrets {
             done = done.max(end);
         }
         (clean + &text[done..]).into()
-    }
-
-    pub fn redact_json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => {
-                if let Cow::Owned(clean) = self.redact(text) {
-                    *text = clean;
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.redact_json(item)),
-            Value::Object(fields) => {
-                fields.values_mut().for_each(|field| self.redact_json(field));
-                if fields.keys().any(|key| matches!(self.redact(key), Cow::Owned(_))) {
-                    *fields = std::mem::take(fields).into_iter().map(|(k, v)| (self.redact(&k).into(), v)).collect();
-                }
-            }
-            _ => {}
-        }
-    }
-
-    pub fn scrub<T: Serialize + DeserializeOwned>(&self, data: &mut T) {
-        if let Some(clean) = self.redacted(data) {
-            *data = clean;
-        }
-    }
-
-    /// A copy of `data` with all its text redacted, or `None` where it holds no secret.
-    pub fn redacted<T: Serialize + DeserializeOwned>(&self, data: &T) -> Option<T> {
-        if self.values().is_empty() {
-            return None;
-        }
-        let json = serde_json::to_string(data).ok()?;
-        if !self.values().iter().any(|value| json.contains(&escaped(value))) {
-            return None;
-        }
-        let mut tree = serde_json::to_value(data).ok()?;
-        self.redact_json(&mut tree);
-        serde_json::from_value(tree).ok()
     }
 
     fn values(&self) -> std::sync::RwLockReadGuard<'_, Vec<String>> {
@@ -172,7 +132,7 @@ mod tests {
             let secrets = Secrets::default();
             values.iter().for_each(|value| secrets.add(value));
             let text = values.join(&gap);
-            let data = secrets.redacted(&vec![text.clone(), Value::from(text).to_string()]).unwrap();
+            let data = [secrets.redact(&text).into_owned(), secrets.redact(&Value::from(text).to_string()).into_owned()];
             for value in &values {
                 prop_assert!(data.iter().all(|text| !text.contains(value) && !text.contains(&escaped(value))));
             }

@@ -1,5 +1,6 @@
 //! `mcp-eval check`: lists a server's tools, calls none, and reports what its author should change.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::arguments::CheckArguments;
@@ -9,6 +10,7 @@ use crate::environment::Environment;
 use crate::fault::{Blame, Result};
 use crate::mcp::{Session, Target};
 use crate::outcome::{Command, Run};
+use crate::redact::Redact;
 use crate::runner::DEFAULT_TIMEOUT_MS;
 use crate::{lint, transcript};
 
@@ -26,7 +28,9 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
         None => run.interrupted = true,
     }
     run.duration_ms = transcript::millis(started.elapsed());
-    environment.secrets.scrub(&mut run);
+    run.subject.redact(&environment.secrets);
+    run.findings.redact(&environment.secrets);
+    run.stopped.redact(&environment.secrets);
     Ok(output.deliver(context, &run, None).await)
 }
 
@@ -38,7 +42,7 @@ async fn examine(run: &mut Run, target: &Target, environment: &Environment, time
     // Closing first lets the findings include what the server writes as it exits.
     session.close().await;
     let mut catalog = catalog?;
-    environment.secrets.scrub(&mut catalog);
+    Arc::make_mut(&mut catalog).redact(&environment.secrets);
     run.findings = session.findings().into_iter().chain(lint::inspect(&catalog)).chain(slow_start).collect();
     run.findings.sort();
     run.context = lint::context_sizes(&catalog);

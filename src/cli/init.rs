@@ -17,6 +17,7 @@ use crate::fault::{Fault, Result};
 use crate::mcp::{Session, Target};
 use crate::model::{DEFAULT_MODEL, Model, Models};
 use crate::outcome::Exit;
+use crate::redact::Redact;
 use crate::runner::DEFAULT_TIMEOUT_MS;
 use crate::spec::ModelSpec;
 use crate::text::count;
@@ -107,7 +108,7 @@ async fn list_tools(target: &Target, environment: &Environment, timeout: Duratio
             "{target} lists no tools, so there is nothing to draft. Test resources and prompts with `call` evals."
         )));
     }
-    environment.secrets.scrub(&mut catalog);
+    Arc::make_mut(&mut catalog).redact(&environment.secrets);
     Ok(catalog)
 }
 

@@ -13,6 +13,7 @@ const { addonFile, currentPlatform, platformPackage } = require('./platform.js')
  * @property {(host: Host, request: string) => Promise<string>} main
  * @property {(host: Host, request: string) => Promise<string>} call
  * @property {() => void} interrupt
+ * @property {(text: string) => string} printable Redacted, and safe for a terminal and a CI log.
  * @property {() => void} killServers
  * @property {(path: string) => string} readText
  */

@@ -35,12 +35,8 @@ let isEnding = false;
  */
 function survive(thrown) {
   if (failCurrentRun(thrown) || isEnding) return;
-  // As JSON with `#` escaped, it is one line that neither a terminal nor a CI runner takes for a command.
-  const quoted = JSON.stringify(messageOf(thrown)).replace(
-    /[\u007f-\u009f]|#(?=\[)/g,
-    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
-  writeToStderr(`warning: the eval file left an error uncaught, outside any running eval: ${quoted}\n`);
+  const warning = `warning: the eval file left an error uncaught, outside any running eval: ${messageOf(thrown)}`;
+  writeToStderr(`${addon().printable(warning)}\n`);
 }
 
 /**

@@ -20,6 +20,8 @@ function isModelObject(value) {
  * @param {ModelObject} model
  */
 function modelReference(model) {
+  // Node loads `fetch` at first use, which takes some 40 ms. This has it done while the server starts.
+  if (ids.size === 0) setTimeout(() => globalThis.Headers, 5).unref();
   if (!ids.has(model)) ids.set(model, models.push(model) - 1);
   const { specificationVersion = 'unknown', provider = 'custom', modelId = 'unknown' } = model;
   return { $model: { id: ids.get(model), specificationVersion, provider, modelId } };

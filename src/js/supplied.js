@@ -1,5 +1,5 @@
-// Gives an eval file the running mcp-evals, whatever its project has installed, and our @ai-sdk/openai if the project
-// has none.
+// Gives an eval file the running mcp-evals, whatever its project has installed, and the providers that came with 2.x
+// if the project lacks them.
 'use strict';
 
 const { realpathSync } = require('node:fs');
@@ -13,8 +13,9 @@ const { findUp } = require('./tsconfig.js');
 const Module = require('node:module');
 
 const SELF = 'mcp-evals';
-const OPENAI = '@ai-sdk/openai';
 const API_FILE = join(__dirname, 'index.js');
+/** @type {Record<string, string>} */
+const SUPPLIED = { [SELF]: API_FILE, '@ai-sdk/openai': '@ai-sdk/openai', '@ai-sdk/anthropic': './anthropic.js' };
 
 /**
  * Gives jiti's `virtualModules`. Each is loaded only if the file imports it.
@@ -27,10 +28,10 @@ function supplyPackages(evalFile) {
   const ownCopy = installed(SELF);
   if (ownCopy && realpathSync(ownCopy) !== packageRoot) redirectInNode();
 
-  const names = installed(OPENAI) ? [SELF] : [SELF, OPENAI];
+  const names = Object.keys(SUPPLIED).filter((name) => name === SELF || !installed(name));
   const lazily = (/** @type {string} */ name) => ({
     enumerable: true,
-    get: () => require(name === SELF ? API_FILE : name),
+    get: () => require(SUPPLIED[name]),
   });
   return Object.defineProperties({}, Object.fromEntries(names.map((name) => [name, lazily(name)])));
 }

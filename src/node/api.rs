@@ -104,5 +104,6 @@ async fn run_suite(
         let evals = std::mem::take(&mut suite.evals);
         Plan::new(Engine::new(suite, options, environment.guarded_by(secrets.clone()), Arc::new(host)), evals, caller)
     });
-    Ok(runner::run(planned.map_err(|fault| secrets.redacted(&fault).unwrap_or(fault))?, |_| {}).await)
+    let plan = planned.map_err(|fault| Fault::new(fault.blame, secrets.redact(&fault.message)))?;
+    Ok(runner::run(plan, |_| {}).await)
 }

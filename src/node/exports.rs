@@ -17,9 +17,11 @@ use super::host::{Callback, JavaScript};
 use crate::cli::{self, Context, Terminal};
 use crate::environment::Environment;
 use crate::files::{self, MEGABYTE};
-use crate::mcp;
 use crate::secrets::Secrets;
+use crate::{mcp, report};
 
+/// The command's, of which a process runs one.
+static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
 static INTERRUPT: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
 
 #[derive(Deserialize)]
@@ -32,7 +34,7 @@ struct Invocation {
 #[napi(js_name = "main", catch_unwind)]
 pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
     let Invocation { args, environment, terminal } = serde_json::from_str(&request).map_err(refusal)?;
-    let (environment, console) = (environment.guarded_by(Secrets::default()), Arc::new(JavaScript(host.into())));
+    let (environment, console) = (environment.guarded_by(SECRETS.clone()), Arc::new(JavaScript(host.into())));
     let context = Context { args, environment, terminal, console, interrupt: INTERRUPT.clone() };
     promise(env, async { json!(cli::main(context).await) })
 }
@@ -51,6 +53,11 @@ pub fn call<'env>(env: &'env Env, host: Callback, request: String) -> napi::Resu
 #[napi]
 pub fn interrupt() {
     INTERRUPT.cancel();
+}
+
+#[napi(catch_unwind)]
+pub fn printable(text: String) -> String {
+    report::plain(&SECRETS.redact(&text))
 }
 
 #[napi(catch_unwind)]

@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::fault::{Fault, Result};
 use crate::files::{self, MEGABYTE};
 use crate::outcome::Verdict;
+use crate::redact::redact_fields;
 use crate::sync::locked;
 use crate::text;
 use crate::transcript::Usage;
@@ -92,6 +93,12 @@ pub struct Judgement {
     pub verdict: Verdict,
     pub usage: Usage,
 }
+
+redact_fields!(Sample: system, saved, steps, judgement; except id, temperature, tools);
+redact_fields!(Step: given, text, calls, stop, native; except usage);
+redact_fields!(Input: text; except source);
+redact_fields!(Call: arguments; except id, tool);
+redact_fields!(Judgement: verdict; except judge, asked, usage);
 
 pub struct Recording {
     path: PathBuf,

@@ -10,6 +10,7 @@ use crate::catalog::Catalog;
 use crate::fault::{Blame, Result};
 use crate::model::{Message, Reply, RequestedCall, Stop};
 use crate::outcome::{Replay, Verdict};
+use crate::redact::Redact;
 use crate::renewed::Renewed;
 use crate::secrets::Secrets;
 use crate::suite::Variables;
@@ -139,7 +140,8 @@ impl Tape {
             let Sample { saved, steps, system, .. } = &mut self.new;
             let texts = || steps.iter().flat_map(|step| &step.given).map(|input| &input.text).chain([&*system]);
             saved.retain(|_, value| texts().any(|text| text.contains(value.as_str())));
-            self.recording.add(secrets.redacted(&self.new).unwrap_or(self.new));
+            self.new.redact(secrets);
+            self.recording.add(self.new);
         }
     }
 

@@ -12,6 +12,7 @@ use super::{audit, function};
 use crate::fault::{Fault, Halt};
 use crate::outcome::{EvalKind, EvalOutcome, Mutant, Mutation, Noticed, Status, Trial};
 use crate::recording::Recording;
+use crate::redact::Redact;
 use crate::suite::Eval;
 use crate::{model, stats, text};
 
@@ -97,7 +98,7 @@ impl Job {
         if !engine.options.keep_transcripts && matches!(trial.status, Status::Passed | Status::Scored) {
             trial.transcripts = Vec::new();
         }
-        engine.environment.secrets.scrub(trial);
+        trial.redact(&engine.environment.secrets);
         performed
     }
 

@@ -10,6 +10,7 @@ use super::line::{Line, Place};
 use super::plan::Plan;
 use crate::fault::Fault;
 use crate::outcome::{Event, Run};
+use crate::redact::Redact;
 use crate::transcript;
 
 /// In the default order one trial has the server, the next may ask its first question, and the rest are being judged.
@@ -58,8 +59,8 @@ pub async fn run(plan: Plan, mut on_event: impl FnMut(Event)) -> Run {
     run.evals = outcomes.into_iter().map(|(_, outcome)| outcome).collect();
     (run.servers, run.findings) = engine.servers.observations();
     (run.stopped, run.interrupted) = (engine.stopped(), engine.options.interrupt.is_cancelled());
-    engine.environment.secrets.scrub(&mut run.findings);
-    engine.environment.secrets.scrub(&mut run.stopped);
+    run.findings.redact(&engine.environment.secrets);
+    run.stopped.redact(&engine.environment.secrets);
     run.duration_ms = transcript::millis(started.elapsed());
     run
 }

@@ -125,19 +125,19 @@ impl Scope {
             let (scope, is_judged) = (&active.0, grading.is_judged);
             let graded = scope.play(grading, number, place).await;
             let (trial, secrets) = (&graded.played.trial, &scope.engine.environment.secrets);
-            let mut result = match (&trial.fault, &trial.verdict) {
+            let result = match (&trial.fault, &trial.verdict) {
                 (Some(fault), _) => Err(fault.clone()),
-                (None, Some(verdict)) => Ok(verdict.scores.eval_result(&verdict.overall_comments).to_string()),
+                (None, Some(verdict)) => {
+                    Ok(verdict.scores.eval_result(&secrets.redact(&verdict.overall_comments)).to_string())
+                }
                 _ if is_judged || trial.status == Status::Skipped => {
                     Err(scope.engine.stopped().unwrap_or_else(|| Fault::suite("The run was interrupted.")))
                 }
-                _ => Ok(trial
-                    .transcripts
-                    .first()
-                    .map_or("", |transcript| transcript::answer(&transcript.entries))
-                    .into()),
+                _ => {
+                    Ok(trial.transcripts.iter().map(|said| secrets.redact(transcript::answer(&said.entries))).collect())
+                }
             };
-            secrets.scrub(&mut result);
+            let result = result.map_err(|fault| Fault::new(fault.blame, secrets.redact(&fault.message)));
             if scope.function.is_some() {
                 scope.calls.send_modify(|calls| drop(calls.done.insert(number, graded)));
             }

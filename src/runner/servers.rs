@@ -1,6 +1,8 @@
 //! The server processes of one run, and what they showed of themselves.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
@@ -14,7 +16,9 @@ use crate::fault::{Fault, Result};
 use crate::finding::Finding;
 use crate::mcp::{Session, Target};
 use crate::model;
+use crate::redact::Redact;
 use crate::secrets::Secrets;
+use crate::spec::ServerSpec;
 use crate::sync::locked;
 
 /// Once failed starts in a row have taken this long, later evals get the same error without the wait.
@@ -26,6 +30,7 @@ pub struct Servers(Mutex<State>);
 
 #[derive(Default)]
 struct State {
+    shared_targets: HashMap<(ServerSpec, PathBuf), Target>,
     shared: HashMap<Target, Arc<Slot>>,
     failing: HashMap<Target, Failing>,
     /// Redacted, by id.
@@ -77,6 +82,17 @@ impl std::ops::Deref for Lease {
 }
 
 impl Servers {
+    /// Finds its files once, since one process serves all evals anyway.
+    pub fn shared_target(&self, server: ServerSpec, environment: &Environment) -> Result<Target> {
+        Ok(match self.state().shared_targets.entry((server, environment.cwd.clone())) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                let target = Target::resolve(&new.key().0, environment)?;
+                new.insert(target).clone()
+            }
+        })
+    }
+
     pub async fn lease(
         &self,
         target: &Target,
@@ -122,9 +138,10 @@ impl Servers {
         if let Some(known) = self.state().catalogs.get(&catalog.id) {
             return known.clone();
         }
-        let shown = secrets.redacted(&catalog).unwrap_or(catalog);
+        let mut shown = Arc::unwrap_or_clone(catalog);
+        shown.redact(secrets);
         self.note(model::portability_findings(&shown));
-        self.state().catalogs.entry(shown.id.clone()).or_insert(shown).clone()
+        self.state().catalogs.entry(shown.id.clone()).or_insert(shown.into()).clone()
     }
 
     pub fn observations(&self) -> (Vec<Arc<Catalog>>, Vec<Finding>) {

@@ -48,7 +48,11 @@ impl<'a> Stage<'a> {
             let filled = fill(self.server, variables)?;
             // A server that is told of one trial's values can serve no other.
             let is_shared = self.engine.suite.isolation == Some(Isolation::Shared) && filled == *self.server;
-            self.target = Some((Target::resolve(&filled, self.environment)?, is_shared));
+            let target = match is_shared {
+                true => self.engine.servers.shared_target(filled, self.environment)?,
+                false => Target::resolve(&filled, self.environment)?,
+            };
+            self.target = Some((target, is_shared));
         }
         let catalog = self.lease().await?.session.catalog().await?;
         Ok(self.engine.servers.shown(catalog, &self.environment.secrets))

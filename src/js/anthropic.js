@@ -1,0 +1,12 @@
+// Stands in for @ai-sdk/anthropic where a project has none: 2.x brought that package along, and some files import it
+// without declaring it. These models are settings for our own client.
+'use strict';
+
+/** @param {{ apiKey?: string, baseURL?: string }} options */
+function createAnthropic({ apiKey, baseURL, ...others } = {}) {
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new Error(`the option '${unknown}' needs @ai-sdk/anthropic. Install it in this project.`);
+  return (/** @type {string} */ name) => ({ provider: 'anthropic', name, api_key: apiKey, base_url: baseURL });
+}
+
+module.exports = { anthropic: createAnthropic(), createAnthropic };

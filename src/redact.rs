@@ -1,0 +1,113 @@
+//! Redacts the free text within a value, and leaves its structure alone: a secret may well equal a key or a status.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::catalog::{Catalog, Tool};
+use crate::fault::Fault;
+use crate::finding::Finding;
+use crate::secrets::Secrets;
+use crate::text;
+use crate::transcript::{Entry, ToolCall, ToolResult, Transcript};
+
+pub trait Redact {
+    fn redact(&mut self, secrets: &Secrets);
+}
+
+/// Names every field, so that a new one does not compile until it is put on one side or the other.
+macro_rules! redact_fields {
+    ($type:ty: $($text:ident),+ $(; except $($other:ident),+)?) => {
+        impl $crate::redact::Redact for $type {
+            fn redact(&mut self, secrets: &$crate::secrets::Secrets) {
+                let Self { $($text,)+ $($($other: _,)+)? } = self;
+                $($crate::redact::Redact::redact($text, secrets);)+
+            }
+        }
+    };
+}
+pub(crate) use redact_fields;
+
+redact_fields!(Fault: message; except blame, fatal);
+redact_fields!(Finding: place, message, fix; except severity, id, rejected_by);
+redact_fields!(Catalog: name, version, protocol, instructions, tools; except id);
+redact_fields!(Transcript: system, entries, varying);
+redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
+redact_fields!(ToolResult: text, structured; except images, is_error);
+
+impl Redact for Tool {
+    /// The names of a tool and its arguments stay, or it could not be called.
+    fn redact(&mut self, secrets: &Secrets) {
+        let Self { name: _, description, input_schema, output_schema, annotations } = self;
+        description.redact(secrets);
+        for value in [input_schema].into_iter().chain(output_schema).chain(annotations) {
+            text::edit_strings(value, &mut |text| text.redact(secrets));
+        }
+    }
+}
+
+impl Redact for Entry {
+    fn redact(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Prompt { text } => text.redact(secrets),
+            Self::Reply { text, reasoning, usage: _, duration_ms: _ } => {
+                text.redact(secrets);
+                reasoning.redact(secrets);
+            }
+            Self::Call(call) | Self::Step { phase: _, call } => call.redact(secrets),
+            Self::ServerRequest { method, params, answer } => {
+                method.redact(secrets);
+                params.redact(secrets);
+                answer.redact(secrets);
+            }
+        }
+    }
+}
+
+impl Redact for String {
+    fn redact(&mut self, secrets: &Secrets) {
+        if let Cow::Owned(clean) = secrets.redact(self) {
+            *self = clean;
+        }
+    }
+}
+
+impl Redact for Value {
+    fn redact(&mut self, secrets: &Secrets) {
+        match self {
+            Self::String(text) => text.redact(secrets),
+            Self::Array(items) => items.redact(secrets),
+            Self::Object(fields) => {
+                fields.values_mut().for_each(|field| field.redact(secrets));
+                if fields.keys().any(|key| matches!(secrets.redact(key), Cow::Owned(_))) {
+                    *fields = std::mem::take(fields).into_iter().map(|(k, v)| (secrets.redact(&k).into(), v)).collect();
+                }
+            }
+            Self::Number(number) => {
+                if let Cow::Owned(clean) = secrets.redact(&number.to_string()) {
+                    *self = clean.into();
+                }
+            }
+            Self::Null | Self::Bool(_) => {}
+        }
+    }
+}
+
+impl Redact for BTreeMap<String, String> {
+    fn redact(&mut self, secrets: &Secrets) {
+        *self = self.iter().map(|(key, value)| (secrets.redact(key).into(), secrets.redact(value).into())).collect();
+    }
+}
+
+impl<T: Redact> Redact for Vec<T> {
+    fn redact(&mut self, secrets: &Secrets) {
+        self.iter_mut().for_each(|item| item.redact(secrets));
+    }
+}
+
+impl<T: Redact> Redact for Option<T> {
+    fn redact(&mut self, secrets: &Secrets) {
+        self.iter_mut().for_each(|item| item.redact(secrets));
+    }
+}
