@@ -34,6 +34,7 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
     sound('twice'),
     sound('twice'),
     sound('bare', { inputSchema: undefined }),
+    sound('open', { inputSchema: { type: 'object' } }),
     sound('hinted', { annotations: { readOnlyHint: 'true' } }),
     sound('tags', takes({ tags: { type: 'array' } })),
     sound('either', takes({}, { anyOf: [{ required: ['a'] }] })),
@@ -59,6 +60,7 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
     'output-schema-type at list: outputSchema',
     'schema-array-items at tags: inputSchema.properties.tags',
     'schema-missing at bare: inputSchema',
+    'schema-no-properties at open: inputSchema',
     'schema-root-union at either: inputSchema',
     'stdout-noise at stdout',
     'too-many-tools at tools',
@@ -76,7 +78,6 @@ test('advice alone exits with 0', async () => {
     sound('fetchUser', { description: 'Looks in the directory.' }),
     sound('mute', { description: undefined, annotations: undefined }),
     sound('vague', takes({ q: { type: 'string' } }, { required: ['limit'] })),
-    sound('open', { inputSchema: { type: 'object' } }),
     sound('wordy', { description: 'word '.repeat(2000) }),
   ];
   const outcome = await check(`await new Promise((done) => setTimeout(done, 3100)); ${listing(tools)}`);
@@ -87,7 +88,6 @@ test('advice alone exits with 0', async () => {
     'no-annotations at mute',
     'no-argument-description at vague',
     'no-description at mute',
-    'schema-no-properties at open: inputSchema',
     'slow-start at start-up',
     'unknown-required at vague: inputSchema.required',
   ]);

@@ -144,3 +144,10 @@ test('a `run` function can neither hang the run nor turn an outage into scores',
   assert.deepEqual([code, statuses(report)], [3, { hangs: 'errored', throws: 'errored', hides: 'errored', own: 'scored', marked: 'failed' }]);
   assert.match(stdout, /throws:\n\{\n {2}"error": "Mine\."\n\}/);
 });
+
+test('a server that cannot run twice at once gets the way out under `concurrency`', async () => {
+  const evals = [{ name: 'locked out', call: { tool: 'read' } }];
+  const { code, stderr } = await runSuite({ server: ledger, concurrency: 2, evals }, { files: { 'ledger.txt.lock': '' } });
+  assert.equal(code, 3);
+  assert.match(stderr, /EEXIST[^]*If it cannot run twice at once/);
+});

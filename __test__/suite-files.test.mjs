@@ -12,6 +12,7 @@ describe('a bad suite gets one plain message, exit 2 and no model call', { concu
   const cases = {
     'invalid YAML': ['evals:\n  - name: a\n    prompt: Say: hi\n', /^evals\.yaml:3: cannot be read: .*put quotes around/],
     tabs: ['evals:\n\t- name: a\n', /^evals\.yaml:2: .*Indent with spaces/],
+    fenced: ['```yaml\nevals: []\n```\n', /Remove the Markdown fence/],
     empty: ['', /not a suite\. It needs `evals:`/],
     'no evals': ['model: openai/x\n', /the suite needs `evals`/],
     'duplicate name': ['evals:\n  - {name: a, prompt: x}\n  - {name: a, prompt: y}\n', /^evals\.yaml:3: evals 1 and 2 are both named "a"/],
@@ -104,7 +105,7 @@ evals:
   - { <<: *defaults, name: trailing zero, output: { contains: 12.50 } }
   - { <<: *defaults, name: words, judge: no, output: { contains: [no, 007, é] } }
 `;
-  const saved = [text, `\uFEFF${text.replaceAll('\n', '\r\n')}`, Buffer.from(`\uFEFF${text}`, 'utf16le')];
+  const saved = [text, text.replace('007, é', '007, e\u0301'), `\uFEFF${text.replaceAll('\n', '\r\n')}`, Buffer.from(`\uFEFF${text}`, 'utf16le')];
   for (const { report, stderr } of await Promise.all(saved.map((each) => run({ files: { 'e.yaml': each }, args: ['e.yaml', shop] })))) {
     assert.deepEqual(statuses(report ?? assert.fail(stderr)), { 'trailing zero': 'failed', words: 'passed' });
   }

@@ -37,9 +37,10 @@ redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
 redact_fields!(ToolResult: text, structured; except images, is_error);
 
 impl Redact for Tool {
-    /// The names of a tool and its arguments stay, or it could not be called.
+    /// A schema's keys stay: a password of `password` must not take that argument away.
     fn redact(&mut self, secrets: &Secrets) {
-        let Self { name: _, description, input_schema, output_schema, annotations } = self;
+        let Self { name, description, input_schema, output_schema, annotations } = self;
+        name.redact(secrets);
         description.redact(secrets);
         for value in [input_schema].into_iter().chain(output_schema).chain(annotations) {
             text::edit_strings(value, &mut |text| text.redact(secrets));

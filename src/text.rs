@@ -54,6 +54,11 @@ pub fn split_camel_case(name: &str) -> String {
     parted
 }
 
+/// Text in its composed form: `é` is typed and stored as one character or as two, and looks the same.
+pub fn composed(text: &str) -> Cow<'_, str> {
+    icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
 /// `1 eval`, `2 evals`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

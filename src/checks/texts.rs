@@ -9,6 +9,7 @@ use super::tools::same_json;
 use crate::fault::{Fault, Result};
 use crate::schema::Validator;
 use crate::suite::TextCheck;
+use crate::text;
 use crate::transcript::ToolResult;
 
 /// How much of the text before a forbidden word is quoted with it.
@@ -31,19 +32,19 @@ impl Checker<'_> {
         let texts: Vec<_> = results.iter().flat_map(|result| searchable(result)).collect();
         let mut outcomes = Vec::new();
         for wanted in check.contains.iter() {
-            let wanted = self.variables.text(wanted)?;
+            let wanted = text::composed(&self.variables.text(wanted)?).into_owned();
             let found = texts.iter().any(|text| text.contains(&wanted));
             outcomes.push(("contains", found, format!("to contain \"{wanted}\""), None));
         }
         for unwanted in check.not_contains.iter() {
-            let unwanted = self.variables.text(unwanted)?;
+            let unwanted = text::composed(&self.variables.text(unwanted)?).into_owned();
             let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
             outcomes.push(("not_contains", place.is_none(), format!("not to contain \"{unwanted}\""), place));
         }
         if let Some(wanted) = &check.equals {
             let wanted = self.variables.json(wanted, &Value::Null)?;
             let equals = |result: &&ToolResult| match &wanted {
-                Value::String(text) => result.text.trim() == text.trim(),
+                Value::String(text) => text::composed(result.text.trim()) == text::composed(text.trim()),
                 json => as_json(result).any(|given| same_json(&given, json)),
             };
             outcomes.push(("equals", results.iter().any(equals), format!("to equal {wanted}"), None));
@@ -94,13 +95,14 @@ impl Checker<'_> {
 
 pub(super) fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
     let unusable = |error: fancy_regex::Error| Fault::suite(format!("Cannot match /{pattern}/: {error}. Simplify it."));
-    let regex = fancy_regex::Regex::new(pattern).map_err(unusable)?;
+    let regex = fancy_regex::Regex::new(&text::composed(pattern)).map_err(unusable)?;
     texts.into_iter().try_fold(false, |found, text| Ok(found || regex.is_match(text).map_err(unusable)?))
 }
 
 /// Structured content counts too: it reaches clients even where the text leaves it out.
 fn searchable(result: &ToolResult) -> impl Iterator<Item = Cow<'_, str>> {
-    [result.text.as_str().into()].into_iter().chain(result.structured.as_ref().map(|json| json.to_string().into()))
+    let structured = result.structured.as_ref().map(|json| text::composed(&json.to_string()).into_owned().into());
+    [text::composed(&result.text)].into_iter().chain(structured)
 }
 
 /// A model often puts JSON in a code fence.

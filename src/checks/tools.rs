@@ -94,7 +94,7 @@ impl Checker<'_> {
 /// Maps may have further keys at any depth; lists match item by item.
 fn is_subset(wanted: &Value, given: &Value) -> Result<bool> {
     if let Some(pattern) = argument_regex(wanted) {
-        return matches_any(pattern, [&*text::of_json(given)]);
+        return matches_any(pattern, [&*text::composed(&text::of_json(given))]);
     }
     match (wanted, given) {
         (Value::Object(wanted), Value::Object(given)) => wanted.iter().try_fold(true, |all, (key, wanted)| {
@@ -116,6 +116,7 @@ pub(super) fn same_json(left: &Value, right: &Value) -> bool {
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_json(a, b)))
         }
+        (Value::String(a), Value::String(b)) => text::composed(a) == text::composed(b),
         _ => left == right,
     }
 }

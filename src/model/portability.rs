@@ -78,12 +78,13 @@ fn describe(flaw: Flaw, place: String) -> Finding {
             let message = format!("The schema has {keyword} at its root. In a run, it moves to the description.");
             finding("schema-root-keyword", &message, flat).rejected_by(&ALL[..1])
         }
-        // Only advice: MCP allows it, the official SDKs have written it, and OpenAI's own client fills it in.
+        // openai/openai-agents-python#454, 2025-04.
         Flaw::NoProperties => finding(
             "schema-no-properties",
-            "The schema has no properties. MCP allows that, but a client must add them for OpenAI, as a run does.",
+            "The schema has no properties, which MCP allows. In a run, it gets an empty set of them.",
             r#"Add "properties": {}."#,
-        ),
+        )
+        .rejected_by(&ALL[..1]),
         Flaw::NoItems => finding(
             "schema-array-items",
             "The array has no items. In a run, it takes items of any kind.",
@@ -137,7 +138,7 @@ mod tests {
         assert_eq!(found("fine", empty()), [""; 0]);
         assert_eq!(found("a.b", empty()), [r#"tool-name at a.b: name ["OpenAI", "Anthropic"]"#]);
         assert_eq!(found("3d", empty()), [r#"tool-name at 3d: name ["Gemini"]"#]);
-        assert_eq!(found("t", json!({ "type": "object" })), ["schema-no-properties at t: inputSchema []"]);
+        assert_eq!(found("t", json!({ "type": "object" })), [r#"schema-no-properties at t: inputSchema ["OpenAI"]"#]);
         assert_eq!(
             found("t", json!({ "type": "object", "properties": { "tags": { "type": ["array", "null"] } } })),
             [r#"schema-array-items at t: inputSchema.properties.tags ["OpenAI"]"#]

@@ -73,7 +73,7 @@ proptest! {
         let run = Run { evals: vec![failing(&name, &text)], ..Run::default() };
         let block = results_block(&run, &style(&[("GITHUB_ACTIONS", "true")], false, 0));
         prop_assert!(is_inert(&block), "{block:?}");
-        let json = block.splitn(4, '\n').last().unwrap();
+        let json = block.splitn(5, '\n').last().unwrap();
         prop_assert_eq!(serde_json::from_str::<serde_json::Value>(json).unwrap(), run.evals[0].result());
     }
 

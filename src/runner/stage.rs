@@ -18,6 +18,8 @@ use crate::suite::{Isolation, Variables};
 use crate::text;
 use crate::transcript::{Entry, ToolResult};
 
+const RUNS_TWICE: &str = "\nIf it cannot run twice at once, remove `concurrency` or add `isolation: shared`.";
+
 pub struct Stage<'a> {
     engine: &'a Engine,
     environment: &'a Environment,
@@ -81,7 +83,12 @@ impl<'a> Stage<'a> {
         let is_lost = |lease: &Lease| *is_shared && !self.has_called && !lease.session.is_alive();
         let lease = match self.lease.take().filter(|lease| !is_lost(lease)) {
             Some(lease) => lease,
-            None => self.engine.servers.lease(target, *is_shared, self.environment, self.engine.timeout()).await?,
+            None => {
+                let leased =
+                    self.engine.servers.lease(target, *is_shared, self.environment, self.engine.timeout()).await;
+                let way_out = if self.engine.concurrency() > 1 && !is_shared { RUNS_TWICE } else { "" };
+                leased.map_err(|fault| Fault { message: fault.message + way_out, ..fault })?
+            }
         };
         Ok(self.lease.insert(lease))
     }

@@ -101,16 +101,22 @@ impl Node {
 fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
     let line = error.location().map_or(0, |location| location.line());
     let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    let said = said.lines().next().unwrap_or_default().trim_end_matches('.');
+    let said = said.lines().next().and_then(|first| first.split(" at line ").next()).unwrap_or_default();
     let text = source.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
+    // The reader often notices a mistake one line late.
+    let nearby = || source.lines().take(line as usize).skip((line as usize).saturating_sub(2));
     let way_out = if error.budget_breach().is_some() || said.contains("limit") {
         format!("A suite may have {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_NODES} values; split it.")
     } else if text.trim_start_matches(' ').starts_with('\t') {
         "Indent with spaces, not tabs.".into()
     } else if text.contains(|letter: char| letter.is_control() && letter != '\t' || letter == '\u{ffff}') {
         "The line holds a control character; write it as \\uXXXX within double quotes.".into()
-    } else if text.contains(['“', '”', '\u{a0}']) {
-        "The line holds curly quotes or a no-break space; retype them.".into()
+    } else if text.starts_with("```") {
+        "Remove the Markdown fence around the suite.".into()
+    } else if nearby().any(|line| line.trim_start().starts_with("//") || line.trim_start().starts_with("/*")) {
+        "Start a comment with `#`.".into()
+    } else if nearby().any(|line| line.contains(['“', '”', '\u{a0}'])) {
+        "This line or the one before holds curly quotes or a no-break space; retype them.".into()
     } else {
         "Check the indentation, and put quotes around text that holds `: ` or starts with `{`, `[`, `*` or `@`.".into()
     };

@@ -15,9 +15,10 @@ const MAX_BYTES: u64 = 16 * MEGABYTE;
 
 /// The configured server with `own` settings on top, or `None` where `locator` names no JSON file.
 pub fn read(locator: &str, own: &ServerSettings, environment: &Environment) -> Result<Option<ServerSettings>> {
-    let (file, name) = match locator.find(".json#") {
+    let lower_case = locator.to_ascii_lowercase();
+    let (file, name) = match lower_case.find(".json#") {
         Some(at) => (&locator[..at + ".json".len()], Some(&locator[at + ".json#".len()..])),
-        None if locator.ends_with(".json") => (locator, None),
+        None if lower_case.ends_with(".json") => (locator, None),
         None => return Ok(None),
     };
     // Editors allow comments and trailing commas here.
