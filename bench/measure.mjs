@@ -12,10 +12,10 @@ import { program } from './scratch.mjs';
 const INHERITED = /^(HOME|USERPROFILE|TMPDIR|TEMP|TMP|SYSTEMROOT)$/i;
 
 /**
- * Runs `node ...args` in `cwd`. It throws unless the exit code is 0 and the model saw the requests in `expected`.
+ * Runs `node ...args` in `cwd`. It throws unless the exit code is `exit` and the model saw the requests in `expected`.
  * @returns {Promise<{ seconds: number, megabytes: number }>}
  */
-export async function measure({ cwd, args, env, expected }, modelOptions) {
+export async function measure({ cwd, args, env, expected, exit = 0 }, modelOptions) {
   const model = await startModel(modelOptions);
   const [log, peakFile] = [join(cwd, 'output.log'), join(cwd, 'peak.txt')];
   const output = openSync(log, 'w');
@@ -39,7 +39,7 @@ export async function measure({ cwd, args, env, expected }, modelOptions) {
   model.close();
 
   const seen = JSON.stringify(model.counts);
-  assert(code === 0, `${args.join(' ')} ended with code ${code}; see ${log}`);
+  assert(code === exit, `${args.join(' ')} ended with code ${code}; see ${log}`);
   assert(!expected || seen === JSON.stringify(expected), `${args.join(' ')} did other work: ${seen}; see ${log}`);
   return { seconds, megabytes: Number(readFileSync(peakFile, 'utf8')) / 1024 };
 }

@@ -100,7 +100,8 @@ const CASES = {
   check: [
     50,
     'tools',
-    (tools) => ({ args: [cli, 'check', 'server.ts'], env: { BENCH_TOOLS: tools }, expected: NO_MODEL }),
+    // Over 128 tools is a finding.
+    (tools) => ({ args: [cli, 'check', 'server.ts'], env: { BENCH_TOOLS: tools }, expected: NO_MODEL, exit: Number(tools > 128) }),
   ],
   // OpenAI takes at most 128 tools.
   tools: [

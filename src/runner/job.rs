@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
 use super::attempt::{self, Attempt};
 use super::engine::{Cast, Engine};
 use super::line::Place;
@@ -27,7 +25,7 @@ pub struct Job {
     pub has_workspace: bool,
     pub recording: Option<Arc<Recording>>,
     /// The eval as JSON, without what does not change its meaning.
-    pub definition: Value,
+    pub definition: String,
 }
 
 /// A fault to plant, and the passing conversations to serve it from.
@@ -123,7 +121,7 @@ impl Job {
                 _ => EvalKind::Prompt,
             },
             index: self.index,
-            fingerprint: text::digest(&serde_json::json!([self.definition, prompts]).to_string()),
+            fingerprint: text::digest(&format!("[{},{}]", self.definition, serde_json::json!(prompts))),
             model: cast.agent.as_ref().map(model::label),
             judge: cast.judge.as_ref().map(model::label),
             pass_rate: eval.settings.pass_rate.unwrap_or(1.0),

@@ -151,7 +151,7 @@ fn jobs_of(engine: &Engine, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
         let is_known = eval.call.is_none() && (eval.run.is_none() || replacement.is_some());
         let cast =
             if is_known { engine.cast(None, replacement.map(String::as_str), is_judged) } else { Cast::default() };
-        let (eval, recording, definition) = (eval.clone(), recording.clone(), definition.clone());
+        let (eval, recording, definition) = (eval.clone(), recording.clone(), definition.to_string());
         Arc::new(Job { index, eval, replacement: replacement.cloned(), cast, has_workspace, recording, definition })
     };
     if replacements.is_empty() { vec![job(None)] } else { replacements.into_iter().map(job).collect() }
