@@ -34,9 +34,14 @@ struct Invocation {
 #[napi(js_name = "main", catch_unwind)]
 pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
     let Invocation { args, environment, terminal } = serde_json::from_str(&request).map_err(refusal)?;
-    let (environment, console) = (environment.guarded_by(SECRETS.clone()), Arc::new(JavaScript(host.into())));
+    let host = JavaScript(host.into());
+    let (environment, console) = (environment.guarded_by(SECRETS.clone()), Arc::new(host.clone()));
     let context = Context { args, environment, terminal, console, interrupt: INTERRUPT.clone() };
-    promise(env, async { json!(cli::main(context).await) })
+    promise(env, async {
+        let ending = cli::main(context).await;
+        host.flush().await;
+        json!(ending)
+    })
 }
 
 #[napi(catch_unwind)]

@@ -41,6 +41,11 @@ impl JavaScript {
         self.0.call(message.to_string(), ThreadsafeFunctionCallMode::NonBlocking);
     }
 
+    /// Ends once all that was told has arrived. A promise's result travels another way, and could overtake it.
+    pub async fn flush(self) {
+        self.ask(json!({ "op": "write", "text": "" }).to_string()).await;
+    }
+
     async fn ask(self, message: String) -> String {
         // `call_async` would bring Node down if the callback threw.
         let answer = async { self.0.call_async_catch(message).await?.await }.await;
