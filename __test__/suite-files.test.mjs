@@ -15,6 +15,7 @@ describe('a bad suite gets one plain message, exit 2 and no model call', { concu
     fenced: ['```yaml\nevals: []\n```\n', /Remove the Markdown fence/],
     empty: ['', /not a suite\. It needs `evals:`/],
     'no evals': ['model: openai/x\n', /the suite needs `evals`/],
+    'all commented out': ['evals:\n  # - name: a\n', /^evals\.yaml:1: `evals` is empty\. Uncomment an eval/],
     'duplicate name': ['evals:\n  - {name: a, prompt: x}\n  - {name: a, prompt: y}\n', /^evals\.yaml:3: evals 1 and 2 are both named "a"/],
     'duplicate key': [withEval('prompt: again'), /^evals\.yaml:4: .*prompt/],
     'no prompt': ['evals:\n  - name: a\n', /^evals\.yaml:2: in "a", give exactly one of `prompt`/],

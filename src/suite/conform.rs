@@ -114,6 +114,7 @@ impl<'a> Conformer<'a> {
                     let message = format!("`{key}` has no value. Put quotes around text that starts with `#`.");
                     return Err(Problem { line: field.line, message });
                 }
+                Some(_) if is_empty && key == "evals" => drop(conformed.insert(key.into(), Value::Array(Vec::new()))),
                 Some(_) if is_empty => {}
                 Some(schema) => {
                     let place = Place { key, in_eval: place.in_eval || key == "evals" };

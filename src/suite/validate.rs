@@ -18,7 +18,11 @@ fn ensure(holds: bool, path: &str, message: &str) -> Result<(), Mistake> {
 }
 
 pub fn suite(suite: &Suite) -> Result<(), Mistake> {
-    ensure(!suite.evals.is_empty(), "evals", "`evals` is empty. Add an eval with a `name` and a `prompt`.")?;
+    ensure(
+        !suite.evals.is_empty(),
+        "evals",
+        "`evals` is empty. Uncomment an eval, or add one with a `name` and a `prompt`.",
+    )?;
     ensure(suite.evals.len() <= MAX_EVALS, "evals", &format!("a suite may have {MAX_EVALS} evals. Split it."))?;
     suite.volatile.iter().try_for_each(|pattern| regex(pattern, "volatile"))?;
     let judged = !matches!(suite.judge, Some(Judge::Enabled(false)));
