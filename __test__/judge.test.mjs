@@ -65,3 +65,9 @@ test('--model replaces the agent and the default judge; --judge only the judge',
   assert.deepEqual(await asked('--model', 'new'), [['responses', 'new', undefined], ['responses', 'new', undefined]]);
   assert.deepEqual(await asked('--judge', 'anthropic/other'), [['responses', 'old', 0.5], ['messages', 'other', undefined]]);
 });
+
+test('a model that a variable names is reported by that name', async () => {
+  const suite = { model: '${AGENT}', judge: { provider: 'openai', name: '${JUDGE}' }, evals: [{ name: 'a', prompt: 'Hi' }] };
+  const { evals } = await runSuite(suite, { env: { AGENT: 'anthropic/one', JUDGE: 'two' } });
+  assert.deepEqual([evals.a.model, evals.a.judge], ['anthropic/one', 'openai/two']);
+});

@@ -27,7 +27,7 @@ const suite = `
     evals: [
       { name: 'price', prompt: 'call price {}', trials: 2, output: { contains: 'costs' } },
       { name: 'live values', setup: [{ tool: 'seed', save: 'order' }], prompt: 'Close {{order.id}} in {{workspace}} for {{trial}}',
-        output: { equals: 'closed {{order.id}} in {{workspace}}' } },
+        output: { matches: '^closed {{order.id}} in {{workspace}} by T-' } },
       { name: 'function', run: async (model) => JSON.parse(await grade(model, 'Hello')) },
     ],
   };`;
@@ -37,7 +37,7 @@ function agent({ prompt, results, step }) {
   if (!order) return undefined;
   if (step === 0) return { calls: [{ name: 'open' }] };
   if (step === 1) return { calls: [{ name: 'close', args: { ticket: results[0].split(' ')[0], order_id: Number(order), count: 1, folder } }] };
-  return { text: results[1] };
+  return { text: `${results[1]} by ${results[0].split(' ')[0]}` };
 }
 
 const FOLDER = '__recordings__/evals.mjs';

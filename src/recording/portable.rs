@@ -24,7 +24,7 @@ impl Portable {
     }
 
     pub fn hide_fixed(&self, text: &str) -> String {
-        self.fixed.iter().fold(text.to_owned(), |text, (value, placeholder)| text.replace(value, placeholder))
+        self.fixed.iter().fold(text.to_owned(), |text, (value, placeholder)| replace_fixed(&text, value, placeholder))
     }
 
     /// For text that the model is given.
@@ -38,7 +38,8 @@ impl Portable {
             if span.start >= done {
                 hidden = hidden + &text[done..span.start] + VOLATILE;
                 done = span.end;
-                self.seen.push((text[span].into(), format!("{{{{volatile.{}}}}}", self.seen.len() + 1)));
+                // No dot before the number, or it could be taken for a saved value.
+                self.seen.push((text[span].into(), format!("{{{{volatile{}}}}}", self.seen.len() + 1)));
             }
         }
         hidden + &text[done..]
@@ -59,10 +60,32 @@ impl Portable {
     }
 }
 
+/// A short folder such as `/app` also occurs within `/apple` and `example.com/app`.
+fn replace_fixed(text: &str, value: &str, placeholder: &str) -> String {
+    const UNMISTAKABLE_LENGTH: usize = 12;
+    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
+    for (at, _) in text.match_indices(value) {
+        let (before, after) = (&text[..at], &text[at + value.len()..]);
+        let is_joined = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        if value.len() >= UNMISTAKABLE_LENGTH || !is_joined {
+            replaced = replaced + &text[done..at] + placeholder;
+            done = at + value.len();
+        }
+    }
+    replaced + &text[done..]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn a_short_folder_is_hidden_only_where_it_stands_alone() {
+        let mut portable = Portable::default();
+        portable.fix("cwd", "/app");
+        assert_eq!(portable.hide_fixed("/app/a /apple example.com/app"), "{{cwd}}/a /apple example.com/app");
+    }
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -45,7 +45,9 @@ pub(super) struct Cast {
 
 impl Engine {
     pub fn new(suite: Suite, options: Options, environment: Environment, host: Arc<dyn Host>) -> Arc<Self> {
-        let suite = options.applied_to(suite);
+        let mut suite = options.applied_to(suite);
+        let judge = if let Some(Judge::Model(spec)) = &mut suite.judge { Some(spec) } else { None };
+        suite.model.iter_mut().chain(judge).for_each(|spec| expand_label(spec, &environment));
         suite.redact.iter().filter_map(|name| environment.var(name)).for_each(|value| environment.secrets.add(value));
         let volatile = suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect();
         let models = Models::new(suite.prices.clone(), host.clone());
@@ -151,5 +153,20 @@ impl Engine {
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
         locked(&self.ledger)
+    }
+}
+
+/// Reports and recordings must name the model that a variable stands for. One that is unset is refused when the model
+/// is called.
+fn expand_label(spec: &mut ModelSpec, environment: &Environment) {
+    let parts = match spec {
+        ModelSpec::Name(name) => vec![name],
+        ModelSpec::Settings(settings) => settings.provider.iter_mut().chain([&mut settings.name]).collect(),
+        ModelSpec::Object { .. } => Vec::new(),
+    };
+    for part in parts {
+        if let Ok(expanded) = environment.expand(part) {
+            *part = expanded;
+        }
     }
 }
