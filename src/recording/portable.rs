@@ -66,7 +66,8 @@ fn replace_fixed(text: &str, value: &str, placeholder: &str) -> String {
     let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
     for (at, _) in text.match_indices(value) {
         let (before, after) = (&text[..at], &text[at + value.len()..]);
-        let is_joined = before.ends_with(char::is_alphanumeric) || after.starts_with(char::is_alphanumeric);
+        let joins = |letter: char| letter.is_ascii_alphanumeric();
+        let is_joined = before.ends_with(joins) || after.starts_with(joins);
         if value.len() >= UNMISTAKABLE_LENGTH || !is_joined {
             replaced = replaced + &text[done..at] + placeholder;
             done = at + value.len();
@@ -91,7 +92,7 @@ mod tests {
         #![proptest_config(crate::seeded())]
 
         #[test]
-        fn a_reply_gets_the_live_value_of_what_it_quoted(ids in prop::collection::hash_set("id-[0-9]{1,6}", 4), filler in "[ ,é{}]{1,4}") {
+        fn a_reply_gets_the_live_value_of_what_it_quoted(ids in prop::collection::btree_set("id-[0-9]{1,6}", 4), filler in "[ ,é{}]{1,4}") {
             let ids: Vec<_> = ids.into_iter().collect();
             let patterns = [fancy_regex::Regex::new(r"id-\d+").unwrap()];
             let (mut then, mut now) = (Portable::default(), Portable::default());
