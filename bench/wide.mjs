@@ -36,6 +36,14 @@ const CASES = {
   junit: reportCase('xml'),
   markdown: reportCase('md'),
   html: reportCase('html'),
+  github: [
+    1000,
+    'evals',
+    (count) => {
+      const files = { GITHUB_STEP_SUMMARY: write(home, 'summary.md', ''), GITHUB_OUTPUT: write(home, 'outputs', '') };
+      return suiteRun(count, { options: ['--github'], env: { ...files, GITHUB_ACTIONS: 'true', RUNNER_TEMP: home } });
+    },
+  ],
   render: [
     1000,
     'saved evals',
