@@ -13,18 +13,6 @@ pub enum Blame {
     Suite,
 }
 
-impl Blame {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Server => "server",
-            Self::Agent => "agent",
-            Self::Provider => "provider",
-            Self::Judge => "judge",
-            Self::Suite => "suite",
-        }
-    }
-}
-
 /// The message is for users: it names the cause and the way out.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]

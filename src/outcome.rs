@@ -374,6 +374,10 @@ pub struct Run {
 }
 
 impl Run {
+    pub fn compares_models(&self) -> bool {
+        self.models.len() > 1
+    }
+
     pub fn begin(command: Command, subject: impl Into<String>) -> Self {
         let started_at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
         let (generator, subject) = (crate::VERSION.to_owned(), subject.into());

@@ -49,22 +49,12 @@ impl Secrets {
     pub fn redact<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let values = self.values();
         let present = values.iter().filter(|value| text.contains(value.as_str()));
-        let mut spans: Vec<_> = present
-            .flat_map(|value| text.match_indices(value.as_str()).map(|(at, _)| (at, at + value.len())))
-            .collect();
+        let spans: Vec<_> =
+            present.flat_map(|value| text.match_indices(value.as_str()).map(|(at, _)| at..at + value.len())).collect();
         if spans.is_empty() {
             return text.into();
         }
-        spans.sort_unstable();
-        let (mut clean, mut done) = (String::with_capacity(text.len()), 0);
-        for (start, end) in spans {
-            if start >= done {
-                clean.push_str(&text[done..start]);
-                clean.push_str(MARK);
-            }
-            done = done.max(end);
-        }
-        (clean + &text[done..]).into()
+        crate::text::replace_spans(text, spans, |_| MARK.into()).into()
     }
 
     fn values(&self) -> std::sync::RwLockReadGuard<'_, Vec<String>> {

@@ -1,6 +1,7 @@
 //! Cutting, comparing and naming text.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -57,6 +58,19 @@ pub fn split_camel_case(name: &str) -> String {
 /// Text in its composed form: `é` is typed and stored as one character or as two, and looks the same.
 pub fn composed(text: &str) -> Cow<'_, str> {
     icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text)
+}
+
+/// Replaces each span of `text`. Spans that overlap are replaced as one, by what `stand_in` gives for the first.
+pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut stand_in: impl FnMut(&str) -> String) -> String {
+    spans.sort_by_key(|span| span.start);
+    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
+    for span in spans {
+        if span.start >= done {
+            replaced.extend([&text[done..span.start], &stand_in(&text[span.clone()])]);
+        }
+        done = done.max(span.end);
+    }
+    replaced + &text[done..]
 }
 
 /// `1 eval`, `2 evals`.

@@ -53,6 +53,13 @@ pub struct Image {
     pub base64: String,
 }
 
+impl Image {
+    /// One of the formats that OpenAI and Anthropic both take. None of them can hold a script or fetch anything.
+    pub fn is_common_format(&self) -> bool {
+        ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&self.mime_type.as_str())
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     /// Every block as plain text, uncut. Binary content stands as a short note such as `[image: image/png, 4 KB]`.
@@ -68,6 +75,11 @@ pub struct ToolResult {
 impl ToolResult {
     pub fn error(text: impl Into<String>) -> Self {
         Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+
+    /// The text as JSON, if it is an object or a list. A bare number or word stays text.
+    pub fn json_text(&self) -> Option<Value> {
+        serde_json::from_str(&self.text).ok().filter(|json: &Value| json.is_object() || json.is_array())
     }
 
     /// The text as the agent and the judge get it. Redacting comes first, since a cut could halve a secret.

@@ -72,16 +72,7 @@ impl Scrubber<'_> {
             let value = word[start..].split([' ', '&', ';', '"']).next()?;
             is_secret(&found[1], value).then_some(start..start + value.len())
         });
-        let mut spans: Vec<_> = credentials.chain(labelled).collect();
-        spans.sort_by_key(|span| span.start);
-        let (mut clean, mut done) = (String::new(), 0);
-        for span in spans {
-            if span.start >= done {
-                clean.extend([&word[done..span.start], &self.variable_for(&word[span.clone()])]);
-            }
-            done = done.max(span.end);
-        }
-        clean + &word[done..]
+        crate::text::replace_spans(&word, credentials.chain(labelled).collect(), |secret| self.variable_for(secret))
     }
 
     fn variable_for(&mut self, secret: &str) -> String {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, LINK, USER_AGENT};
+use reqwest::header::{ACCEPT, LINK};
 use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
@@ -70,8 +70,7 @@ impl<'a> Api<'a> {
 
     async fn send(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Page, Failure> {
         let mut request = (self.client.request(method, url).bearer_auth(self.token).timeout(REQUEST_TIMEOUT))
-            .header(ACCEPT, "application/vnd.github+json")
-            .header(USER_AGENT, format!("mcp-evals/{}", crate::VERSION));
+            .header(ACCEPT, "application/vnd.github+json");
         if let Some(body) = body {
             request = request.json(body);
         }

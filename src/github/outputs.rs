@@ -28,7 +28,7 @@ pub(super) fn render(run: &Run, analysis: &Analysis, json_report: Option<&Path>)
 fn comments(run: &Run) -> String {
     let line = |eval: &EvalOutcome| {
         let comments = &eval.telling_trial()?.verdict.as_ref()?.overall_comments;
-        let id = EvalId::of(eval, run.models.len() > 1);
+        let id = EvalId::of(eval, run.compares_models());
         Some(if run.evals.len() == 1 { comments.clone() } else { format!("{id}: {comments}") })
     };
     report::plain(&text::cut(&run.evals.iter().filter_map(line).collect::<Vec<_>>().join("\n"), MAX_COMMENTS_BYTES))

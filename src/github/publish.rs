@@ -102,7 +102,7 @@ fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
         let is_excused = [None, eval.model.as_ref()].iter().any(|&model| excused.contains(&(&eval.name, model)));
         (eval.status == Status::Failed && !is_excused) || (eval.status == Status::Errored && run.stopped.is_none())
     });
-    let explain = |eval: &EvalOutcome| match eval.model.as_ref().filter(|_| run.models.len() > 1) {
+    let explain = |eval: &EvalOutcome| match eval.model.as_ref().filter(|_| run.compares_models()) {
         Some(model) => format!("{model}: {}", report::explain(eval)),
         None => report::explain(eval),
     };

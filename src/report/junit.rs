@@ -103,7 +103,7 @@ fn eval_case(run: &Run, eval: &EvalOutcome) -> Case {
     let scores = eval.scores().map(|scores| SCORE_NAMES.into_iter().zip(scores.values().map(super::units::decimal)));
     properties.extend(scores.into_iter().flatten());
     let seconds = eval.trials.iter().fold(0.0, |sum, trial| sum + trial.duration_ms / 1e3);
-    Case { name: wording::label(eval, wording::compares_models(run)), seconds, problem, text, properties }
+    Case { name: wording::label(eval, run.compares_models()), seconds, problem, text, properties }
 }
 
 fn finding_case(finding: &Finding) -> Case {

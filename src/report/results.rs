@@ -9,7 +9,7 @@ use crate::outcome::Run;
 pub fn results_block(run: &Run, style: &Style) -> String {
     let mut block = String::from("\nEvaluation Results:\n");
     for eval in &run.evals {
-        let title = safe::one_line(&wording::label(eval, wording::compares_models(run))) + ":";
+        let title = safe::one_line(&wording::label(eval, run.compares_models())) + ":";
         let title = if style.in_github_actions { safe::defuse(&title).into_owned() } else { title };
         let json = escaped(&format!("{:#}", eval.result()), style.in_github_actions);
         let _ = writeln!(block, "\n{title}\n{json}");

@@ -63,9 +63,8 @@ fn mutate(result: &ToolResult, mutation: Mutation) -> ToolResult {
         Mutation::EmptyResults => ToolResult::default(),
         Mutation::ErrorResults => ToolResult::error("Internal error: the operation did not complete."),
         Mutation::ChangedValues => {
-            let json =
-                serde_json::from_str(&result.text).ok().filter(|json: &Value| json.is_object() || json.is_array());
-            let text = json.map_or_else(|| changed_text(&result.text), |json| changed_json(&json).to_string());
+            let text =
+                result.json_text().map_or_else(|| changed_text(&result.text), |json| changed_json(&json).to_string());
             ToolResult { text, structured: result.structured.as_ref().map(changed_json), ..result.clone() }
         }
     }

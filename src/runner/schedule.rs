@@ -19,7 +19,7 @@ const DEFAULT_WIDTH: usize = 8;
 pub async fn run(plan: Plan, mut on_event: impl FnMut(Event)) -> Run {
     let Plan { engine, jobs, mut run } = plan;
     let started = Instant::now();
-    on_event(Event::RunStarted { outcomes: jobs.len(), compares_models: run.models.len() > 1 });
+    on_event(Event::RunStarted { outcomes: jobs.len(), compares_models: run.compares_models() });
     let line = (engine.concurrency() == 1).then(Line::default);
     let width = if line.is_some() { DEFAULT_WIDTH } else { engine.concurrency() };
     let mut waiting = jobs.iter().enumerate().flat_map(|(at, job)| (1..=job.trials()).map(move |number| (at, number)));

@@ -37,7 +37,7 @@ pub fn analyse(run: &Run, baseline: Option<&Run>) -> Analysis {
     let evals: Vec<_> = run.evals.iter().map(EvalStats::of).collect();
     let all = eval::measured(&run.evals, &evals);
     let summary = Summary::of(&all);
-    let models = if run.models.len() > 1 { models::table(&all) } else { Vec::new() };
+    let models = if run.compares_models() { models::table(&all) } else { Vec::new() };
     let comparison = baseline.filter(|_| run.command != Command::Check).map(|then| baseline::compare(run, &all, then));
     let audit = (run.command == Command::Audit).then(|| AuditTotals::of(run));
     let exit = exit_of(run, &summary, comparison.as_ref(), audit.as_ref());

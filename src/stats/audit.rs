@@ -40,7 +40,7 @@ pub struct MutationTotals {
 
 impl AuditTotals {
     pub(super) fn of(run: &Run) -> Self {
-        let id = |eval| EvalId::of(eval, run.models.len() > 1);
+        let id = |eval| EvalId::of(eval, run.compares_models());
         let mutants = || run.evals.iter().flat_map(|eval| &eval.mutants);
         let by_mutation = Mutation::ALL.map(|mutation| {
             let count = |holds: fn(&Mutant) -> bool| mutants().filter(|m| m.mutation == mutation && holds(m)).count();

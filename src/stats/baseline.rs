@@ -134,7 +134,7 @@ pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison
     let shifts = Shifts::of(&tested);
     let (verdict, reason) = verdict::conclude(&tested, &shifts);
 
-    let id = |eval: &EvalOutcome| EvalId::of(eval, run.models.len() > 1 || baseline.models.len() > 1);
+    let id = |eval: &EvalOutcome| EvalId::of(eval, run.compares_models() || baseline.compares_models());
     let changes = changes::between(baseline, run, &pairs);
     let changed: HashSet<_> = changes.iter().filter_map(|change| change.tool.as_deref()).collect();
     let mut flips: Vec<_> = pairs.iter().filter_map(|pair| flip(pair, id(pair.after.eval), &changed)).collect();

@@ -18,8 +18,10 @@ impl Variables {
     }
 
     pub fn save(&mut self, name: &str, result: &ToolResult) {
-        let parsed = serde_json::from_str(&result.text).ok().filter(|json: &Value| json.is_object() || json.is_array());
-        self.set(name, result.structured.clone().or(parsed).unwrap_or_else(|| result.text.trim().into()));
+        self.set(
+            name,
+            result.structured.clone().or_else(|| result.json_text()).unwrap_or_else(|| result.text.trim().into()),
+        );
     }
 
     /// Makes it an error to use `name` if its step never ran.

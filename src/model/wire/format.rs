@@ -13,8 +13,7 @@ use crate::model::schema;
 use crate::spec::Api;
 use crate::transcript::Image;
 
-/// What OpenAI and Anthropic both take; the size is Anthropic's limit.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// Anthropic's limit.
 const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -76,8 +75,7 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// The result's text already notes each image, so those that are left out are not lost without trace.
     pub(super) fn images<'a>(&self, result: &'a CallResult) -> impl Iterator<Item = &'a Image> {
-        let is_usable =
-            |image: &&Image| IMAGE_TYPES.contains(&image.mime_type.as_str()) && image.base64.len() <= MAX_IMAGE_BYTES;
+        let is_usable = |image: &&Image| image.is_common_format() && image.base64.len() <= MAX_IMAGE_BYTES;
         result.images.iter().filter(move |image| self.with_images && is_usable(image))
     }
 

@@ -81,7 +81,7 @@ fn row(run: &Run, eval: &EvalOutcome) -> String {
     format!(
         r#"<summary>{}<span class="name"><b>{}</b> <span class="remarks">{}</span></span><span class="tiles">{}</span><span class="time">{}</span></summary>"#,
         mark(eval.status, wording::tone(eval)),
-        markup(&wording::short_label(eval, wording::compares_models(run))),
+        markup(&wording::short_label(eval, run.compares_models())),
         line(&wording::remarks(eval)),
         eval.scores().map(charts::tiles).unwrap_or_default(),
         wording::mean_duration(eval),

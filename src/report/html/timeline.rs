@@ -14,8 +14,6 @@ use crate::transcript::{Entry, Image, ToolCall, Transcript};
 /// Of any one text. A browser takes seconds to lay out megabytes, and the JSON report has them.
 const MAX_TEXT_BYTES: usize = 64 * 1024;
 const MAX_IMAGE_BYTES: usize = 1024 * 1024;
-/// These can hold no script and fetch nothing.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 /// JSON that is longer than this is spread over lines.
 const MAX_INLINE_JSON: usize = 72;
 
@@ -102,9 +100,9 @@ fn call(class: &str, title: String, call: &ToolCall) -> String {
 }
 
 /// The result's text already names an image that is not shown.
-fn image(Image { mime_type, base64 }: &Image) -> String {
+fn image(image @ Image { mime_type, base64 }: &Image) -> String {
     let is_base64 = || base64.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=\r\n".contains(&byte));
-    if !IMAGE_TYPES.contains(&mime_type.as_str()) || base64.len() / 4 * 3 > MAX_IMAGE_BYTES || !is_base64() {
+    if !image.is_common_format() || base64.len() / 4 * 3 > MAX_IMAGE_BYTES || !is_base64() {
         return String::new();
     }
     format!(r#"<img alt="An image from the tool" loading="lazy" src="data:{mime_type};base64,{base64}">"#)

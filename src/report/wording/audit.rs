@@ -1,7 +1,7 @@
 //! Which planted faults each eval noticed.
 
 use super::baseline::labels;
-use super::eval::{compares_models, short_label};
+use super::eval::short_label;
 use super::totals::interval;
 use crate::outcome::{EvalOutcome, Mutation, Noticed, Run};
 use crate::report::document::{Block, Line, Section, Tone, Weight, words};
@@ -31,7 +31,7 @@ pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
             (_, true) => Tone::Warn,
             _ => Tone::Good,
         };
-        let name = tone.mark() + " " + short_label(eval, compares_models(run));
+        let name = tone.mark() + " " + short_label(eval, run.compares_models());
         [name].into_iter().chain(Mutation::ALL.map(|mutation| cell(mutation).unwrap_or_default())).collect()
     };
     let columns = [words("eval")].into_iter().chain(Mutation::ALL.map(|mutation| words(mutation.label())));

@@ -1,10 +1,10 @@
 //! One eval in a line, and the evidence for one trial.
 
 use crate::fault::{Blame, Fault};
-use crate::outcome::{Check, EvalOutcome, Replay, Run, SCORE_NAMES, Scores, Status, Trial};
+use crate::outcome::{Check, EvalOutcome, Replay, SCORE_NAMES, Scores, Status, Trial};
 use crate::report::document::{Block, Item, Line, Tone};
 use crate::report::units;
-use crate::stats::EvalStats;
+use crate::stats::{EvalId, EvalStats};
 use crate::text::{cut, excerpt};
 use crate::transcript::{Entry, ToolCall};
 
@@ -15,16 +15,9 @@ const VALUE_BYTES: usize = 800;
 /// A long conversation is shown by its start and its end.
 const STORY_ENDS: (usize, usize) = (6, 10);
 
-pub fn compares_models(run: &Run) -> bool {
-    run.models.len() > 1
-}
-
 /// The eval's name, and its model where the name alone would repeat.
 pub fn label(eval: &EvalOutcome, compares_models: bool) -> String {
-    match eval.model.as_ref().filter(|_| compares_models) {
-        Some(model) => format!("{} ({model})", eval.name),
-        None => eval.name.clone(),
-    }
+    EvalId::of(eval, compares_models).to_string()
 }
 
 pub fn short_label(eval: &EvalOutcome, compares_models: bool) -> String {

@@ -13,8 +13,8 @@ mod totals;
 pub use audit::noticed;
 pub use baseline::baseline;
 pub use eval::{
-    brief, compares_models, comparison, culprit, eval_line, is_answer, label, lowest_score, mean_duration, reason,
-    remarks, short_label, tone,
+    brief, comparison, culprit, eval_line, is_answer, label, lowest_score, mean_duration, reason, remarks, short_label,
+    tone,
 };
 pub use findings::finding_item;
 pub use outline::{document, origin};

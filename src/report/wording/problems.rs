@@ -5,8 +5,7 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 
 use super::eval::{
-    compares_models, culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label,
-    story,
+    culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label, story,
 };
 use crate::fault::Fault;
 use crate::outcome::{EvalOutcome, Replay, Run, Status, Trial};
@@ -37,7 +36,7 @@ fn grouped<'a, K: Hash + Eq, I: IntoIterator<Item = K>>(
 }
 
 fn names(run: &Run, label: &str, evals: &[&EvalOutcome]) -> Block {
-    Block::Names(label.into(), evals.iter().map(|eval| short_label(eval, compares_models(run))).collect())
+    Block::Names(label.into(), evals.iter().map(|eval| short_label(eval, run.compares_models())).collect())
 }
 
 fn failure_title(eval: &EvalOutcome, compares_models: bool) -> Line {
@@ -64,7 +63,7 @@ pub fn failures(run: &Run) -> Option<Section> {
     let item = |evals: &Vec<&EvalOutcome>| {
         let (first, others) = evals.split_first()?;
         let body = vec![Block::Listing(account(first)), names(run, "the same error in", others)];
-        Some(Item { title: failure_title(first, compares_models(run)), body })
+        Some(Item { title: failure_title(first, run.compares_models()), body })
     };
     Section::new(FAILURES, Weight::Vital, vec![Block::Items(groups.values().filter_map(item).collect())])
 }
@@ -92,7 +91,7 @@ pub fn errors(run: &Run) -> Option<Section> {
                 let trial =
                     incomplete_trials(only).find(|trial| trial.fault.as_ref().is_some_and(|f| f.message == *text));
                 listing.extend(trial.map(|trial| Block::Facts(story(trial))));
-                format!(" in {}", short_label(only, compares_models(run)))
+                format!(" in {}", short_label(only, run.compares_models()))
             }
             _ => {
                 shared.push(names(run, "evals", &evals));
@@ -128,7 +127,7 @@ pub fn low_scores(run: &Run) -> Option<Section> {
     let item = |(lowest, eval): (f64, &EvalOutcome)| {
         let verdicts = eval.trials.iter().filter_map(|trial| trial.verdict.as_ref());
         let worst = verdicts.min_by(|a, b| a.scores.lowest().total_cmp(&b.scores.lowest()));
-        let name = Tone::Strong.say(short_label(eval, compares_models(run)));
+        let name = Tone::Strong.say(short_label(eval, run.compares_models()));
         Item {
             title: Tone::Info.mark() + " " + name + Tone::Muted.say("  lowest score ") + score(lowest),
             body: worst

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::eval::{brief, compares_models, mean_duration, remarks, score, short_label, tone};
+use super::eval::{brief, mean_duration, remarks, score, short_label, tone};
 use super::totals::{interval, price};
 use crate::outcome::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
 use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
@@ -14,7 +14,7 @@ use crate::text::excerpt;
 const SHORT_LIST: usize = 20;
 
 fn marked_name(run: &Run, eval: &EvalOutcome) -> Line {
-    tone(eval).mark() + " " + short_label(eval, compares_models(run))
+    tone(eval).mark() + " " + short_label(eval, run.compares_models())
 }
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> Line {
@@ -111,7 +111,7 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
 pub fn side_by_side(run: &Run, analysis: &Analysis) -> Option<Section> {
     let mut by_name = IndexMap::<&str, Vec<_>>::new();
     for (eval, stats) in run.evals.iter().zip(&analysis.evals) {
-        if compares_models(run) && eval.kind != EvalKind::Call {
+        if run.compares_models() && eval.kind != EvalKind::Call {
             by_name.entry(&eval.name).or_default().push((eval, stats));
         }
     }
