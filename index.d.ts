@@ -82,6 +82,8 @@ export interface ServerSettings {
   auth?: { command: string };
   /** The protocol version to ask for, such as 2026-07-28. */
   protocol?: string;
+  /** Milliseconds that the process may take to exit before it is killed; 10,000 by default. */
+  shutdown?: number;
 }
 
 // Suites
@@ -101,6 +103,8 @@ export interface SuiteOptions extends Settings {
   volatile?: OneOrMany<Pattern>;
   /** Further variables whose values are secret. */
   redact?: OneOrMany<string>;
+  /** Variables whose values are not secret, whatever their names suggest. */
+  not_secret?: OneOrMany<string>;
   /** Declares the evals independent, and runs this many at once. */
   concurrency?: number;
   /** `fresh` starts a server for each trial; `shared` declares that one process may serve them all. */

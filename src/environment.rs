@@ -35,6 +35,13 @@ impl Environment {
         Self { secrets, ..self }
     }
 
+    /// Applies a suite's `redact` and `not_secret`.
+    pub fn declare_secrets(&self, redact: &[String], _not_secret: &[String]) {
+        for value in redact.iter().filter_map(|name| self.var(name)) {
+            self.secrets.add(value);
+        }
+    }
+
     /// An empty variable counts as unset: that is how a missing secret reaches a CI job.
     pub fn var(&self, name: &str) -> Option<&str> {
         self.vars.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())

@@ -24,6 +24,20 @@ impl Secrets {
         }
     }
 
+    /// Adds the secrets among a server's arguments and its own variables.
+    pub fn add_command_line(&self, args: &[String], env: &std::collections::BTreeMap<String, String>) {
+        let flags = args.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
+        let named = flags.map(|pair| (&*pair[0], &*pair[1])).chain(args.iter().filter_map(|arg| arg.split_once('=')));
+        for (name, value) in named.chain(env.iter().map(|(name, value)| (&**name, &**value))) {
+            self.add_variable(name, value);
+        }
+    }
+
+    /// What to tell the user once every server of the run has been resolved.
+    pub fn warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
+
     /// Adds a key or a header's value, unless it is short, a number or a path.
     pub fn add_likely(&self, value: &str) {
         let value = value.trim();

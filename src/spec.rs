@@ -110,6 +110,9 @@ pub struct ServerSettings {
     pub auth: Option<Auth>,
     /// The protocol version to ask for, such as 2026-07-28.
     pub protocol: Option<String>,
+    /// Milliseconds that the process may take to exit before it is killed; 10,000 by default.
+    #[schemars(range(min = 1, max = 86_400_000))]
+    pub shutdown: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]

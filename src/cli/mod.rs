@@ -3,6 +3,7 @@
 mod arguments;
 mod check;
 mod console;
+mod destination;
 mod dispatch;
 mod init;
 mod output;

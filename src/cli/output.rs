@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::OutputArguments;
 use super::console::{Context, Ending};
-use crate::fault::{Fault, Result};
+use super::destination;
+use crate::fault::Result;
 use crate::outcome::{Command, Exit, Run};
 use crate::report::{self, Format};
 use crate::{github, stats};
@@ -24,19 +25,9 @@ impl Output {
         inputs: &[&str],
     ) -> Result<Self> {
         let environment = &context.environment;
-        let real = |path: &Path| environment.path(path).canonicalize().ok();
         let mut reports = Vec::new();
         for given in &arguments.reports {
-            let (format, path, shown) = (Format::of(given)?, environment.path(given), given.display());
-            if real(given).is_some() && inputs.iter().any(|input| real(Path::new(input)) == real(given)) {
-                return Err(Fault::suite(format!(
-                    "--report {shown} would replace an input of this run. Give another name."
-                )));
-            }
-            if path.is_dir() || path.ancestors().skip(1).any(Path::is_file) {
-                return Err(Fault::suite(format!("--report {shown} cannot be a file there. Give another path.")));
-            }
-            reports.push((path, format));
+            reports.push(destination::checked(environment, given, inputs)?);
         }
         if arguments.github && !reports.iter().any(|(_, format)| matches!(format, Format::Json)) {
             let folder = environment.var("RUNNER_TEMP").map_or_else(std::env::temp_dir, PathBuf::from);

@@ -56,6 +56,9 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     let engine = engine_for(suite);
     scope.replace(Scope::new(engine.clone()));
     let plan = Plan::new(engine, evals, shown)?;
+    for warning in context.environment.secrets.warnings() {
+        context.say(&format!("warning: {warning}"));
+    }
     if audit {
         let (usual, most) = plan.audit_calls();
         context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));

@@ -17,7 +17,7 @@ use super::render::Rendering;
 use super::target::Target;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
-use crate::fault::Result;
+use crate::fault::{Fault, Halt, Result};
 use crate::finding::Finding;
 use crate::sync::locked;
 use crate::transcript::{Entry, ToolResult};
@@ -37,8 +37,8 @@ pub enum Request {
 
 #[derive(Debug, Clone)]
 pub struct Response {
-    /// A JSON-RPC error is an `is_error` result. A fault is a crash, a hang or a reply that cannot be read.
-    pub result: Result<ToolResult>,
+    /// A JSON-RPC error is an `is_error` result. A crash is an exit, a hang or a reply that cannot be read.
+    pub result: Result<ToolResult, Halt>,
     pub server_requests: Vec<Entry>,
 }
 
@@ -102,7 +102,9 @@ impl Session {
                 Ok(result)
             }
             Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
-            Err(failure) => Err(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await),
+            Err(failure) => {
+                Err(Halt::Crash(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await))
+            }
         };
         let server_requests = std::mem::take(&mut *locked(&record));
         Response { result, server_requests }
@@ -116,9 +118,11 @@ impl Session {
         self.connection.link.inbox.findings.all()
     }
 
-    /// Returns once the server's whole process group is gone.
-    pub async fn close(&self) {
+    /// Returns once the server's whole process group is gone. Gives its crash, if it died of itself between calls or
+    /// after the last.
+    pub async fn close(&self) -> Option<Fault> {
         self.connection.link.close().await;
+        None
     }
 
     /// From 2026-07-28, a server that needs input ends the request and asks to have it again with the answers.

@@ -48,7 +48,7 @@ impl Engine {
         let mut suite = options.applied_to(suite);
         let judge = if let Some(Judge::Model(spec)) = &mut suite.judge { Some(spec) } else { None };
         suite.model.iter_mut().chain(judge).for_each(|spec| expand_label(spec, &environment));
-        suite.redact.iter().filter_map(|name| environment.var(name)).for_each(|value| environment.secrets.add(value));
+        environment.declare_secrets(&suite.redact, &suite.not_secret);
         let volatile = suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect();
         let models = Models::new(suite.prices.clone(), host.clone());
         let (servers, schemas, ledger) = Default::default();

@@ -45,6 +45,7 @@ impl Plan {
         let plan = Self { engine, jobs, run };
         plan.check_servers()?;
         plan.check_models()?;
+        plan.check_recordings()?;
         Ok(plan)
     }
 
@@ -86,6 +87,14 @@ impl Plan {
             }
         }
         Ok(())
+    }
+
+    fn check_recordings(&self) -> Result<()> {
+        let may_write = self.engine.options.recordings.as_ref().is_some_and(|recordings| !recordings.replay_only);
+        if !may_write {
+            return Ok(());
+        }
+        self.jobs.iter().filter_map(|job| job.recording.as_ref()).try_for_each(|recording| recording.ensure_writable())
     }
 
     fn check_models(&self) -> Result<()> {

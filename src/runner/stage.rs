@@ -67,7 +67,7 @@ impl<'a> Stage<'a> {
         lease.is_suspect.fetch_or(response.result.is_err(), Ordering::Relaxed);
         self.has_called = true;
         entries.extend(response.server_requests);
-        response.result.map_err(Halt::Crash)
+        response.result
     }
 
     /// A later call starts the server again.

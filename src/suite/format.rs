@@ -33,6 +33,9 @@ pub struct Suite {
     /// Further variables whose values are secret.
     #[serde(default)]
     pub redact: OneOrMany<String>,
+    /// Variables whose values are not secret, whatever their names suggest.
+    #[serde(default)]
+    pub not_secret: OneOrMany<String>,
     /// Declares the evals independent, and runs this many at once.
     #[schemars(range(min = 1, max = MAX_CONCURRENCY))]
     pub concurrency: Option<u32>,

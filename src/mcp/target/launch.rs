@@ -87,11 +87,7 @@ impl Launch {
         }
         let env = expand_values(&settings.env, environment)?;
         let args = settings.args.iter().map(|arg| environment.expand(arg)).collect::<Result<Vec<_>>>()?;
-        let flags = args.windows(2).filter(|pair| pair[0].starts_with('-') && !pair[0].contains('='));
-        let named = flags.map(|pair| (&*pair[0], &*pair[1])).chain(args.iter().filter_map(|arg| arg.split_once('=')));
-        for (name, value) in named.chain(env.iter().map(|(name, value)| (&**name, &**value))) {
-            environment.secrets.add_variable(name, value);
-        }
+        environment.secrets.add_command_line(&args, &env);
         let search_path = env.get("PATH").map_or_else(|| search_path(source.unwrap_or(&cwd), environment), Into::into);
         let (args, source) = (args.into_iter().map(Into::into).collect(), source.map(Path::to_owned));
         Ok(Self { program: PathBuf::new(), args, env, search_path, cwd, source })
