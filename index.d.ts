@@ -5,25 +5,41 @@
  * @param server By default the running suite's server, else `process.argv[3]`.
  * @returns The JSON text of an {@link EvalResult}. It always parses: where there is no verdict, the promise rejects.
  */
-export function grade(model: Model | undefined, prompt: string, server?: Server): Promise<string>;
+export function grade(model: Model | undefined, prompt: string, server?: Server, options?: CallOptions): Promise<string>;
 
 /** Like {@link grade}, but gives the agent's answer and calls no judge. */
-export function runEvals(model: Model | undefined, prompt: string, server?: Server): Promise<string>;
+export function runEvals(model: Model | undefined, prompt: string, server?: Server, options?: CallOptions): Promise<string>;
 
-/** Runs a whole suite. The map holds each eval's result by name, in the suite's order. */
-export function runAllEvals(config: EvalConfig, server?: Server): Promise<Map<string, EvalResult | { error: string }>>;
+/** Runs a whole suite. The map holds each eval's result by name, in the suite's order. One that failed has `error`. */
+export function runAllEvals(
+  config: EvalConfig,
+  server?: Server,
+  options?: CallOptions,
+): Promise<Map<string, EvalResult | { error: string }>>;
 
 /**
  * Runs one eval, as from a test runner. A failed or errored eval is an outcome too: see {@link assertPassed}.
  * The promise rejects only when the eval or the options are invalid.
  */
-export function evaluate(definition: Eval | EvalFunction, options?: SuiteOptions): Promise<EvalOutcome>;
+export function evaluate(definition: Eval | EvalFunction<any, RunResult>, options?: SuiteOptions & CallOptions): Promise<EvalOutcome>;
 
 /** Throws the outcome's `message` unless its status is `passed` or `scored`. */
 export function assertPassed(outcome: EvalOutcome): void;
 
 /** Gives `config` back, typed. */
 export function defineConfig(config: EvalConfig): EvalConfig;
+
+export interface CallOptions {
+  /** Ends the call early. `cleanup` still runs and the server exits, so the next call finds it free. */
+  signal?: AbortSignalLike;
+}
+
+/** An `AbortSignal`, described here so that these types need no other package. */
+export interface AbortSignalLike {
+  readonly aborted: boolean;
+  addEventListener(type: 'abort', listener: () => void): void;
+  removeEventListener(type: 'abort', listener: () => void): void;
+}
 
 // Models and servers
 
@@ -89,7 +105,7 @@ export interface ServerSettings {
 // Suites
 
 export interface EvalConfig extends SuiteOptions {
-  evals: (EvalFunction | Eval)[];
+  evals: (EvalFunction<any, RunResult> | Eval)[];
 }
 
 export interface SuiteOptions extends Settings {
@@ -111,6 +127,18 @@ export interface SuiteOptions extends Settings {
   isolation?: 'fresh' | 'shared';
   /** Milliseconds for each tool call and shell step; progress renews it. */
   timeout?: number;
+  /** Calls that the agent must not make in any eval. */
+  forbidden_tools?: OneOrMany<ToolPattern>;
+  /** Checks on the tool results of each eval. */
+  tool_output?: TextCheck;
+  /** Limits for each eval. One that an eval sets for itself wins. */
+  limits?: Limits;
+  /** Steps that run before each eval's own. */
+  setup?: readonly Step[];
+  /** Steps that run after each eval's own. */
+  verify?: readonly Step[];
+  /** Steps that run after each eval's own. */
+  cleanup?: readonly Step[];
 }
 
 /** What a suite sets for all its evals, and an eval for itself. */
@@ -123,7 +151,7 @@ export interface Settings {
   system?: string;
   /** How many times to run an eval. */
   trials?: number;
-  /** The share of trials that must pass; 1 by default. */
+  /** The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it. */
   pass_rate?: number;
   /** The pass mark for the lowest of the five scores, or for each by name. */
   min_score?: number | Partial<Scores>;
@@ -132,16 +160,19 @@ export interface Settings {
 }
 
 /** An eval written as code. A `grade` call inside `run` is tied to it in the reports. */
-export interface EvalFunction<SuiteModel = any> extends Settings {
+export interface EvalFunction<SuiteModel = any, Returned = EvalResult> extends Settings {
   name: string;
   description?: string;
   /** @param model The suite's `model`, as it was written. */
-  run: (model: SuiteModel) => Promise<EvalResult>;
+  run: (model: SuiteModel) => Promise<Returned>;
 }
+
+/** What a `run` function may return. A failed assertion in it fails the eval too. */
+export type RunResult = EvalResult | EvalOutcome | boolean | { pass: boolean; reason?: string };
 
 /** Takes one of `prompt`, `turns` and `call`. */
 export interface Eval extends Expectations, Settings {
-  /** Unique in the suite. */
+  /** A second eval of one name is numbered. */
   name: string;
   description?: string;
   /** Steps that run before the prompt. One that fails makes the eval an error. */
@@ -171,7 +202,7 @@ export interface Expectations {
   expected_result?: string;
   /** The judge answers each, and all must hold. */
   success_criteria?: OneOrMany<string>;
-  /** Calls that the agent must make, among any others. An empty list means that it must call no tool. */
+  /** Calls that the agent must make, and that must work, among any others. An empty list means that it must call no tool. */
   expected_tools?: OneOrMany<ToolPattern>;
   /** Holds `expected_tools` to their order. */
   ordered?: boolean;
@@ -190,6 +221,8 @@ export interface DetailedToolPattern {
   name?: string;
   /** Matched as a subset of the call's arguments. A value may be `{ matches: pattern }`. */
   args?: Record<string, unknown>;
+  /** true fits only a call that ended in an error, and false only one that worked. */
+  is_error?: boolean;
   /** One of these is enough. */
   any_of?: readonly ToolPattern[];
 }
@@ -291,18 +324,20 @@ export interface EvalOutcome {
   judge: string | null;
   /** The share of trials that must pass. */
   pass_rate: number;
+  /** The suite wrote `pass_rate` down. */
+  has_pass_rate?: boolean;
   trials: Trial[];
 }
 
 export interface Trial {
   status: Status;
-  /** Why it errored; or, in a failed trial, the server's crash. */
+  /** Why it errored; or, in a failed trial, the server's crash or the agent's lack of an answer. */
   fault?: { blame: Blame; message: string };
   checks: Check[];
   verdict?: Verdict;
   /** What a `run` function returned. */
   returned?: unknown;
-  /** Things to know that are not faults, such as `max_steps` cutting the agent short. */
+  /** Things to know that are not faults, such as a `cleanup` step that failed. */
   notes?: string[];
   replay?: 'replayed' | 'stale';
   /** A digest of the server's instructions and tools. */

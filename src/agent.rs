@@ -1,11 +1,12 @@
 //! The tool loop: a model answers a prompt, calling the server's tools until it is done.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::{Map, Value};
 
 use crate::catalog::Catalog;
-use crate::fault::Halt;
+use crate::fault::{Blame, Fault, Halt};
 use crate::model::{CallResult, Message, Reply, Request, RequestedCall, Stop};
 use crate::secrets::Secrets;
 use crate::text;
@@ -19,6 +20,9 @@ pub trait Speaker {
 }
 
 pub trait Tools {
+    /// The tools as they are now, since a call may change them.
+    fn offered(&mut self) -> impl Future<Output = Result<Arc<Catalog>, Halt>> + Send;
+
     /// What the server asks of the client meanwhile goes into `entries`.
     fn call(
         &mut self,
@@ -64,7 +68,7 @@ pub async fn timed_call(
 pub struct Agent<'a> {
     /// Redacted, as is the catalog.
     pub system: &'a str,
-    pub catalog: &'a Catalog,
+    pub catalog: Arc<Catalog>,
     pub secrets: &'a Secrets,
     pub max_steps: u32,
     pub messages: Vec<Message>,
@@ -72,7 +76,6 @@ pub struct Agent<'a> {
 
 impl Agent<'_> {
     /// Runs one turn. `opening` is the first reply, where it was asked for ahead of time.
-    /// Gives a note if the agent did not get to finish.
     pub async fn answer(
         &mut self,
         prompt: String,
@@ -80,29 +83,35 @@ impl Agent<'_> {
         speaker: &mut impl Speaker,
         tools: &mut impl Tools,
         entries: &mut Vec<Entry>,
-    ) -> Result<Option<String>, Halt> {
+    ) -> Result<(), Halt> {
         entries.push(Entry::Prompt { text: prompt.clone() });
         self.messages.push(Message::User(prompt));
         for _ in 0..self.max_steps {
             let reply = match opening.take() {
                 Some(reply) => reply?,
-                None => speaker.speak(&request(self.system, &self.messages, self.catalog)).await?,
+                None => {
+                    self.catalog = tools.offered().await?;
+                    speaker.speak(&request(self.system, &self.messages, &self.catalog)).await?
+                }
             };
             let (text, reasoning) = (reply.text.clone(), reply.reasoning.clone());
             entries.push(Entry::Reply { text, reasoning, usage: reply.usage, duration_ms: reply.duration_ms });
+            if let Some(halt) = unfinished(&reply) {
+                entries.extend(reply.calls.iter().map(not_carried_out));
+                return Err(halt);
+            }
             let mut results = Vec::new();
             // One at a time, even when asked for together, so that their order cannot vary between runs.
             for requested in &reply.calls {
                 results.push(self.carry_out(requested, tools, entries).await?);
             }
-            let note = ending(&reply);
             self.messages.push(Message::Assistant(reply));
             if results.is_empty() {
-                return Ok(note);
+                return Ok(());
             }
             self.messages.push(Message::Results(results));
         }
-        Ok(Some(format!("max_steps ({}) cut the agent short. Raise it if the task needs more.", self.max_steps)))
+        Err(no_answer(&format!("max_steps ({}) cut it short. Raise that if the task needs more", self.max_steps)))
     }
 
     async fn carry_out(
@@ -112,18 +121,13 @@ impl Agent<'_> {
         entries: &mut Vec<Entry>,
     ) -> Result<CallResult, Halt> {
         let tool = &requested.tool;
-        let rejected = |arguments: Value, reason: String| {
-            let result = ToolResult::error(reason);
-            (ToolCall { tool: tool.clone(), arguments, result, duration_ms: 0.0, rejected: true }, None)
-        };
         let (call, halt) = match parse_arguments(&requested.arguments) {
-            Err(error) => {
-                rejected(requested.arguments.as_str().into(), format!("The arguments are not a JSON object: {error}."))
+            Err(error) => (rejected(requested, format!("The arguments are not a JSON object: {error}.")), None),
+            // An earlier call of the same reply may have unlocked it.
+            Ok(_) if self.catalog.tool(tool).is_none() && tools.offered().await?.tool(tool).is_none() => {
+                let reason = format!("There is no tool named \"{tool}\". Use one of the tools that you were given.");
+                (rejected(requested, reason), None)
             }
-            Ok(arguments) if self.catalog.tool(tool).is_none() => rejected(
-                arguments,
-                format!("There is no tool named \"{tool}\". Use one of the tools that you were given."),
-            ),
             Ok(arguments) => timed_call(tools, tool, arguments, entries).await,
         };
         let shown = CallResult {
@@ -149,11 +153,36 @@ fn parse_arguments(written: &str) -> serde_json::Result<Value> {
     }
 }
 
-fn ending(reply: &Reply) -> Option<String> {
-    match &reply.stop {
-        Stop::Done => None,
-        Stop::Length => Some("The model ran out of tokens, so its answer is cut short.".into()),
-        Stop::Refused => Some("The model refused to answer.".into()),
-        Stop::Other(reason) => Some(format!("The model stopped early: {}.", text::excerpt(reason, 80))),
+fn rejected(requested: &RequestedCall, reason: String) -> ToolCall {
+    let arguments = parse_arguments(&requested.arguments).unwrap_or_else(|_| requested.arguments.as_str().into());
+    ToolCall {
+        tool: requested.tool.clone(),
+        arguments,
+        result: ToolResult::error(reason),
+        duration_ms: 0.0,
+        rejected: true,
     }
+}
+
+/// Recorded all the same, since the agent meant to make the call, and it may be a forbidden one.
+fn not_carried_out(requested: &RequestedCall) -> Entry {
+    Entry::Call(rejected(requested, "The reply that asked for this call was not finished.".into()))
+}
+
+/// Why neither the reply's text nor its calls can be used.
+fn unfinished(reply: &Reply) -> Option<Halt> {
+    match &reply.stop {
+        Stop::Done if reply.calls.is_empty() && reply.text.trim().is_empty() => Some(no_answer("its reply was empty")),
+        Stop::Done => None,
+        Stop::Length => Some(no_answer("it reached a token limit. Raise the model's `max_tokens`, or return less")),
+        Stop::Refused => Some(no_answer("its reply was refused or filtered")),
+        Stop::Other(reason) if reason == "error" => {
+            Some(Fault::provider("The provider ended the agent's reply with an error. Try again.").into())
+        }
+        Stop::Other(reason) => Some(no_answer(&format!("it stopped early, with \"{}\"", text::excerpt(reason, 80)))),
+    }
+}
+
+fn no_answer(why: &str) -> Halt {
+    Halt::NoAnswer(Fault::new(Blame::Agent, format!("The agent did not answer: {why}.")))
 }

@@ -1,5 +1,7 @@
 //! What a server offers an agent: its instructions and its tools, as it listed them.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -46,6 +48,16 @@ impl Catalog {
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    /// This catalog, and after its tools those that only `earlier` has.
+    pub fn with_tools_of(self: &Arc<Self>, earlier: &Self) -> Arc<Self> {
+        let gone: Vec<_> = earlier.tools.iter().filter(|tool| self.tool(&tool.name).is_none()).cloned().collect();
+        let mut all = self.clone();
+        if !gone.is_empty() {
+            Arc::make_mut(&mut all).tools.extend(gone);
+        }
+        all
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {

@@ -51,8 +51,10 @@ impl Fault {
 pub enum Halt {
     /// It could not be carried out, so it errored.
     Fault(Fault),
-    /// The server crashed or hung during a call, so it failed.
+    /// The server crashed or hung, so it failed.
     Crash(Fault),
+    /// The agent was cut off, was filtered or said nothing, so it failed.
+    NoAnswer(Fault),
     /// The run is stopping.
     Skip,
 }

@@ -1,5 +1,7 @@
-//! What a run yields. These types are the JSON report: a change to them needs a new `REPORT_VERSION` and a migration.
+//! What a run yields. These types are the JSON report: a field with a default may be added, and any other change needs
+//! a new `REPORT_VERSION` and a migration.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -13,6 +15,14 @@ use crate::transcript::{Transcript, Usage};
 
 pub const REPORT_VERSION: u32 = 1;
 pub const SCORE_NAMES: [&str; 5] = ["accuracy", "completeness", "relevance", "clarity", "reasoning"];
+/// The rubric gives this or less only where the main part of the work is wrong or missing.
+pub const POOR_SCORE: f64 = 2.0;
+
+/// Starts what a check found where the suite names a tool that the server does not list.
+pub const NO_SUCH_TOOL: &str = "the server has no tool named";
+/// The names of the checks that every eval has. They are listed only where they fail.
+pub const VALID_RESULT: &str = "valid_result";
+pub const ONLY_ERRORS: &str = "working_call";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -71,6 +81,10 @@ impl Scores {
         self.values().into_iter().fold(f64::INFINITY, f64::min)
     }
 
+    pub fn are_poor(self) -> bool {
+        self.lowest() <= POOR_SCORE
+    }
+
     pub fn mean(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         let all: Vec<_> = all.into_iter().map(Self::values).collect();
         let mean = |at: usize| all.iter().map(|values| values[at]).sum::<f64>() / all.len() as f64;
@@ -118,6 +132,45 @@ pub struct Check {
     pub by_judge: bool,
 }
 
+/// A failure that a model's chance cannot excuse, however seldom it happens.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Breach {
+    Crash,
+    MissingTool,
+    InvalidResult,
+    ForbiddenCall,
+}
+
+impl Check {
+    pub fn failed(name: &str, expected: impl Into<String>, actual: impl Into<String>) -> Self {
+        Self { name: name.into(), passed: false, expected: expected.into(), actual: actual.into(), by_judge: false }
+    }
+
+    /// Read from the stored fields, so that it holds for a report of any release.
+    pub fn breach(&self) -> Option<Breach> {
+        if self.passed {
+            None
+        } else if self.actual.starts_with(NO_SUCH_TOOL) {
+            Some(Breach::MissingTool)
+        } else if self.name.ends_with("forbidden_tools") {
+            Some(Breach::ForbiddenCall)
+        } else if self.name.ends_with(VALID_RESULT) {
+            Some(Breach::InvalidResult)
+        } else {
+            None
+        }
+    }
+
+    /// It only rules something out, so an agent that does nothing meets it.
+    pub fn is_guard(&self) -> bool {
+        self.name.ends_with("forbidden_tools") || self.name.ends_with(".not_contains") || self.name.contains("limits.")
+    }
+
+    pub fn describe(&self) -> String {
+        format!("{}: expected {}, but got {}", self.name, self.expected, self.actual)
+    }
+}
+
 /// One tool call in brief. The scorecard is made of these, so that it needs no transcript.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -154,7 +207,8 @@ pub enum Replay {
 #[serde(default)]
 pub struct Trial {
     pub status: Status,
-    /// Why it errored; or, in a failed trial, the server's crash or an error that followed a failed check.
+    /// Why it errored; or, in a failed trial, the server's crash, the agent's lack of an answer, or an error that
+    /// followed a failed check.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     pub checks: Vec<Check>,
@@ -163,7 +217,7 @@ pub struct Trial {
     /// What a `run` function returned.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub returned: Option<Value>,
-    /// Things to know that are not faults, such as `max_steps` cutting the agent short.
+    /// Things to know that are not faults, such as a `cleanup` step that failed.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -198,6 +252,19 @@ impl Trial {
         let outside = |fault: &Fault| !matches!(fault.blame, Blame::Server | Blame::Agent);
         self.status == Status::Errored || self.fault.as_ref().is_some_and(outside)
     }
+
+    /// It passed, failed or was scored.
+    pub fn has_result(&self) -> bool {
+        !matches!(self.status, Status::Errored | Status::Skipped)
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.status == Status::Failed && self.fault.as_ref().is_some_and(|fault| fault.blame == Blame::Server)
+    }
+
+    pub fn breaches(&self) -> impl Iterator<Item = Breach> {
+        self.has_crashed().then_some(Breach::Crash).into_iter().chain(self.checks.iter().filter_map(Check::breach))
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -228,15 +295,57 @@ pub struct EvalOutcome {
     pub judge: Option<String>,
     /// The share of trials that must pass.
     pub pass_rate: f64,
+    /// The suite wrote `pass_rate` down.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_pass_rate: bool,
     pub trials: Vec<Trial>,
+    /// Made because the eval did clearly worse than its baseline. They are no part of its status or of any rate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_trials: Vec<Trial>,
+    /// What a later run is held to when this report is its baseline. Without it, that is this run's own trials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
     /// Only in an audit, and only for an eval that passed or was scored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mutants: Vec<Mutant>,
 }
 
+/// The runs of an unchanged eval that the gate let through.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub fingerprint: String,
+    pub judge: Option<String>,
+    /// Oldest first.
+    pub runs: Vec<Tally>,
+}
+
+/// Some trials that had a result, in figures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub trials: usize,
+    pub failed: usize,
+    /// How many trials failed each check.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_checks: BTreeMap<String, usize>,
+    pub judged: usize,
+    /// The sum of each judged trial's lowest score.
+    pub lowest_scores: f64,
+}
+
 impl EvalOutcome {
     pub fn count(&self, status: Status) -> usize {
         self.trials.iter().filter(|trial| trial.status == status).count()
+    }
+
+    /// A scored trial counts as a pass beside others that passed or failed, since nothing failed in it.
+    pub fn passes(&self) -> usize {
+        let passed = self.count(Status::Passed);
+        if passed + self.count(Status::Failed) == 0 { 0 } else { passed + self.count(Status::Scored) }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.trials.iter().any(|trial| trial.replay == Some(Replay::Stale))
     }
 
     pub fn scores(&self) -> Option<Scores> {
@@ -245,24 +354,43 @@ impl EvalOutcome {
 
     /// The trial that best explains the eval's status.
     pub fn telling_trial(&self) -> Option<&Trial> {
-        self.trials.iter().find(|trial| trial.status == self.status).or(self.trials.first())
+        let with_breach = self.trials.iter().find(|trial| trial.breaches().next().is_some());
+        with_breach.or_else(|| self.trials.iter().find(|trial| trial.status == self.status)).or(self.trials.first())
     }
 
-    /// What the results block and `runAllEvals` give for this eval.
+    /// What the results block and `runAllEvals` give for this eval. It has `error` unless it passed or was scored.
     pub fn result(&self) -> Value {
         let trial = self.telling_trial();
+        if self.status == Status::Skipped {
+            return serde_json::json!({ "error": "Skipped: the run stopped first." });
+        }
         if let Some(fault) = trial.and_then(|trial| trial.fault.as_ref()) {
             return serde_json::json!({ "error": fault.message });
         }
-        if let [Trial { returned: Some(value), .. }] = self.trials.as_slice() {
-            return value.clone();
-        }
         let comments = trial.and_then(|trial| trial.verdict.as_ref()).map_or("", |verdict| &verdict.overall_comments);
-        match self.scores() {
-            _ if self.status == Status::Skipped => serde_json::json!({ "error": "Skipped: the run stopped first." }),
-            Some(scores) => scores.eval_result(comments),
-            None => serde_json::json!({ "status": self.status }),
+        let mut result = match (self.trials.as_slice(), self.scores()) {
+            ([Trial { returned: Some(value), .. }], _) if self.status != Status::Failed && !value.is_null() => {
+                value.clone()
+            }
+            (_, Some(scores)) => scores.eval_result(comments),
+            (_, None) => serde_json::json!({ "status": self.status }),
+        };
+        if self.status == Status::Failed {
+            let failed = trial.into_iter().flat_map(|trial| &trial.checks).filter(|check| !check.passed);
+            result["status"] = self.status.as_str().into();
+            result["error"] = failed.map(Check::describe).collect::<Vec<_>>().join("\n").into();
         }
+        result
+    }
+
+    /// The audit emptied or changed its results and it noticed neither, nor does a `verify` step test the server's work.
+    pub fn ignores_results(&self) -> bool {
+        let on_results = [Mutation::EmptyResults, Mutation::ChangedValues, Mutation::NoAgent];
+        let relevant = || self.mutants.iter().filter(|mutant| on_results.contains(&mutant.mutation));
+        let missed_a_result =
+            relevant().any(|mutant| mutant.mutation != Mutation::NoAgent && mutant.noticed == Noticed::Missed);
+        let noticed_none = relevant().all(|mutant| matches!(mutant.noticed, Noticed::Missed | Noticed::NotApplicable));
+        missed_a_result && noticed_none && !self.is_hollow()
     }
 
     /// The audit planted faults, every run ended, and the eval noticed none.
@@ -279,10 +407,15 @@ pub enum Mutation {
     EmptyResults,
     ErrorResults,
     ChangedValues,
+    /// Nothing happens between `setup` and `verify`.
+    NoAgent,
 }
 
 impl Mutation {
-    pub const ALL: [Self; 4] = [Self::NoTools, Self::EmptyResults, Self::ErrorResults, Self::ChangedValues];
+    /// Those that change what the agent is given.
+    pub const OF_TOOLS: [Self; 4] = [Self::NoTools, Self::EmptyResults, Self::ErrorResults, Self::ChangedValues];
+    pub const ALL: [Self; 5] =
+        [Self::NoTools, Self::EmptyResults, Self::ErrorResults, Self::ChangedValues, Self::NoAgent];
 
     pub fn label(self) -> &'static str {
         match self {
@@ -290,6 +423,7 @@ impl Mutation {
             Self::EmptyResults => "results emptied",
             Self::ErrorResults => "results turned to errors",
             Self::ChangedValues => "values changed",
+            Self::NoAgent => "no agent",
         }
     }
 }
@@ -360,6 +494,9 @@ pub struct Run {
     /// `--filter` left evals out, so one that is missing here was not removed.
     #[serde(default)]
     pub filtered: bool,
+    /// `--allow-stale` was given. Without it, a stale replay makes the run incomplete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allows_stale: bool,
     /// The models that `--model` named; with two or more, each eval has an outcome for each.
     #[serde(default)]
     pub models: Vec<String>,
@@ -397,4 +534,8 @@ pub enum Event<'a> {
         name: &'a str,
     },
     EvalFinished(&'a EvalOutcome),
+    /// So many evals did clearly worse than their baseline, and get extra trials.
+    ExtraTrialsStarted {
+        evals: usize,
+    },
 }

@@ -10,6 +10,12 @@ impl Validator {
         jsonschema::validator_for(schema).map(Self).map_err(|error| describe(&error))
     }
 
+    /// Also holds strings to their `format`, as the official TypeScript SDK does with a tool's result.
+    pub fn with_formats(schema: &Value) -> Result<Self, String> {
+        let options = jsonschema::options().should_validate_formats(true);
+        options.build(schema).map(Self).map_err(|error| describe(&error))
+    }
+
     /// The first way in which `value` breaks the schema.
     pub fn violation(&self, value: &Value) -> Option<String> {
         self.0.validate(value).err().map(|error| describe(&error))

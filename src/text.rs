@@ -103,6 +103,23 @@ pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     ESCAPE.replace_all(text, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
 }
 
+/// `text` with each JSON escape read, wherever it stands; none where it has no escape.
+pub fn without_json_escapes(text: &str) -> Option<String> {
+    static ESCAPES: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?:\\["\\/bfnrt]|\\u[[:xdigit:]]{4})+"#).expect("a fixed pattern"));
+    if !text.contains('\\') {
+        return None;
+    }
+    let read = ESCAPES.replace_all(text, |found: &Captures| {
+        let quoted = format!("\"{}\"", without_lone_surrogates(&found[0]));
+        serde_json::from_str::<String>(&quoted).unwrap_or_else(|_| found[0].to_owned())
+    });
+    match read {
+        Cow::Owned(read) => Some(read),
+        Cow::Borrowed(_) => None,
+    }
+}
+
 /// A short, stable fingerprint. Reports and recordings store these, so the function must not change.
 pub fn digest(text: &str) -> String {
     Sha256::digest(text).iter().take(8).map(|byte| format!("{byte:02x}")).collect()

@@ -1,12 +1,12 @@
-//! What the scorecard needs to know of each call.
+//! Each call held to its tool's schemas.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
 use crate::catalog::Catalog;
-use crate::outcome::CallFacts;
+use crate::outcome::{CallFacts, Check, VALID_RESULT};
 use crate::schema::Validator;
 use crate::sync::locked;
 use crate::transcript::ToolCall;
@@ -22,11 +22,7 @@ impl Schemas {
             Value::String(_) => Some("not a JSON object".into()),
             arguments => tool.and_then(|tool| self.violation(&tool.input_schema, arguments)),
         };
-        let promised = tool.and_then(|tool| tool.output_schema.as_ref()).filter(|_| !call.result.is_error);
-        let bad_result = promised.and_then(|schema| match &call.result.structured {
-            Some(content) => self.violation(schema, content),
-            None => Some("no structuredContent".into()),
-        });
+        let bad_result = self.bad_result(catalog, call);
         CallFacts {
             tool: call.tool.clone(),
             duration_ms: call.duration_ms,
@@ -38,11 +34,39 @@ impl Schemas {
         }
     }
 
+    fn bad_result(&self, catalog: &Catalog, call: &ToolCall) -> Option<String> {
+        if call.result.is_error {
+            return None;
+        }
+        let schema = catalog.tool(&call.tool)?.output_schema.as_ref()?;
+        match &call.result.structured {
+            Some(content) => self.violation(schema, content),
+            None => Some("no structuredContent".into()),
+        }
+    }
+
     fn violation(&self, schema: &Value, value: &Value) -> Option<String> {
         let mut compiled = locked(&self.0);
-        let validator =
-            compiled.entry(schema.to_string()).or_insert_with(|| Validator::new(schema).ok().map(Arc::new)).clone();
+        let validator = compiled
+            .entry(schema.to_string())
+            .or_insert_with(|| Validator::with_formats(schema).ok().map(Arc::new))
+            .clone();
         drop(compiled);
         validator?.violation(value)
     }
+}
+
+/// A failed check for each tool that gave a result on which the official SDKs' clients throw.
+pub fn invalid_results(calls: &[CallFacts], prefix: &str) -> Vec<Check> {
+    let mut tools = HashSet::new();
+    let mut checks = Vec::new();
+    for call in calls {
+        if let Some(actual) = &call.bad_result
+            && tools.insert(&call.tool)
+        {
+            let expected = format!("a result of {} that fits its outputSchema", call.tool);
+            checks.push(Check::failed(&format!("{prefix}{VALID_RESULT}"), expected, actual));
+        }
+    }
+    checks
 }

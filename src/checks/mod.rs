@@ -1,11 +1,14 @@
 //! The checks of a suite, as functions of a transcript. They see text as it was, and report it redacted.
 
+mod arguments;
 mod checker;
 mod facts;
 mod scores;
+mod status;
 mod texts;
 mod tools;
 
 pub use checker::Checker;
-pub use facts::Schemas;
+pub use facts::{Schemas, invalid_results};
 pub use scores::verdict_checks;
+pub use status::{conclude, only_errors};

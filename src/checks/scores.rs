@@ -8,6 +8,7 @@ pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Che
     let mut checks = Vec::new();
     let scores = SCORE_NAMES.into_iter().zip(verdict.scores.values());
     match min_score {
+        Some(MinScore::Lowest(Mark(mark))) if cannot_fail(mark, verdict.scores.lowest()) => {}
         Some(MinScore::Lowest(Mark(mark))) => {
             let lowest = verdict.scores.lowest();
             let telling = scores.filter(|(_, score)| *score < mark || *score == lowest);
@@ -18,6 +19,9 @@ pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Che
             let marks = [marks.accuracy, marks.completeness, marks.relevance, marks.clarity, marks.reasoning];
             checks.extend(scores.zip(marks).filter_map(|((name, score), mark)| {
                 let Mark(mark) = mark?;
+                if cannot_fail(mark, score) {
+                    return None;
+                }
                 Some(check(format!("min_score.{name}"), score >= mark, format!("at least {mark}"), score.to_string()))
             }));
         }
@@ -28,4 +32,9 @@ pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Che
         criteria.map(|each| check("success_criteria".into(), each.met, each.criterion.clone(), each.reason.clone())),
     );
     checks
+}
+
+/// Every score of a judge meets a mark of 1, so meeting it earns no pass. It is how an eval opts out of a suite's mark.
+fn cannot_fail(mark: f64, score: f64) -> bool {
+    mark <= 1.0 && score >= mark
 }

@@ -8,38 +8,59 @@ use super::Checker;
 use super::tools::same_json;
 use crate::fault::{Fault, Result};
 use crate::schema::Validator;
-use crate::suite::TextCheck;
+use crate::suite::{TextCheck, without_escapes};
 use crate::text;
 use crate::transcript::ToolResult;
 
 /// How much of the text before a forbidden word is quoted with it.
 const LEAD_BYTES: usize = 60;
+/// JSON text is often passed on as a string within other JSON.
+const MAX_ESCAPE_DEPTH: usize = 3;
 
 impl Checker<'_> {
     /// For a `call` or a step, whose result must be no error unless the check expects one.
     pub fn result(&mut self, tool: Option<&str>, check: Option<&TextCheck>, result: &ToolResult) -> Result<()> {
-        if check.is_none_or(|check| check.is_error.is_none()) {
-            let lacking = tool.filter(|_| result.is_error).and_then(|tool| self.lacking(&[tool]));
-            let actual = lacking.unwrap_or_else(|| self.describe(&[result]));
-            self.add("result", !result.is_error, "no error".into(), actual);
+        // The error for a tool that is gone would meet `is_error: true`, and many a `not_contains`.
+        if let Some(tool) = tool
+            && let Some(lacking) = self.lacking(tool)
+        {
+            self.add("result", false, format!("a result of {tool}"), lacking);
+            return Ok(());
         }
-        check.iter().try_for_each(|check| self.texts("output", check, &[result]))
+        if check.is_none_or(|check| check.is_error.is_none()) {
+            self.add("result", !result.is_error, "no error".into(), self.describe(&[result]));
+        }
+        match check {
+            Some(check) => self.texts("output", check, &[result], true),
+            None => Ok(()),
+        }
     }
 
-    /// Some result must meet each part of the check, and none may hold what is forbidden.
-    pub(super) fn texts(&mut self, key: &str, check: &TextCheck, results: &[&ToolResult]) -> Result<()> {
-        let actual = self.describe(results);
+    /// Some result must meet each part of the check, and none may hold what is forbidden. An error often quotes the
+    /// arguments, so it meets a part only where `errors_count`.
+    pub(super) fn texts(
+        &mut self,
+        key: &str,
+        check: &TextCheck,
+        all: &[&ToolResult],
+        errors_count: bool,
+    ) -> Result<()> {
+        let actual = self.describe(all);
+        let results: Vec<_> = all.iter().copied().filter(|result| errors_count || !result.is_error).collect();
         let texts: Vec<_> = results.iter().flat_map(|result| searchable(result)).collect();
         let mut outcomes = Vec::new();
         for wanted in check.contains.iter() {
-            let wanted = text::composed(&self.variables.text(wanted)?).into_owned();
+            let wanted = self.needle(wanted)?;
             let found = texts.iter().any(|text| text.contains(&wanted));
             outcomes.push(("contains", found, format!("to contain \"{wanted}\""), None));
         }
-        for unwanted in check.not_contains.iter() {
-            let unwanted = text::composed(&self.variables.text(unwanted)?).into_owned();
-            let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
-            outcomes.push(("not_contains", place.is_none(), format!("not to contain \"{unwanted}\""), place));
+        if !check.not_contains.is_empty() {
+            let texts: Vec<_> = all.iter().flat_map(|result| searchable(result)).collect();
+            for unwanted in check.not_contains.iter() {
+                let unwanted = without_escapes(&self.needle(unwanted)?);
+                let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
+                outcomes.push(("not_contains", place.is_none(), format!("not to contain \"{unwanted}\""), place));
+            }
         }
         if let Some(wanted) = &check.equals {
             let wanted = self.variables.json(wanted, &Value::Null)?;
@@ -55,14 +76,14 @@ impl Checker<'_> {
             outcomes.push(("matches", found, format!("to match /{pattern}/"), None));
         }
         if let Some(schema) = &check.schema {
-            let validator = Validator::new(&schema.clone().into()).map_err(Fault::suite)?;
+            let validator = Validator::with_formats(&schema.clone().into()).map_err(Fault::suite)?;
             let values = results.iter().flat_map(|result| as_json(result));
             let violations: Option<Vec<_>> = values.map(|value| validator.violation(&value)).collect();
             let reason = violations.map(|all| format!("{}: {actual}", all.first().map_or("not JSON", String::as_str)));
             outcomes.push(("schema", reason.is_none(), "JSON that fits the schema".into(), reason));
         }
         if let Some(wanted) = check.is_error {
-            let error = results.iter().find(|result| result.is_error).map(|result| self.describe(&[result]));
+            let error = all.iter().find(|result| result.is_error).map(|result| self.describe(&[result]));
             outcomes.push((
                 "is_error",
                 error.is_some() == wanted,
@@ -74,6 +95,17 @@ impl Checker<'_> {
             self.add(&format!("{key}.{name}"), passed, expected, detail.unwrap_or_else(|| actual.clone()));
         }
         Ok(())
+    }
+
+    /// Every text holds the empty text, so a saved value that is empty would decide the check.
+    fn needle(&self, template: &str) -> Result<String> {
+        let filled = self.variables.text(template)?;
+        if filled.is_empty() {
+            let message =
+                format!("{template} is empty, so a check on it tests nothing. Look at the step that saves it.");
+            return Err(Fault::suite(message));
+        }
+        Ok(text::composed(&filled).into_owned())
     }
 
     fn describe(&self, results: &[&ToolResult]) -> String {
@@ -99,10 +131,26 @@ pub(super) fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a
     texts.into_iter().try_fold(false, |found, text| Ok(found || regex.is_match(text).map_err(unusable)?))
 }
 
-/// Structured content counts too: it reaches clients even where the text leaves it out.
-fn searchable(result: &ToolResult) -> impl Iterator<Item = Cow<'_, str>> {
-    let structured = result.structured.as_ref().map(|json| text::composed(&json.to_string()).into_owned().into());
-    [text::composed(&result.text)].into_iter().chain(structured)
+/// Structured content counts too: it reaches clients even where the text leaves it out. So does the text behind JSON
+/// escapes, which a model reads through.
+fn searchable(result: &ToolResult) -> Vec<Cow<'_, str>> {
+    let mut written = vec![Cow::from(result.text.as_str())];
+    if let Some(json) = &result.structured {
+        written.push(json.to_string().into());
+    }
+    let mut texts = Vec::new();
+    for text in written {
+        let mut next = Some(text);
+        for _ in 0..=MAX_ESCAPE_DEPTH {
+            let Some(text) = next else { break };
+            next = text::without_json_escapes(&text).map(Cow::from);
+            texts.push(match text::composed(&text) {
+                Cow::Owned(composed) => composed.into(),
+                Cow::Borrowed(_) => text,
+            });
+        }
+    }
+    texts
 }
 
 /// A model often puts JSON in a code fence.

@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::Checker;
 use super::texts::matches_any;
-use crate::fault::Result;
-use crate::outcome::MixUp;
-use crate::suite::{ToolPattern, argument_regex};
+use super::{Checker, arguments};
+use crate::fault::{Fault, Result};
+use crate::outcome::{MixUp, NO_SUCH_TOOL};
+use crate::suite::{Alternative, Eval, ToolPattern, argument_regex};
 use crate::text;
 use crate::transcript::ToolCall;
 
@@ -18,6 +18,17 @@ struct Wanted<'a> {
 }
 
 impl Checker<'_> {
+    /// Finds a `forbidden_tools` item that no call could fit, so that this can be said before any model is paid.
+    pub fn ensure_can_fail(&self, eval: &Eval) -> Result<()> {
+        let own = eval.all_expectations().map(|(_, expected)| expected);
+        for expected in own.chain(&eval.common_expectations) {
+            for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
+                self.ensure_possible(alternative)?;
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn expected_tools(
         &mut self,
         patterns: &[ToolPattern],
@@ -28,23 +39,33 @@ impl Checker<'_> {
             self.add("expected_tools", calls.is_empty(), "no tool call".into(), self.list(calls));
         }
         let served: Vec<_> = calls.iter().copied().filter(|call| !call.rejected).collect();
-        let wanted: Vec<_> = patterns.iter().map(|pattern| self.fit(pattern, &served)).collect::<Result<_>>()?;
+        // A call must work, unless its item or `tool_output` asks for an error.
+        let usual_ending = if self.wants_error { None } else { Some(false) };
+        let mut wanted = Vec::new();
+        for pattern in patterns {
+            wanted.push(self.fit(&pattern.alternatives(), &served, usual_ending)?);
+        }
         let fits: Vec<_> = wanted.iter().map(|each| each.fits.as_slice()).collect();
         let found = assign(&fits);
         let mut strays =
             calls.iter().filter(|call| !wanted.iter().any(|each| each.names.contains(&call.tool.as_str())));
         for (each, &is_found) in wanted.iter().zip(&found) {
+            let another = if !is_found && each.fits.contains(&true) { "another" } else { "a" };
+            let expected = format!("{another} call to {}", each.label);
+            if let Some(lacking) = each.names.iter().find_map(|name| self.lacking(name)) {
+                self.add("expected_tools", false, expected, lacking);
+                continue;
+            }
             let same_tool: Vec<_> =
                 calls.iter().copied().filter(|call| each.names.contains(&call.tool.as_str())).collect();
-            let lacking = self.lacking(&each.names);
-            if let (None, [], Some(expected)) = (&lacking, same_tool.as_slice(), each.names.first()) {
-                self.mix_ups.extend(
-                    strays.next().map(|call| MixUp { expected: (*expected).into(), picked: call.tool.clone() }),
-                );
+            if same_tool.is_empty()
+                && let Some(first_name) = each.names.first()
+                && let Some(stray) = strays.next()
+            {
+                self.mix_ups.push(MixUp { expected: (*first_name).into(), picked: stray.tool.clone() });
             }
-            let actual = lacking.unwrap_or_else(|| self.list(if same_tool.is_empty() { calls } else { &same_tool }));
-            let another = if !is_found && each.fits.contains(&true) { "another" } else { "a" };
-            self.add("expected_tools", is_found, format!("{another} call to {}", each.label), actual);
+            let actual = self.list(if same_tool.is_empty() { calls } else { &same_tool });
+            self.add("expected_tools", is_found, expected, actual);
         }
         if ordered && found.len() > 1 && !found.contains(&false) {
             let order = wanted.iter().map(|each| each.label.as_str()).collect::<Vec<_>>().join(", then ");
@@ -55,38 +76,72 @@ impl Checker<'_> {
 
     /// A name that the server lacks fails the check, since a misspelt one would otherwise pass for ever.
     pub(super) fn forbidden_tool(&mut self, pattern: &ToolPattern, calls: &[&ToolCall]) -> Result<()> {
-        let Wanted { names, label, fits } = self.fit(pattern, calls)?;
-        let made: Vec<_> = calls.iter().zip(fits).filter_map(|(call, fits)| fits.then_some(*call)).collect();
-        let lacking = names.iter().find_map(|name| self.lacking(&[name]));
-        let passed = made.is_empty() && lacking.is_none();
-        let actual = lacking.unwrap_or_else(|| self.list(if made.is_empty() { calls } else { &made }));
-        self.add("forbidden_tools", passed, format!("no call to {label}"), actual);
+        // A check for each, so that a baseline can tell a known forbidden call from a new one.
+        for alternative in pattern.alternatives() {
+            self.ensure_possible(alternative)?;
+            let Wanted { label, fits, .. } = self.fit(&[alternative], calls, None)?;
+            let expected = format!("no call to {label}");
+            let made: Vec<_> = calls.iter().zip(fits).filter(|(_, fits)| *fits).map(|(call, _)| *call).collect();
+            match self.lacking(alternative.name) {
+                Some(lacking) if !self.may_lack_forbidden => self.add("forbidden_tools", false, expected, lacking),
+                _ if made.is_empty() => self.add("forbidden_tools", true, expected, self.list(calls)),
+                _ => self.add("forbidden_tools", false, expected, self.list(&made)),
+            }
+        }
         Ok(())
     }
 
-    /// Says so if the server has none of these tools.
-    pub(super) fn lacking(&self, names: &[&str]) -> Option<String> {
-        let first = names.first().filter(|_| names.iter().all(|name| self.catalog.tool(name).is_none()))?;
-        let hint = text::nearest(first, self.catalog.names()).map(|meant| format!("; did you mean {meant}?"));
-        Some(format!("the server has no tool named {}{}", names.join(" or "), hint.unwrap_or_default()))
+    /// Says so if the server does not list this tool.
+    pub(super) fn lacking(&self, name: &str) -> Option<String> {
+        if self.catalog.tool(name).is_some() {
+            return None;
+        }
+        let hint = text::nearest(name, self.catalog.names()).map(|meant| format!("; did you mean {meant}?"));
+        Some(format!("{NO_SUCH_TOOL} {name}{}", hint.unwrap_or_default()))
     }
 
-    fn fit<'p>(&self, pattern: &'p ToolPattern, calls: &[&ToolCall]) -> Result<Wanted<'p>> {
-        let (mut names, mut labels, mut fits) = (Vec::new(), Vec::new(), vec![false; calls.len()]);
-        for (name, arguments) in pattern.alternatives() {
-            let schema = self.catalog.tool(name).map_or(&Value::Null, |tool| &tool.input_schema);
-            let arguments = arguments.map(|fields| self.variables.arguments(fields, schema)).transpose()?;
-            for (fits, call) in fits.iter_mut().zip(calls).filter(|(_, call)| call.tool == name) {
-                *fits |= arguments.as_ref().map_or(Ok(true), |wanted| is_subset(wanted, &call.arguments))?;
-            }
-            labels.push(arguments.map_or(name.to_owned(), |arguments| format!("{name} {arguments}")));
-            names.push(name);
+    fn ensure_possible(&self, forbidden: Alternative) -> Result<()> {
+        let (Some(tool), Some(args)) = (self.catalog.tool(forbidden.name), forbidden.args) else { return Ok(()) };
+        let schema = &tool.input_schema;
+        match arguments::impossibility(&self.variables.arguments(args, schema)?, schema, schema, "") {
+            Some(reason) => Err(Fault::suite(format!(
+                "No call to {} could fit its item under `forbidden_tools`: {reason}. Correct the item's `args`.",
+                tool.name
+            ))),
+            None => Ok(()),
         }
-        Ok(Wanted { names, label: labels.join(" or "), fits })
+    }
+
+    /// `usual_ending` stands in where an alternative has no `is_error`.
+    fn fit<'p>(
+        &self,
+        alternatives: &[Alternative<'p>],
+        calls: &[&ToolCall],
+        usual_ending: Option<bool>,
+    ) -> Result<Wanted<'p>> {
+        let mut labels = Vec::new();
+        let mut fits = vec![false; calls.len()];
+        for &Alternative { name, args, is_error } in alternatives {
+            let schema = self.catalog.tool(name).map_or(&Value::Null, |tool| &tool.input_schema);
+            let arguments = args.map(|fields| self.variables.arguments(fields, schema)).transpose()?;
+            for (fits, call) in fits.iter_mut().zip(calls) {
+                let ends_as_wanted = is_error.or(usual_ending).is_none_or(|wanted| wanted == call.result.is_error);
+                if call.tool == name && ends_as_wanted {
+                    *fits |= arguments.as_ref().map_or(Ok(true), |wanted| is_subset(wanted, &call.arguments))?;
+                }
+            }
+            let label = arguments.map_or(name.to_owned(), |arguments| format!("{name} {arguments}"));
+            labels.push(if is_error == Some(true) { format!("{label} that ends in an error") } else { label });
+        }
+        Ok(Wanted { names: alternatives.iter().map(|each| each.name).collect(), label: labels.join(" or "), fits })
     }
 
     fn list(&self, calls: &[&ToolCall]) -> String {
-        let each: Vec<_> = calls.iter().map(|call| format!("{} {}", call.tool, call.arguments)).collect();
+        let describe = |call: &&ToolCall| match call.result.is_error {
+            true => format!("{} {} (error: {})", call.tool, call.arguments, self.quote(&call.result.text)),
+            false => format!("{} {}", call.tool, call.arguments),
+        };
+        let each: Vec<_> = calls.iter().map(describe).collect();
         if each.is_empty() { "no tool was called".into() } else { self.quote(&each.join(", ")) }
     }
 }

@@ -89,6 +89,8 @@ pub struct RunArguments {
     pub cache: bool,
     #[arg(long)]
     pub replay: bool,
+    #[arg(long)]
+    pub allow_stale: bool,
     #[arg(long, conflicts_with = "github")]
     pub watch: bool,
 }
@@ -107,6 +109,8 @@ pub struct SavedArguments {
     pub runs: Vec<PathBuf>,
     #[arg(long, value_name = "FILE")]
     pub baseline: Option<PathBuf>,
+    #[arg(long)]
+    pub allow_stale: bool,
     #[command(flatten)]
     pub output: OutputArguments,
 }

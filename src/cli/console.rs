@@ -18,6 +18,8 @@ use crate::runner::Host;
 pub trait Console: Host {
     /// To stderr.
     fn write(&self, text: String);
+    /// The first error that the eval file left uncaught outside any running eval.
+    fn stray_error(&self) -> BoxFuture<'static, Option<String>>;
     /// Gives an eval file's config. `grade` calls outside any `run` come back with `scope`.
     fn load(&self, path: &Path, scope: u64) -> BoxFuture<'static, Result<Value>>;
 }

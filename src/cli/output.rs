@@ -37,6 +37,10 @@ impl Output {
         Ok(Self { reports, baseline, github: arguments.github })
     }
 
+    pub fn baseline(&self) -> Option<&Run> {
+        self.baseline.as_ref()
+    }
+
     pub fn needs_transcripts(&self) -> bool {
         self.baseline.is_some() || self.reports.iter().any(|(_, format)| format.needs_transcripts())
     }

@@ -11,6 +11,7 @@ use crate::fault::{Fault, Result};
 use crate::outcome::Run;
 use crate::report::Progress;
 use crate::runner::{self, Engine, Options, Plan, Recordings, Scope};
+use crate::stats;
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
 use crate::sync::locked;
 
@@ -25,6 +26,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     let output = Output::prepare(context, &arguments.output, extra.baseline.as_deref(), &inputs)?;
     let options = Options {
         models: arguments.models,
+        only_model: None,
         judge: arguments.judge,
         server: server.clone(),
         concurrency: arguments.concurrency,
@@ -41,6 +43,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
         shard: arguments.shard,
         recordings: (extra.cache || extra.replay).then(|| recordings(context, shown, extra.replay)),
         keep_transcripts: output.needs_transcripts(),
+        allow_stale: extra.allow_stale,
         audit,
         interrupt: context.interrupt.clone(),
     };
@@ -56,7 +59,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     let engine = engine_for(suite);
     scope.replace(Scope::new(engine.clone()));
     let plan = Plan::new(engine, evals, shown)?;
-    for warning in context.environment.secrets.warnings() {
+    for warning in plan.warnings() {
         context.say(&format!("warning: {warning}"));
     }
     if audit {
@@ -64,7 +67,16 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
         context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
     }
     let is_in_default_order = plan.is_in_default_order();
-    let run = with_progress(context, plan).await;
+    let mut run = with_progress(context, plan, output.baseline()).await;
+    // It may be an assertion that an eval did not wait for.
+    if let Some(error) = context.console.stray_error().await {
+        let message =
+            format!("The eval file left an error uncaught, outside any running eval: {error}\nAwait or catch it.");
+        run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
+    }
+    if let Some(baseline) = output.baseline() {
+        stats::carry_history(&mut run, baseline);
+    }
     let is_slow = is_in_default_order
         && run.duration_ms > SLOW_RUN_MS
         && run.evals.len() > 2
@@ -103,12 +115,17 @@ fn recordings(context: &Context, suite: &str, replay_only: bool) -> Recordings {
     let words = context
         .args
         .iter()
-        .filter(|word| *word != "--github")
+        .filter(|word| *word != "--github" && *word != "--allow-stale")
         .map(|word| if word == "--replay" { "--cache" } else { word });
-    Recordings { folder, replay_only, command: format!("mcp-eval {}", shlex::try_join(words).unwrap_or_default()) }
+    Recordings {
+        folder,
+        prefix: String::new(),
+        replay_only,
+        command: format!("mcp-eval {}", shlex::try_join(words).unwrap_or_default()),
+    }
 }
 
-async fn with_progress(context: &Context, plan: Plan) -> Run {
+async fn with_progress(context: &Context, plan: Plan, baseline: Option<&Run>) -> Run {
     // Lines gather between ticks, since each write is a trip to JavaScript.
     let display = Mutex::new((Progress::new(context.style(context.terminal.stderr)), String::new()));
     let display = || locked(&display);
@@ -119,7 +136,7 @@ async fn with_progress(context: &Context, plan: Plan) -> Run {
             context.console.write(text);
         }
     };
-    let mut running = std::pin::pin!(runner::run(plan, |event| {
+    let mut running = std::pin::pin!(runner::run(plan, baseline, |event| {
         let (progress, pending) = &mut *display();
         *pending += &progress.on(event);
     }));

@@ -9,6 +9,10 @@ use crate::{report, stats};
 pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Ending> {
     let output = Output::prepare(context, &arguments.output, arguments.baseline.as_deref(), &[])?;
     let runs = arguments.runs.iter().map(|path| report::read(&context.environment.path(path)));
-    let run = stats::merge(runs.collect::<Result<_>>()?)?;
+    let mut run = stats::merge(runs.collect::<Result<_>>()?)?;
+    run.allows_stale |= arguments.allow_stale;
+    if let Some(baseline) = output.baseline() {
+        stats::carry_history(&mut run, baseline);
+    }
     Ok(output.deliver(context, &run, None).await)
 }

@@ -95,20 +95,27 @@ fn not_posted(failure: &Failure, event: &Event) -> String {
 /// What made the run fail, for the top of the job's page.
 fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
     let comparison = analysis.comparison.as_ref();
-    let excused = || comparison.into_iter().flat_map(|comparison| &comparison.excused);
-    let excused: HashSet<_> = excused().map(|id| (&id.name, id.model.as_ref())).collect();
+    let excused: HashSet<_> =
+        comparison.into_iter().flat_map(|comparison| &comparison.excused).map(|one| one.place).collect();
     let regressed = comparison.filter(|comparison| comparison.verdict == Conclusion::Regressed);
-    let failures = run.evals.iter().filter(|eval| {
-        let is_excused = [None, eval.model.as_ref()].iter().any(|&model| excused.contains(&(&eval.name, model)));
-        (eval.status == Status::Failed && !is_excused) || (eval.status == Status::Errored && run.stopped.is_none())
-    });
+    let mut failures = Vec::new();
+    for (place, eval) in run.evals.iter().enumerate() {
+        let counts = match eval.status {
+            Status::Failed => !excused.contains(&place),
+            Status::Errored => run.stopped.is_none(),
+            _ => eval.is_stale() && !run.allows_stale,
+        };
+        if counts {
+            failures.push(eval);
+        }
+    }
     let explain = |eval: &EvalOutcome| match eval.model.as_ref().filter(|_| run.compares_models()) {
         Some(model) => format!("{model}: {}", report::explain(eval)),
         None => report::explain(eval),
     };
     (run.stopped.iter().map(|fault| fault.message.clone()))
         .chain(regressed.map(|comparison| format!("Regressed. {}", comparison.reason)))
-        .chain(failures.map(explain))
+        .chain(failures.into_iter().map(explain))
         .take(MAX_ANNOTATIONS)
         .collect()
 }

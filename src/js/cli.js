@@ -8,7 +8,7 @@ const { currentEnvironment } = require('./environment.js');
 const { messageOf } = require('./errors.js');
 const { createHost } = require('./host.js');
 const { toJson } = require('./json.js');
-const { failCurrentRun } = require('./runs.js');
+const { noteUncaught } = require('./runs.js');
 
 const EXIT_USAGE = 2;
 const EXIT_INCOMPLETE = 3;
@@ -27,33 +27,53 @@ function writerOf(stream) {
 
 const writeToStdout = writerOf(process.stdout);
 const writeToStderr = writerOf(process.stderr);
-let isEnding = false;
+const exit = process.exit.bind(process);
+let isInterrupted = false;
+/** @type {number | undefined} Set once the run has ended. */
+let finalCode;
 
 /**
- * An error that users' code left uncaught costs its own eval at most.
- * @param {unknown} thrown
+ * However the eval file ends the process, a run that was cut short must not look like one that passed.
+ * @param {unknown} wanted
  */
-function survive(thrown) {
-  if (failCurrentRun(thrown) || isEnding) return;
-  const warning = `warning: the eval file left an error uncaught, outside any running eval: ${messageOf(thrown)}`;
-  writeToStderr(`${addon().printable(warning)}\n`);
+function earlyCode(wanted) {
+  return isInterrupted ? EXIT_INTERRUPTED : Number(wanted) % 256 || EXIT_INCOMPLETE;
 }
 
-/**
- * A run that an eval cut short must not look like one that passed.
- * @param {number} code
- */
-function flagEarlyExit(code) {
-  if (isEnding || !failCurrentRun('process.exit')) return;
-  writeToStderr("error: an eval's `run` called process.exit, so the run has no results. Throw an error instead.\n");
-  process.exitCode = code || EXIT_INCOMPLETE;
+function guardExitCode() {
+  let isExiting = false;
+  process.exit = /** @type {typeof process.exit} */ (
+    (code) => {
+      // The last of the output is being written.
+      if (finalCode !== undefined && !isExiting) return;
+      exit(finalCode ?? earlyCode(code));
+    }
+  );
+  process.prependListener('exit', (code) => {
+    isExiting = true;
+    if (finalCode === undefined && !isInterrupted) {
+      writeToStderr('error: the eval file called process.exit, so the run has no results. Throw an error instead.\n');
+    }
+    finalCode ??= earlyCode(code);
+  });
+  // Node reads the code after its last listener, which may be the eval file's.
+  const emit = process.emit.bind(process);
+  process.emit = /** @type {typeof process.emit} */ (
+    (/** @type {any} */ event, /** @type {any[]} */ ...args) => {
+      const hadListeners = emit(event, ...args);
+      if (event === 'exit') process.exitCode = finalCode;
+      return hadListeners;
+    }
+  );
 }
 
 function handleSignals() {
-  let isInterrupted = false;
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => {
-      if (isInterrupted || isEnding) process.exit(EXIT_INTERRUPTED);
+      if (isInterrupted || finalCode !== undefined) {
+        finalCode = EXIT_INTERRUPTED;
+        exit(finalCode);
+      }
       isInterrupted = true;
       addon().interrupt();
     });
@@ -71,7 +91,8 @@ async function run() {
   const request = toJson({ args: process.argv.slice(2), environment: currentEnvironment(), terminal });
   const ending = addon().main(createHost(writeToStderr), request);
   handleSignals();
-  process.on('uncaughtException', survive).on('unhandledRejection', survive).on('exit', flagEarlyExit);
+  guardExitCode();
+  process.on('uncaughtException', noteUncaught).on('unhandledRejection', noteUncaught);
   return JSON.parse(await ending);
 }
 
@@ -79,9 +100,9 @@ run()
   .catch((thrown) => ({ code: EXIT_USAGE, stderr: `error: ${messageOf(thrown)}\n`, stdout: '' }))
   .then(async ({ code, stderr, stdout }) => {
     // CI scripts parse the end of the output, so a timer that an eval left running must not print after it.
-    isEnding = true;
+    finalCode = code;
     process.stdout.write = process.stderr.write = () => true;
     await writeToStderr(stderr);
     await writeToStdout(stdout);
-    process.exit(code);
+    exit(code);
   });

@@ -17,4 +17,12 @@ function messageOf(thrown) {
   return require('node:util').inspect(thrown, { depth: 1, breakLength: Infinity });
 }
 
-module.exports = { EvalFault, messageOf };
+/**
+ * Knows the errors of node:assert, Chai, Vitest, Jest and `assertPassed`.
+ * @param {any} thrown
+ */
+function isFailedAssertion(thrown) {
+  return thrown?.name === 'AssertionError' || thrown?.code === 'ERR_ASSERTION' || thrown?.matcherResult !== undefined;
+}
+
+module.exports = { EvalFault, isFailedAssertion, messageOf };

@@ -4,15 +4,16 @@
 const { EvalFault, messageOf } = require('./errors.js');
 const { toJson } = require('./json.js');
 const { generate } = require('./models.js');
-const { callRun, setSuiteScope } = require('./runs.js');
+const { callRun, setSuiteScope, strayError } = require('./runs.js');
 const { plainData, withRunIds } = require('./suite.js');
 
 /**
  * Makes the callback for one call into the core. It answers errors as data, and never rejects.
  * @param {(text: string) => unknown} writeToStderr
+ * @param {Promise<boolean>} [aborted] Says whether the caller's signal was aborted before the call ended.
  * @returns {import('./addon.js').Host}
  */
-function createHost(writeToStderr) {
+function createHost(writeToStderr, aborted) {
   /** @type {Map<number, AbortController>} */
   const modelCalls = new Map();
 
@@ -30,6 +31,8 @@ function createHost(writeToStderr) {
     async run({ id, scope }) {
       return toJson({ value: (await callRun(id, scope)) ?? null });
     },
+    strayError: () => toJson({ value: strayError() }),
+    aborted: async () => toJson({ value: await aborted }),
     async generate({ id, call, options }) {
       const controller = new AbortController();
       modelCalls.set(call, controller);

@@ -11,13 +11,34 @@ const { plainData, withRunIds } = require('./suite.js');
 
 /** @typedef {typeof import('../../index.js')} Api */
 
-/** @param {string} op @param {object} fields */
-async function call(op, fields) {
-  const request = toJson({ op, environment: currentEnvironment(), scope: currentScope(), ...fields }, plainData);
-  const host = createHost((text) => process.stderr.write(text));
-  const { value, error } = JSON.parse(await addon().call(host, request));
-  if (error) throw new EvalFault(error);
-  return value;
+/** @param {string} op @param {object} fields @param {import('../../index.js').AbortSignalLike | undefined} signal */
+async function call(op, fields, signal) {
+  const context = { environment: currentEnvironment(), scope: currentScope(), isAborted: signal?.aborted };
+  const request = toJson({ op, ...context, ...fields }, plainData);
+  const { aborted, stopListening } = listenTo(signal);
+  try {
+    const host = createHost((text) => process.stderr.write(text), aborted);
+    const { value, error } = JSON.parse(await addon().call(host, request));
+    if (error) throw new EvalFault(error);
+    return value;
+  } finally {
+    stopListening();
+  }
+}
+
+/** @param {import('../../index.js').AbortSignalLike | undefined} signal */
+function listenTo(signal) {
+  /** @type {(isAborted: boolean) => void} */
+  let settle = () => {};
+  /** @type {Promise<boolean>} */
+  const aborted = new Promise((resolve) => (settle = resolve));
+  const onAbort = () => settle(true);
+  signal?.addEventListener('abort', onAbort);
+  const stopListening = () => {
+    signal?.removeEventListener('abort', onAbort);
+    settle(false);
+  };
+  return { aborted, stopListening };
 }
 
 /**
@@ -29,26 +50,32 @@ function serverSpec(server) {
   return server?.command || server?.path || server?.url ? server : undefined;
 }
 
-/** @param {string} op @param {unknown} model @param {unknown} prompt @param {unknown} server */
-async function callWithPrompt(op, model, prompt, server) {
+/**
+ * @param {string} op @param {unknown} model @param {unknown} prompt @param {unknown} server
+ * @param {import('../../index.js').CallOptions} [options]
+ */
+async function callWithPrompt(op, model, prompt, server, options) {
   if (typeof prompt !== 'string') {
     throw new TypeError(`${op}(model, prompt) needs the prompt, a string, as its second argument.`);
   }
-  return call(op, { model, prompt, server: serverSpec(server), fallbackServer: process.argv[3] });
+  return call(op, { model, prompt, server: serverSpec(server), fallbackServer: process.argv[3] }, options?.signal);
 }
 
 /** @type {Api['grade']} */
-const grade = (model, prompt, server) => callWithPrompt('grade', model, prompt, server);
+const grade = (model, prompt, server, options) => callWithPrompt('grade', model, prompt, server, options);
 
 /** @type {Api['runEvals']} */
-const runEvals = (model, prompt, server) => callWithPrompt('runEvals', model, prompt, server);
+const runEvals = (model, prompt, server, options) => callWithPrompt('runEvals', model, prompt, server, options);
 
 /** @type {Api['runAllEvals']} */
-const runAllEvals = async (config, server) =>
-  new Map(await call('runAllEvals', { suite: withRunIds(config), server: serverSpec(server) }));
+const runAllEvals = async (config, server, options) =>
+  new Map(await call('runAllEvals', { suite: withRunIds(config), server: serverSpec(server) }, options?.signal));
 
 /** @type {Api['evaluate']} */
-const evaluate = async (item, options) => call('evaluate', { suite: withRunIds({ ...options, evals: [item] }) });
+const evaluate = async (item, options) => {
+  const { signal, ...suite } = options ?? {};
+  return call('evaluate', { suite: withRunIds({ ...suite, evals: [item] }) }, signal);
+};
 
 /** @type {Api['defineConfig']} */
 const defineConfig = (config) => config;
@@ -57,6 +84,8 @@ const defineConfig = (config) => config;
 const assertPassed = (outcome) => {
   if (outcome?.status === 'passed' || outcome?.status === 'scored') return;
   const error = new Error(outcome?.message ?? 'assertPassed takes an outcome: assertPassed(await evaluate(...)).');
+  // Inside a `run` function this fails the eval, where any other error would make it errored.
+  if (outcome?.status === 'failed') Object.assign(error, { code: 'ERR_ASSERTION' });
   // Test runners then show the caller's line, not this one.
   Error.captureStackTrace(error, assertPassed);
   throw error;

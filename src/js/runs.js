@@ -3,6 +3,8 @@
 
 const { AsyncLocalStorage } = require('node:async_hooks');
 
+const { isFailedAssertion, messageOf } = require('./errors.js');
+
 /** @type {Map<number, () => unknown>} */
 const runs = new Map();
 let lastId = 0;
@@ -11,6 +13,8 @@ let lastId = 0;
 const running = new AsyncLocalStorage();
 /** @type {unknown} */
 let suiteScope;
+/** @type {string | undefined} */
+let firstStrayError;
 
 /**
  * Gives the id by which Rust asks for `run`.
@@ -30,20 +34,25 @@ async function callRun(id, scope) {
       context.fail = reject;
       running.run(context, async () => runs.get(id)?.()).then(resolve, reject);
     });
+  } catch (thrown) {
+    if (isFailedAssertion(thrown)) return { pass: false, reason: messageOf(thrown) };
+    throw thrown;
   } finally {
     context.fail = undefined;
   }
 }
 
 /**
- * Ends the unfinished `run` that an uncaught error came from, and says whether there was one.
+ * Ends the unfinished `run` that an uncaught error came from. Where there is none, the error is a stray.
  * @param {unknown} thrown
  */
-function failCurrentRun(thrown) {
+function noteUncaught(thrown) {
   const fail = running.getStore()?.fail;
-  fail?.(thrown);
-  return Boolean(fail);
+  if (fail) fail(thrown);
+  else firstStrayError ??= messageOf(thrown);
 }
+
+const strayError = () => firstStrayError;
 
 /**
  * Sets the scope of calls that are made outside any `run`.
@@ -57,4 +66,4 @@ function currentScope() {
   return running.getStore()?.scope ?? suiteScope;
 }
 
-module.exports = { callRun, currentScope, failCurrentRun, registerRun, setSuiteScope };
+module.exports = { callRun, currentScope, noteUncaught, registerRun, setSuiteScope, strayError };

@@ -4,4 +4,4 @@ mod brief;
 mod verdict;
 
 pub use brief::{Case, RUBRIC};
-pub use verdict::{correction, read_verdict, verdict_schema};
+pub use verdict::{correction, read_verdict, unfinished, verdict_schema};

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::model::closed_object;
+use crate::model::{Stop, closed_object};
 use crate::outcome::{Criterion, SCORE_NAMES, Scores, Verdict};
 use crate::text;
 
@@ -36,6 +36,18 @@ pub fn read_verdict(reply: &str, criteria: &[String]) -> Result<Verdict, String>
         }
     }
     verdict(&last.ok_or("it holds no JSON object with the scores")?, criteria)
+}
+
+/// Why a reply that ended so holds no verdict, and the way out.
+pub fn unfinished(stop: &Stop) -> Option<String> {
+    match stop {
+        Stop::Done => None,
+        Stop::Length => Some("it reached its token limit. Raise its `max_tokens`, or try another with --judge.".into()),
+        Stop::Refused => Some("its reply was refused or filtered. Try another with --judge.".into()),
+        Stop::Other(reason) => {
+            Some(format!("it stopped early, with \"{}\". Try another with --judge.", text::excerpt(reason, 80)))
+        }
+    }
 }
 
 pub fn correction(problem: &str) -> String {

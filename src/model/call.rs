@@ -97,7 +97,7 @@ impl Model {
                     self.memory.route.store(route, Relaxed);
                     // Only a success without the schema shows that the schema was what the model refused.
                     self.memory.refuses_schemas.fetch_or(request.reply_schema.is_some() && schema.is_none(), Relaxed);
-                    return Ok(reply);
+                    return Ok(reply.with_reasoning_apart());
                 }
                 Err(failure) => match failure.cause {
                     Cause::NoPath if route + 1 < self.transport.routes() => route += 1,

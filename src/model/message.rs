@@ -77,3 +77,19 @@ pub enum Stop {
     Refused,
     Other(String),
 }
+
+impl Stop {
+    /// Reads any provider's word for why a reply ended.
+    pub fn named(reason: &str) -> Self {
+        match reason.to_lowercase().replace('-', "_").as_str() {
+            // The AI SDK says "unknown" or "other" where a server gave no reason.
+            "" | "unknown" | "other" | "stop" | "end" | "end_turn" | "eos" | "eos_token" | "complete" | "completed"
+            | "stop_sequence" | "tool_call" | "tool_calls" | "tool_use" | "function_call" => Self::Done,
+            "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
+                Self::Length
+            }
+            "content_filter" | "refusal" | "refused" | "safety" => Self::Refused,
+            other => Self::Other(other.into()),
+        }
+    }
+}

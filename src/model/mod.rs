@@ -10,6 +10,7 @@ mod naming;
 mod portability;
 mod prices;
 mod providers;
+mod reasoning;
 mod retry;
 mod schema;
 mod transport;

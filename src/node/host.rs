@@ -46,6 +46,13 @@ impl JavaScript {
         self.ask(json!({ "op": "write", "text": "" }).to_string()).await;
     }
 
+    /// Ends when the caller's `signal` is aborted.
+    pub async fn aborted(self) {
+        if !self.value_of(&json!({ "op": "aborted" })).await.is_ok_and(|answer| answer == true) {
+            std::future::pending::<()>().await;
+        }
+    }
+
     async fn ask(self, message: String) -> String {
         // `call_async` would bring Node down if the callback threw.
         let answer = async { self.0.call_async_catch(message).await?.await }.await;
@@ -104,6 +111,11 @@ impl Host for JavaScript {
 impl Console for JavaScript {
     fn write(&self, text: String) {
         self.tell(&json!({ "op": "write", "text": text }));
+    }
+
+    fn stray_error(&self) -> BoxFuture<'static, Option<String>> {
+        let asking = self.value_of(&json!({ "op": "strayError" }));
+        async { Some(asking.await.ok()?.as_str()?.to_owned()) }.boxed()
     }
 
     fn load(&self, path: &Path, scope: u64) -> BoxFuture<'static, Result<Value>> {

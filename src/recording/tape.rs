@@ -8,7 +8,7 @@ use super::file::{Call, Input, Judgement, Recording, Sample, SampleId, Step};
 use super::portable::Portable;
 use crate::catalog::Catalog;
 use crate::fault::{Blame, Result};
-use crate::model::{Message, Reply, RequestedCall, Stop};
+use crate::model::{Message, Reply, Request, RequestedCall, Stop};
 use crate::outcome::{Replay, Verdict};
 use crate::redact::Redact;
 use crate::renewed::Renewed;
@@ -35,6 +35,9 @@ pub struct Tape {
     /// The input of the model call under way.
     given: Vec<Input>,
     has_live_reply: bool,
+    /// Of the tools that the model was last given.
+    catalog_id: String,
+    allows_stale: bool,
     is_stale: bool,
 }
 
@@ -66,6 +69,8 @@ impl Tape {
             renewed,
             given: Vec::new(),
             has_live_reply: false,
+            catalog_id: String::new(),
+            allows_stale: false,
             is_stale: false,
         })
     }
@@ -78,12 +83,9 @@ impl Tape {
             self.portable.fix(name, &saved.remove(name).unwrap_or_default());
         }
         self.new.saved = saved.into_iter().map(|(path, value)| (path, self.portable.hide_fixed(&value))).collect();
-        let shown: Vec<_> =
-            catalog.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.input_schema)).collect();
-        let shown = serde_json::to_string(&(&catalog.instructions, shown)).unwrap_or_default();
-        // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
-        self.new.tools =
-            text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown), &self.volatile));
+        self.new.tools = self.digest_of(catalog);
+        self.catalog_id = catalog.id.clone();
+        self.allows_stale = allow_stale;
         self.new.system = self.portable.hide_input(system, &self.volatile);
         let Ok(old) = &self.old else { return };
         self.renewed = Renewed::between(&old.saved, &self.new.saved);
@@ -95,15 +97,33 @@ impl Tape {
         }
     }
 
-    /// The recorded reply to `messages`. After a mismatch, pass the live reply to `note_live`.
-    pub fn reply(&mut self, messages: &[Message]) -> Result<Reply, Mismatch> {
-        let unseen = messages.rsplit(|message| matches!(message, Message::Assistant(_))).next().unwrap_or_default();
+    fn digest_of(&self, catalog: &Catalog) -> String {
+        let shown: Vec<_> =
+            catalog.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.input_schema)).collect();
+        let shown = serde_json::to_string(&(&catalog.instructions, shown)).unwrap_or_default();
+        // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
+        text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown), &self.volatile))
+    }
+
+    /// The recorded reply to `request`. After a mismatch, pass the live reply to `note_live`.
+    pub fn reply(&mut self, request: &Request) -> Result<Reply, Mismatch> {
+        let unseen =
+            request.messages.rsplit(|message| matches!(message, Message::Assistant(_))).next().unwrap_or_default();
         let hide =
             |(source, text): (String, String)| Input { source, text: self.portable.hide_input(&text, &self.volatile) };
         self.given = unseen.iter().flat_map(inputs).map(hide).collect();
-        let reply = self.recorded_reply().inspect_err(|mismatch| self.old = Err(mismatch.clone()))?;
-        self.note(&reply);
-        Ok(reply)
+        if let Some(catalog) = request.catalog
+            && catalog.id != self.catalog_id
+        {
+            self.catalog_id = catalog.id.clone();
+            self.given.push(Input { source: NEW_TOOLS.into(), text: self.digest_of(catalog) });
+        }
+        let recorded = self.recorded_reply();
+        match &recorded {
+            Ok(reply) => self.note(reply),
+            Err(mismatch) => self.old = Err(mismatch.clone()),
+        }
+        recorded
     }
 
     pub fn note_live(&mut self, reply: &Reply) {
@@ -145,12 +165,21 @@ impl Tape {
         }
     }
 
-    fn recorded_reply(&self) -> Result<Reply, Mismatch> {
+    fn recorded_reply(&mut self) -> Result<Reply, Mismatch> {
+        const PAST_THE_END: &str = "The conversation goes on past the end of its recording.";
         let old = self.old.as_ref().map_err(Clone::clone)?;
-        let Some(step) = old.steps.get(self.new.steps.len()).filter(|step| step.given.len() == self.given.len()) else {
-            return of_suite("The conversation goes on past the end of its recording.");
-        };
-        for (recorded, live) in step.given.iter().zip(&self.given) {
+        let Some(step) = old.steps.get(self.new.steps.len()) else { return of_suite(PAST_THE_END) };
+        let (recorded_tools, recorded): (Vec<_>, Vec<_>) =
+            step.given.iter().partition(|input| input.source == NEW_TOOLS);
+        let (live_tools, live): (Vec<_>, Vec<_>) = self.given.iter().partition(|input| input.source == NEW_TOOLS);
+        if recorded.len() != live.len() {
+            return of_suite(PAST_THE_END);
+        }
+        self.is_stale |= recorded_tools != live_tools;
+        if self.is_stale && !self.allows_stale {
+            return of_suite("The tools have changed since the recording.");
+        }
+        for (recorded, live) in recorded.into_iter().zip(live) {
             let difference = self.renewed.first_difference(&recorded.text, &live.text);
             if difference.is_some() || recorded.source != live.source {
                 return Err(explain(recorded, live, difference.unwrap_or_default()));
@@ -163,15 +192,11 @@ impl Tape {
             tool: tool.clone(),
             arguments: live_arguments(arguments),
         });
-        let stop = match step.stop.as_deref() {
-            None => Stop::Done,
-            Some("length") => Stop::Length,
-            Some("refused") => Stop::Refused,
-            Some(other) => Stop::Other(other.into()),
-        };
+        let stop = Stop::named(step.stop.as_deref().unwrap_or_default());
         let text = self.portable.reveal(&self.renewed.text(&step.text));
         let native = with_calls_edited(step.native.clone(), &live_arguments);
-        Ok(Reply { text, calls: calls.collect(), stop, usage: step.usage, native, ..Reply::default() })
+        Ok(Reply { text, calls: calls.collect(), stop, usage: step.usage, native, ..Reply::default() }
+            .with_reasoning_apart())
     }
 
     fn note(&mut self, reply: &Reply) {
@@ -217,6 +242,8 @@ fn inputs(message: &Message) -> Vec<(String, String)> {
 }
 
 const PROMPT: &str = "the prompt";
+/// The server changed its tools during the conversation. The text is their digest.
+const NEW_TOOLS: &str = "a new tool list";
 
 fn explain(recorded: &Input, live: &Input, (old_at, new_at): (usize, usize)) -> Mismatch {
     let around = |text: &str, at: usize| {

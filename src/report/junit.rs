@@ -6,8 +6,8 @@ use super::document::{Block, Limit, Line};
 use super::style::Style;
 use super::{safe, terminal, wording};
 use crate::finding::{Finding, Severity};
-use crate::outcome::{Command, EvalOutcome, Run, SCORE_NAMES, Status};
-use crate::stats::{Analysis, Comparison, Conclusion};
+use crate::outcome::{Command, EvalOutcome, Exit, Run, SCORE_NAMES, Status};
+use crate::stats::{Analysis, Conclusion};
 
 #[derive(Default)]
 struct Case {
@@ -61,13 +61,24 @@ fn write_case(out: &mut dyn Write, suite: &str, case: &Case) -> io::Result<()> {
 
 fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     let mut cases: Vec<_> = run.evals.iter().map(|eval| eval_case(run, eval)).collect();
+    // CI systems that go by this file must come to the same result as the exit code.
+    for excused in analysis.comparison.iter().flat_map(|comparison| &comparison.excused) {
+        if let Some((kind, message)) = &mut cases[excused.place].problem {
+            *kind = "skipped";
+            *message = format!("{}: {message}", excused.why.label());
+        }
+    }
     if run.command == Command::Check {
         cases.extend(run.findings.iter().map(finding_case));
     }
-    cases.extend(analysis.comparison.as_ref().map(baseline_case));
+    cases.extend(baseline_case(analysis));
     // Without this case, a run that ended early would look like a success, and a clean `check` like no test at all.
     let ending = run.stopped.as_ref().map(|fault| format!("{}: {}", wording::culprit(fault), fault.message));
     let ending = ending.or_else(|| run.interrupted.then(|| "interrupted".to_owned()));
+    let ending = ending.or_else(|| {
+        let has_error = cases.iter().any(|case| matches!(case.problem, Some(("error", _))));
+        (analysis.exit == Exit::Incomplete && !has_error).then(|| wording::document(run, analysis).headline)
+    });
     if ending.is_some() || cases.is_empty() {
         let text = safe::plain(ending.as_deref().unwrap_or_default());
         let problem = ending.map(|ending| ("error", ending.lines().next().unwrap_or_default().to_owned()));
@@ -116,12 +127,18 @@ fn finding_case(finding: &Finding) -> Case {
     }
 }
 
-fn baseline_case(comparison: &Comparison) -> Case {
-    let blocks = wording::baseline(comparison).map(|section| section.blocks).unwrap_or_default();
-    Case {
+fn baseline_case(analysis: &Analysis) -> Option<Case> {
+    let comparison = analysis.comparison.as_ref()?;
+    let blocks = wording::baseline(analysis)?.blocks;
+    let problem = match comparison.counted.first() {
+        _ if comparison.verdict == Conclusion::Regressed => Some(comparison.reason.clone()),
+        Some(counted) => Some(format!("{} {}.", counted.eval, counted.why.label())),
+        None => None,
+    };
+    Some(Case {
         name: "(the baseline)".into(),
-        problem: (comparison.verdict == Conclusion::Regressed).then(|| ("failure", comparison.reason.clone())),
+        problem: problem.map(|message| ("failure", message)),
         text: Style::FILE.render(&Limit { details: 100, ..Limit::of(usize::MAX) }.apply(&blocks)),
         ..Case::default()
-    }
+    })
 }

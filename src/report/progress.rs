@@ -6,6 +6,7 @@ use super::document::{Line, Tone};
 use super::style::Style;
 use super::{layout, units, wording};
 use crate::outcome::{EvalOutcome, Event, Status};
+use crate::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ERASE_LINE: &str = "\r\x1b[2K";
@@ -44,6 +45,12 @@ impl Progress {
                 *self = Self { expected: outcomes, compares_models, ..Self::new(self.style.clone()) };
             }
             Event::EvalStarted { name } => self.running.push(name.to_owned()),
+            Event::ExtraTrialsStarted { evals } => {
+                let evals = text::count(evals, "eval");
+                let notice =
+                    Tone::Info.mark() + format!(" Running {evals} again that did clearly worse than the baseline");
+                return self.finish() + &self.style.print(layout::hanging(&notice, self.style.width));
+            }
             Event::EvalFinished(eval) => {
                 if let Some(at) = self.running.iter().position(|name| *name == eval.name) {
                     self.running.remove(at);

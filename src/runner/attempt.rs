@@ -6,12 +6,14 @@ use std::pin::pin;
 use std::sync::{Arc, OnceLock};
 
 use futures::future::maybe_done;
+use tokio_util::sync::CancellationToken;
 
 use super::engine::{Cast, Engine};
 use super::guess::Guess;
 use super::line::{Place, Ticket};
 use super::mutation::{Script, Understudy};
 use super::scene::{self, Scene};
+use super::servers::LateCrash;
 use super::stage::Stage;
 use super::voice::Voice;
 use super::workspace::Workspace;
@@ -22,7 +24,7 @@ use crate::environment::Environment;
 use crate::fault::{Halt, Result};
 use crate::judge::Case;
 use crate::model::{self, Message, Reply};
-use crate::outcome::{Status, Trial, Verdict};
+use crate::outcome::{Trial, Verdict};
 use crate::recording::{Recording, SampleId, Tape};
 use crate::spec::{ModelSpec, ServerSpec};
 use crate::suite::{Eval, Variables};
@@ -39,36 +41,29 @@ pub struct Attempt<'a> {
     /// With the numbers, from 1, of the trial and of the conversation in it.
     pub recording: Option<(&'a Arc<Recording>, usize, usize)>,
     pub understudy: Option<Understudy<'a>>,
+    /// The audit's trial of `verify`: nothing happens between the steps.
+    pub skips_agent: bool,
+    /// Ends this trial as an interrupt ends them all.
+    pub abort: &'a CancellationToken,
 }
 
 #[derive(Default)]
 pub struct Played {
     /// Not yet redacted.
     pub trial: Trial,
+    pub halt: Option<Halt>,
     /// Only in an audit.
     pub script: Option<Script>,
+    pub late_crashes: Vec<LateCrash>,
 }
 
-/// Sets a trial's status from its checks and from what, if anything, ended it early.
-pub fn conclude(trial: &mut Trial, halt: Option<Halt>) {
-    let has_failed = trial.checks.iter().any(|check| !check.passed);
-    (trial.status, trial.fault) = match halt {
-        Some(Halt::Crash(fault)) => (Status::Failed, Some(fault)),
-        Some(Halt::Fault(fault)) => (if has_failed { Status::Failed } else { Status::Errored }, Some(fault)),
-        _ if has_failed => (Status::Failed, None),
-        Some(Halt::Skip) => (Status::Skipped, None),
-        None if trial.checks.is_empty() && (trial.verdict.is_some() || trial.returned.is_some()) => {
-            (Status::Scored, None)
-        }
-        None => (Status::Passed, None),
-    };
-}
-
-/// A trial that ended before it began.
-pub fn halted(halt: Halt) -> Trial {
-    let mut trial = Trial { cost: Some(0.0), ..Trial::default() };
-    conclude(&mut trial, Some(halt));
-    trial
+impl Played {
+    /// A trial that ended before it began.
+    pub fn halted(halt: Halt) -> Self {
+        let mut trial = Trial { cost: Some(0.0), ..Trial::default() };
+        checks::conclude(&mut trial, Some(halt.clone()));
+        Self { trial, halt: Some(halt), ..Self::default() }
+    }
 }
 
 /// The values in the agent's calls that a comparison with a baseline should not take for a change.
@@ -99,7 +94,7 @@ impl<'a> Attempt<'a> {
         let (engine, environment) = (self.engine, self.environment);
         let (mut voice, workspace, variables) = match self.prepare() {
             Ok(prepared) => prepared,
-            Err(halt) => return Played { trial: halted(halt), script: None },
+            Err(halt) => return Played::halted(halt),
         };
         let is_live = self.understudy.is_none();
         let stage = Stage::new(engine, environment, self.server, self.understudy.take());
@@ -108,6 +103,7 @@ impl<'a> Attempt<'a> {
             eval: self.eval,
             environment,
             timeout: engine.timeout(),
+            schemas: &engine.schemas,
             stage,
             variables,
             catalog,
@@ -120,7 +116,9 @@ impl<'a> Attempt<'a> {
         let acting = async {
             if is_live {
                 let opening = self.open(&mut scene, &mut voice, &place, &mut turn, workspace.as_ref()).await?;
-                self.act(&mut scene, &mut voice, opening).await?;
+                if !self.skips_agent {
+                    self.act(&mut scene, &mut voice, opening).await?;
+                }
                 scene.verify().await
             } else {
                 scene
@@ -138,7 +136,13 @@ impl<'a> Attempt<'a> {
         scene.stage.release().await;
         drop((turn, place, workspace));
 
-        let Scene { variables, catalog, mut transcript, mut trial, .. } = scene;
+        let Scene { variables, stage, mut transcript, mut trial, .. } = scene;
+        let Stage { seen: catalog, crash, late_crash, .. } = stage;
+        match (crash, &halt) {
+            (Some(crash), None | Some(Halt::NoAnswer(_))) => halt = Some(Halt::Crash(crash)),
+            (Some(crash), Some(Halt::Fault(_))) => trial.notes.push(crash.message),
+            _ => {}
+        }
         transcript.varying = varying(&transcript, &variables, &engine.volatile);
         let judging = async {
             match self.cast.judge.as_ref().filter(|_| halt.is_none()) {
@@ -155,7 +159,7 @@ impl<'a> Attempt<'a> {
         if let Some(tape) = voice.tape {
             trial.replay = tape.replay();
             // Half a conversation must not replace a whole one.
-            if matches!(halt, None | Some(Halt::Crash(_))) {
+            if matches!(halt, None | Some(Halt::Crash(_) | Halt::NoAnswer(_))) {
                 tape.keep(&environment.secrets);
             }
         }
@@ -166,17 +170,25 @@ impl<'a> Attempt<'a> {
         trial.checks.extend(
             trial.verdict.iter().flat_map(|verdict| checks::verdict_checks(verdict, self.eval.settings.min_score)),
         );
-        conclude(&mut trial, halt);
+        trial.calls = calls;
+        if is_live {
+            trial.checks.extend(checks::invalid_results(&trial.calls, ""));
+        }
+        if halt.is_none() && !self.eval.allows_tool_errors() {
+            trial.checks.extend(checks::only_errors(&trial));
+        }
+        checks::conclude(&mut trial, halt.clone());
         let script = (engine.options.audit && is_live).then(|| Script {
             catalog,
             variables,
             calls: transcript.calls().cloned().collect(),
         });
-        (trial.calls, trial.cost, trial.judge_usage) = (calls, voice.cost, voice.judge_usage);
+        trial.cost = voice.cost;
+        trial.judge_usage = voice.judge_usage;
         (trial.usage, trial.duration_ms) =
             (transcript::usage(&transcript.entries), transcript::duration_ms(&transcript.entries));
         trial.transcripts.extend((!transcript.entries.is_empty()).then_some(transcript));
-        Played { trial, script }
+        Played { trial, halt, script, late_crashes: late_crash.into_iter().collect() }
     }
 
     fn prepare(&self) -> Result<(Voice<'a>, Option<Workspace>, Variables), Halt> {
@@ -224,7 +236,7 @@ impl<'a> Attempt<'a> {
         let (guess, assumed) = (Guess::of(self.server, &self.environment.cwd), OnceLock::new());
         let variables = scene.variables.clone();
         let is_foreseeable = self.eval.setup.iter().all(|step| step.save.is_none());
-        let may_waste = voice.tape.is_none() && self.engine.options.max_cost.is_none();
+        let may_waste = !self.skips_agent && voice.tape.is_none() && self.engine.options.max_cost.is_none();
         let early = async {
             let Some(prompt) = self.eval.prompts().next().filter(|_| is_foreseeable && may_waste) else {
                 return std::future::pending().await;
@@ -302,6 +314,7 @@ impl<'a> Attempt<'a> {
     }
 
     async fn unless_interrupted<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
-        self.engine.options.interrupt.run_until_cancelled(work).await.unwrap_or(Err(Halt::Skip))
+        let work = self.engine.options.interrupt.run_until_cancelled(work);
+        self.abort.run_until_cancelled(work).await.flatten().unwrap_or(Err(Halt::Skip))
     }
 }

@@ -2,10 +2,8 @@
 
 use super::mutation::Script;
 use crate::outcome::{Mutation, Noticed, Status, Trial};
+use crate::stats;
 use crate::suite::Eval;
-
-/// For an eval with no pass mark, a lowest score that falls to this counts as the judge's notice.
-const LOW_SCORE: f64 = 3.0;
 
 pub fn applies(mutation: Mutation, eval: &Eval, scripts: &[Script]) -> bool {
     if mutation != Mutation::NoTools {
@@ -22,12 +20,14 @@ pub fn applies(mutation: Mutation, eval: &Eval, scripts: &[Script]) -> bool {
     eval.call.is_none() && !scripts.is_empty() && (has_called || !tests_restraint)
 }
 
+/// Lower scores alone fail no eval, so they count only for one that has nothing else to go by.
 pub fn noticed(original: &Trial, mutant: &Trial) -> Noticed {
-    let failed = |by_judge: bool| mutant.checks.iter().any(|check| !check.passed && check.by_judge == by_judge);
-    let lowest = |trial: &Trial| trial.verdict.as_ref().map(|verdict| verdict.scores.lowest());
-    let has_dropped = lowest(mutant).zip(lowest(original)).is_some_and(|(now, then)| now < then && now <= LOW_SCORE);
-    match (failed(false), failed(true) || (has_dropped && (original.status == Status::Scored || failed(false)))) {
-        _ if mutant.is_incomplete() || mutant.status == Status::Skipped => Noticed::Errored,
+    if mutant.is_incomplete() || mutant.status == Status::Skipped {
+        return Noticed::Errored;
+    }
+    let by_check = mutant.fault.is_some() || mutant.checks.iter().any(|check| !check.passed && !check.by_judge);
+    let judge_counts = mutant.status == Status::Failed || original.status == Status::Scored;
+    match (by_check, judge_counts && stats::judge_noticed(original, mutant)) {
         (true, true) => Noticed::ByBoth,
         (true, false) => Noticed::ByCheck,
         (false, true) => Noticed::ByJudge,

@@ -4,14 +4,17 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use super::line::Line;
+use super::open_files;
 use super::options::{DEFAULT_TIMEOUT_MS, Host, Options};
+use super::server_lines::{self, ServerLines};
 use super::servers::Servers;
 use crate::checks::Schemas;
 use crate::environment::Environment;
 use crate::fault::{Fault, Halt, Result};
 use crate::model::{self, DEFAULT_MODEL, Model, Models, Reply, Request};
-use crate::spec::ModelSpec;
-use crate::suite::{Judge, Suite};
+use crate::spec::{ModelSpec, ServerSpec};
+use crate::suite::{Isolation, Judge, Suite};
 use crate::sync::locked;
 use crate::transcript::Usage;
 
@@ -21,11 +24,18 @@ pub struct Engine {
     pub(super) suite: Suite,
     pub(super) options: Options,
     pub(super) host: Arc<dyn Host>,
-    pub(super) servers: Servers,
+    pub(super) servers: Arc<Servers>,
+    /// Where its trials take turns on a server.
+    lines: ServerLines,
+    /// A shared process outlives its trials, so the whole run takes one turn in these lines.
+    pub(super) outer_lines: Option<ServerLines>,
+    /// It closes its shared processes, unless they belong to the run around it.
+    pub(super) owns_servers: bool,
+    open_file_limit: Option<usize>,
     pub(super) schemas: Schemas,
     pub(super) volatile: Arc<[fancy_regex::Regex]>,
     models: Models,
-    ledger: Mutex<Ledger>,
+    ledger: Arc<Mutex<Ledger>>,
 }
 
 #[derive(Default)]
@@ -45,14 +55,44 @@ pub(super) struct Cast {
 
 impl Engine {
     pub fn new(suite: Suite, options: Options, environment: Environment, host: Arc<dyn Host>) -> Arc<Self> {
+        Self::within(None, suite, options, environment, host)
+    }
+
+    /// A run that `outer`'s eval file started spends from its budget and takes turns with its trials.
+    pub(super) fn within(
+        outer: Option<&Self>,
+        suite: Suite,
+        options: Options,
+        environment: Environment,
+        host: Arc<dyn Host>,
+    ) -> Arc<Self> {
         let mut suite = options.applied_to(suite);
         let judge = if let Some(Judge::Model(spec)) = &mut suite.judge { Some(spec) } else { None };
         suite.model.iter_mut().chain(judge).for_each(|spec| expand_label(spec, &environment));
         environment.declare_secrets(&suite.redact, &suite.not_secret);
         let volatile = suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect();
         let models = Models::new(suite.prices.clone(), host.clone());
-        let (servers, schemas, ledger) = Default::default();
-        let engine = Self { environment, suite, options, host, servers, schemas, volatile, models, ledger };
+        let mut lines = outer.map_or_else(ServerLines::of_process, |outer| outer.lines.clone());
+        let mut outer_lines = None;
+        if suite.isolation == Some(Isolation::Shared) {
+            outer_lines = Some(std::mem::take(&mut lines));
+        }
+        let sharing = outer.filter(|outer| outer.suite.isolation == Some(Isolation::Shared));
+        let engine = Self {
+            environment,
+            suite,
+            options,
+            host,
+            servers: sharing.map(|outer| outer.servers.clone()).unwrap_or_default(),
+            lines,
+            outer_lines,
+            owns_servers: sharing.is_none(),
+            open_file_limit: open_files::limit(),
+            schemas: Schemas::default(),
+            volatile,
+            models,
+            ledger: outer.map(|outer| outer.ledger.clone()).unwrap_or_default(),
+        };
         // A key in the file is secret even when its model is replaced or replayed.
         for spec in engine.suite.model.iter().chain(engine.suite_judge()) {
             if let ModelSpec::Settings(settings) = spec
@@ -69,7 +109,25 @@ impl Engine {
     }
 
     pub(super) fn concurrency(&self) -> usize {
-        self.suite.concurrency.unwrap_or(1) as usize
+        let wanted = self.suite.concurrency.unwrap_or(1) as usize;
+        let shares_server = self.suite.isolation == Some(Isolation::Shared);
+        self.open_file_limit.map_or(wanted, |limit| wanted.min(open_files::most_trials(limit, shares_server)))
+    }
+
+    /// Says so where fewer trials run at once than were asked for.
+    pub(super) fn concurrency_notice(&self) -> Option<String> {
+        let wanted = self.suite.concurrency? as usize;
+        let limit = self.open_file_limit?;
+        let fitted = self.concurrency();
+        (fitted < wanted).then(|| {
+            format!(
+                "concurrency is {fitted}, not {wanted}, to fit the limit of {limit} open files. `ulimit -n` raises it."
+            )
+        })
+    }
+
+    pub(super) fn line_of(&self, server: &ServerSpec, environment: &Environment) -> Line {
+        self.lines.line(server_lines::identity(server, environment))
     }
 
     /// `given` is a `grade` call's model, and `replacement` one that `--model` named.

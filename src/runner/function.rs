@@ -4,14 +4,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::attempt;
 use super::engine::Engine;
 use super::job::{Job, Performed, Planted};
+use super::returned::Returned;
 use super::scope::{Graded, Scope};
 use crate::checks;
-use crate::fault::{Fault, Halt, Result};
-use crate::outcome::{Check, SCORE_NAMES, Scores, Status, Trial, Verdict};
-use crate::text;
+use crate::fault::{Fault, Halt};
+use crate::outcome::{Check, ONLY_ERRORS, Trial, Verdict};
 
 /// A function may go this many times `timeout` without a `grade` call, so that one that never settles ends too.
 const IDLE_TIMEOUTS: u32 = 10;
@@ -35,77 +34,107 @@ pub async fn play(
         () = engine.options.interrupt.cancelled() => Err(Halt::Skip),
     };
     let mut performed = Performed { trial: Trial { cost: Some(0.0), ..Trial::default() }, ..Performed::default() };
-    let mut halts = Vec::new();
-    for Graded { played, cast, prompt } in handle.scope.finish().await {
-        halts.push(halt_of(&played.trial));
-        absorb(&mut performed.trial, played.trial, halts.len() == 1);
+    let calls: Vec<_> = handle.scope.finish().await.collect();
+    let halt = halt_of_calls(&calls, &mut performed.trial.notes);
+    let has_graded = calls.iter().any(|call| call.nested_run.is_none());
+    let has_evaluated = calls.iter().any(|call| call.nested_run.is_some());
+    for (at, Graded { played, cast, prompt, nested_run }) in calls.into_iter().enumerate() {
+        absorb(&mut performed.trial, played.trial, at == 0);
         performed.scripts.extend(played.script);
+        performed.late_crashes.extend(played.late_crashes);
         performed.gradings.push((cast, prompt));
+        if engine.options.audit {
+            performed.nested_runs.extend(nested_run);
+        }
     }
-    let halt = settle(&mut performed.trial, job, returned, halts, is_mutant);
-    attempt::conclude(&mut performed.trial, halt);
+    let trial = &mut performed.trial;
+    let halt = match (halt, returned) {
+        // A `catch` that returns scores does not make an outage a result.
+        (Some(halt), _) => {
+            trial.verdict = None;
+            Some(halt)
+        }
+        // The function's own code has caught the planted fault.
+        (None, Err(Halt::Fault(thrown))) if is_mutant => {
+            trial.checks.push(Check::failed("run", "no error", thrown.message));
+            None
+        }
+        (None, Err(halt)) => {
+            trial.verdict = None;
+            Some(halt)
+        }
+        (None, Ok(value)) => {
+            take_in(trial, job, value, has_graded, has_evaluated).map(|problem| Fault::suite(problem).into())
+        }
+    };
+    checks::conclude(trial, halt);
     performed
 }
 
-/// Takes in what the function returned, and says what, if anything, kept the trial from a result.
-fn settle(
-    trial: &mut Trial,
-    job: &Job,
-    returned: Result<Value, Halt>,
-    mut halts: Vec<Option<Halt>>,
-    is_mutant: bool,
-) -> Option<Halt> {
-    let judged = trial.verdict.take();
-    let has_graded = !halts.is_empty();
-    // A `catch` that returns scores does not make an outage a result; one that tries again and succeeds does.
-    let decisive = match &returned {
-        Ok(_) => halts.pop().flatten(),
-        Err(_) => halts.iter_mut().rev().find_map(Option::take),
-    };
-    for earlier in halts.into_iter().flatten() {
-        if let Halt::Fault(fault) | Halt::Crash(fault) = earlier {
-            trial.notes.push(format!("A `grade` call failed along the way: {fault}"));
+/// What kept one of the function's calls from a result. An error is only noted where a later call with the same
+/// prompt got one, since that is a retry; a crash or a missing answer is a result, and stands.
+fn halt_of_calls(calls: &[Graded], notes: &mut Vec<String>) -> Option<Halt> {
+    let mut halts = Vec::new();
+    for (at, call) in calls.iter().enumerate() {
+        let is_retried =
+            || calls[at + 1..].iter().any(|later| later.prompt == call.prompt && later.played.halt.is_none());
+        match &call.played.halt {
+            Some(Halt::Fault(fault)) if is_retried() => {
+                notes.push(format!("A `grade` call failed along the way: {fault}"))
+            }
+            Some(halt) => halts.push(halt.clone()),
+            None => {}
         }
     }
-    let value = match (decisive, returned) {
-        (Some(halt), _) => return Some(halt),
-        // The function's own assertion has caught the planted fault.
-        (None, Err(Halt::Fault(thrown))) if is_mutant => {
-            let (name, expected) = ("run".into(), "no error".into());
-            trial.checks.push(Check { name, passed: false, expected, actual: thrown.message, by_judge: false });
-            return None;
-        }
-        (None, Err(halt)) => return Some(halt),
-        (None, Ok(value)) => value,
-    };
-    trial.verdict = verdict_of(&value, judged);
-    let (eval, min_score) = (&job.eval, job.eval.settings.min_score);
-    let has_expectations = eval.expectations.has_checks() || !eval.expectations.success_criteria.is_empty();
-    let problem = match (&trial.verdict, &value["error"]) {
-        (None, Value::String(message)) => Some(message.clone()),
-        (None, _) if min_score.is_some() => {
-            Some("`min_score` needs `run` to return the five scores, as `grade` gives them.".into())
-        }
-        _ if has_expectations && !has_graded => Some("This eval's checks need `run` to call `grade`.".into()),
-        _ => None,
-    };
-    let marked = trial.verdict.iter().flat_map(|verdict| {
-        checks::verdict_checks(&Verdict { scores: verdict.scores, ..Verdict::default() }, min_score)
-    });
-    trial.checks.extend(marked);
+    // A failure that a baseline may excuse must not hide one that it may not.
+    halts.into_iter().min_by_key(|halt| match halt {
+        Halt::Crash(_) => 0,
+        Halt::Fault(_) => 1,
+        Halt::Skip => 2,
+        Halt::NoAnswer(_) => 3,
+    })
+}
+
+/// Takes in what the function returned, and says why that is no result, if it is none.
+fn take_in(trial: &mut Trial, job: &Job, value: Value, has_graded: bool, has_evaluated: bool) -> Option<String> {
+    let eval = &job.eval;
+    let has_own_checks = eval.expectations.has_checks() || !eval.expectations.success_criteria.is_empty();
+    let rests_on_calls = value.is_null() && (has_own_checks || has_evaluated);
+    let returned = if rests_on_calls { Returned::default() } else { Returned::read(&value) };
+    let has_scores = returned.verdict.is_some();
+    let has_failed = returned.checks.iter().any(|check| !check.passed);
+
+    let mut checks = returned.checks;
+    if let Some(verdict) = returned.verdict {
+        checks.extend(checks::verdict_checks(
+            &Verdict { scores: verdict.scores, ..Verdict::default() },
+            eval.settings.min_score,
+        ));
+        // The judge's findings go with its own scores.
+        let judged = trial.verdict.take().filter(|judged| judged.scores == verdict.scores).unwrap_or_default();
+        trial.verdict = Some(Verdict { scores: verdict.scores, overall_comments: verdict.overall_comments, ..judged });
+    }
+    // The function says for itself whether the errors were what it expected.
+    if !checks.is_empty() {
+        trial.checks.retain(|check| check.name != ONLY_ERRORS);
+    }
+    trial.checks.extend(checks);
     trial.returned = Some(value);
-    problem.map(|message| Fault::suite(message).into())
-}
 
-fn halt_of(graded: &Trial) -> Option<Halt> {
-    match (&graded.fault, graded.status) {
-        (Some(fault), _) if graded.is_incomplete() => Some(Halt::Fault(fault.clone())),
-        (Some(fault), _) => Some(Halt::Crash(fault.clone())),
-        (None, status) => (status == Status::Skipped).then_some(Halt::Skip),
+    if returned.error.is_some() {
+        returned.error
+    } else if eval.settings.min_score.is_some() && !has_scores && !has_failed {
+        Some("`min_score` needs `run` to return the five scores, as `grade` gives them.".into())
+    } else if has_own_checks && !has_graded {
+        Some("This eval's checks need `run` to call `grade`.".into())
+    } else if eval.has_steps() && !has_graded && !has_evaluated {
+        Some("The suite's steps run around each call of `grade` or `evaluate`, and this eval's `run` made none.".into())
+    } else {
+        None
     }
 }
 
-fn absorb(whole: &mut Trial, part: Trial, is_first: bool) {
+pub fn absorb(whole: &mut Trial, part: Trial, is_first: bool) {
     whole.checks.extend(part.checks);
     whole.notes.extend(part.notes);
     whole.calls.extend(part.calls);
@@ -117,14 +146,4 @@ fn absorb(whole: &mut Trial, part: Trial, is_first: bool) {
     whole.duration_ms += part.duration_ms;
     (whole.usage, whole.judge_usage) = (whole.usage + part.usage, whole.judge_usage + part.judge_usage);
     whole.cost = whole.cost.zip(part.cost).map(|(so_far, more)| so_far + more);
-}
-
-/// The scores that a function returned, also as the text that `grade` gives. The judge's findings go with its own.
-fn verdict_of(returned: &Value, judged: Option<Verdict>) -> Option<Verdict> {
-    let parsed = returned.as_str().and_then(|json| serde_json::from_str(json).ok());
-    let result = parsed.as_ref().unwrap_or(returned);
-    let scores: Vec<_> = SCORE_NAMES.iter().map(|name| result[name].as_f64()).collect::<Option<_>>()?;
-    let scores = Scores::from_values(scores.try_into().ok()?);
-    let overall_comments = result.get("overall_comments").map(text::of_json).unwrap_or_default().into();
-    Some(Verdict { scores, overall_comments, ..judged.filter(|judged| judged.scores == scores).unwrap_or_default() })
 }

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
-use super::attempt::{self, Attempt};
+use futures::FutureExt;
+
+use super::attempt::{Attempt, Played};
 use super::engine::{Cast, Engine};
-use super::line::Place;
+use super::line::{Place, Ticket};
 use super::mutation::{Script, Understudy};
+use super::servers::LateCrash;
 use super::{audit, function};
 use crate::fault::{Fault, Halt};
-use crate::outcome::{EvalKind, EvalOutcome, Mutant, Mutation, Noticed, Status, Trial};
+use crate::outcome::{EvalKind, EvalOutcome, Mutant, Mutation, Noticed, Run, Status, Trial};
 use crate::recording::Recording;
 use crate::redact::Redact;
 use crate::suite::Eval;
-use crate::{model, stats, text};
+use crate::{checks, model, stats, text};
 
 pub struct Job {
     pub index: usize,
@@ -28,16 +31,32 @@ pub struct Job {
     pub definition: String,
 }
 
-/// A fault to plant, and the passing conversations to serve it from.
-pub type Planted = (Mutation, Arc<[Script]>);
+/// A fault to plant, and the passing trial to serve it from.
+#[derive(Clone)]
+pub struct Planted {
+    pub mutation: Mutation,
+    pub scripts: Arc<[Script]>,
+    /// What the `run` function's `evaluate` calls gave. Their evals were audited as they ran.
+    pub nested_runs: Arc<[Run]>,
+}
+
+/// What is done to a trial.
+enum Variant {
+    AsWritten,
+    NoAgent,
+    Planted(Planted),
+}
 
 #[derive(Default)]
 pub struct Performed {
     pub trial: Trial,
     pub scripts: Vec<Script>,
+    /// Only in an audit.
+    pub nested_runs: Vec<Run>,
     /// A `run` function's `grade` calls: each one's models and prompt.
     pub gradings: Vec<(Cast, String)>,
     pub mutants: Vec<Mutant>,
+    pub late_crashes: Vec<LateCrash>,
 }
 
 impl Job {
@@ -45,51 +64,78 @@ impl Job {
         self.eval.settings.trials.unwrap_or(1) as usize
     }
 
-    /// `number` counts from 1. What it gives is redacted.
-    pub async fn perform(self: &Arc<Self>, engine: &Arc<Engine>, number: usize, place: Place) -> Performed {
+    /// `number` counts from 1, and `ticket` is its place in the suite's order. What it gives is redacted.
+    pub async fn perform(self: &Arc<Self>, engine: &Arc<Engine>, number: usize, ticket: Option<Ticket>) -> Performed {
+        let tries_verify = engine.options.audit && self.eval.run.is_none() && !self.eval.verify.is_empty();
         // A `run` function may do anything, so it holds its turn from start to end, its mutants included.
-        let (place, _held) = match self.eval.run {
-            Some(_) => (Place::Independent, Some((place.within(0).await, place))),
-            None => (place, None),
-        };
-        let mut performed = self.play(engine, number, place, None).await;
+        let (ticket, held) = if self.eval.run.is_some() || tries_verify { (None, ticket) } else { (ticket, None) };
+        if let Some(held) = &held {
+            held.within(0).await;
+        }
+        // First, since what the agent leaves on the server could meet `verify` afterwards.
+        let mut without_agent = None;
+        if tries_verify {
+            without_agent = Some(self.play(engine, number, None, Variant::NoAgent).await.trial);
+        }
+        let mut performed = self.play(engine, number, ticket, Variant::AsWritten).await;
         if engine.options.audit && matches!(performed.trial.status, Status::Passed | Status::Scored) {
-            let scripts: Arc<[Script]> = std::mem::take(&mut performed.scripts).into();
-            for mutation in Mutation::ALL {
-                let mut mutant =
-                    Mutant { mutation, noticed: Noticed::NotApplicable, trial: attempt::halted(Halt::Skip) };
-                if audit::applies(mutation, &self.eval, &scripts) {
-                    mutant.trial =
-                        self.play(engine, number, Place::Independent, Some((mutation, scripts.clone()))).await.trial;
-                    mutant.noticed = audit::noticed(&performed.trial, &mutant.trial);
-                }
-                performed.mutants.push(mutant);
+            self.plant_faults(engine, number, &mut performed).await;
+            if let Some(trial) = without_agent {
+                let noticed = audit::noticed(&performed.trial, &trial);
+                performed.mutants.push(Mutant { mutation: Mutation::NoAgent, noticed, trial });
             }
         }
         performed
+    }
+
+    async fn plant_faults(self: &Arc<Self>, engine: &Arc<Engine>, number: usize, performed: &mut Performed) {
+        let scripts: Arc<[Script]> = std::mem::take(&mut performed.scripts).into();
+        let nested_runs: Arc<[Run]> = std::mem::take(&mut performed.nested_runs).into();
+        for mutation in Mutation::OF_TOOLS {
+            if audit::applies(mutation, &self.eval, &scripts) {
+                let planted = Planted { mutation, scripts: scripts.clone(), nested_runs: nested_runs.clone() };
+                let trial = self.play(engine, number, None, Variant::Planted(planted)).await.trial;
+                performed.mutants.push(Mutant { mutation, noticed: audit::noticed(&performed.trial, &trial), trial });
+            } else if nested_runs.is_empty() {
+                let trial = Played::halted(Halt::Skip).trial;
+                performed.mutants.push(Mutant { mutation, noticed: Noticed::NotApplicable, trial });
+            }
+        }
+        let nested_evals = nested_runs.iter().flat_map(|run| &run.evals);
+        performed.mutants.extend(nested_evals.flat_map(|eval| eval.mutants.iter().cloned()));
     }
 
     async fn play(
         self: &Arc<Self>,
         engine: &Arc<Engine>,
         number: usize,
-        place: Place,
-        planted: Option<Planted>,
+        ticket: Option<Ticket>,
+        variant: Variant,
     ) -> Performed {
+        let skips_agent = matches!(variant, Variant::NoAgent);
+        let planted = if let Variant::Planted(planted) = variant { Some(planted) } else { None };
         let mut performed = match (self.eval.run, &self.eval.settings.server) {
             _ if engine.options.interrupt.is_cancelled() => Performed::halted(Halt::Skip),
             (Some(id), _) => function::play(engine, self, id, number, planted).await,
             (None, None) => Performed::halted(no_server().into()),
             (None, Some(server)) => {
-                let understudy =
-                    planted.as_ref().and_then(|(mutation, scripts)| Some(Understudy::new(scripts.first()?, *mutation)));
-                let recording = self.recording.as_ref().map(|recording| (recording, number, 1));
-                let (environment, eval, cast, has_workspace) =
-                    (&engine.environment, &*self.eval, &self.cast, self.has_workspace);
-                let played = Attempt { engine, environment, eval, server, cast, has_workspace, recording, understudy }
-                    .play(place)
-                    .await;
-                Performed { trial: played.trial, scripts: played.script.into_iter().collect(), ..Performed::default() }
+                let no_models = Cast::default();
+                let attempt = Attempt {
+                    engine,
+                    environment: &engine.environment,
+                    eval: &self.eval,
+                    server,
+                    cast: if skips_agent { &no_models } else { &self.cast },
+                    has_workspace: self.has_workspace,
+                    recording: self.recording.as_ref().map(|recording| (recording, number, 1)),
+                    understudy: planted
+                        .as_ref()
+                        .and_then(|planted| Some(Understudy::new(planted.scripts.first()?, planted.mutation))),
+                    skips_agent,
+                    abort: &engine.options.interrupt,
+                };
+                let next = Some((engine.line_of(server, &engine.environment), engine.concurrency()));
+                attempt.play(Place { ticket, next }).boxed().await.into()
             }
         };
         let trial = &mut performed.trial;
@@ -100,13 +146,20 @@ impl Job {
         performed
     }
 
-    pub fn outcome(&self, engine: &Engine, mut performed: Vec<Performed>) -> EvalOutcome {
-        let eval = &self.eval;
-        if let Some(Err(fault)) = self.recording.as_ref().map(|recording| recording.save()) {
-            for each in performed.iter_mut().filter(|each| each.trial.fault.is_none()) {
-                attempt::conclude(&mut each.trial, Some(fault.clone().into()));
+    /// A recording that cannot be written makes errors of the trials that it was for.
+    pub fn save_recording<'a>(&self, trials: impl Iterator<Item = &'a mut Trial>) {
+        if let Some(recording) = &self.recording
+            && let Err(fault) = recording.save()
+        {
+            for trial in trials.filter(|trial| trial.fault.is_none()) {
+                checks::conclude(trial, Some(fault.clone().into()));
             }
         }
+    }
+
+    pub fn outcome(&self, engine: &Engine, mut performed: Vec<Performed>) -> EvalOutcome {
+        let eval = &self.eval;
+        self.save_recording(performed.iter_mut().map(|each| &mut each.trial));
         let gradings =
             performed.iter().map(|each| each.gradings.as_slice()).find(|all| !all.is_empty()).unwrap_or_default();
         let cast = gradings.first().map_or(&self.cast, |(cast, _)| cast);
@@ -125,6 +178,7 @@ impl Job {
             model: cast.agent.as_ref().map(model::label),
             judge: cast.judge.as_ref().map(model::label),
             pass_rate: eval.settings.pass_rate.unwrap_or(1.0),
+            has_pass_rate: eval.settings.pass_rate.is_some(),
             ..EvalOutcome::default()
         };
         for each in performed {
@@ -138,7 +192,14 @@ impl Job {
 
 impl Performed {
     pub fn halted(halt: Halt) -> Self {
-        Self { trial: attempt::halted(halt), ..Self::default() }
+        Played::halted(halt).into()
+    }
+}
+
+impl From<Played> for Performed {
+    fn from(played: Played) -> Self {
+        let scripts = played.script.into_iter().collect();
+        Self { trial: played.trial, scripts, late_crashes: played.late_crashes, ..Self::default() }
     }
 }
 

@@ -59,7 +59,7 @@ impl<'a> Understudy<'a> {
 
 fn mutate(result: &ToolResult, mutation: Mutation) -> ToolResult {
     match mutation {
-        Mutation::NoTools => result.clone(),
+        Mutation::NoTools | Mutation::NoAgent => result.clone(),
         Mutation::EmptyResults => ToolResult::default(),
         Mutation::ErrorResults => ToolResult::error("Internal error: the operation did not complete."),
         Mutation::ChangedValues => {

@@ -23,6 +23,8 @@ pub trait Host: ObjectCaller {
 pub struct Options {
     /// Each replaces every model in turn.
     pub models: Vec<String>,
+    /// Of `models`, the only one to run: that of the `run` function which started this run.
+    pub only_model: Option<String>,
     pub judge: Option<String>,
     pub server: Option<ServerSpec>,
     pub concurrency: Option<u32>,
@@ -37,6 +39,7 @@ pub struct Options {
     pub recordings: Option<Recordings>,
     /// Of trials that went well; the others' are always kept.
     pub keep_transcripts: bool,
+    pub allow_stale: bool,
     pub audit: bool,
     pub interrupt: CancellationToken,
 }
@@ -44,6 +47,8 @@ pub struct Options {
 #[derive(Clone)]
 pub struct Recordings {
     pub folder: PathBuf,
+    /// Stands before each eval's name, in a run that a `run` function started.
+    pub prefix: String,
     /// No model may be called.
     pub replay_only: bool,
     /// The command that records again.

@@ -11,7 +11,7 @@ use crate::fault::{Fault, Result};
 use crate::mcp::Target;
 use crate::outcome::{Command, Mutation, Run, Shard};
 use crate::recording::Recording;
-use crate::suite::{Eval, Judge, Settings};
+use crate::suite::{self, Eval, Judge, Settings};
 use crate::{model, text};
 
 pub struct Plan {
@@ -33,6 +33,7 @@ impl Plan {
         let total = evals.len();
         let mut selected = filtered(evals, &options.filters)?;
         run.filtered = selected.len() < total;
+        run.allows_stale = options.allow_stale;
         if let Some((index, count)) = options.shard {
             let names: Vec<_> = selected.iter().map(|(_, eval)| &eval.name).collect();
             run.shard = Some(Shard { index, count, selection: text::digest(&serde_json::json!(names).to_string()) });
@@ -49,6 +50,13 @@ impl Plan {
         Ok(plan)
     }
 
+    /// What the user should know before the run.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.engine.environment.secrets.warnings();
+        warnings.extend(self.engine.concurrency_notice());
+        warnings
+    }
+
     /// Whether the evals will run one at a time, each on a new process.
     pub fn is_in_default_order(&self) -> bool {
         self.engine.suite.concurrency.is_none() && self.engine.suite.isolation.is_none()
@@ -56,7 +64,7 @@ impl Plan {
 
     /// An audit's model calls: if each prompt takes one tool call, and at the most. A `run` function counts as one prompt.
     pub fn audit_calls(&self) -> (usize, usize) {
-        let runs = 1 + Mutation::ALL.len();
+        let runs = 1 + Mutation::OF_TOOLS.len();
         self.jobs.iter().filter(|job| job.eval.call.is_none()).fold((0, 0), |(usual, most), job| {
             let prompts = job.eval.prompts().count().max(1);
             let judged = usize::from(job.cast.judge.is_some() || job.eval.run.is_some());
@@ -136,6 +144,9 @@ fn jobs_of(engine: &Engine, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
     let options = &engine.options;
     let own_server = eval.settings.server.clone();
     eval.settings = std::mem::take(&mut eval.settings).or(&engine.suite.defaults);
+    eval.has_own_server |=
+        own_server.is_some() && engine.suite.defaults.server.is_some() && own_server != engine.suite.defaults.server;
+    engine.suite.common.add_to(&mut eval);
     let is_judged = eval.judge.unwrap_or(!matches!(engine.suite.judge, Some(Judge::Enabled(false))));
     if eval.call.is_some() || (!is_judged && eval.run.is_none()) {
         eval.settings.min_score = None;
@@ -144,7 +155,7 @@ fn jobs_of(engine: &Engine, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
         eval.settings.trials = None;
     }
     let mut definition = serde_json::json!(eval);
-    let has_workspace = eval.settings.workspace.is_some() || definition.to_string().contains("{{workspace}}");
+    let has_workspace = eval.settings.workspace.is_some() || names_workspace(&definition);
     // How often it runs, and where the suite's server is today, do not make it another eval.
     for key in ["description", "trials", "pass_rate"] {
         definition[key] = Value::Null;
@@ -152,10 +163,16 @@ fn jobs_of(engine: &Engine, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
     definition["server"] = serde_json::json!(own_server);
     drop_unset(&mut definition);
 
-    let recording =
-        options.recordings.as_ref().map(|recordings| Arc::new(Recording::new(&recordings.folder, &eval.name)));
+    let recording = options
+        .recordings
+        .as_ref()
+        .map(|recordings| Arc::new(Recording::new(&recordings.folder, &format!("{}{}", recordings.prefix, eval.name))));
     let eval = Arc::new(eval);
-    let replacements: Vec<_> = options.models.iter().filter(|_| eval.call.is_none()).map(Some).collect();
+    let replacements: Vec<_> = match &options.only_model {
+        _ if eval.call.is_some() => Vec::new(),
+        Some(only) => vec![Some(only)],
+        None => options.models.iter().map(Some).collect(),
+    };
     let job = |replacement: Option<&String>| {
         let is_known = eval.call.is_none() && (eval.run.is_none() || replacement.is_some());
         let cast =
@@ -164,6 +181,15 @@ fn jobs_of(engine: &Engine, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
         Arc::new(Job { index, eval, replacement: replacement.cloned(), cast, has_workspace, recording, definition })
     };
     if replacements.is_empty() { vec![job(None)] } else { replacements.into_iter().map(job).collect() }
+}
+
+fn names_workspace(value: &Value) -> bool {
+    match value {
+        Value::String(text) => suite::placeholder_names(text).any(|name| name == "workspace"),
+        Value::Array(items) => items.iter().any(names_workspace),
+        Value::Object(fields) => fields.values().any(names_workspace),
+        _ => false,
+    }
 }
 
 /// So that a key added to the format later leaves old fingerprints as they are.

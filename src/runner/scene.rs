@@ -8,12 +8,12 @@ use super::stage::{Instead, Stage};
 use super::voice::Voice;
 use crate::agent::{self, Agent};
 use crate::catalog::Catalog;
-use crate::checks::Checker;
+use crate::checks::{self, Checker, Schemas};
 use crate::environment::Environment;
 use crate::fault::{Blame, Fault, Halt, Result};
 use crate::mcp::{self, Request};
 use crate::model::Reply;
-use crate::outcome::{Check, Trial};
+use crate::outcome::{Breach, Check, Trial};
 use crate::suite::{Call, Eval, Step, Turn, Variables};
 use crate::transcript::{self, Entry, Phase, ToolCall, Transcript};
 
@@ -21,6 +21,7 @@ pub struct Scene<'a> {
     pub eval: &'a Eval,
     pub environment: &'a Environment,
     pub timeout: std::time::Duration,
+    pub schemas: &'a Schemas,
     pub stage: Stage<'a>,
     pub variables: Variables,
     /// The server's tools when the agent began.
@@ -44,7 +45,7 @@ impl Scene<'_> {
         for (step, number) in self.eval.setup.iter().zip(1..) {
             if let Some(failed) = self.step(Phase::Setup, step, number).await?.iter().find(|check| !check.passed) {
                 let blame = if step.tool.is_some() { Blame::Server } else { Blame::Suite };
-                return Err(Fault::new(blame, describe(failed)).into());
+                return Err(Fault::new(blame, failed.describe()).into());
             }
         }
         Ok(())
@@ -53,7 +54,8 @@ impl Scene<'_> {
     pub async fn begin(&mut self) -> Result<()> {
         self.catalog = self.stage.catalog(&self.variables).await?;
         self.trial.server = Some(self.catalog.id.clone());
-        Ok(())
+        Checker::new(&self.catalog, &self.variables, &self.environment.secrets, String::new())
+            .ensure_can_fail(self.eval)
     }
 
     /// `opening` is the first reply, where it was asked for ahead of time.
@@ -78,19 +80,23 @@ impl Scene<'_> {
         }
         self.transcript.system = system.clone();
         let mut agent =
-            Agent { system: &system, catalog: &offered, secrets, max_steps: eval.max_steps(), messages: Vec::new() };
+            Agent { system: &system, catalog: offered, secrets, max_steps: eval.max_steps(), messages: Vec::new() };
+        let mut ending = Ok(());
         for (index, prompt) in eval.prompts().enumerate() {
-            let (start, prompt) = (self.transcript.entries.len(), spoken(prompt, &self.variables, self.environment)?);
-            let note =
-                agent.answer(prompt, opening.take(), voice, &mut self.stage, &mut self.transcript.entries).await?;
-            self.trial.notes.extend(note);
+            let start = self.transcript.entries.len();
+            let prompt = spoken(prompt, &self.variables, self.environment)?;
+            ending = agent.answer(prompt, opening.take(), voice, &mut self.stage, &mut self.transcript.entries).await;
             if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
-                self.check(format!("turn {}: ", index + 1), |checker, entries| {
-                    checker.conversation(expectations, &entries[start..])
+                self.check(format!("turn {}: ", index + 1), &ending, |checker, entries| {
+                    checker.turn(eval, expectations, &entries[start..])
                 })?;
             }
+            if ending.is_err() {
+                break;
+            }
         }
-        Ok(self.check(String::new(), |checker, entries| checker.conversation(&eval.expectations, entries))?)
+        self.check(String::new(), &ending, |checker, entries| checker.eval(eval, entries))?;
+        ending
     }
 
     pub async fn call(&mut self, call: &Call) -> Result<(), Halt> {
@@ -110,12 +116,8 @@ impl Scene<'_> {
         let (made, halt) = agent::timed_call(&mut tools, name, recorded, &mut self.transcript.entries).await;
         self.transcript.entries.push(Entry::Call(made));
         halt.map_or(Ok(()), Err)?;
-        let expected = &self.eval.expectations;
-        Ok(self.check(String::new(), |checker, entries| {
-            let mut made = transcript::calls(entries);
-            made.try_for_each(|made| checker.result(call.tool.as_deref(), expected.output.as_ref(), &made.result))?;
-            checker.calls(expected, entries)
-        })?)
+        let eval = self.eval;
+        Ok(self.check(String::new(), &Ok(()), |checker, entries| checker.eval(eval, entries))?)
     }
 
     pub async fn verify(&mut self) -> Result<(), Halt> {
@@ -126,7 +128,7 @@ impl Scene<'_> {
         Ok(())
     }
 
-    /// A failure here is only noted: the thing to remove is often gone already.
+    /// An error here is only noted, since the thing to remove is often gone already. A breach fails the trial.
     pub async fn clean_up(&mut self, has_crashed: bool) {
         let eval = self.eval;
         eval.setup
@@ -140,9 +142,20 @@ impl Scene<'_> {
                 self.stage.release().await;
             }
             match self.step(Phase::Cleanup, step, index + 1).await {
-                Ok(checks) => self.trial.notes.extend(checks.iter().filter(|check| !check.passed).map(describe)),
-                Err(Halt::Fault(fault) | Halt::Crash(fault)) => {
-                    self.trial.notes.push(format!("cleanup {}: {fault}", index + 1))
+                Ok(checks) => {
+                    for check in checks.into_iter().filter(|check| !check.passed) {
+                        match check.breach() {
+                            Some(_) => self.trial.checks.push(check),
+                            None => self.trial.notes.push(check.describe()),
+                        }
+                    }
+                }
+                Err(Halt::Crash(fault)) => {
+                    self.stage.crash.get_or_insert(fault);
+                    self.stage.release().await;
+                }
+                Err(Halt::Fault(fault) | Halt::NoAnswer(fault)) => {
+                    self.trial.notes.push(format!("cleanup {}: {fault}", index + 1));
                 }
                 Err(Halt::Skip) => {}
             }
@@ -165,7 +178,10 @@ impl Scene<'_> {
             (ToolCall { tool: "run".into(), arguments, result, duration_ms, rejected: false }, None)
         };
         let prefix = format!("{} {number} ({}): ", phase.as_str(), call.tool);
-        let mut checker = Checker::new(&catalog, &self.variables, &self.environment.secrets, prefix);
+        let mut checker = Checker::new(&catalog, &self.variables, &self.environment.secrets, prefix.clone());
+        if step.tool.is_some() {
+            checker.checks = checks::invalid_results(&[self.schemas.facts(&catalog, &call)], &prefix);
+        }
         let checked = checker.result(step.tool.as_deref(), step.output.as_ref(), &call.result).map(|()| checker.checks);
         if let Some(name) = step.save.as_ref().filter(|_| !call.result.is_error) {
             self.variables.save(name, &call.result);
@@ -178,15 +194,21 @@ impl Scene<'_> {
         tool.and_then(|tool| self.catalog.tool(tool)).map_or(&Value::Null, |tool| &tool.input_schema)
     }
 
-    fn check(&mut self, prefix: String, apply: impl FnOnce(&mut Checker, &[Entry]) -> Result<()>) -> Result<()> {
-        let mut checker = Checker::new(&self.catalog, &self.variables, &self.environment.secrets, prefix);
+    /// Where an error or a crash ended the conversation, only a forbidden call is known to have failed.
+    fn check(
+        &mut self,
+        prefix: String,
+        ending: &Result<(), Halt>,
+        apply: impl FnOnce(&mut Checker, &[Entry]) -> Result<()>,
+    ) -> Result<()> {
+        let mut checker = Checker::new(&self.stage.seen, &self.variables, &self.environment.secrets, prefix);
         apply(&mut checker, &self.transcript.entries)?;
+        if matches!(ending, Ok(()) | Err(Halt::NoAnswer(_))) {
+            self.trial.mix_ups.append(&mut checker.mix_ups);
+        } else {
+            checker.checks.retain(|check| check.breach() == Some(Breach::ForbiddenCall));
+        }
         self.trial.checks.append(&mut checker.checks);
-        self.trial.mix_ups.append(&mut checker.mix_ups);
         Ok(())
     }
-}
-
-fn describe(Check { name, expected, actual, .. }: &Check) -> String {
-    format!("{name}: expected {expected}, but got {actual}")
 }

@@ -6,15 +6,16 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
-use super::attempt::{self, Attempt, Played};
+use super::attempt::{Attempt, Played};
 use super::engine::{Cast, Engine};
 use super::job::{Job, Planted, no_server};
 use super::line::Place;
 use super::mutation::Understudy;
 use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::outcome::Status;
+use crate::fault::{Fault, Halt, Result};
+use crate::outcome::{Breach, Run};
 use crate::spec::{ModelSpec, ServerSpec};
 use crate::suite::{Eval, Settings};
 use crate::sync::locked;
@@ -23,15 +24,22 @@ use crate::transcript;
 static SCOPES: LazyLock<Mutex<HashMap<u64, Arc<Scope>>>> = LazyLock::new(Mutex::default);
 
 pub struct Scope {
-    engine: Arc<Engine>,
-    /// The `run` function's job, its trial's number, and the fault planted in it.
-    function: Option<(Arc<Job>, usize, Option<Planted>)>,
+    pub(super) engine: Arc<Engine>,
+    pub(super) function: Option<Function>,
     calls: watch::Sender<Calls>,
+}
+
+/// One trial of a `run` function.
+pub(super) struct Function {
+    pub job: Arc<Job>,
+    pub trial: usize,
+    pub planted: Option<Planted>,
 }
 
 #[derive(Default)]
 struct Calls {
-    made: usize,
+    gradings: usize,
+    nested_runs: usize,
     active: usize,
     /// By the order in which they were made.
     done: BTreeMap<usize, Graded>,
@@ -40,7 +48,10 @@ struct Calls {
 pub(super) struct Graded {
     pub played: Played,
     pub cast: Cast,
+    /// Tells a retry from another question.
     pub prompt: String,
+    /// Where the call was to `evaluate` or `runAllEvals`.
+    pub nested_run: Option<Run>,
 }
 
 /// One call of `grade` or `runEvals`.
@@ -53,6 +64,8 @@ pub struct Grading {
     pub is_judged: bool,
     /// As it is at the call, since a `run` function may have set variables.
     pub environment: Environment,
+    /// The caller's signal.
+    pub abort: CancellationToken,
 }
 
 /// Keeps a scope reachable by its id.
@@ -79,12 +92,26 @@ impl Drop for ScopeHandle {
     }
 }
 
-/// Counts a call as active until it is dropped.
-struct Active(Arc<Scope>);
+/// A call that is under way. Dropping it ends that.
+pub(super) struct Active {
+    pub scope: Arc<Scope>,
+    /// From 1, among the calls of its kind.
+    pub number: usize,
+    /// The same, among all calls.
+    order: usize,
+}
+
+impl Active {
+    pub fn finish(self, graded: Graded) {
+        if self.scope.function.is_some() {
+            self.scope.calls.send_modify(|calls| drop(calls.done.insert(self.order, graded)));
+        }
+    }
+}
 
 impl Drop for Active {
     fn drop(&mut self) {
-        self.0.calls.send_modify(|calls| calls.active -= 1);
+        self.scope.calls.send_modify(|calls| calls.active -= 1);
     }
 }
 
@@ -95,7 +122,7 @@ impl Scope {
     }
 
     pub(super) fn of_function(engine: Arc<Engine>, job: Arc<Job>, trial: usize, planted: Option<Planted>) -> Self {
-        Self { function: Some((job, trial, planted)), ..Self::new(engine) }
+        Self { function: Some(Function { job, trial, planted }), ..Self::new(engine) }
     }
 
     pub fn register(self) -> ScopeHandle {
@@ -111,77 +138,122 @@ impl Scope {
         found.ok_or_else(|| Fault::suite("`grade` was called after its eval had ended. Await it inside `run`."))
     }
 
-    /// Takes its place in the line at once, so that calls made together reach the server in the order written.
-    /// Gives an `EvalResult` as JSON, or without a judge the agent's answer.
-    pub fn grade(self: Arc<Self>, grading: Grading) -> impl Future<Output = Result<String>> {
-        let place = if self.engine.concurrency() > 1 { Place::Independent } else { Place::among_servers() };
-        let mut number = 0;
+    pub(super) fn begin_call(self: Arc<Self>, is_nested_run: bool) -> Active {
+        let (mut number, mut order) = (0, 0);
         self.calls.send_modify(|calls| {
-            (calls.made, calls.active) = (calls.made + 1, calls.active + 1);
-            number = calls.made;
+            let made = if is_nested_run { &mut calls.nested_runs } else { &mut calls.gradings };
+            *made += 1;
+            number = *made;
+            order = calls.gradings + calls.nested_runs;
+            calls.active += 1;
         });
-        let active = Active(self);
-        async move {
-            let (scope, is_judged) = (&active.0, grading.is_judged);
-            let graded = scope.play(grading, number, place).await;
-            let (trial, secrets) = (&graded.played.trial, &scope.engine.environment.secrets);
-            let result = match (&trial.fault, &trial.verdict) {
-                (Some(fault), _) => Err(fault.clone()),
-                (None, Some(verdict)) => {
-                    Ok(verdict.scores.eval_result(&secrets.redact(&verdict.overall_comments)).to_string())
-                }
-                _ if is_judged || trial.status == Status::Skipped => {
-                    Err(scope.engine.stopped().unwrap_or_else(|| Fault::suite("The run was interrupted.")))
-                }
-                _ => {
-                    Ok(trial.transcripts.iter().map(|said| secrets.redact(transcript::answer(&said.entries))).collect())
-                }
-            };
-            let result = result.map_err(|fault| Fault::new(fault.blame, secrets.redact(&fault.message)));
-            if scope.function.is_some() {
-                scope.calls.send_modify(|calls| drop(calls.done.insert(number, graded)));
-            }
-            result
+        Active { scope: self, number, order }
+    }
+
+    /// The caller's environment, under the rules of the run around it.
+    pub(super) fn guarded(&self, environment: Environment) -> Environment {
+        let outer = &self.engine.environment;
+        Environment { withheld: outer.withheld.clone(), ..environment }.guarded_by(outer.secrets.clone())
+    }
+
+    /// The `--model` value that holds here.
+    pub(super) fn replacement(&self) -> Option<&String> {
+        match &self.function {
+            Some(function) => function.job.replacement.as_ref(),
+            None => self.engine.options.models.first(),
         }
     }
 
+    pub(super) fn settings(&self) -> &Settings {
+        self.function.as_ref().map_or(&self.engine.suite.defaults, |function| &function.job.eval.settings)
+    }
+
+    /// A call outside any `run` function has no recording.
+    pub(super) fn ensure_replayable(&self) -> Result<()> {
+        let is_replay = self.engine.options.recordings.as_ref().is_some_and(|recordings| recordings.replay_only);
+        if is_replay && self.function.is_none() {
+            return Err(Fault::suite(
+                "Under --replay, `grade` and `evaluate` work only inside an eval's `run` function. Move the call there.",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Takes its place in the line at once, so that calls made together reach the server in the order written.
+    /// Gives an `EvalResult` as JSON, or without a judge the agent's answer.
+    pub fn grade(self: Arc<Self>, mut grading: Grading) -> impl Future<Output = Result<String>> {
+        grading.server = grading.server.or_else(|| self.settings().server.clone()).or(grading.fallback_server.take());
+        let line = grading.server.as_ref().map(|server| self.engine.line_of(server, &grading.environment));
+        let place = Place { ticket: line.map(|line| line.join(self.engine.concurrency())), next: None };
+        let active = self.begin_call(false);
+        async move {
+            let scope = active.scope.clone();
+            let graded = scope.play(grading, active.number, place).await;
+            let secrets = &scope.engine.environment.secrets;
+            let result = scope.result_of(&graded.played);
+            active.finish(graded);
+            result.map_err(|fault| Fault::new(fault.blame, secrets.redact(&fault.message)))
+        }
+    }
+
+    fn result_of(&self, played: &Played) -> Result<String> {
+        let secrets = &self.engine.environment.secrets;
+        match &played.halt {
+            Some(Halt::Fault(fault) | Halt::Crash(fault) | Halt::NoAnswer(fault)) => return Err(fault.clone()),
+            Some(Halt::Skip) => {
+                return Err(self.engine.stopped().unwrap_or_else(|| Fault::suite("The run was interrupted.")));
+            }
+            None => {}
+        }
+        let trial = &played.trial;
+        // Outside a `run` function there is no eval for the check to fail.
+        if self.function.is_none()
+            && let Some(check) = trial.checks.iter().find(|check| check.breach() == Some(Breach::InvalidResult))
+        {
+            return Err(Fault::server(check.describe()));
+        }
+        Ok(match &trial.verdict {
+            Some(verdict) => verdict.scores.eval_result(&secrets.redact(&verdict.overall_comments)).to_string(),
+            None => trial.transcripts.iter().map(|said| secrets.redact(transcript::answer(&said.entries))).collect(),
+        })
+    }
+
     async fn play(&self, grading: Grading, number: usize, place: Place) -> Graded {
-        let Grading { model, prompt, server, fallback_server, is_judged, environment } = grading;
+        let Grading { model, prompt, server, is_judged, environment, abort, .. } = grading;
         let engine = &*self.engine;
-        let withheld = engine.environment.withheld.clone();
-        let environment = &Environment { withheld, ..environment }.guarded_by(engine.environment.secrets.clone());
-        let job = self.function.as_ref().map(|(job, ..)| job);
-        let replacement = job.map_or(engine.options.models.first(), |job| job.replacement.as_ref());
-        let cast = engine.cast(model.as_ref(), replacement.map(String::as_str), is_judged);
-        let settings = job.map_or(&engine.suite.defaults, |job| &job.eval.settings);
-        let eval = &Eval {
-            prompt: Some(prompt.clone()),
-            expectations: job.map(|job| job.eval.expectations.clone()).unwrap_or_default(),
-            // The mark is for what the function returns.
-            settings: Settings { min_score: None, ..settings.clone() },
-            ..Eval::default()
-        };
-        let recording =
-            self.function.as_ref().and_then(|(job, trial, _)| Some((job.recording.as_ref()?, *trial, number)));
-        let planted = self.function.as_ref().and_then(|(_, _, planted)| planted.as_ref());
-        let understudy = planted.and_then(|(mutation, scripts)| {
+        let environment = &self.guarded(environment);
+        let function = self.function.as_ref();
+        let cast = engine.cast(model.as_ref(), self.replacement().map(String::as_str), is_judged);
+        let mut eval = function.map(|function| Eval::clone(&function.job.eval)).unwrap_or_default();
+        eval.prompt = Some(prompt.clone());
+        // The mark is for what the function returns.
+        eval.settings = Settings { min_score: None, ..self.settings().clone() };
+        eval.has_own_server |= engine.suite.defaults.server.is_some() && server != engine.suite.defaults.server;
+        let recording = function.and_then(|function| Some((function.job.recording.as_ref()?, function.trial, number)));
+        let understudy = function.and_then(|function| {
+            let Planted { mutation, scripts, .. } = function.planted.as_ref()?;
             Some(Understudy::new(scripts.get(number - 1).or(scripts.last())?, *mutation))
         });
-        let may_be_live = !engine.options.recordings.as_ref().is_some_and(|recordings| recordings.replay_only);
-        let refused = |fault: Fault| Played { trial: attempt::halted(fault.into()), script: None };
-        let played = match server.as_ref().or(settings.server.as_ref()).or(fallback_server.as_ref()) {
-            None => refused(no_server()),
-            Some(_) if recording.is_none() && !may_be_live => refused(Fault::suite(
-                "Under --replay, `grade` works only inside an eval's `run` function. Move the call there.",
-            )),
-            Some(server) => {
-                let has_workspace = settings.workspace.is_some() || job.is_some_and(|job| job.has_workspace);
-                Attempt { engine, environment, eval, server, cast: &cast, has_workspace, recording, understudy }
-                    .play(place)
-                    .await
+        let played = match self.ensure_replayable().and_then(|()| server.ok_or_else(no_server)) {
+            Err(fault) => Played::halted(fault.into()),
+            Ok(server) => {
+                let attempt = Attempt {
+                    engine,
+                    environment,
+                    eval: &eval,
+                    server: &server,
+                    cast: &cast,
+                    has_workspace: eval.settings.workspace.is_some()
+                        || function.is_some_and(|function| function.job.has_workspace),
+                    recording,
+                    understudy,
+                    skips_agent: false,
+                    abort: &abort,
+                };
+                attempt.play(place).await
             }
         };
-        Graded { played, cast, prompt }
+        Graded { played, cast, prompt, nested_run: None }
     }
 
     /// Ends once no call has been active for `limit`.

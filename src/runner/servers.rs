@@ -4,8 +4,8 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
@@ -21,9 +21,8 @@ use crate::secrets::Secrets;
 use crate::spec::ServerSpec;
 use crate::sync::locked;
 
-/// Once failed starts in a row have taken this long, later evals get the same error without the wait.
-const PATIENCE: Duration = Duration::from_secs(5);
-const MIN_FAILED_STARTS: u32 = 2;
+/// Filled if a shared server is found dead after the trial that last used it has ended.
+pub type LateCrash = Arc<OnceLock<Fault>>;
 
 #[derive(Default)]
 pub struct Servers(Mutex<State>);
@@ -32,17 +31,10 @@ pub struct Servers(Mutex<State>);
 struct State {
     shared_targets: HashMap<(ServerSpec, PathBuf), Target>,
     shared: HashMap<Target, Arc<Slot>>,
-    failing: HashMap<Target, Failing>,
     /// Redacted, by id.
     catalogs: IndexMap<String, Arc<Catalog>>,
     /// By id and place, since the message may differ between processes.
     findings: BTreeMap<(String, String), Finding>,
-}
-
-struct Failing {
-    fault: Fault,
-    starts: u32,
-    spent: Duration,
 }
 
 #[derive(Default)]
@@ -57,6 +49,8 @@ pub struct Running {
     pub session: Session,
     /// A call crashed or hung, so later evals should not be handed this process.
     pub is_suspect: AtomicBool,
+    /// Of the trial that used this process last.
+    pub last_user: Mutex<LateCrash>,
 }
 
 impl Running {
@@ -108,7 +102,7 @@ impl Servers {
         if !slot.process.read().await.as_ref().is_some_and(Running::is_sound) {
             let mut process = slot.process.write().await;
             if let Some(old) = process.take() {
-                self.close(&old).await;
+                self.close_for_last_user(&old).await;
             }
             *process = Some(self.start(target, environment, timeout).await?);
         }
@@ -116,10 +110,11 @@ impl Servers {
         lease.map(Lease::Shared).map_err(|_| Fault::server("The run has ended, and its server with it."))
     }
 
-    /// Returns once a process of the lease's own has exited.
-    pub async fn release(&self, lease: Lease) {
-        if let Lease::Own(running) = lease {
-            self.close(&running).await;
+    /// Returns once a process of the lease's own has exited. Gives its crash, if no call has met that.
+    pub async fn release(&self, lease: Lease) -> Option<Fault> {
+        match lease {
+            Lease::Own(running) => self.close(&running).await,
+            Lease::Shared(_) => None,
         }
     }
 
@@ -127,7 +122,7 @@ impl Servers {
         let slots = std::mem::take(&mut self.state().shared);
         let close = async |slot: Arc<Slot>| {
             if let Some(running) = slot.process.read().await.as_ref() {
-                self.close(running).await;
+                self.close_for_last_user(running).await;
             }
         };
         futures::future::join_all(slots.into_values().map(close)).await;
@@ -144,6 +139,14 @@ impl Servers {
         self.state().catalogs.entry(shown.id.clone()).or_insert(shown.into()).clone()
     }
 
+    /// Takes in what another run's servers showed.
+    pub fn adopt(&self, catalogs: &[Arc<Catalog>], findings: &[Finding]) {
+        for catalog in catalogs {
+            self.state().catalogs.entry(catalog.id.clone()).or_insert_with(|| catalog.clone());
+        }
+        self.note(findings.to_vec());
+    }
+
     pub fn observations(&self) -> (Vec<Arc<Catalog>>, Vec<Finding>) {
         let state = self.state();
         let mut findings: Vec<_> = state.findings.values().cloned().collect();
@@ -152,25 +155,20 @@ impl Servers {
     }
 
     async fn start(&self, target: &Target, environment: &Environment, timeout: Duration) -> Result<Running> {
-        let is_hopeless = |failing: &&Failing| failing.spent >= PATIENCE && failing.starts >= MIN_FAILED_STARTS;
-        if let Some(failing) = self.state().failing.get(target).filter(is_hopeless) {
-            return Err(failing.fault.clone());
-        }
-        let started = Instant::now();
-        let opened = Session::open(target, environment, timeout).await;
-        let mut state = self.state();
-        let earlier = state.failing.remove(target);
-        if let Err(fault) = &opened {
-            let (starts, spent) = earlier.map_or((0, Duration::ZERO), |failing| (failing.starts, failing.spent));
-            let failing = Failing { fault: fault.clone(), starts: starts + 1, spent: spent + started.elapsed() };
-            state.failing.insert(target.clone(), failing);
-        }
-        opened.map(|session| Running { session, is_suspect: AtomicBool::new(false) })
+        let session = Session::open(target, environment, timeout).await?;
+        Ok(Running { session, is_suspect: AtomicBool::new(false), last_user: Mutex::default() })
     }
 
-    async fn close(&self, running: &Running) {
-        running.session.close().await;
+    async fn close(&self, running: &Running) -> Option<Fault> {
+        let crash = running.session.close().await;
         self.note(running.session.findings());
+        if running.is_suspect.load(Ordering::Relaxed) { None } else { crash }
+    }
+
+    async fn close_for_last_user(&self, running: &Running) {
+        if let Some(crash) = self.close(running).await {
+            locked(&running.last_user).get_or_init(|| crash);
+        }
     }
 
     fn note(&self, findings: Vec<Finding>) {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::engine::Engine;
 use super::mutation::Understudy;
-use super::servers::Lease;
+use super::servers::{LateCrash, Lease};
 use crate::agent::Tools;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
@@ -15,6 +15,7 @@ use crate::fault::{Fault, Halt, Result};
 use crate::mcp::{Request, Target};
 use crate::spec::ServerSpec;
 use crate::suite::{Isolation, Variables};
+use crate::sync::locked;
 use crate::text;
 use crate::transcript::{Entry, ToolResult};
 
@@ -29,6 +30,12 @@ pub struct Stage<'a> {
     target: Option<(Target, bool)>,
     lease: Option<Lease>,
     has_called: bool,
+    /// Every tool that the server has listed in this trial, as it last listed it.
+    pub seen: Arc<Catalog>,
+    /// The server died between calls or after the last.
+    pub crash: Option<Fault>,
+    /// Only where the process is shared.
+    pub late_crash: Option<LateCrash>,
 }
 
 impl<'a> Stage<'a> {
@@ -38,13 +45,25 @@ impl<'a> Stage<'a> {
         server: &'a ServerSpec,
         understudy: Option<Understudy<'a>>,
     ) -> Self {
-        Self { engine, environment, server, understudy, target: None, lease: None, has_called: false }
+        Self {
+            engine,
+            environment,
+            server,
+            understudy,
+            target: None,
+            lease: None,
+            has_called: false,
+            seen: Arc::default(),
+            crash: None,
+            late_crash: None,
+        }
     }
 
     /// Starts the server if need be, and gives its tools as they are now.
     pub async fn catalog(&mut self, variables: &Variables) -> Result<Arc<Catalog>> {
         if let Some(understudy) = &self.understudy {
-            return Ok(understudy.script.catalog.clone());
+            self.seen = understudy.script.catalog.clone();
+            return Ok(self.seen.clone());
         }
         if self.target.is_none() {
             let filled = fill(self.server, variables)?;
@@ -56,24 +75,41 @@ impl<'a> Stage<'a> {
             };
             self.target = Some((target, is_shared));
         }
+        self.listed().await
+    }
+
+    async fn listed(&mut self) -> Result<Arc<Catalog>> {
         let catalog = self.lease().await?.session.catalog().await?;
-        Ok(self.engine.servers.shown(catalog, &self.environment.secrets))
+        let catalog = self.engine.servers.shown(catalog, &self.environment.secrets);
+        if self.seen.id != catalog.id {
+            self.seen = catalog.with_tools_of(&self.seen);
+        }
+        Ok(catalog)
     }
 
     pub async fn request(&mut self, request: Request, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
         let timeout = self.engine.timeout();
         let lease = self.lease().await?;
         let response = lease.session.request(request, timeout).await;
-        lease.is_suspect.fetch_or(response.result.is_err(), Ordering::Relaxed);
+        lease.is_suspect.fetch_or(matches!(response.result, Err(Halt::Crash(_))), Ordering::Relaxed);
         self.has_called = true;
+        self.note_use();
         entries.extend(response.server_requests);
         response.result
     }
 
     /// A later call starts the server again.
     pub async fn release(&mut self) {
-        if let Some(lease) = self.lease.take() {
-            self.engine.servers.release(lease).await;
+        if let Some(lease) = self.lease.take()
+            && let Some(crash) = self.engine.servers.release(lease).await
+        {
+            self.crash.get_or_insert(crash);
+        }
+    }
+
+    fn note_use(&mut self) {
+        if let Some(Lease::Shared(running)) = &self.lease {
+            *locked(&running.last_user) = self.late_crash.get_or_insert_default().clone();
         }
     }
 
@@ -81,20 +117,29 @@ impl<'a> Stage<'a> {
         let (target, is_shared) = self.target.as_ref().ok_or_else(|| Fault::suite("The server was never started."))?;
         // Another eval's crash is not this one's, as long as this one has put nothing into that process.
         let is_lost = |lease: &Lease| *is_shared && !self.has_called && !lease.session.is_alive();
-        let lease = match self.lease.take().filter(|lease| !is_lost(lease)) {
-            Some(lease) => lease,
-            None => {
-                let leased =
-                    self.engine.servers.lease(target, *is_shared, self.environment, self.engine.timeout()).await;
-                let way_out = if self.engine.concurrency() > 1 && !is_shared { RUNS_TWICE } else { "" };
-                leased.map_err(|fault| Fault { message: fault.message + way_out, ..fault })?
+        if self.lease.as_ref().is_none_or(is_lost) {
+            // A restart waits for all who hold the old process.
+            self.lease = None;
+            let leased = self.engine.servers.lease(target, *is_shared, self.environment, self.engine.timeout()).await;
+            let way_out = if self.engine.concurrency() > 1 && !is_shared { RUNS_TWICE } else { "" };
+            self.lease = Some(leased.map_err(|fault| Fault { message: fault.message + way_out, ..fault })?);
+            // The last to call it is the likelier cause, so a trial that has not yet is only the first stand-in.
+            if self.lease.as_ref().is_some_and(|lease| Arc::strong_count(&locked(&lease.last_user)) == 1) {
+                self.note_use();
             }
-        };
-        Ok(self.lease.insert(lease))
+        }
+        self.lease.as_ref().ok_or_else(|| Fault::suite("The server was never started."))
     }
 }
 
 impl Tools for Stage<'_> {
+    async fn offered(&mut self) -> Result<Arc<Catalog>, Halt> {
+        match &self.understudy {
+            Some(understudy) => Ok(understudy.offered()),
+            None => Ok(self.listed().await?),
+        }
+    }
+
     async fn call(&mut self, tool: &str, arguments: &Value, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
         match &mut self.understudy {
             Some(understudy) => Ok(understudy.serve(tool, arguments)),
@@ -107,6 +152,10 @@ impl Tools for Stage<'_> {
 pub struct Instead<'s, 'a>(pub &'s mut Stage<'a>, pub Option<Request>);
 
 impl Tools for Instead<'_, '_> {
+    async fn offered(&mut self) -> Result<Arc<Catalog>, Halt> {
+        self.0.offered().await
+    }
+
     async fn call(&mut self, tool: &str, arguments: &Value, entries: &mut Vec<Entry>) -> Result<ToolResult, Halt> {
         match self.1.take().filter(|_| self.0.understudy.is_none()) {
             Some(request) => self.0.request(request, entries).await,

@@ -23,7 +23,7 @@ pub struct Voice<'a> {
 
 impl Speaker for Voice<'_> {
     async fn speak(&mut self, request: &Request<'_>) -> Result<Reply, Halt> {
-        match self.tape.as_mut().map(|tape| tape.reply(request.messages)) {
+        match self.tape.as_mut().map(|tape| tape.reply(request)) {
             Some(Ok(recorded)) => return Ok(recorded),
             Some(Err(mismatch)) => self.allow_live(mismatch)?,
             None => {}
@@ -54,6 +54,10 @@ impl Voice<'_> {
                 Request { system: judge::RUBRIC, messages: &messages, catalog: None, reply_schema: Some(&schema) };
             let reply = self.generate(spec, &request).await?;
             self.judge_usage = self.judge_usage + reply.usage;
+            // What it wrote by then may be a draft, and asking again would end the same way.
+            if let Some(problem) = judge::unfinished(&reply.stop) {
+                return Err(Fault::new(Blame::Judge, format!("The judge, {label}, gave no verdict: {problem}")).into());
+            }
             match judge::read_verdict(&reply.text, case.criteria) {
                 Ok(verdict) => {
                     self.tape.iter_mut().for_each(|tape| tape.note_verdict(&label, asked, &verdict, self.judge_usage));

@@ -5,10 +5,10 @@ use serde::{Serialize, Serializer};
 use super::audit::AuditTotals;
 use super::baseline::{self, Comparison};
 use super::eval::{self, EvalStats};
+use super::gate::Conclusion;
 use super::models::{self, ModelRow};
 use super::scorecard::Scorecard;
 use super::summary::Summary;
-use super::verdict::Conclusion;
 use crate::finding::Severity;
 use crate::outcome::{Command, Exit, Run};
 
@@ -46,9 +46,13 @@ pub fn analyse(run: &Run, baseline: Option<&Run>) -> Analysis {
 
 fn exit_of(run: &Run, summary: &Summary, comparison: Option<&Comparison>, audit: Option<&AuditTotals>) -> Exit {
     let unfinished = summary.incomplete_trials + summary.counts.errored + summary.counts.skipped;
-    let incomplete = run.stopped.is_some() || unfinished > 0 || audit.is_some_and(|audit| audit.errored > 0);
+    let incomplete = run.stopped.is_some()
+        || unfinished > 0
+        || (summary.stale > 0 && !run.allows_stale)
+        || audit.is_some_and(|audit| audit.errored > 0);
     let failed = summary.counts.failed > comparison.map_or(0, |comparison| comparison.excused.len())
-        || comparison.is_some_and(|comparison| comparison.verdict == Conclusion::Regressed)
+        || comparison
+            .is_some_and(|comparison| comparison.verdict == Conclusion::Regressed || !comparison.counted.is_empty())
         || audit.is_some_and(|audit| !audit.hollow.is_empty())
         || (run.command == Command::Check && run.findings.iter().any(|finding| finding.severity == Severity::Error));
     match (run.interrupted, incomplete, failed) {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::math::Rate;
 use super::pairing::EvalId;
-use crate::outcome::{Mutant, Mutation, Noticed, Run};
+use crate::outcome::{Mutant, Mutation, Noticed, Run, Trial};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AuditTotals {
@@ -14,13 +14,15 @@ pub struct AuditTotals {
     pub unaudited: Vec<EvalId>,
     /// Evals that noticed no fault, and so prove nothing.
     pub hollow: Vec<EvalId>,
+    /// Evals that noticed some fault, but would pass whatever the results said.
+    pub ignore_results: Vec<EvalId>,
     /// Planted faults whose run ended. Those that errored or did not apply are left out.
     pub planted: usize,
     /// How many of them a check or the judge noticed.
     pub noticed: usize,
     /// Planted faults whose run errored.
     pub errored: usize,
-    /// How many the judge noticed, whether or not a check did too.
+    /// How many the judge noticed, whether or not that made the eval fail.
     pub judge_caught: usize,
     /// That, as a share of the planted faults that the judge was shown; none where it was shown none.
     pub judge_catch_rate: Option<Rate>,
@@ -53,15 +55,24 @@ impl AuditTotals {
             }
         });
         let total = |field: fn(&MutationTotals) -> usize| by_mutation.iter().map(field).sum::<usize>();
-        let judged = mutants().filter(|m| by_judge(m) || (ended(m) && m.trial.verdict.is_some())).count();
+        let mut judged = 0;
+        let mut judge_caught = 0;
+        for eval in &run.evals {
+            for mutant in eval.mutants.iter().filter(|mutant| ended(mutant) && mutant.trial.verdict.is_some()) {
+                judged += 1;
+                if eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial)) {
+                    judge_caught += 1;
+                }
+            }
+        }
         let untouched =
             run.evals.iter().filter(|eval| eval.mutants.iter().all(|m| m.noticed == Noticed::NotApplicable));
         let unaudited: Vec<_> = untouched.map(id).collect();
-        let judge_caught = total(|row| row.by_judge);
         Self {
             audited: run.evals.len() - unaudited.len(),
             unaudited,
             hollow: run.evals.iter().filter(|eval| eval.is_hollow()).map(id).collect(),
+            ignore_results: run.evals.iter().filter(|eval| eval.ignores_results()).map(id).collect(),
             planted: total(|row| row.planted),
             noticed: total(|row| row.noticed),
             errored: mutants().filter(|mutant| mutant.noticed == Noticed::Errored).count(),
@@ -70,6 +81,16 @@ impl AuditTotals {
             by_mutation: by_mutation.into(),
         }
     }
+}
+
+/// The judge failed one of its checks, or its lowest score fell to a low one.
+pub fn judge_noticed(original: &Trial, mutant: &Trial) -> bool {
+    const LOW_SCORE: f64 = 3.0;
+    let has_dropped = match (&original.verdict, &mutant.verdict) {
+        (Some(then), Some(now)) => now.scores.lowest() < then.scores.lowest() && now.scores.lowest() <= LOW_SCORE,
+        _ => false,
+    };
+    has_dropped || mutant.checks.iter().any(|check| check.by_judge && !check.passed)
 }
 
 fn ended(mutant: &Mutant) -> bool {

@@ -8,11 +8,12 @@ use serde::Serialize;
 use super::changes::{self, ServerChange};
 use super::departure::{self, Departure};
 use super::eval::{self, EvalStats, Measured};
+use super::fall::Fall;
+use super::gate::{Cause, Conclusion, Excuse, Gate};
 use super::math::EPSILON;
 use super::pairing::{self, EvalId, Exclusion, Pair};
 use super::shift::Shifts;
-use super::verdict::{self, Conclusion};
-use crate::outcome::{EvalOutcome, Run, Status};
+use crate::outcome::{EvalOutcome, Run, Status, Tally};
 use crate::text::count;
 
 /// A smaller move of the lowest score is not worth naming an eval for.
@@ -42,10 +43,68 @@ pub struct Comparison {
     pub model_changes: Vec<Swap>,
     /// The scores of these evals are not compared, nor are passes that rest on the judge.
     pub judge_changes: Vec<Swap>,
-    /// Failed evals that do not set the exit code, because the verdict is "no evidence of change".
-    pub excused: Vec<EvalId>,
+    /// Failed evals that do not set the exit code, since they fail no more than in their history.
+    pub excused: Vec<Excused>,
+    /// Compared evals that set the exit code, whatever their status.
+    pub counted: Vec<Counted>,
+    /// The evals that did clearly worse than their history.
+    pub suspects: Vec<Suspect>,
     /// Further things to know, as whole sentences.
     pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Excused {
+    #[serde(flatten)]
+    pub eval: EvalId,
+    pub why: Excuse,
+    /// Its place in `Run::evals`.
+    #[serde(skip)]
+    pub place: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Counted {
+    #[serde(flatten)]
+    pub eval: EvalId,
+    pub why: Cause,
+    /// Its place in `Run::evals`.
+    #[serde(skip)]
+    pub place: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Suspect {
+    #[serde(flatten)]
+    pub eval: EvalId,
+    /// Its whole history.
+    pub before: Figures,
+    /// This run's trials, the extra ones included.
+    pub after: Figures,
+    pub extra_trials: usize,
+    pub result: Suspicion,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Suspicion {
+    Confirmed,
+    /// It was not run again until that was decided, so it counts.
+    Undecided,
+    Cleared,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Figures {
+    pub passed: usize,
+    pub trials: usize,
+    pub lowest_score: Option<f64>,
+}
+
+impl Figures {
+    fn of(tally: &Tally) -> Self {
+        Self { passed: tally.passes().passed, trials: tally.trials, lowest_score: tally.lowest_score() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -128,11 +187,9 @@ pub struct Flip {
 pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison {
     let stats: Vec<_> = baseline.evals.iter().map(EvalStats::of).collect();
     let then = eval::measured(&baseline.evals, &stats);
-    let earlier = pairing::earlier(&then, now);
-    let pairs = pairing::pairs(&earlier, now);
-    let tested: Vec<_> = pairs.iter().copied().filter(Pair::is_tested).collect();
-    let shifts = Shifts::of(&tested);
-    let (verdict, reason) = verdict::conclude(&tested, &shifts);
+    let pairs = pairing::with_history(&then, now);
+    let gate = Gate::new(&pairs);
+    let (verdict, reason) = gate.conclude();
 
     let id = |eval: &EvalOutcome| EvalId::of(eval, run.compares_models() || baseline.compares_models());
     let changes = changes::between(baseline, run, &pairs);
@@ -154,29 +211,60 @@ pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison
     if is_partial(baseline) {
         notes.push("The baseline is part of a suite, so an eval that it lacks may not be new.".to_owned());
     }
-    let failed = || tested.iter().filter(|pair| pair.after.eval.status == Status::Failed);
-    let crashes = failed().filter(|pair| pair.after.stats.crashed).count();
-    if crashes > 0 {
-        notes.push(format!("The server crashed or hung in {}, which no baseline excuses.", count(crashes, "eval")));
+    let paired: HashSet<_> = pairs.iter().map(|pair| pair.place).collect();
+    let added = run.evals.iter().enumerate().filter(|(place, _)| !paired.contains(place));
+    let uncompared = |pair: &Pair| Some(Uncompared { why: pair.exclusion?, eval: id(pair.after.eval) });
+    let excused =
+        gate.excused().into_iter().map(|(pair, why)| Excused { eval: id(pair.after.eval), why, place: pair.place });
+    let mut counted = Vec::new();
+    let mut suspects = Vec::new();
+    for (pair, ruling) in &gate.rulings {
+        if let Some(why) = ruling.cause {
+            counted.push(Counted { eval: id(pair.after.eval), why, place: pair.place });
+        }
+        // The others are not run again, since no number of trials would excuse them.
+        let is_up_to_trials = matches!(ruling.cause, None | Some(Cause::ConfirmedFall | Cause::UnconfirmedFall));
+        if is_up_to_trials || !pair.after.eval.extra_trials.is_empty() {
+            suspects.extend(suspect(pair, id(pair.after.eval), ruling.fall));
+        }
     }
-    let excused = failed().filter(|pair| verdict == Conclusion::NoEvidenceOfChange && !pair.after.stats.crashed);
-    let uncompared = |pair: &Pair| Some(Uncompared { why: pair.exclusion()?, eval: id(pair.after.eval) });
+    counted.sort_by_key(|one| one.why);
+    suspects.sort_by_key(|one| one.result);
     Comparison {
         verdict,
         reason,
         baseline_started_at: baseline.started_at.clone(),
-        compared: tested.len(),
-        shifts,
+        compared: pairs.iter().filter(|pair| pair.is_tested()).count(),
         flips,
         changes,
-        added: now.iter().zip(&earlier).filter(|(_, then)| then.is_none()).map(|(new, _)| id(new.eval)).collect(),
+        added: added.map(|(_, eval)| id(eval)).collect(),
         removed,
         uncompared: pairs.iter().filter_map(uncompared).collect(),
         model_changes: swaps(&pairs, |eval| eval.model.as_deref()),
         judge_changes: swaps(&pairs, |eval| eval.judge.as_deref()),
-        excused: excused.map(|pair| id(pair.after.eval)).collect(),
+        excused: excused.collect(),
+        counted,
+        suspects,
         notes,
+        shifts: gate.shifts,
     }
+}
+
+fn suspect(pair: &Pair, id: EvalId, fall: Fall) -> Option<Suspect> {
+    let result = match fall {
+        Fall::None => return None,
+        Fall::Cleared => Suspicion::Cleared,
+        Fall::Confirmed => Suspicion::Confirmed,
+        Fall::Open(_) => Suspicion::Undecided,
+    };
+    let eval = pair.after.eval;
+    Some(Suspect {
+        eval: id,
+        before: Figures::of(&pair.history.as_ref()?.total()),
+        after: Figures::of(&Tally::of(eval.trials.iter().chain(&eval.extra_trials))),
+        extra_trials: eval.extra_trials.len(),
+        result,
+    })
 }
 
 /// Some of the suite's evals may be missing from the run.
@@ -203,7 +291,7 @@ fn flip(pair: &Pair, eval: EvalId, changed: &HashSet<&str>) -> Option<Flip> {
         direction,
         before: Standing::of(pair.before),
         after: Standing::of(pair.after),
-        uncompared: pair.exclusion(),
+        uncompared: pair.exclusion,
         departure: departure::find(pair.before.eval, pair.after.eval, direction <= Direction::Worse),
         changed_tools: called.into_iter().filter(|tool| changed.contains(tool)).map(str::to_owned).collect(),
     })
@@ -213,9 +301,11 @@ fn direction(pair: &Pair) -> Option<Direction> {
     let gain = |measure: fn(&EvalStats) -> Option<f64>| Some(measure(pair.after.stats)? - measure(pair.before.stats)?);
     let in_passes = gain(EvalStats::pass_share).filter(|gain| gain.abs() > EPSILON);
     let in_scores = gain(|stats| stats.lowest_score).filter(|gain| gain.abs() + EPSILON >= NOTABLE_SCORE_CHANGE);
-    if pair.broke() {
+    let always_to_never =
+        |from: &EvalStats, to: &EvalStats| from.pass_share() == Some(1.0) && to.pass_share() == Some(0.0);
+    if always_to_never(pair.before.stats, pair.after.stats) {
         Some(Direction::Broke)
-    } else if pair.reversed().broke() {
+    } else if always_to_never(pair.after.stats, pair.before.stats) {
         Some(Direction::Fixed)
     } else if pair.after.stats.crashed && !pair.before.stats.crashed {
         Some(Direction::Worse)

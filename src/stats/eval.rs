@@ -3,23 +3,22 @@
 use serde::Serialize;
 
 use super::math::{self, EPSILON, Rate};
-use crate::fault::Blame;
 use crate::outcome::{EvalOutcome, Replay, Scores, Status, Trial};
 use crate::transcript::Usage;
 
-/// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out.
+/// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out. And
+/// `pass_rate` allows for a model's chance, so it forgives no breach.
 pub fn status_of(trials: &[Trial], pass_rate: f64) -> Status {
     let count = |status| trials.iter().filter(|trial| trial.status == status).count();
-    let (passed, failed) = (count(Status::Passed), count(Status::Failed));
-    let at_best = (trials.len() - failed) as f64 / trials.len() as f64;
-    let scored_but_crashed = failed > 0 && passed == 0 && count(Status::Scored) > 0;
-    if at_best + EPSILON < pass_rate || scored_but_crashed {
+    let at_best = (trials.len() - count(Status::Failed)) as f64 / trials.len() as f64;
+    let has_breach = trials.iter().any(|trial| trial.breaches().next().is_some());
+    if has_breach || at_best + EPSILON < pass_rate {
         Status::Failed
     } else if count(Status::Errored) > 0 {
         Status::Errored
     } else if count(Status::Skipped) > 0 || trials.is_empty() {
         Status::Skipped
-    } else if passed + failed == 0 {
+    } else if count(Status::Scored) > 0 {
         Status::Scored
     } else {
         Status::Passed
@@ -53,7 +52,7 @@ pub struct EvalStats {
     pub mean_tokens: Option<f64>,
     /// The same for a trial's duration.
     pub mean_duration_ms: Option<f64>,
-    /// The agent's tokens in all trials, an audit's included.
+    /// The agent's tokens in all trials, extra ones and an audit's included.
     pub usage: Usage,
     /// The same for the judge.
     pub judge_usage: Usage,
@@ -63,12 +62,10 @@ pub struct EvalStats {
 
 impl EvalStats {
     pub fn of(eval: &EvalOutcome) -> Self {
-        let (passed, failed) = (eval.count(Status::Passed), eval.count(Status::Failed));
+        let (passed, failed) = (eval.passes(), eval.count(Status::Failed));
         let trials = || eval.trials.iter();
-        let ended = |trial: &Trial| !matches!(trial.status, Status::Errored | Status::Skipped);
-        let live = || trials().filter(|trial| ended(trial) && trial.replay.is_none());
-        let paid = || trials().chain(eval.mutants.iter().map(|mutant| &mutant.trial));
-        let by_server = |trial: &Trial| trial.fault.as_ref().is_some_and(|fault| fault.blame == Blame::Server);
+        let live = || trials().filter(|trial| trial.has_result() && trial.replay.is_none());
+        let paid = || trials().chain(&eval.extra_trials).chain(eval.mutants.iter().map(|mutant| &mutant.trial));
         let replay = trials().filter_map(|trial| trial.replay).max();
         Self {
             passed,
@@ -77,7 +74,7 @@ impl EvalStats {
             pass_rate: Rate::new(passed as f64, passed + failed),
             pass_k: math::all_pass_chances(passed, passed + failed).collect(),
             flaky: passed > 0 && failed > 0,
-            crashed: trials().any(|trial| trial.status == Status::Failed && by_server(trial)),
+            crashed: trials().any(Trial::has_crashed),
             replay: replay.filter(|&mark| mark == Replay::Stale || trials().all(|trial| trial.replay.is_some())),
             scores: eval.scores(),
             lowest_score: math::mean(trials().filter_map(|trial| Some(trial.verdict.as_ref()?.scores.lowest()))),

@@ -50,10 +50,36 @@ pub fn all_pass_chances(passed: usize, trials: usize) -> impl Iterator<Item = f6
     })
 }
 
-/// The chance that at least `count` of some independent events happen.
-pub fn at_least(count: usize, chances: impl IntoIterator<Item = f64>) -> f64 {
-    let add = |sum: Distribution, chance| sum.plus(&Distribution { first: 0, chances: vec![1.0 - chance, chance] }, 1);
-    chances.into_iter().fold(Distribution::zero(), add).chance_of(|sum| sum >= count)
+/// Passes among some trials.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Passes {
+    pub passed: usize,
+    pub trials: usize,
+}
+
+impl Passes {
+    pub fn share(self) -> f64 {
+        self.passed as f64 / self.trials as f64
+    }
+}
+
+/// Fisher's exact test, one-sided: if all trials were dealt to the two sides at random, the chance that `lower` gets
+/// as few passes as it has.
+pub fn chance_of_so_few(lower: Passes, higher: Passes) -> f64 {
+    let trials = lower.trials + higher.trials;
+    let passes = lower.passed + higher.passed;
+    let mut log_factorials = vec![0.0; trials + 1];
+    for number in 1..=trials {
+        log_factorials[number] = log_factorials[number - 1] + (number as f64).ln();
+    }
+    let log_choose =
+        |from: usize, take: usize| log_factorials[from] - log_factorials[take] - log_factorials[from - take];
+    let chance_of = |dealt: usize| {
+        let ways = log_choose(passes, dealt) + log_choose(trials - passes, lower.trials - dealt);
+        (ways - log_choose(trials, lower.trials)).exp()
+    };
+    let fewest = passes.saturating_sub(higher.trials);
+    (fewest..=lower.passed).map(chance_of).sum::<f64>().min(1.0)
 }
 
 /// The exact sign-flip test: the chances of a sum as low, and as high, if each difference's sign were a coin toss.
@@ -73,7 +99,8 @@ pub fn sign_flip(differences: &[f64]) -> (f64, f64) {
 fn whole_sizes(differences: &[f64]) -> Vec<usize> {
     let largest = differences.iter().fold(0.0, |largest, d| d.abs().max(largest));
     let on_grid = |steps: usize| differences.iter().map(move |d| d.abs() / largest * steps as f64);
-    let finest = (100_000 / differences.len().max(1)).clamp(40, 5000);
+    // The work grows with the number of steps times the square of the number of evals.
+    let finest = (720_000 / differences.len().max(1).pow(2)).clamp(40, 5000);
     let steps = (1..finest).find(|&steps| on_grid(steps).all(|size| (size - size.round()).abs() < 1e-6));
     on_grid(steps.unwrap_or(finest)).map(|size| (size.round() as usize).max(1)).collect()
 }

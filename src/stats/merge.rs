@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 
 use super::pairing::EvalId;
 use crate::fault::{Fault, Result};
-use crate::outcome::{EvalKind, Run, Shard};
+use crate::outcome::{EvalKind, EvalOutcome, Run, Shard};
 
 const MAX_NAMED_SHARDS: usize = 10;
 
@@ -70,6 +70,9 @@ fn join(mut whole: Run, part: Run) -> Result<Run> {
     if whole.command != part.command {
         return Err(Fault::suite("These reports come from different commands. Merge runs, checks and audits apart."));
     }
+    // A part that was not allowed its stale replays stays incomplete.
+    let is_allowed = |run: &Run| run.allows_stale || !run.evals.iter().any(EvalOutcome::is_stale);
+    whole.allows_stale = (whole.allows_stale || part.allows_stale) && is_allowed(&whole) && is_allowed(&part);
     whole.started_at = whole.started_at.min(part.started_at);
     // Shards run side by side, so the longest is the time that was waited.
     whole.duration_ms = whole.duration_ms.max(part.duration_ms);

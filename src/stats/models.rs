@@ -4,7 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::eval::Measured;
-use super::pairing::{self, Pair};
+use super::pairing;
 use super::shift::Shifts;
 use super::summary::Summary;
 use crate::outcome::EvalKind;
@@ -32,9 +32,8 @@ pub(super) fn table(all: &[Measured]) -> Vec<ModelRow> {
             judges: judges.into_iter().map(str::to_owned).collect(),
             summary: Summary::of(evals),
             against_first: (at > 0).then(|| {
-                let mut pairs = pairing::pairs(&pairing::earlier(&groups[0], evals), evals);
-                pairs.retain(Pair::is_tested);
-                Shifts::of(&pairs)
+                let pairs = pairing::without_history(&groups[0], evals);
+                Shifts::of(&pairs.iter().filter(|pair| pair.is_tested()).collect::<Vec<_>>())
             }),
         }
     };

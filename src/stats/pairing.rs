@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::eval::Measured;
-use crate::outcome::{EvalKind, EvalOutcome, Status};
+use crate::outcome::{EvalKind, EvalOutcome, History, Trial};
 
 /// Names one outcome.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -36,7 +36,6 @@ pub enum Exclusion {
     Stale,
     NoResult,
     JudgeChanged,
-    PassMarkChanged,
 }
 
 impl Exclusion {
@@ -46,87 +45,106 @@ impl Exclusion {
             Self::Stale => "a stale replay",
             Self::NoResult => "errored or skipped in one of the runs",
             Self::JudgeChanged => "rests on the judge, which changed",
-            Self::PassMarkChanged => "has a pass mark in only one of the runs",
         }
     }
 }
 
-#[derive(Clone, Copy)]
 pub struct Pair<'a> {
     pub before: Measured<'a>,
     pub after: Measured<'a>,
+    /// Where `after` stands among the evals of its run.
+    pub place: usize,
+    /// What `after` is held to.
+    pub history: Option<History>,
+    pub exclusion: Option<Exclusion>,
 }
 
-impl Pair<'_> {
-    pub fn judge_changed(&self) -> bool {
-        matches!((&self.before.eval.judge, &self.after.eval.judge), (Some(before), Some(after)) if before != after)
+impl<'a> Pair<'a> {
+    fn new(before: Measured<'a>, after: Measured<'a>, place: usize, history: Option<History>) -> Self {
+        let mut pair = Self { before, after, place, history, exclusion: None };
+        pair.exclusion = pair.find_exclusion();
+        if pair.judge_changed()
+            && pair.exclusion.is_none()
+            && let Some(history) = &mut pair.history
+        {
+            history.forget_scores();
+        }
+        pair
     }
 
-    pub fn exclusion(&self) -> Option<Exclusion> {
-        let either = |holds: fn(Measured) -> bool| holds(self.before) || holds(self.after);
-        let has_mark = |side: Measured| side.stats.pass_rate.is_some();
+    pub fn judge_changed(&self) -> bool {
+        let before = self.history.as_ref().map_or(&self.before.eval.judge, |history| &history.judge);
+        matches!((before, &self.after.eval.judge), (Some(before), Some(after)) if before != after)
+    }
+
+    fn find_exclusion(&self) -> Option<Exclusion> {
         let rests_on_judge = |side: Measured| {
             let mut checks = side.eval.trials.iter().flat_map(|trial| &trial.checks);
             side.stats.pass_rate.is_none() || checks.any(|check| check.by_judge)
         };
-        if self.before.eval.fingerprint != self.after.eval.fingerprint {
-            Some(Exclusion::Edited)
-        } else if either(|side| side.stats.is_stale()) {
-            Some(Exclusion::Stale)
-        } else if either(has_no_result) {
+        let Some(history) = &self.history else {
+            return Some(if self.before.stats.is_stale() { Exclusion::Stale } else { Exclusion::NoResult });
+        };
+        if !self.after.eval.trials.iter().any(Trial::has_result) {
             Some(Exclusion::NoResult)
-        } else if self.judge_changed() && either(rests_on_judge) {
+        } else if history.fingerprint != self.after.eval.fingerprint {
+            Some(Exclusion::Edited)
+        } else if self.after.stats.is_stale() {
+            Some(Exclusion::Stale)
+        } else if self.judge_changed() && (rests_on_judge(self.before) || rests_on_judge(self.after)) {
             Some(Exclusion::JudgeChanged)
-        } else if has_mark(self.before) != has_mark(self.after) && !either(|side| side.stats.crashed) {
-            Some(Exclusion::PassMarkChanged)
         } else {
             None
         }
     }
 
+    pub fn comparable_history(&self) -> Option<&History> {
+        if self.exclusion.is_some() { None } else { self.history.as_ref() }
+    }
+
     /// A `call` eval has no model and so no noise to allow for.
     pub fn is_tested(&self) -> bool {
-        self.after.eval.kind != EvalKind::Call && self.exclusion().is_none()
-    }
-
-    /// Whether the eval's passes before and after can be set side by side.
-    pub fn has_passes(&self) -> bool {
-        self.before.stats.pass_rate.is_some() && self.after.stats.pass_rate.is_some()
-    }
-
-    /// It passed every trial before, and none now.
-    pub fn broke(&self) -> bool {
-        self.has_passes() && self.before.stats.failed == 0 && self.after.stats.passed == 0
-    }
-
-    pub fn reversed(&self) -> Self {
-        Self { before: self.after, after: self.before }
+        self.after.eval.kind != EvalKind::Call && self.exclusion.is_none()
     }
 }
 
-fn has_no_result(side: Measured) -> bool {
-    side.eval.trials.iter().all(|trial| matches!(trial.status, Status::Errored | Status::Skipped))
+/// Pairs a run with its baseline.
+pub fn with_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
+    pairs(before, after, History::behind)
 }
 
-/// The earlier self of each of `after`: the one with the same name and model, or else, where each run has just one
-/// of that name, that one.
-pub fn earlier<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Option<Measured<'a>>> {
-    let (old, new) = (by_name(before), by_name(after));
-    let find = |now: &Measured| {
+/// Pairs two sets of outcomes on their own trials alone.
+pub fn without_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
+    pairs(before, after, History::starting_with)
+}
+
+/// An eval's earlier self has the same name and model; or, where each side has just one of that name, is that one.
+fn pairs<'a>(
+    before: &[Measured<'a>],
+    after: &[Measured<'a>],
+    history_of: fn(&EvalOutcome) -> Option<History>,
+) -> Vec<Pair<'a>> {
+    let old = by_name(before);
+    let new = by_name(after);
+    let mut pairs = Vec::new();
+    for (place, now) in after.iter().enumerate() {
         let name = now.eval.name.as_str();
-        let namesakes = old.get(name)?;
-        let only = namesakes.first().filter(|_| namesakes.len() == 1 && new[name].len() == 1);
-        only.or(namesakes.iter().find(|then| then.eval.model == now.eval.model)).copied()
-    };
-    after.iter().map(find).collect()
+        let earlier = match old.get(name).map(Vec::as_slice) {
+            None => None,
+            Some([only]) if new[name].len() == 1 => Some(only),
+            Some(namesakes) => namesakes.iter().find(|then| then.eval.model == now.eval.model),
+        };
+        if let Some(then) = earlier {
+            pairs.push(Pair::new(*then, *now, place, history_of(then.eval)));
+        }
+    }
+    pairs
 }
 
 fn by_name<'a>(all: &[Measured<'a>]) -> HashMap<&'a str, Vec<Measured<'a>>> {
     let mut groups = HashMap::<&str, Vec<_>>::new();
-    all.iter().for_each(|one| groups.entry(&one.eval.name).or_default().push(*one));
+    for one in all {
+        groups.entry(&one.eval.name).or_default().push(*one);
+    }
     groups
-}
-
-pub fn pairs<'a>(earlier: &[Option<Measured<'a>>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
-    earlier.iter().zip(after).filter_map(|(before, &after)| Some(Pair { before: (*before)?, after })).collect()
 }

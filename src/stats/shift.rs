@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use super::eval::EvalStats;
 use super::math;
 use super::pairing::Pair;
 use super::summary::by_eval;
@@ -12,7 +11,7 @@ use super::summary::by_eval;
 pub struct Shift {
     /// The number of evals.
     pub pairs: usize,
-    /// The mean over those evals in the baseline.
+    /// The mean over those evals in the baseline; for passes and scores, in its whole history.
     pub before: f64,
     /// The mean over the same evals now.
     pub after: f64,
@@ -39,23 +38,48 @@ pub struct Shifts {
 }
 
 impl Shifts {
-    pub(super) fn of(pairs: &[Pair]) -> Self {
-        let (more_is_better, less_is_better) = (1.0, -1.0);
-        let same_judge: Vec<_> = pairs.iter().filter(|pair| !pair.judge_changed()).copied().collect();
+    pub(super) fn of(pairs: &[&Pair]) -> Self {
+        const MORE_IS_BETTER: f64 = 1.0;
+        const LESS_IS_BETTER: f64 = -1.0;
         Self {
-            passes: shift(pairs, EvalStats::pass_share, more_is_better),
-            scores: shift(&same_judge, |stats| stats.lowest_score, more_is_better),
-            tokens: shift(pairs, |stats| stats.mean_tokens, less_is_better),
-            latency: shift(pairs, |stats| stats.mean_duration_ms, less_is_better),
+            passes: shift(pairs, pass_shares, MORE_IS_BETTER),
+            scores: shift(pairs, lowest_scores, MORE_IS_BETTER),
+            tokens: shift(
+                pairs,
+                |pair| pair.before.stats.mean_tokens.zip(pair.after.stats.mean_tokens),
+                LESS_IS_BETTER,
+            ),
+            latency: shift(pairs, durations, LESS_IS_BETTER),
         }
     }
 }
 
-fn shift(pairs: &[Pair], measure: fn(&EvalStats) -> Option<f64>, sign: f64) -> Option<Shift> {
-    let rows: Vec<_> = pairs
-        .iter()
-        .filter_map(|pair| Some((&*pair.after.eval.name, measure(pair.before.stats)?, measure(pair.after.stats)?)))
-        .collect();
+/// An eval that is only scored has a pass rate once it has failed on either side.
+fn pass_shares(pair: &Pair) -> Option<(f64, f64)> {
+    let before = pair.history.as_ref()?.total();
+    let now = pair.after.stats.pass_share();
+    if now.is_none() && before.failed == 0 {
+        return None;
+    }
+    Some((before.passes().share(), now.unwrap_or(1.0)))
+}
+
+fn lowest_scores(pair: &Pair) -> Option<(f64, f64)> {
+    pair.history.as_ref()?.total().lowest_score().zip(pair.after.stats.lowest_score)
+}
+
+fn durations(pair: &Pair) -> Option<(f64, f64)> {
+    pair.before.stats.mean_duration_ms.zip(pair.after.stats.mean_duration_ms)
+}
+
+/// `measure` gives a pair's value before and after.
+fn shift(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -> Option<Shift> {
+    let mut rows = Vec::new();
+    for pair in pairs {
+        if let Some((before, after)) = measure(pair) {
+            rows.push((pair.after.eval.name.as_str(), before, after));
+        }
+    }
     let before = by_eval(rows.iter().map(|&(name, before, _)| (name, before)));
     let after = by_eval(rows.iter().map(|&(name, _, after)| (name, after)));
     let gains: Vec<_> = before.iter().zip(&after).map(|(before, after)| sign * (after - before)).collect();

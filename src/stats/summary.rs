@@ -37,8 +37,10 @@ pub struct Summary {
     /// Outcomes: an eval counts once for each model.
     pub total: usize,
     pub counts: Counts,
-    /// Trials of all evals, without an audit's.
+    /// Trials of all evals, without extra ones and an audit's.
     pub trials: usize,
+    /// Trials that were added to confirm or clear a fall from the baseline.
+    pub extra_trials: usize,
     /// Trials that an error cut short, also those within an eval that failed.
     pub incomplete_trials: usize,
     /// Outcomes with both passing and failing trials.
@@ -71,6 +73,7 @@ impl Summary {
         let telling = || all.iter().filter(|one| !one.stats.is_stale());
         let count = |status| all.iter().filter(|one| one.eval.status == status).count();
         let trials = || all.iter().flat_map(|one| &one.eval.trials);
+        let extra_trials = || all.iter().flat_map(|one| &one.eval.extra_trials);
         let shares = by_eval(telling().filter_map(|one| Some((one.eval.name.as_str(), one.stats.pass_share()?))));
         Self {
             total: all.len(),
@@ -82,7 +85,8 @@ impl Summary {
                 skipped: count(Status::Skipped),
             },
             trials: trials().count(),
-            incomplete_trials: trials().filter(|trial| trial.is_incomplete()).count(),
+            extra_trials: extra_trials().count(),
+            incomplete_trials: trials().chain(extra_trials()).filter(|trial| trial.is_incomplete()).count(),
             flaky: stats().filter(|stats| stats.flaky).count(),
             replayed: stats().filter(|stats| stats.replay == Some(Replay::Replayed)).count(),
             stale: stats().filter(|stats| stats.is_stale()).count(),

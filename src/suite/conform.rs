@@ -18,6 +18,11 @@ const SYNONYMS: [(&str, &str); 7] = [
 ];
 /// Known elsewhere in the format, but too common as a file's own notes to count as misplaced.
 const EVERYDAY_KEYS: [&str; 8] = ["name", "description", "timeout", "input", "path", "api", "protocol", "max_tokens"];
+/// Left empty, one of these would pass whatever happened.
+const CHECK_KEYS: [&str; 8] =
+    ["output", "tool_output", "expected_tools", "forbidden_tools", "limits", "verify", "success_criteria", "min_score"];
+/// At the top of a suite, these look as if they applied to every eval.
+const OWN_CHECK_KEYS: [&str; 3] = ["expected_tools", "success_criteria", "ordered"];
 
 pub struct Conformer<'a> {
     root: &'a Value,
@@ -109,7 +114,10 @@ impl<'a> Conformer<'a> {
             let key = field.key.as_str();
             let is_empty = matches!(field.value.kind, Kind::Scalar(Value::Null));
             match known.get(key) {
-                // An empty check would pass whatever happened.
+                Some(_) if is_empty && CHECK_KEYS.contains(&key) => {
+                    let message = format!("`{key}` has no value, so it tests nothing. Fill it in, or remove it.");
+                    return Err(Problem { line: field.line, message });
+                }
                 Some(_) if is_empty && form["additionalProperties"] == false => {
                     let message = format!("`{key}` has no value. Put quotes around text that starts with `#`.");
                     return Err(Problem { line: field.line, message });
@@ -117,7 +125,7 @@ impl<'a> Conformer<'a> {
                 Some(_) if is_empty && key == "evals" => drop(conformed.insert(key.into(), Value::Array(Vec::new()))),
                 Some(_) if is_empty => {}
                 Some(schema) => {
-                    let place = Place { key, in_eval: place.in_eval || key == "evals" };
+                    let place = Place { key, in_eval: place.in_eval || key == "evals" || CHECK_KEYS.contains(&key) };
                     conformed.insert(key.into(), self.value(&field.value, schema, place)?);
                 }
                 None if key == "$run" && self.source.is_empty() => {
@@ -151,8 +159,8 @@ impl<'a> Conformer<'a> {
         if let Some(meant) = meant {
             return Err(problem(format!("unknown key `{key}`. Did you mean `{meant}`?")));
         }
-        let home = (place.in_eval && !EVERYDAY_KEYS.contains(&key)).then(|| self.home_of(key)).flatten();
-        if let Some(home) = home {
+        let may_be_misplaced = if place.in_eval { !EVERYDAY_KEYS.contains(&key) } else { self.is_check(field) };
+        if may_be_misplaced && let Some(home) = self.home_of(key) {
             return Err(problem(format!("`{key}` is misplaced. It belongs {home}.")));
         }
         if form["additionalProperties"] == false {
@@ -164,6 +172,13 @@ impl<'a> Conformer<'a> {
             self.warnings.push(problem(message));
         }
         Ok(())
+    }
+
+    /// Files written for 2.x keep settings of their own under `output`, so only its content can tell.
+    fn is_check(&self, field: &Field) -> bool {
+        let mut text_checks = self.root["$defs"]["TextCheck"]["properties"].as_object().into_iter().flat_map(Map::keys);
+        OWN_CHECK_KEYS.contains(&field.key.as_str())
+            || (field.key == "output" && text_checks.any(|key| field.value.get(key).is_some()))
     }
 
     fn home_of(&self, key: &str) -> Option<&'static str> {

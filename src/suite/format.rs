@@ -45,7 +45,54 @@ pub struct Suite {
     pub timeout: Option<u32>,
     #[serde(flatten)]
     pub defaults: Settings,
+    #[serde(flatten)]
+    pub common: Common,
     pub evals: Vec<Eval>,
+}
+
+/// The checks and steps that a suite adds to those of each eval.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct Common {
+    /// Calls that the agent must not make in any eval.
+    #[serde(default)]
+    pub forbidden_tools: OneOrMany<ToolPattern>,
+    /// Checks on the tool results of each eval.
+    pub tool_output: Option<TextCheck>,
+    /// Limits for each eval. One that an eval sets for itself wins.
+    pub limits: Option<Limits>,
+    /// Steps that run before each eval's own.
+    #[serde(default)]
+    pub setup: Vec<Step>,
+    /// Steps that run after each eval's own.
+    #[serde(default)]
+    pub verify: Vec<Step>,
+    /// Steps that run after each eval's own.
+    #[serde(default)]
+    pub cleanup: Vec<Step>,
+}
+
+impl Common {
+    pub fn expectations(&self) -> Expectations {
+        Expectations {
+            forbidden_tools: self.forbidden_tools.clone(),
+            tool_output: self.tool_output.clone(),
+            limits: self.limits,
+            ..Expectations::default()
+        }
+    }
+
+    pub fn add_to(&self, eval: &mut Eval) {
+        eval.setup.splice(..0, self.setup.iter().cloned());
+        eval.verify.extend(self.verify.iter().cloned());
+        eval.cleanup.extend(self.cleanup.iter().cloned());
+        let mut expectations = self.expectations();
+        if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
+            expectations.limits = Some(common.without(own));
+        }
+        if expectations.has_checks() {
+            eval.common_expectations.push(expectations);
+        }
+    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -75,7 +122,7 @@ pub struct Settings {
     /// How many times to run an eval.
     #[schemars(range(min = 1, max = MAX_TRIALS))]
     pub trials: Option<u32>,
-    /// The share of trials that must pass; 1 by default.
+    /// The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it.
     #[schemars(range(min = 0, max = 1))]
     pub pass_rate: Option<f64>,
     /// The pass mark for the lowest of the five scores, or for each by name.
@@ -122,7 +169,7 @@ pub struct Marks {
 /// Takes one of `prompt`, `turns` and `call`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Eval {
-    /// Unique in the suite.
+    /// A second eval of one name is numbered.
     pub name: String,
     #[serde(default)]
     pub description: String,
@@ -142,6 +189,13 @@ pub struct Eval {
     pub run: Option<u64>,
     #[serde(flatten)]
     pub expectations: Expectations,
+    /// From the top of the suite.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub common_expectations: Vec<Expectations>,
+    /// It names a server in place of the suite's.
+    #[serde(skip)]
+    pub has_own_server: bool,
     /// Steps that test the state that the agent left. One that fails, fails the eval.
     #[serde(default)]
     pub verify: Vec<Step>,
@@ -166,6 +220,16 @@ impl Eval {
             Turn::Checked { expectations, .. } => Some((Some(number), &**expectations)),
         });
         of_turns.chain([(None, &self.expectations)])
+    }
+
+    /// A `limits.tool_errors` above 0 says that errors are part of the eval.
+    pub fn allows_tool_errors(&self) -> bool {
+        let limits = self.all_expectations().filter_map(|(_, expected)| expected.limits);
+        limits.filter_map(|limits| limits.tool_errors).any(|allowed| allowed > 0)
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !(self.setup.is_empty() && self.verify.is_empty() && self.cleanup.is_empty())
     }
 
     pub fn max_steps(&self) -> u32 {
@@ -200,7 +264,7 @@ pub struct Expectations {
     /// The judge answers each, and all must hold.
     #[serde(default)]
     pub success_criteria: OneOrMany<String>,
-    /// Calls that the agent must make, among any others. An empty list means that it must call no tool.
+    /// Calls that the agent must make, and that must work, among any others. An empty list means that it must call no tool.
     pub expected_tools: Option<OneOrMany<ToolPattern>>,
     /// Holds `expected_tools` to their order.
     #[serde(default)]
@@ -221,6 +285,17 @@ impl Expectations {
         let on_tools = self.expected_tools.is_some() || !self.forbidden_tools.is_empty();
         on_tools || self.output.is_some() || self.tool_output.is_some() || self.limits.is_some()
     }
+
+    /// An item of `expected_tools` asks for an error.
+    pub fn lists_failing_call(&self) -> bool {
+        let patterns = self.expected_tools.as_deref().unwrap_or_default();
+        patterns.iter().flat_map(ToolPattern::alternatives).any(|each| each.is_error == Some(true))
+    }
+
+    /// `tool_output` asks for an error.
+    pub fn wants_tool_error(&self) -> bool {
+        self.tool_output.as_ref().is_some_and(|check| check.is_error == Some(true))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -231,22 +306,39 @@ pub enum ToolPattern {
         name: Option<String>,
         /// Matched as a subset of the call's arguments. A value may be { matches: regex }.
         args: Option<Map<String, Value>>,
+        /// true fits only a call that ended in an error, and false only one that worked.
+        is_error: Option<bool>,
         /// One of these is enough.
         #[serde(default)]
         any_of: Vec<ToolPattern>,
     },
 }
 
+/// One way to fit a `ToolPattern`.
+#[derive(Clone, Copy)]
+pub struct Alternative<'a> {
+    pub name: &'a str,
+    pub args: Option<&'a Map<String, Value>>,
+    pub is_error: Option<bool>,
+}
+
 impl ToolPattern {
-    /// The tool names and arguments of which a call must match one.
-    pub fn alternatives(&self) -> Vec<(&str, Option<&Map<String, Value>>)> {
+    /// A call must match one of these.
+    pub fn alternatives(&self) -> Vec<Alternative<'_>> {
         match self {
-            Self::Name(name) => vec![(name, None)],
-            Self::Detailed { name, args, any_of } => {
-                let named = name.as_deref().map(|name| (name, None));
-                let all = named.into_iter().chain(any_of.iter().flat_map(Self::alternatives));
-                all.map(|(name, own)| (name, own.or(args.as_ref()))).collect()
+            Self::Name(name) => vec![Alternative { name, args: None, is_error: None }],
+            Self::Detailed { name: Some(name), args, is_error, .. } => {
+                vec![Alternative { name, args: args.as_ref(), is_error: *is_error }]
             }
+            Self::Detailed { name: None, args, is_error, any_of } => any_of
+                .iter()
+                .flat_map(Self::alternatives)
+                .map(|own| Alternative {
+                    args: own.args.or(args.as_ref()),
+                    is_error: own.is_error.or(*is_error),
+                    ..own
+                })
+                .collect(),
         }
     }
 }
@@ -284,6 +376,25 @@ pub struct Limits {
     pub seconds: Option<f64>,
 }
 
+impl Limits {
+    pub fn is_empty(self) -> bool {
+        self.calls.is_none() && self.tool_errors.is_none() && self.tokens.is_none() && self.seconds.is_none()
+    }
+
+    /// Leaves out the limits that `other` sets.
+    fn without(self, other: Self) -> Self {
+        fn unless<T>(limit: Option<T>, replacement: Option<T>) -> Option<T> {
+            if replacement.is_some() { None } else { limit }
+        }
+        Self {
+            calls: unless(self.calls, other.calls),
+            tool_errors: unless(self.tool_errors, other.tool_errors),
+            tokens: unless(self.tokens, other.tokens),
+            seconds: unless(self.seconds, other.seconds),
+        }
+    }
+}
+
 /// Takes one of `tool`, `resource` and `prompt`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -299,6 +410,7 @@ pub struct Call {
 
 /// Takes one of `tool` and `run`.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct Step {
     pub tool: Option<String>,
     #[serde(default)]

@@ -1,5 +1,6 @@
 //! From a file or an object to a checked `Suite`.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -8,13 +9,14 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::conform::Conformer;
-use super::format::Suite;
+use super::format::{Eval, Suite};
 use super::tree::{Kind, Node, Problem};
 use super::validate;
 use crate::fault::{Fault, Result};
 use crate::files::{self, MEGABYTE};
 
 const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
+const MAX_WARNINGS: usize = 20;
 /// The YAML reader's frames are large: the deepest nesting that we allow overflows an ordinary thread's stack.
 const PARSER_STACK_BYTES: usize = 64 * MEGABYTE as usize;
 
@@ -71,10 +73,40 @@ fn read(tree: &Node, source: &str, shown: &str) -> Result<Loaded, Problem> {
         return Err(Problem { line: 0, message });
     }
     let mut conformer = Conformer::new(schema(), source);
-    let suite: Suite = serde_json::from_value(conformer.suite(tree)?)
+    let mut suite: Suite = serde_json::from_value(conformer.suite(tree)?)
         .map_err(|error| Problem { line: 0, message: format!("this is not a suite: {error}.") })?;
-    validate::suite(&suite).map_err(|(path, message)| Problem { line: tree.line_of(&path), message })?;
-    Ok(Loaded { suite, warnings: conformer.warnings.iter().take(20).map(|problem| located(shown, problem)).collect() })
+    validate::suite(&suite)
+        .map_err(|mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message })?;
+    let mut warnings = conformer.warnings;
+    warnings.truncate(MAX_WARNINGS);
+    for (index, message) in number_namesakes(&mut suite.evals).into_iter().take(MAX_WARNINGS) {
+        warnings.push(Problem { line: tree.line_of(&format!("evals.{index}.name")), message });
+    }
+    Ok(Loaded { suite, warnings: warnings.iter().map(|problem| located(shown, problem)).collect() })
+}
+
+/// Reports, baselines and recordings know an eval by its name. Gives the place of each renamed eval, and a notice.
+fn number_namesakes(evals: &mut [Eval]) -> Vec<(usize, String)> {
+    let written: HashSet<String> = evals.iter().map(|eval| eval.name.clone()).collect();
+    let mut last_numbers = HashMap::<String, usize>::new();
+    let mut notices = Vec::new();
+    for (index, eval) in evals.iter_mut().enumerate() {
+        let number = last_numbers.entry(eval.name.clone()).or_default();
+        *number += 1;
+        if *number == 1 {
+            continue;
+        }
+        while written.contains(&format!("{} ({number})", eval.name)) {
+            *number += 1;
+        }
+        let numbered = format!("{} ({number})", eval.name);
+        notices.push((
+            index,
+            format!("an earlier eval is named \"{}\" too, so this one runs as \"{numbered}\".", eval.name),
+        ));
+        eval.name = numbered;
+    }
+    notices
 }
 
 fn located(shown: &str, Problem { line, message }: &Problem) -> String {

@@ -2,11 +2,14 @@
 
 mod conform;
 mod format;
+mod keywords;
 mod load;
+mod mistake;
+mod references;
 mod template;
 mod tree;
 mod validate;
 
 pub use format::*;
 pub use load::{Loaded, from_file, from_object, part, schema};
-pub use template::Variables;
+pub use template::{Variables, placeholder_names, without_escapes};

@@ -144,6 +144,34 @@ fn placeholder(template: &str) -> Option<(&str, &str, &str)> {
     Some((&template[..open], template[open + 2..close].trim(), &template[close + 2..]))
 }
 
+/// Each stretch of `template` that has the form of a placeholder, as the text before it and its first word.
+pub(super) fn placeholders(template: &str) -> Vec<(&str, &str)> {
+    let mut found = Vec::new();
+    let mut rest = template;
+    while let Some((before, path, after)) = placeholder(rest) {
+        let name = path.split(['.', '[']).next().unwrap_or_default();
+        if is_name(name) && !path.contains(char::is_whitespace) {
+            found.push((before, name));
+        }
+        rest = after;
+    }
+    found
+}
+
+/// The first word of each placeholder in `template`.
+pub fn placeholder_names(template: &str) -> impl Iterator<Item = &str> {
+    placeholders(template).into_iter().map(|(_, name)| name)
+}
+
+pub(super) fn is_name(word: &str) -> bool {
+    !word.is_empty() && word.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter))
+}
+
+/// Under `not_contains`, a backslash says that what looks like a placeholder or a variable is meant as text.
+pub fn without_escapes(text: &str) -> String {
+    text.replace("\\{{", "{{").replace("\\${", "${")
+}
+
 /// A pattern with a letter for each placeholder, to test it before the values are known.
 pub(super) fn without_placeholders(template: &str) -> String {
     let (mut filled, mut rest) = (String::new(), template);

@@ -1,20 +1,17 @@
-//! The rules of a suite that a schema cannot state.
-
-use std::collections::HashMap;
+//! The rules of a suite that a schema cannot state. A check that cannot fail breaks one.
 
 use serde_json::Value;
 
-use super::format::{Eval, Expectations, Judge, Step, Suite, TextCheck, ToolPattern, argument_regex};
-use super::template::without_placeholders;
+use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, TextCheck, ToolPattern, argument_regex};
+use super::mistake::Mistake;
+use super::template::{is_name, without_placeholders};
+use super::{keywords, references};
 use crate::schema;
 
 const MAX_EVALS: usize = 100_000;
 
-/// A path such as `evals.0.output`, and what is wrong there.
-pub type Mistake = (String, String);
-
 fn ensure(holds: bool, path: &str, message: &str) -> Result<(), Mistake> {
-    if holds { Ok(()) } else { Err((path.into(), message.into())) }
+    if holds { Ok(()) } else { Err(Mistake::new(path, message)) }
 }
 
 pub fn suite(suite: &Suite) -> Result<(), Mistake> {
@@ -24,123 +21,195 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
         "`evals` is empty. Uncomment an eval, or add one with a `name` and a `prompt`.",
     )?;
     ensure(suite.evals.len() <= MAX_EVALS, "evals", &format!("a suite may have {MAX_EVALS} evals. Split it."))?;
-    suite.volatile.iter().try_for_each(|pattern| regex(pattern, "volatile"))?;
-    let judged = !matches!(suite.judge, Some(Judge::Enabled(false)));
-    let mut seen = HashMap::new();
+    for pattern in suite.volatile.iter() {
+        compiled(pattern, "volatile")?;
+    }
+    settings(&suite.defaults)?;
+    common(&suite.common)?;
+    let has_judge = !matches!(suite.judge, Some(Judge::Enabled(false)));
+    let has_common_checks = suite.common.expectations().has_checks() || !suite.common.verify.is_empty();
     for (index, each) in suite.evals.iter().enumerate() {
-        if let Some(first) = seen.insert(&each.name, index) {
-            let message =
-                format!("evals {} and {} are both named \"{}\". Rename one.", first + 1, index + 1, each.name);
-            return Err((format!("evals.{index}.name"), message));
-        }
-        eval(each, each.judge.unwrap_or(judged))
-            .map_err(|(path, message)| (format!("evals.{index}.{path}"), format!("in \"{}\", {message}", each.name)))?;
+        let at = format!("evals.{index}");
+        let named = |mistake: Mistake| Mistake::new(mistake.path, format!("in \"{}\", {}", each.name, mistake.message));
+        eval(each, each.judge.unwrap_or(has_judge), has_common_checks)
+            .map_err(|mistake| named(Mistake::new(format!("{at}.{}", mistake.path), mistake.message)))?;
+        references::check(&suite.common, each, &at).map_err(named)?;
     }
     Ok(())
 }
 
-fn eval(eval: &Eval, judged: bool) -> Result<(), Mistake> {
+fn settings(settings: &Settings) -> Result<(), Mistake> {
+    let message = "`pass_rate: 0` passes whatever happens. Raise it; to allow a known failure, use --baseline.";
+    ensure(settings.pass_rate != Some(0.0), "pass_rate", message)
+}
+
+fn common(common: &Common) -> Result<(), Mistake> {
+    expectations(&common.expectations(), "")?;
+    steps(&common.setup, "setup")?;
+    steps(&common.verify, "verify")?;
+    steps(&common.cleanup, "cleanup")
+}
+
+fn eval(eval: &Eval, has_judge: bool, has_common_checks: bool) -> Result<(), Mistake> {
     ensure(!eval.name.trim().is_empty(), "name", "`name` is blank. Give the eval a name.")?;
-    if eval.run.is_some() {
-        let declares = !eval.turns.is_empty() || eval.call.is_some() || steps(eval).any(|(_, steps)| !steps.is_empty());
+    kind(eval)?;
+    settings(&eval.settings)?;
+    let is_judged = has_judge && eval.call.is_none();
+    ensure(
+        is_judged || eval.settings.min_score.is_none(),
+        "min_score",
+        "`min_score` needs a judge, and this eval has none.",
+    )?;
+    let mut has_checks = has_common_checks || !eval.verify.is_empty();
+    for (turn, expected) in eval.all_expectations() {
+        let prefix = turn.map_or(String::new(), |number| format!("turns.{}.", number - 1));
         ensure(
-            !declares,
-            "",
-            "a `run` function cannot have `turns`, `call` or steps. Use `prompt` in place of `run`.",
+            is_judged || expected.success_criteria.is_empty(),
+            &format!("{prefix}success_criteria"),
+            "`success_criteria` needs a judge, and this eval has none.",
         )?;
-    } else {
-        let kinds = [eval.prompt.is_some(), !eval.turns.is_empty(), eval.call.is_some()];
-        ensure(just_one(&kinds), "", "give exactly one of `prompt`, `turns` and `call` (or, in JavaScript, `run`).")?;
-        ensure(eval.prompts().all(|prompt| !prompt.trim().is_empty()), "prompt", "a prompt is blank. Write one.")?;
+        ensure(
+            eval.call.is_some() || expected.output.as_ref().is_none_or(|check| check.is_error.is_none()),
+            &format!("{prefix}output.is_error"),
+            "an agent's answer is never an error. Put `is_error` under `tool_output`.",
+        )?;
+        expectations(expected, &prefix)?;
+        has_checks |= expected.has_checks();
     }
+    ensure(
+        is_judged || has_checks || eval.call.is_some() || eval.run.is_some(),
+        "",
+        "nothing could fail: there is no judge and no check. Add a check such as `expected_tools` or `output`, or \
+         remove `judge: false`.",
+    )?;
+    steps(&eval.setup, "setup")?;
+    steps(&eval.verify, "verify")?;
+    steps(&eval.cleanup, "cleanup")
+}
+
+fn kind(eval: &Eval) -> Result<(), Mistake> {
+    if eval.run.is_some() {
+        let is_declarative = !eval.turns.is_empty() || eval.call.is_some() || eval.has_steps();
+        let message = "a `run` function cannot have `turns`, `call` or steps. Use `prompt` in place of `run`.";
+        return ensure(!is_declarative, "", message);
+    }
+    let kinds = [eval.prompt.is_some(), !eval.turns.is_empty(), eval.call.is_some()];
+    ensure(just_one(&kinds), "", "give exactly one of `prompt`, `turns` and `call` (or, in JavaScript, `run`).")?;
+    ensure(eval.prompts().all(|prompt| !prompt.trim().is_empty()), "prompt", "a prompt is blank. Write one.")?;
     if let Some(call) = &eval.call {
         let targets = [call.tool.is_some(), call.resource.is_some(), call.prompt.is_some()];
         ensure(just_one(&targets), "call", "`call` takes exactly one of `tool`, `resource` and `prompt`.")?;
     }
-    let judged = judged && eval.call.is_none();
-    ensure(
-        judged || eval.settings.min_score.is_none(),
-        "min_score",
-        "`min_score` needs a judge, and this eval has none.",
-    )?;
-    for (turn, each) in eval.all_expectations() {
-        let prefix = turn.map_or(String::new(), |number| format!("turns.{}.", number - 1));
-        expectations(each, judged, eval.call.is_some()).map_err(|(path, message)| (prefix + &path, message))?;
-    }
-    for (phase, steps) in steps(eval) {
-        steps.iter().enumerate().try_for_each(|(index, each)| step(each, &format!("{phase}.{index}")))?;
-    }
     Ok(())
-}
-
-fn steps(eval: &Eval) -> impl Iterator<Item = (&str, &Vec<Step>)> {
-    [("setup", &eval.setup), ("verify", &eval.verify), ("cleanup", &eval.cleanup)].into_iter()
 }
 
 fn just_one(given: &[bool]) -> bool {
     given.iter().filter(|is_given| **is_given).count() == 1
 }
 
-fn step(step: &Step, path: &str) -> Result<(), Mistake> {
-    ensure(step.tool.is_some() != step.run.is_some(), path, "a step takes exactly one of `tool` and `run`.")?;
-    ensure(step.run.is_none() || step.args.is_empty(), path, "a `run` step takes no `args`. Put them in the command.")?;
-    if let Some(name) = &step.save {
-        let is_word = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || "_-".contains(letter));
-        let is_free = name != "workspace" && name != "trial";
-        ensure(is_word && is_free, path, "`save` takes one word, other than `workspace` and `trial`.")?;
+fn steps(steps: &[Step], phase: &str) -> Result<(), Mistake> {
+    for (index, each) in steps.iter().enumerate() {
+        step(each, &format!("{phase}.{index}"))?;
     }
-    step.output.iter().try_for_each(|check| text_check(check, &format!("{path}.output")))
+    Ok(())
 }
 
-fn expectations(expected: &Expectations, judged: bool, is_call: bool) -> Result<(), Mistake> {
-    let criteria = "`success_criteria` needs a judge, and this eval has none.";
-    ensure(judged || expected.success_criteria.is_empty(), "success_criteria", criteria)?;
-    ensure(!expected.ordered || expected.expected_tools.is_some(), "ordered", "`ordered` needs `expected_tools`.")?;
-    let on_answer = !is_call && expected.output.as_ref().is_some_and(|check| check.is_error.is_some());
-    ensure(!on_answer, "output.is_error", "an agent's answer is never an error. Put `is_error` under `tool_output`.")?;
+fn step(step: &Step, path: &str) -> Result<(), Mistake> {
+    ensure(step.tool.is_some() != step.run.is_some(), path, "a step takes exactly one of `tool` and `run`.")?;
+    if let Some(command) = &step.run {
+        ensure(!command.trim().is_empty(), path, "`run` is blank, so it cannot fail. Write a command.")?;
+        ensure(step.args.is_empty(), path, "a `run` step takes no `args`. Put them in the command.")?;
+    }
+    if let Some(name) = &step.save {
+        let is_free = name != "workspace" && name != "trial";
+        ensure(is_name(name) && is_free, path, "`save` takes one word, other than `workspace` and `trial`.")?;
+    }
+    match &step.output {
+        Some(check) => text_check(check, &format!("{path}.output")),
+        None => Ok(()),
+    }
+}
+
+fn expectations(expected: &Expectations, prefix: &str) -> Result<(), Mistake> {
+    ensure(
+        !expected.ordered || expected.expected_tools.is_some(),
+        &format!("{prefix}ordered"),
+        "`ordered` needs `expected_tools`.",
+    )?;
+    ensure(
+        expected.limits.is_none_or(|limits| !limits.is_empty()),
+        &format!("{prefix}limits"),
+        "`limits` is empty, so it tests nothing. Fill it in.",
+    )?;
+    ensure(
+        expected.success_criteria.iter().all(|criterion| !criterion.trim().is_empty()),
+        &format!("{prefix}success_criteria"),
+        "a criterion is blank, so it tests nothing. Fill it in.",
+    )?;
     for (key, check) in [("output", &expected.output), ("tool_output", &expected.tool_output)] {
-        check.iter().try_for_each(|check| text_check(check, key))?;
+        if let Some(check) = check {
+            text_check(check, &format!("{prefix}{key}"))?;
+        }
     }
     let wanted = expected.expected_tools.as_deref().unwrap_or_default();
     for (key, patterns) in [("expected_tools", wanted), ("forbidden_tools", &expected.forbidden_tools)] {
-        patterns.iter().enumerate().try_for_each(|(index, each)| tool_pattern(each, &format!("{key}.{index}")))?;
+        for (index, pattern) in patterns.iter().enumerate() {
+            tool_pattern(pattern, &format!("{prefix}{key}.{index}"))?;
+        }
     }
     Ok(())
 }
 
 fn tool_pattern(pattern: &ToolPattern, path: &str) -> Result<(), Mistake> {
-    let ToolPattern::Detailed { name, args, any_of } = pattern else { return Ok(()) };
+    let ToolPattern::Detailed { name, args, any_of, .. } = pattern else { return Ok(()) };
     ensure(name.is_some() == any_of.is_empty(), path, "a tool pattern takes exactly one of `name` and `any_of`.")?;
     any_of.iter().try_for_each(|each| tool_pattern(each, path))?;
     args.iter().flat_map(|args| args.values()).try_for_each(|value| argument(value, path))
 }
 
 fn argument(value: &Value, path: &str) -> Result<(), Mistake> {
-    match (argument_regex(value), value) {
-        (Some(pattern), _) => regex(pattern, path),
-        (_, Value::Array(items)) => items.iter().try_for_each(|item| argument(item, path)),
-        (_, Value::Object(fields)) => fields.values().try_for_each(|field| argument(field, path)),
+    if let Some(pattern) = argument_regex(value) {
+        return compiled(pattern, path).map(drop);
+    }
+    match value {
+        Value::Array(items) => items.iter().try_for_each(|item| argument(item, path)),
+        Value::Object(fields) => fields.values().try_for_each(|field| argument(field, path)),
         _ => Ok(()),
     }
 }
 
 fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
-    let texts = || check.contains.iter().chain(&*check.not_contains).chain(&*check.matches);
-    let is_set =
-        texts().next().is_some() || check.equals.is_some() || check.schema.is_some() || check.is_error.is_some();
-    ensure(is_set && texts().all(|text| !text.is_empty()), path, "a check is empty, so it tests nothing. Fill it in.")?;
-    check.matches.iter().try_for_each(|pattern| regex(pattern, &format!("{path}.matches")))?;
-    match check.schema.clone().map(|fields| schema::Validator::new(&fields.into())) {
-        Some(Err(reason)) => Err((format!("{path}.schema"), format!("`schema` is not a valid JSON Schema: {reason}."))),
-        _ => Ok(()),
+    let texts = [&check.contains[..], &check.not_contains, &check.matches].concat();
+    let is_set = !texts.is_empty() || check.equals.is_some() || check.schema.is_some() || check.is_error.is_some();
+    let is_filled = is_set && texts.iter().all(|text| !text.is_empty());
+    ensure(is_filled, path, "a check is empty, so it tests nothing. Fill it in.")?;
+    for pattern in check.matches.iter() {
+        let path = format!("{path}.matches");
+        let message = format!("`{pattern}` matches any text, so it tests nothing. Make it ask for some.");
+        ensure(!matches_everything(&compiled(pattern, &path)?), &path, &message)?;
+    }
+    let Some(schema) = &check.schema else { return Ok(()) };
+    let path = format!("{path}.schema");
+    if let Some(problem) = keywords::first_unknown(schema) {
+        return Err(Mistake::new(path, format!("in `schema`, {problem}")));
+    }
+    ensure(keywords::tests_something(schema), &path, "`schema` is empty, so it tests nothing. Give it a `type`.")?;
+    match schema::Validator::new(&schema.clone().into()) {
+        Ok(_) => Ok(()),
+        Err(reason) => Err(Mistake::new(path, format!("`schema` is not a valid JSON Schema: {reason}."))),
     }
 }
 
-fn regex(pattern: &str, path: &str) -> Result<(), Mistake> {
-    fancy_regex::Regex::new(&without_placeholders(pattern)).map(drop).map_err(|error| {
-        (
-            path.into(),
-            format!("`{pattern}` is not a valid regular expression ({error}). Escape special characters with `\\`."),
-        )
+/// Every text holds the empty text. Only an anchor or a look-around can make a pattern that matches it fail elsewhere.
+fn matches_everything(regex: &fancy_regex::Regex) -> bool {
+    const ASSERTIONS: [&str; 10] = ["^", "$", "(?=", "(?!", "(?<=", "(?<!", r"\A", r"\z", r"\Z", r"\B"];
+    let has_assertion = ASSERTIONS.iter().any(|assertion| regex.as_str().contains(assertion));
+    !has_assertion && regex.is_match("").unwrap_or(false)
+}
+
+fn compiled(pattern: &str, path: &str) -> Result<fancy_regex::Regex, Mistake> {
+    fancy_regex::Regex::new(&without_placeholders(pattern)).map_err(|error| {
+        let way_out = "Escape special characters with `\\`.";
+        Mistake::new(path, format!("`{pattern}` is not a valid regular expression ({error}). {way_out}"))
     })
 }

@@ -44,14 +44,7 @@ impl CallResult {
 }
 
 pub fn stop(reason: &Value) -> Stop {
-    match reason.as_str().unwrap_or_default().to_lowercase().replace('-', "_").as_str() {
-        "" | "stop" | "end_turn" | "stop_sequence" | "tool_calls" | "tool_use" | "function_call" | "unknown" => {
-            Stop::Done
-        }
-        "length" | "max_tokens" | "max_output_tokens" | "model_context_window_exceeded" => Stop::Length,
-        "content_filter" | "refusal" | "safety" => Stop::Refused,
-        other => Stop::Other(other.into()),
-    }
+    Stop::named(reason.as_str().unwrap_or_default())
 }
 
 pub fn tokens(count: &Value) -> u64 {

@@ -107,6 +107,10 @@ fn body(eval: &EvalOutcome, stats: &EvalStats) -> String {
             trial,
         )
     });
+    let extra = each(eval.extra_trials.iter().zip(1..), |(trial, number)| {
+        let title = Line::dotted([format!(" Extra trial {number}").into(), Tone::Muted.say(wording::reason(trial))]);
+        part(mark(trial.status, Tone::of(trial.status)) + &line(&title), false, trial)
+    });
     let planted = each(eval.mutants.iter().filter(|mutant| mutant.noticed != Noticed::NotApplicable), |mutant| {
         let title = Line::dotted([
             format!("Planted fault: {}", mutant.mutation.label()).into(),
@@ -114,5 +118,5 @@ fn body(eval: &EvalOutcome, stats: &EvalStats) -> String {
         ]);
         part(line(&title), false, &mutant.trial)
     });
-    opening + &trials + &planted
+    opening + &trials + &extra + &planted
 }

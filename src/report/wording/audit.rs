@@ -6,7 +6,10 @@ use super::totals::interval;
 use crate::outcome::{EvalOutcome, Mutation, Noticed, Run};
 use crate::report::document::{Block, Line, Section, Tone, Weight, words};
 use crate::report::units::percent;
-use crate::stats::AuditTotals;
+use crate::stats::{AuditTotals, judge_noticed};
+
+const RESULT_ADVICE: &str =
+    "Add an `output` or `tool_output` check on a value that the tool returns, a `verify` step, or a min_score.";
 
 pub fn noticed(by: Noticed) -> Line {
     match by {
@@ -22,11 +25,16 @@ pub fn noticed(by: Noticed) -> Line {
 pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
     let applies = |eval: &&EvalOutcome| eval.mutants.iter().any(|mutant| mutant.noticed != Noticed::NotApplicable);
     let mut audited: Vec<_> = run.evals.iter().filter(applies).collect();
-    audited.sort_by_key(|eval| !eval.is_hollow());
+    audited.sort_by_key(|eval| (!eval.is_hollow(), !eval.ignores_results()));
     let row = |eval: &EvalOutcome| {
-        let cell = |mutation| eval.mutants.iter().find(|one| one.mutation == mutation).map(|one| noticed(one.noticed));
+        let cell = |mutation| {
+            let mutant = eval.mutants.iter().find(|one| one.mutation == mutation)?;
+            let judge_saw_it = eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial));
+            let aside = if mutant.noticed == Noticed::Missed && judge_saw_it { " (scores fell)" } else { "" };
+            Some(noticed(mutant.noticed) + Tone::Muted.say(aside))
+        };
         let has_errors = eval.mutants.iter().any(|mutant| mutant.noticed == Noticed::Errored);
-        let tone = match (eval.is_hollow(), has_errors) {
+        let tone = match (eval.is_hollow(), has_errors || eval.ignores_results()) {
             (true, _) => Tone::Bad,
             (_, true) => Tone::Warn,
             _ => Tone::Good,
@@ -50,6 +58,8 @@ pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
         Block::Names("not audited (did not pass, or no fault applies)".into(), labels(&totals.unaudited)),
         Block::Roll("noticed no fault".into(), labels(&totals.hollow)),
         Block::Text(if totals.hollow.is_empty() { "" } else { advice }.into()),
+        Block::Roll("would pass whatever the results said".into(), labels(&totals.ignore_results)),
+        Block::Text(if totals.ignore_results.is_empty() { "" } else { RESULT_ADVICE }.into()),
     ];
     Section::new("Planted faults, and what noticed them", Weight::Vital, blocks)
 }

@@ -4,16 +4,22 @@ use indexmap::IndexMap;
 
 use super::eval::brief;
 use super::outline::moment;
+use crate::outcome::Exit;
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
 use crate::report::units;
-use crate::stats::{Comparison, Conclusion, Direction, EvalId, Flip, ServerChange, Shift, Shifts, Swap, p_value};
+use crate::stats::{
+    Analysis, Cause, Conclusion, Direction, EvalId, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect,
+    Suspicion, Swap, p_value,
+};
 use crate::text::count;
 
-pub fn baseline(comparison: &Comparison) -> Option<Section> {
+pub fn baseline(analysis: &Analysis) -> Option<Section> {
+    let comparison = analysis.comparison.as_ref()?;
+    let has_failures = analysis.exit != Exit::Success || !comparison.excused.is_empty();
     let tone = match comparison.verdict {
         Conclusion::Regressed => Tone::Bad,
-        Conclusion::NoEvidenceOfChange => Tone::Good,
-        Conclusion::TooLittleData => Tone::Info,
+        Conclusion::NoEvidenceOfChange if !has_failures => Tone::Good,
+        Conclusion::NoEvidenceOfChange | Conclusion::TooLittleData => Tone::Info,
     };
     let (then, compared) = (moment(&comparison.baseline_started_at), count(comparison.compared, "eval"));
     let basis = format!("Against the run of {then}, over {compared}.");
@@ -30,11 +36,22 @@ pub fn baseline(comparison: &Comparison) -> Option<Section> {
     // A list of their own, so that these names outlast the details when room is short.
     let broken = comparison.flips.iter().filter(|flip| flip.direction == Direction::Broke);
     blocks.push(Block::Roll("from always passing to never".into(), labels(broken.map(|flip| &flip.eval))));
+    for alike in comparison.counted.chunk_by(|one, next| one.why == next.why) {
+        // The table of suspects names these.
+        if !matches!(alike[0].why, Cause::ConfirmedFall | Cause::UnconfirmedFall) {
+            let label = format!("{}, which no baseline excuses", alike[0].why.label());
+            blocks.push(Block::Names(label, labels(alike.iter().map(|one| &one.eval))));
+        }
+    }
+    blocks.push(suspects(&comparison.suspects));
     blocks.push(measures(&comparison.shifts));
     blocks.push(Block::Items(comparison.changes.iter().map(change).collect()));
     blocks.push(Block::Items(comparison.flips.iter().map(flip).collect()));
     let names = |label: &str, evals: &[EvalId]| Block::Names(label.into(), labels(evals));
-    blocks.push(names("failed, but within the noise, so the exit code ignores them", &comparison.excused));
+    for excuse in [Excuse::KnownFlaky, Excuse::StillFailing] {
+        let excused = comparison.excused.iter().filter(|one| one.why == excuse).map(|one| &one.eval);
+        blocks.push(Block::Names(format!("{}, so the exit code ignores them", excuse.label()), labels(excused)));
+    }
     blocks.extend([names("added", &comparison.added), names("removed", &comparison.removed)]);
     let mut left_out = IndexMap::<_, Vec<_>>::new();
     comparison.uncompared.iter().for_each(|one| left_out.entry(one.why.label()).or_default().push(one.eval.clone()));
@@ -44,6 +61,31 @@ pub fn baseline(comparison: &Comparison) -> Option<Section> {
 
 pub fn labels<'a>(evals: impl IntoIterator<Item = &'a EvalId>) -> Vec<String> {
     evals.into_iter().map(|eval| brief(&eval.to_string())).collect()
+}
+
+fn suspects(all: &[Suspect]) -> Block {
+    let standing = |figures: Figures| {
+        let score = figures.lowest_score.map(|score| format!(", score {score:.1}")).unwrap_or_default();
+        Line::from(format!("{}/{}{score}", figures.passed, figures.trials))
+    };
+    let row = |suspect: &Suspect| {
+        let result = match suspect.result {
+            Suspicion::Confirmed => Tone::Bad.say("confirmed"),
+            Suspicion::Undecided => Tone::Bad.say("not cleared, so it counts"),
+            Suspicion::Cleared => Tone::Warn.say("cleared"),
+        };
+        let extra = if suspect.extra_trials > 0 { suspect.extra_trials.to_string() } else { String::new() };
+        vec![
+            brief(&suspect.eval.to_string()).into(),
+            standing(suspect.before),
+            standing(suspect.after),
+            extra.into(),
+            result,
+        ]
+    };
+    let columns =
+        [words("did clearly worse"), words("history"), words("now"), figures("extra trials"), words("result")];
+    Block::table(columns, all.iter().map(row))
 }
 
 fn measures(shifts: &Shifts) -> Block {

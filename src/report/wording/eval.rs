@@ -25,7 +25,13 @@ pub fn short_label(eval: &EvalOutcome, compares_models: bool) -> String {
 }
 
 pub fn tone(eval: &EvalOutcome) -> Tone {
-    if eval.is_hollow() { Tone::Bad } else { Tone::of(eval.status) }
+    if eval.is_hollow() {
+        Tone::Bad
+    } else if eval.status == Status::Passed && (eval.is_stale() || eval.ignores_results()) {
+        Tone::Warn
+    } else {
+        Tone::of(eval.status)
+    }
 }
 
 pub fn lowest_score(eval: &EvalOutcome) -> Option<f64> {
@@ -49,11 +55,14 @@ pub fn remarks(eval: &EvalOutcome) -> Line {
         Some(_) => Tone::Muted.say("replayed"),
     };
     let hollow = Tone::Bad.say(if eval.is_hollow() { "noticed no planted fault" } else { "" });
-    Line::dotted([Tone::of(eval.status).say(reason), tally(eval), hollow, replay])
+    let blind = Tone::Warn.say(if eval.ignores_results() { "ignores the results" } else { "" });
+    Line::dotted([Tone::of(eval.status).say(reason), tally(eval), hollow, blind, replay])
 }
 
 fn tally(eval: &EvalOutcome) -> Line {
-    let [passed, failed, errored] = [Status::Passed, Status::Failed, Status::Errored].map(|status| eval.count(status));
+    let passed = eval.passes();
+    let failed = eval.count(Status::Failed);
+    let errored = eval.count(Status::Errored);
     let counted = match (eval.trials.len(), passed + failed) {
         (..=1, _) => return Line::default(),
         (trials, 0) => format!("{trials} trials"),
@@ -85,7 +94,7 @@ pub fn reason(trial: &Trial) -> String {
 pub fn culprit(fault: &Fault) -> &'static str {
     match fault.blame {
         Blame::Server => "server error",
-        Blame::Agent => "agent error",
+        Blame::Agent => "no answer",
         Blame::Provider => "provider error",
         Blame::Judge => "judge error",
         Blame::Suite => "suite or set-up error",

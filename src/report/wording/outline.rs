@@ -10,7 +10,7 @@ use crate::stats::Analysis;
 pub fn document(run: &Run, analysis: &Analysis) -> Document {
     let (tone, headline) = totals::headline(run, analysis);
     let sections = [
-        analysis.comparison.as_ref().and_then(baseline::baseline),
+        baseline::baseline(analysis),
         problems::errors(run),
         problems::failures(run),
         analysis.audit.as_ref().and_then(|totals| audit::section(run, totals)),

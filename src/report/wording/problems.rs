@@ -14,7 +14,7 @@ use crate::text::{count, excerpt};
 
 pub const FAILURES: &str = "Failures";
 const STALE: &str = "Stale: replayed although the server's tools or instructions have changed, so this says nothing \
-                     about the model. Run with --cache to record again.";
+                     about the model. Run with --cache to record again, or accept it with --allow-stale.";
 /// The rubric gives this where a part of the work is wrong or missing.
 const LOW_SCORE: f64 = 3.0;
 
@@ -50,6 +50,13 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
     let reasons = eval.trials.iter().map(reason).zip(1..).filter(|(other, _)| !other.is_empty() && *other != known);
     let others = reasons.map(|(reason, number)| format!("trial {number} ({reason})"));
     blocks.push(Block::Names("also went wrong".into(), others.collect()));
+    let extra = eval.extra_trials.iter().zip(1..).find(|(trial, _)| trial.breaches().next().is_some());
+    if let Some((trial, number)) = extra {
+        blocks.push(Block::Items(vec![Item {
+            title: Tone::Strong.say(format!("extra trial {number}")),
+            body: evidence(trial),
+        }]));
+    }
     blocks
 }
 
@@ -58,7 +65,8 @@ pub fn failures(run: &Run) -> Option<Section> {
     let groups = grouped(run, |eval| {
         let trial = eval.telling_trial().filter(|trial| failed_checks(trial).next().is_none());
         let key = trial.and_then(|trial| trial.fault.as_ref()).ok_or(std::ptr::from_ref(eval));
-        (eval.status == Status::Failed).then_some(key)
+        let has_extra_breach = eval.extra_trials.iter().any(|trial| trial.breaches().next().is_some());
+        (eval.status == Status::Failed || has_extra_breach).then_some(key)
     });
     let item = |evals: &Vec<&EvalOutcome>| {
         let (first, others) = evals.split_first()?;
@@ -70,7 +78,7 @@ pub fn failures(run: &Run) -> Option<Section> {
 
 fn incomplete_trials(eval: &EvalOutcome) -> impl Iterator<Item = &Trial> {
     let planted = eval.mutants.iter().map(|mutant| &mutant.trial);
-    eval.trials.iter().chain(planted).filter(|trial| trial.is_incomplete())
+    eval.trials.iter().chain(&eval.extra_trials).chain(planted).filter(|trial| trial.is_incomplete())
 }
 
 pub fn errors(run: &Run) -> Option<Section> {

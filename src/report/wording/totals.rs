@@ -5,10 +5,10 @@ use indexmap::IndexSet;
 use super::eval::{brief, score_line};
 use super::findings::context_tokens;
 use crate::finding::Severity;
-use crate::outcome::{Command, EvalKind, EvalOutcome, Exit, Run, Status};
+use crate::outcome::{Command, EvalKind, EvalOutcome, Exit, POOR_SCORE, Run, Status};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::units::{self, grouped, percent};
-use crate::stats::{Analysis, Conclusion, Rate};
+use crate::stats::{Analysis, Conclusion, EvalStats, Excuse, Rate};
 use crate::text::count;
 use crate::transcript::Usage;
 
@@ -17,8 +17,12 @@ const MAX_NAMED: usize = 4;
 
 pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
     let counts = analysis.summary.counts;
+    let warnings = warnings(run, analysis);
+    let is_unproven =
+        (counts.passed == 0 && counts.scored > 0) || analysis.audit.as_ref().is_some_and(|audit| audit.audited == 0);
     let tone = match analysis.exit {
-        Exit::Success if counts.passed == 0 && counts.scored > 0 => Tone::Info,
+        Exit::Success if counts.failed > 0 || !warnings.is_empty() => Tone::Warn,
+        Exit::Success if is_unproven => Tone::Info,
         Exit::Success => Tone::Good,
         Exit::Failed => Tone::Bad,
         _ => Tone::Warn,
@@ -45,16 +49,47 @@ pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
             (hollow, audited) => format!("{hollow} of {} noticed no planted fault", count(audited, "eval")),
         });
     }
-    let mut statuses = counts.by_status();
-    statuses.sort_by_key(|(status, _)| *status != Status::Failed);
-    let present = statuses.into_iter().filter(|(_, evals)| *evals > 0);
-    let tally: Vec<_> = present.map(|(status, evals)| format!("{evals} {}", status.as_str())).collect();
+    let tally = tally(analysis);
     parts.push(if tally.is_empty() { "no eval ran".to_owned() } else { tally.join(", ") });
     parts.extend(analysis.comparison.as_ref().map(|comparison| match comparison.verdict {
         Conclusion::TooLittleData => "too little data to compare".to_owned(),
         verdict => verdict.label().to_owned(),
     }));
+    parts.extend(warnings);
     (tone, parts.join(" · "))
+}
+
+/// The evals by status, failures first. Those that the baseline excuses stand apart.
+fn tally(analysis: &Analysis) -> Vec<String> {
+    let counts = analysis.summary.counts;
+    let excused = analysis.comparison.as_ref().map_or(&[][..], |comparison| &comparison.excused);
+    let mut groups = vec![(counts.failed - excused.len(), "failed")];
+    for excuse in [Excuse::KnownFlaky, Excuse::StillFailing] {
+        groups.push((excused.iter().filter(|one| one.why == excuse).count(), excuse.label()));
+    }
+    let others = counts.by_status().into_iter().filter(|(status, _)| *status != Status::Failed);
+    groups.extend(others.map(|(status, evals)| (evals, status.as_str())));
+    groups.into_iter().filter(|(evals, _)| *evals > 0).map(|(evals, label)| format!("{evals} {label}")).collect()
+}
+
+/// What does not fail a run, but rules out a tick.
+fn warnings(run: &Run, analysis: &Analysis) -> Vec<String> {
+    if run.command == Command::Check {
+        return Vec::new();
+    }
+    let has_low_scores = |(eval, stats): &(&EvalOutcome, &EvalStats)| {
+        eval.status == Status::Scored && stats.lowest_score.is_some_and(|score| score <= POOR_SCORE)
+    };
+    let low = run.evals.iter().zip(&analysis.evals).filter(has_low_scores).count();
+    let breaking = run.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let blind = analysis.audit.as_ref().map_or(0, |audit| audit.ignore_results.len());
+    let all = [
+        (analysis.summary.stale, format!("{} stale", analysis.summary.stale)),
+        (low, format!("{low} with low scores")),
+        (blind, format!("{blind} blind to results")),
+        (breaking, format!("{} that clients refuse", count(breaking, "flaw"))),
+    ];
+    all.into_iter().filter(|(number, _)| *number > 0).map(|(_, words)| words).collect()
 }
 
 pub fn totals(run: &Run, analysis: &Analysis) -> Block {
@@ -80,12 +115,15 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
         run.shard.as_ref().map(|shard| format!("shard {}/{}", shard.index, shard.count)).unwrap_or_default().into(),
         if run.filtered { "chosen by --filter" } else { "" }.into(),
     ]);
+    let extra =
+        format!("{} to confirm or clear a fall; in the cost, not in the rates", count(summary.extra_trials, "trial"));
     let context = format!("about {} tokens for the tool list", grouped(context_tokens(run)));
     let only = |shown: bool, line: Line| if shown { line } else { Line::default() };
     let uses_models = run.evals.iter().any(|eval| eval.kind != EvalKind::Call);
     let [tokens, cost] = spending(summary.usage, summary.judge_usage, summary.cost).map(|line| only(uses_models, line));
     Block::facts([
         ("Trials", only(summary.trials > summary.total, trials)),
+        ("Extra", only(summary.extra_trials > 0, extra.into())),
         (SCORES, summary.scores.map(score_line).unwrap_or_default()),
         ("Replay", replay),
         ("Part", part),

@@ -24,6 +24,10 @@ fn errors_are_neither_failures_nor_hidden() {
         ("45", 1.0, Status::Scored),
         ("4e", 1.0, Status::Errored),
         ("445c", 0.5, Status::Failed),
+        ("ppppc", 0.8, Status::Failed),
+        ("ppppx", 0.8, Status::Failed),
+        ("4444f", 0.8, Status::Scored),
+        ("pppp1", 1.0, Status::Scored),
     ] {
         assert_eq!(status_of(&trials(letters), pass_rate), status, "{letters}");
     }
@@ -60,43 +64,104 @@ fn verdicts() {
         // Unchanged, with and without known failures.
         ("p*500", "p*500", NoEvidenceOfChange, Exit::Success),
         ("f p*5", "f p*5", NoEvidenceOfChange, Exit::Success),
-        ("ppf ppp ppp*8", "ppp pff ppp*8", NoEvidenceOfChange, Exit::Success),
-        // Too few evals for any test.
-        ("p*5", "p*5", TooLittleData, Exit::Success),
-        ("ppf*5", "ppf*5", TooLittleData, Exit::Failed),
-        ("ppppp*3", "fffff ppppp*2", TooLittleData, Exit::Failed),
-        ("pp 55*9", "pf 55*9", TooLittleData, Exit::Failed),
-        // One eval breaks.
-        ("p f p*8", "f p p*8", TooLittleData, Exit::Failed),
-        ("p*100", "f p*99", TooLittleData, Exit::Failed),
-        ("p f p*98", "f p p*98", NoEvidenceOfChange, Exit::Success),
-        ("ppppp ppppf*29", "fffff ppppp*29", Regressed, Exit::Failed),
+        ("ppf*5", "ppf*5", NoEvidenceOfChange, Exit::Success),
+        ("ppf ppp ppp*8", "ppp pff ppp*8", Regressed, Exit::Failed),
+        ("ppppp ppppf", "ppppf ppppp", NoEvidenceOfChange, Exit::Success),
+        // A suspect that is not run again counts, however large the suite and whatever else was fixed.
+        ("ppppp*3", "fffff ppppp*2", Regressed, Exit::Failed),
+        ("p f p*98", "f p p*98", Regressed, Exit::Failed),
+        ("5*30", "1*5 5*25", Regressed, Exit::Failed),
         // Many evals slip.
         ("ppp*30", "ppf*6 ppp*24", Regressed, Exit::Failed),
         ("ppp*30", "ppf*5 ppp*25", NoEvidenceOfChange, Exit::Success),
-        ("5*6", "4*6", Regressed, Exit::Failed),
-        ("4*6", "5*6", NoEvidenceOfChange, Exit::Success),
+        ("5*8", "4*8", Regressed, Exit::Failed),
+        ("4*8", "5*8", NoEvidenceOfChange, Exit::Success),
         // An outage is not a regression, and a crash is not noise.
         ("ppp*30", "pee*30", NoEvidenceOfChange, Exit::Incomplete),
         ("ppp*30", "eee*30", TooLittleData, Exit::Incomplete),
-        ("ppp*30", "ppc ppp*29", NoEvidenceOfChange, Exit::Failed),
+        ("ppp*30", "ppc ppp*29", Regressed, Exit::Failed),
         ("ppc ppp*29", "ppc ppp*29", NoEvidenceOfChange, Exit::Failed),
-        ("55*30", "5c 55*29", NoEvidenceOfChange, Exit::Failed),
+        ("55*30", "5c 55*29", Regressed, Exit::Failed),
+        // A forbidden call is noise only where the history has it too, and a known failure hides no new one.
+        ("ppppf", "ppppx", Regressed, Exit::Failed),
+        ("ppppx", "pppxp", NoEvidenceOfChange, Exit::Success),
+        ("xxxxx", "fffff", Regressed, Exit::Failed),
         // A new eval, and one with no result in the baseline, gate as usual.
         ("pp*9", "pp*9 pf", NoEvidenceOfChange, Exit::Failed),
         ("pp*9 ee", "pp*9 pf", NoEvidenceOfChange, Exit::Failed),
-        ("pp*9 55", "pp*9 pf", NoEvidenceOfChange, Exit::Failed),
     ] {
         assert_eq!(gate(&run(before), &run(after)), (verdict, exit), "{before} -> {after}");
     }
 }
 
 #[test]
-fn a_broken_eval_is_named_even_when_it_is_excused() {
-    let comparison = compare(&run("f p*99"), &run("p f p*98"));
-    let flips: Vec<_> = comparison.flips.iter().map(|flip| (&*flip.eval.name, flip.direction)).collect();
-    assert_eq!(flips, [("e1", Direction::Broke), ("e0", Direction::Fixed)]);
-    assert_eq!(shown(&comparison.excused), ["e1"]);
+fn a_suspect_is_run_until_it_is_decided_and_no_further() {
+    for (before, now, further, extra_trials, exit) in [
+        ("p", "f", 'f', 11, Exit::Failed),
+        ("p", "f", 'p', 9, Exit::Success),
+        ("ppppp", "pppff", 'p', 6, Exit::Success),
+        ("5", "1", '5', 9, Exit::Success),
+        ("5", "3", '3', 19, Exit::Failed),
+        ("p", "f", 'e', 9, Exit::Incomplete),
+        ("p", "f", 'x', 9, Exit::Failed),
+    ] {
+        let (baseline, mut now) = (run(before), run(now));
+        add_extra_trials(&mut now, &baseline, |_| trials(&further.to_string()).remove(0));
+        assert_eq!(now.evals[0].extra_trials.len(), extra_trials, "{before}, then {further}");
+        assert_eq!(analyse(&now, Some(&baseline)).exit, exit, "{before}, then {further}");
+    }
+}
+
+#[test]
+fn twenty_trials_decide_at_once() {
+    let of_twenty = |passes: usize| run(&("p".repeat(passes) + &"f".repeat(20 - passes)));
+    for (before, now, exit) in
+        [(20, 1, Exit::Failed), (19, 0, Exit::Failed), (20, 10, Exit::Failed), (19, 15, Exit::Success)]
+    {
+        assert_eq!(extra_trials_wanted(&of_twenty(now), &of_twenty(before)), []);
+        assert_eq!(gate(&of_twenty(before), &of_twenty(now)).1, exit, "{before} -> {now}");
+    }
+}
+
+/// The exit code of each run after the first, where each report is the next baseline.
+fn chained(runs: &[&str]) -> Vec<Exit> {
+    let mut baseline = run(runs[0]);
+    let mut exits = Vec::new();
+    for words in &runs[1..] {
+        let mut now = run(words);
+        exits.push(analyse(&now, Some(&baseline)).exit);
+        carry_history(&mut now, &baseline);
+        baseline = now;
+    }
+    exits
+}
+
+#[test]
+fn no_fall_becomes_the_new_normal() {
+    use Exit::{Failed, Incomplete, Success};
+    assert_eq!(chained(&["ppppp", "pffff", "fffff", "fffff", "ppppp"]), [Failed, Failed, Failed, Success]);
+    assert_eq!(chained(&["ppppp", "ppppf", "ppppf", "pppff"]), [Success, Success, Failed]);
+    assert_eq!(chained(&["ppppp", "eeeee", "fffff"]), [Incomplete, Failed]);
+    assert_eq!(chained(&["ppppp", "ppppx", "ppppx"]), [Failed, Failed]);
+    assert_eq!(chained(&["ppp*9", "ppf*9", "ppf*9"]), [Failed, Failed]);
+}
+
+#[test]
+fn a_mended_eval_is_held_to_its_new_rate() {
+    use Exit::{Failed, Success};
+    assert_eq!(chained(&["f", "f", "f", "p", "f"]), [Success, Success, Success, Failed]);
+    assert_eq!(chained(&["fffff", "fffff", "ppppp", "ppppf", "ppfff"]), [Success, Success, Success, Failed]);
+}
+
+#[test]
+fn a_written_pass_rate_is_never_excused() {
+    let with_mark = |words| {
+        let mut run = run(words);
+        run.evals[0].has_pass_rate = true;
+        run
+    };
+    assert_eq!(gate(&with_mark("ppppf"), &with_mark("ppppf")), (NoEvidenceOfChange, Exit::Failed));
+    assert_eq!(extra_trials_wanted(&with_mark("fffff"), &with_mark("ppppp")), []);
 }
 
 #[test]
@@ -120,7 +185,8 @@ fn an_eval_that_is_not_compared_is_named_and_gates_as_usual() {
         edit(&mut after.evals[0]);
         let comparison = compare(&before, &after);
         assert_eq!((comparison.compared, comparison.uncompared.first().map(|left| left.why)), (9, why));
-        assert_eq!(gate(&before, &after), (NoEvidenceOfChange, Exit::Failed));
+        let exit = if why == Some(Exclusion::Stale) { Exit::Incomplete } else { Exit::Failed };
+        assert_eq!(gate(&before, &after), (NoEvidenceOfChange, exit));
     }
 }
 

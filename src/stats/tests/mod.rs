@@ -9,19 +9,38 @@ mod totals;
 
 use super::*;
 use crate::fault::Fault;
-use crate::outcome::{EvalOutcome, Run, Scores, Status, Trial, Verdict};
+use crate::outcome::{Check, EvalOutcome, Run, Scores, Status, Trial, Verdict};
 
-/// A letter for each trial: passed, failed, errored, crashed, `-` for skipped, or a digit for a score alone.
+/// A letter for each trial: passed, failed, errored, crashed, `x` for a forbidden call, `-` for skipped, or a digit for
+/// a score alone.
 fn trials(letters: &str) -> Vec<Trial> {
     let trial = |letter| match letter {
         'p' => Trial { status: Status::Passed, ..Trial::default() },
-        'f' => Trial { status: Status::Failed, ..Trial::default() },
+        'f' => failed("output.contains"),
+        'x' => failed("forbidden_tools"),
         'e' => Trial { status: Status::Errored, fault: Some(Fault::provider("503")), ..Trial::default() },
         'c' => Trial { status: Status::Failed, fault: Some(Fault::server("exit code 1")), ..Trial::default() },
         '-' => Trial::default(),
         digit => Trial { status: Status::Scored, verdict: judged(f64::from(digit as u8 - b'0')), ..Trial::default() },
     };
     letters.chars().map(trial).collect()
+}
+
+fn failed(check: &str) -> Trial {
+    Trial { status: Status::Failed, checks: vec![Check::failed(check, "", "")], ..Trial::default() }
+}
+
+/// Does what the runner does under --baseline. `draw` makes a trial of the eval at a place.
+fn add_extra_trials(run: &mut Run, baseline: &Run, mut draw: impl FnMut(usize) -> Trial) {
+    loop {
+        let wanted = extra_trials_wanted(run, baseline);
+        if wanted.is_empty() {
+            return;
+        }
+        for (place, trials) in wanted {
+            run.evals[place].extra_trials.extend((0..trials).map(|_| draw(place)));
+        }
+    }
 }
 
 fn judged(score: f64) -> Option<Verdict> {

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use super::assert_close;
-use crate::stats::math::{self, Rate};
+use crate::stats::math::{self, Passes, Rate};
 
 /// `proportion_confint(successes, n, method="wilson")`
 #[test]
@@ -69,11 +69,18 @@ fn pass_k() {
     chances.into_iter().zip(expected).for_each(|(chance, expected)| assert_close(chance, expected));
 }
 
-/// `fisher_exact([[5, 0], [0, 5]], alternative="greater")`; `poisson_binom.sf(1, chances)`
+/// `fisher_exact([[a, n - a], [b, m - b]], alternative="less")`
 #[test]
-fn chances_of_breaks() {
-    assert_close(math::all_pass_chances(5, 10).nth(4).unwrap(), 0.00396825397);
-    assert_close(math::at_least(2, [0.5, 0.05, 1.0 / 252.0, 1.0 / 6.0]), 0.11030092593);
+fn fisher_tests() {
+    for (a, n, b, m, p) in [
+        (0, 5, 5, 5, 0.003968253968),
+        (10, 20, 20, 20, 0.000217959895),
+        (4, 5, 100, 100, 0.047619047619),
+        (13, 20, 9, 10, 0.153969169262),
+        (850, 1000, 7000, 8000, 0.015823964927),
+    ] {
+        assert_close(math::chance_of_so_few(Passes { passed: a, trials: n }, Passes { passed: b, trials: m }), p);
+    }
 }
 
 /// `numpy.percentile(values, [50, 95], method="inverted_cdf")`

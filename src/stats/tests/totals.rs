@@ -23,7 +23,8 @@ fn a_stale_replay_is_counted_but_moves_no_figure_about_the_model() {
     [1, 3].into_iter().for_each(|at| run.evals[at].trials[0].replay = Some(Replay::Stale));
     let Analysis { summary, exit, .. } = analyse(&run, None);
     assert_eq!((summary.scores.unwrap().accuracy, summary.pass_rate.unwrap().value), (5.0, 1.0));
-    assert_eq!((summary.stale, summary.counts.failed, exit), (2, 1, Exit::Failed));
+    assert_eq!((summary.stale, summary.counts.failed, exit), (2, 1, Exit::Incomplete));
+    assert_eq!(analyse(&Run { allows_stale: true, ..run }, None).exit, Exit::Failed);
 }
 
 #[test]
@@ -66,8 +67,13 @@ fn an_audit_fails_on_a_hollow_eval_and_measures_the_judge() {
     let audit = |second: [Noticed; 4]| {
         let mut run = Run { command: Command::Audit, ..run("p p") };
         for (eval, noticed) in run.evals.iter_mut().zip([[ByBoth, ByCheck, ByJudge, Missed], second]) {
-            let trial = Trial { verdict: judged(3.0).filter(|_| eval.index == 0), ..Trial::default() };
-            let mutant = |(mutation, noticed)| Mutant { mutation, noticed, trial: trial.clone() };
+            eval.trials[0].verdict = judged(5.0);
+            let is_judged = eval.index == 0;
+            let mutant = |(mutation, noticed)| {
+                let score = if matches!(noticed, ByBoth | ByJudge) { 2.0 } else { 5.0 };
+                let verdict = if is_judged { judged(score) } else { None };
+                Mutant { mutation, noticed, trial: Trial { verdict, ..Trial::default() } }
+            };
             eval.mutants = Mutation::ALL.into_iter().zip(noticed).map(mutant).collect();
         }
         let analysis = analyse(&run, None);

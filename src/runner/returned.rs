@@ -1,0 +1,93 @@
+//! What a `run` function's value says of its trial.
+
+use serde_json::Value;
+
+use crate::outcome::{Check, SCORE_NAMES, Scores, Verdict};
+use crate::text;
+
+const FLAGS: [&str; 4] = ["pass", "passed", "success", "ok"];
+const REASONS: [&str; 3] = ["reason", "message", "error"];
+const MAX_REASON_BYTES: usize = 2000;
+
+#[derive(Default)]
+pub struct Returned {
+    /// The five scores and the comments.
+    pub verdict: Option<Verdict>,
+    /// It said that the eval passed or failed.
+    pub checks: Vec<Check>,
+    /// It reported an error, or means nothing.
+    pub error: Option<String>,
+}
+
+impl Returned {
+    pub fn read(value: &Value) -> Self {
+        let mut returned = Self::default();
+        returned.add(value);
+        returned
+    }
+
+    fn add(&mut self, value: &Value) {
+        match value {
+            Value::Bool(passed) => self.add_check(*passed, passed.to_string()),
+            Value::Object(_) => self.add_object(value),
+            Value::Array(items) if !items.is_empty() => items.iter().for_each(|item| self.add(item)),
+            // `grade` gives its result as JSON text.
+            Value::String(json) => match serde_json::from_str(json) {
+                Ok(object @ Value::Object(_)) => self.add_object(&object),
+                _ => self.refuse(value),
+            },
+            _ => self.refuse(value),
+        }
+    }
+
+    fn add_object(&mut self, object: &Value) {
+        let flags: Vec<_> = FLAGS.iter().filter_map(|name| object[name].as_bool()).collect();
+        let status = object["status"].as_str().unwrap_or_default();
+        let reason = REASONS.iter().find_map(|name| object[name].as_str());
+        let reason =
+            text::cut(&reason.map_or_else(|| object.to_string(), str::to_owned), MAX_REASON_BYTES).into_owned();
+        let has_error = !matches!(&object["error"], Value::Null | Value::Bool(false)) && object["error"] != "";
+        let verdict = verdict_of(object).or_else(|| verdict_of_outcome(object));
+
+        if flags.contains(&false) || status == "failed" {
+            self.add_check(false, reason);
+        } else if has_error || status == "errored" || status == "skipped" {
+            self.error.get_or_insert(reason);
+        } else if !flags.is_empty() || status == "passed" {
+            self.add_check(true, reason);
+        } else if verdict.is_none() {
+            self.refuse(object);
+        }
+        // Of several results, the worst stands for the eval.
+        if let Some(verdict) = verdict
+            && self.verdict.as_ref().is_none_or(|known| verdict.scores.lowest() < known.scores.lowest())
+        {
+            self.verdict = Some(verdict);
+        }
+    }
+
+    fn add_check(&mut self, passed: bool, actual: String) {
+        self.checks.push(Check { passed, ..Check::failed("run", "a pass", actual) });
+    }
+
+    fn refuse(&mut self, value: &Value) {
+        let shown = if value.is_null() { "nothing".into() } else { text::excerpt(&value.to_string(), 80) };
+        self.error.get_or_insert(format!(
+            "`run` returned {shown}, which is neither a result nor a failure. Return true or false, the five scores \
+             as `grade` gives them, or an outcome of `evaluate`."
+        ));
+    }
+}
+
+fn verdict_of(result: &Value) -> Option<Verdict> {
+    let mut scores = [0.0; 5];
+    for (score, name) in scores.iter_mut().zip(SCORE_NAMES) {
+        *score = result[name].as_f64()?;
+    }
+    let overall_comments = result.get("overall_comments").map(text::of_json).unwrap_or_default().into();
+    Some(Verdict { scores: Scores::from_values(scores), overall_comments, ..Verdict::default() })
+}
+
+fn verdict_of_outcome(outcome: &Value) -> Option<Verdict> {
+    outcome["trials"].as_array()?.iter().find_map(|trial| serde_json::from_value(trial["verdict"].clone()).ok())
+}
