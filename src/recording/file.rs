@@ -1,6 +1,6 @@
 //! One eval's recording on disk. A change to these types needs a new `VERSION` and a migration.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -125,6 +125,19 @@ impl Recording {
 
     /// Fails where `save` would, so that this is found before any cost.
     pub fn ensure_writable(&self) -> Result<()> {
+        // All of a suite's recordings share a folder, which is tried once.
+        static WRITABLE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+        let folder = self.path.parent().unwrap_or(&self.path);
+        if locked(&WRITABLE).contains(folder) {
+            return Ok(());
+        }
+        files::probe_writable(&self.path).map_err(|error| {
+            Fault::suite(format!(
+                "--cache cannot write recordings to {}: {error}. Make the folder writable, or use --replay.",
+                folder.display()
+            ))
+        })?;
+        locked(&WRITABLE).insert(folder.to_owned());
         Ok(())
     }
 
