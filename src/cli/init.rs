@@ -48,6 +48,8 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
     if path.symlink_metadata().is_ok() {
         return Err(already_exists());
     }
+    crate::files::probe_writable(&path)
+        .map_err(|error| Fault::suite(format!("Cannot write {FILE}: {error}. Run init in a writable folder.")))?;
     let server = draft::record_server(&spec, environment);
     let target = Target::resolve(&spec, environment)?;
     let model = choose_model(context, arguments.model.as_deref())?;
