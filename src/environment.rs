@@ -29,17 +29,17 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// Makes `secrets` this environment's set, and adds the variables that are named like secrets.
+    /// Makes `secrets` this environment's set, and adds the secrets that its variables hold.
     pub fn guarded_by(self, secrets: Secrets) -> Self {
-        self.vars.iter().for_each(|(name, value)| secrets.add_variable(name, value));
+        for (name, value) in &self.vars {
+            secrets.add_variable(name, value);
+        }
         Self { secrets, ..self }
     }
 
     /// Applies a suite's `redact` and `not_secret`.
-    pub fn declare_secrets(&self, redact: &[String], _not_secret: &[String]) {
-        for value in redact.iter().filter_map(|name| self.var(name)) {
-            self.secrets.add(value);
-        }
+    pub fn declare_secrets(&self, redact: &[String], not_secret: &[String]) {
+        self.secrets.declare(redact, not_secret, &self.vars);
     }
 
     /// An empty variable counts as unset: that is how a missing secret reaches a CI job.

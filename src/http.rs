@@ -28,7 +28,10 @@ struct Settings {
 /// hold a credential.
 pub fn client(environment: &Environment, url: &str) -> Result<Client> {
     static CLIENTS: LazyLock<Mutex<HashMap<Settings, Client>>> = LazyLock::new(Mutex::default);
-    let url = Url::parse(url).map_err(|error| Fault::suite(format!("\"{url}\" is not a URL: {error}.")))?;
+    let url = Url::parse(url).map_err(|error| {
+        environment.secrets.add_address("url", url);
+        Fault::suite(format!("\"{}\" is not a URL: {error}.", environment.secrets.redact(url)))
+    })?;
     let settings = Settings::new(environment, &url);
     let mut clients = locked(&CLIENTS);
     if let Some(client) = clients.get(&settings) {

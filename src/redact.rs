@@ -80,7 +80,12 @@ impl Redact for Value {
             Self::String(text) => text.redact(secrets),
             Self::Array(items) => items.redact(secrets),
             Self::Object(fields) => {
-                fields.values_mut().for_each(|field| field.redact(secrets));
+                for (key, field) in fields.iter_mut() {
+                    match field.as_str().and_then(|text| secrets.mark_for_field(key, text)) {
+                        Some(mark) => *field = mark.into(),
+                        None => field.redact(secrets),
+                    }
+                }
                 if fields.keys().any(|key| matches!(secrets.redact(key), Cow::Owned(_))) {
                     *fields = std::mem::take(fields).into_iter().map(|(k, v)| (secrets.redact(&k).into(), v)).collect();
                 }
@@ -109,6 +114,8 @@ impl<T: Redact> Redact for Vec<T> {
 
 impl<T: Redact> Redact for Option<T> {
     fn redact(&mut self, secrets: &Secrets) {
-        self.iter_mut().for_each(|item| item.redact(secrets));
+        if let Some(item) = self {
+            item.redact(secrets);
+        }
     }
 }

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::secrets::mark;
 use crate::text;
 
 /// A value shorter than this may well occur by chance.
@@ -14,7 +15,11 @@ pub const DISTINCTIVE_LENGTH: usize = 4;
 
 /// The named values that differ between a recorded run and a live one.
 #[derive(Default)]
-pub struct Renewed(Vec<Change>);
+pub struct Renewed {
+    changes: Vec<Change>,
+    /// Live values that the recorded run may have hidden as secrets.
+    formerly_hidden: Vec<String>,
+}
 
 struct Change {
     path: String,
@@ -30,36 +35,58 @@ impl Renewed {
         };
         let mut changes: Vec<_> = recorded.iter().filter_map(change).collect();
         changes.sort_by_key(|change| std::cmp::Reverse(change.old.len()));
-        Self(changes)
+        Self { changes, formerly_hidden: Vec::new() }
     }
 
-    /// Where the two texts first differ other than by a saved value, as an offset into each.
+    /// Lets a recorded mark agree with any of these live values.
+    pub fn with_formerly_hidden(mut self, mut values: Vec<String>) -> Self {
+        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        self.formerly_hidden = values;
+        self
+    }
+
+    /// Where the two texts first differ other than by a saved value or the name in a mark, as an offset into each.
     pub fn first_difference(&self, recorded: &str, live: &str) -> Option<(usize, usize)> {
         if recorded == live {
             return None;
         }
-        let (mut old_at, mut new_at) = (0, 0);
-        loop {
-            let stands_here =
-                |change: &&Change| word_at(recorded, old_at, &change.old) && word_at(live, new_at, &change.new);
-            let (old_length, new_length) = match (self.0.iter().find(stands_here), recorded[old_at..].chars().next()) {
-                (Some(change), _) => (change.old.len(), change.new.len()),
-                (None, Some(letter)) if live[new_at..].starts_with(letter) => (letter.len_utf8(), letter.len_utf8()),
-                (None, None) if new_at == live.len() => return None,
-                _ => return Some((old_at, new_at)),
+        let mut old_at = 0;
+        let mut new_at = 0;
+        while old_at < recorded.len() || new_at < live.len() {
+            let Some((old_length, new_length)) = self.agreeing_lengths(recorded, old_at, live, new_at) else {
+                return Some((old_at, new_at));
             };
-            (old_at, new_at) = (old_at + old_length, new_at + new_length);
+            old_at += old_length;
+            new_at += new_length;
         }
+        None
+    }
+
+    /// The lengths of the two pieces that stand at these offsets, if they agree.
+    fn agreeing_lengths(&self, recorded: &str, old_at: usize, live: &str, new_at: usize) -> Option<(usize, usize)> {
+        let stands_here =
+            |change: &&Change| word_at(recorded, old_at, &change.old) && word_at(live, new_at, &change.new);
+        if let Some(change) = self.changes.iter().find(stands_here) {
+            return Some((change.old.len(), change.new.len()));
+        }
+        let live_rest = &live[new_at..];
+        if let Some(old_length) = mark::length_at_start(&recorded[old_at..]) {
+            let shown = self.formerly_hidden.iter().find(|value| live_rest.starts_with(*value));
+            let new_length = mark::length_at_start(live_rest).or(shown.map(String::len))?;
+            return Some((old_length, new_length));
+        }
+        let letter = recorded[old_at..].chars().next()?;
+        live_rest.starts_with(letter).then_some((letter.len_utf8(), letter.len_utf8()))
     }
 
     pub fn text(&self, recorded: &str) -> String {
-        replace_words(recorded, self.0.iter().map(|change| (change.old.as_str(), change.new.as_str())))
+        replace_words(recorded, self.changes.iter().map(|change| (change.old.as_str(), change.new.as_str())))
     }
 
     /// With an id of 1, `{"order_id": 1, "quantity": 1}` holds the saved value once. So a short value is renewed
     /// only in the arguments that are named like it, if there are any.
     pub fn arguments(&self, recorded: &str) -> String {
-        let (Ok(Value::Object(mut fields)), false) = (serde_json::from_str(recorded), self.0.is_empty()) else {
+        let (Ok(Value::Object(mut fields)), false) = (serde_json::from_str(recorded), self.changes.is_empty()) else {
             return self.text(recorded);
         };
         let likeness = |key: &str, change: &Change| {
@@ -69,11 +96,14 @@ impl Renewed {
             let holders = fields.iter().filter(|(_, value)| text::of_json(value) == change.old);
             holders.map(|(key, _)| likeness(key, change)).max().unwrap_or(0)
         };
-        let bars: Vec<_> =
-            self.0.iter().map(|change| if change.old.len() < DISTINCTIVE_LENGTH { best(change) } else { 0 }).collect();
+        let bars: Vec<_> = self
+            .changes
+            .iter()
+            .map(|change| if change.old.len() < DISTINCTIVE_LENGTH { best(change) } else { 0 })
+            .collect();
         for (key, value) in &mut fields {
             let mut apt: Vec<_> =
-                self.0.iter().zip(&bars).filter(|(change, bar)| likeness(key, change) >= **bar).collect();
+                self.changes.iter().zip(&bars).filter(|(change, bar)| likeness(key, change) >= **bar).collect();
             apt.sort_by_key(|(change, _)| std::cmp::Reverse(likeness(key, change)));
             let pairs: Vec<_> = apt.iter().map(|(change, _)| (change.old.as_str(), change.new.as_str())).collect();
             renew_json(value, &pairs);
@@ -142,5 +172,13 @@ mod tests {
         assert_eq!(arguments, r#"{"order_id":2,"user_id":"9","quantity":1,"price":1.5}"#);
         assert_eq!(renewed.first_difference("order 1: 1 mug at 11.1", "order 2: 1 mug at 11.1"), None);
         assert_eq!(renewed.first_difference("order 1 costs 1.50", "order 2 costs 2.50"), Some((14, 14)));
+    }
+
+    #[test]
+    fn marks_agree_whatever_they_name() {
+        let renewed = Renewed::default().with_formerly_hidden(vec!["customer_number".into()]);
+        assert_eq!(renewed.first_difference("a [redacted] [redacted:A]", "a [redacted:LONGER] [redacted:B]"), None);
+        assert_eq!(renewed.first_difference("by [redacted].", "by customer_number."), None);
+        assert_eq!(renewed.first_difference("key [redacted]", "key unset"), Some((4, 4)));
     }
 }

@@ -1,12 +1,11 @@
 //! The server as a suite records it: as it was given, but with `${VAR}` in place of each secret.
 
-use std::sync::LazyLock;
+use std::ops::Range;
 
-use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::environment::Environment;
-use crate::secrets::Secrets;
+use crate::secrets;
 use crate::spec::ServerSpec;
 
 pub struct RecordedServer {
@@ -24,7 +23,8 @@ pub fn record_server(spec: &ServerSpec, environment: &Environment) -> RecordedSe
             let places = [("command", &settings.command), ("path", &settings.path), ("url", &settings.url)];
             let places = places.into_iter().filter_map(|(key, word)| Some((key, scrubber.word("", word.as_ref()?))));
             let mut value: Value = places.collect();
-            let flags = std::iter::once("").chain(settings.args.iter().map(String::as_str));
+            let program = settings.command.as_deref().or(settings.path.as_deref()).unwrap_or_default();
+            let flags = std::iter::once(program).chain(settings.args.iter().map(String::as_str));
             let args: Vec<_> = flags.zip(&settings.args).map(|(flag, word)| scrubber.word(flag, word)).collect();
             if !args.is_empty() {
                 value["args"] = json!(args);
@@ -39,10 +39,12 @@ fn made_up_name(index: usize) -> String {
     if index == 0 { "MCP_SERVER_SECRET".into() } else { format!("MCP_SERVER_SECRET_{}", index + 1) }
 }
 
-fn is_secret(name: &str, value: &str) -> bool {
-    let probe = Secrets::default();
-    probe.add_variable(name, value);
-    probe.redact(value) != value
+/// A long generated word with no flag before it, which is no file, package or address.
+fn is_bare_token(before: &str, word: &str) -> bool {
+    const MIN_LENGTH: usize = 20;
+    let is_one_word = word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let is_alone = !before.is_empty() && !before.starts_with('-') && !word.starts_with('-');
+    is_alone && is_one_word && word.len() >= MIN_LENGTH && secrets::is_generated(word) && !secrets::is_readable(word)
 }
 
 struct Scrubber<'a> {
@@ -53,39 +55,53 @@ struct Scrubber<'a> {
 impl Scrubber<'_> {
     /// `before` is the word that precedes this one on the command line.
     fn word(&mut self, before: &str, word: &str) -> String {
-        static CREDENTIAL: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"://[^/:@\s]*:([^/\s]+)@|(?:Bearer|Basic) +(\S+)").expect("a fixed pattern"));
-        static LABEL: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"([A-Za-z0-9_-]+)"?(?:=|: *)"?"#).expect("a fixed pattern"));
-        let mut known: Vec<_> = self.environment.vars.iter().filter(|(name, value)| is_secret(name, value)).collect();
-        known.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
-        let word = known
-            .iter()
-            .fold(word.to_owned(), |word, (name, value)| word.replace(value.trim(), &format!("${{{name}}}")));
-        if before.starts_with('-') && !before.contains('=') && !word.starts_with('-') && is_secret(before, &word) {
-            return self.variable_for(&word);
+        let mut spans = secrets::spans_in_argument(before, word);
+        if is_bare_token(before, word) {
+            spans.push(0..word.len());
         }
-        let credentials =
-            CREDENTIAL.captures_iter(&word).filter_map(|found| Some(found.get(1).or(found.get(2))?.range()));
-        let labelled = LABEL.captures_iter(&word).filter_map(|found| {
-            let start = found.get(0)?.end();
-            let value = word[start..].split([' ', '&', ';', '"']).next()?;
-            is_secret(&found[1], value).then_some(start..start + value.len())
-        });
-        crate::text::replace_spans(&word, credentials.chain(labelled).collect(), |secret| self.variable_for(secret))
+        for (name, value) in &self.environment.vars {
+            let value = value.trim();
+            let is_whole_word = value == word && !spans.is_empty();
+            if word.contains(value) && (is_whole_word || secrets::is_secret_variable(name, value)) {
+                spans.extend(word.match_indices(value).map(|(at, _)| at..at + value.len()));
+            }
+        }
+        crate::text::replace_spans(word, merged(spans), |secret| self.variable_for(secret))
     }
 
     fn variable_for(&mut self, secret: &str) -> String {
         if secret.contains("${") {
             return secret.to_owned();
         }
-        self.environment.secrets.add_likely(secret);
-        let index = self.made_up.iter().position(|known| known == secret).unwrap_or_else(|| {
+        // A plain word may be the value of an unrelated variable, such as USER.
+        let holds_it = |(name, value): &(&String, &String)| {
+            value.trim() == secret
+                && (secrets::is_secret_name(name) || !secrets::is_readable(secret) || secret.contains("://"))
+        };
+        if let Some((name, _)) = self.environment.vars.iter().find(holds_it) {
+            return format!("${{{name}}}");
+        }
+        let index = self.made_up.iter().position(|known| known == secret).unwrap_or(self.made_up.len());
+        if index == self.made_up.len() {
             self.made_up.push(secret.to_owned());
-            self.made_up.len() - 1
-        });
-        format!("${{{}}}", made_up_name(index))
+        }
+        let name = made_up_name(index);
+        self.environment.secrets.add_credential(&name, secret);
+        format!("${{{name}}}")
     }
+}
+
+/// Spans that overlap become one, so that each variable stands for all the text that it replaces.
+fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_by_key(|span| span.start);
+    let mut merged: Vec<Range<usize>> = Vec::new();
+    for span in spans {
+        match merged.last_mut() {
+            Some(last) if span.start < last.end => last.end = last.end.max(span.end),
+            _ => merged.push(span),
+        }
+    }
+    merged
 }
 
 #[cfg(test)]
@@ -111,6 +127,10 @@ mod tests {
                 "https://h:8/mcp?a=1&apiKey=typed-secret-value&b=2",
                 "https://h:8/mcp?a=1&apiKey=${MCP_SERVER_SECRET}&b=2",
             ),
+            ("--password pw", "--password ${MCP_SERVER_SECRET}"),
+            ("https://h/s/a8f3k2m9x7q1b5/mcp", "https://h/s/${MCP_SERVER_SECRET}/mcp"),
+            ("Server=db;Pwd=pw;Port=1", "Server=db;Pwd=${MCP_SERVER_SECRET};Port=1"),
+            ("stdio a8f3k2m9x7q1b5a8f3k2m9", "stdio ${MCP_SERVER_SECRET}"),
             ("--url=https://h/?key=typed-secret-value", "--url=https://h/?key=${MCP_SERVER_SECRET}"),
             ("--env=API_KEY=typed-secret-value", "--env=API_KEY=${MCP_SERVER_SECRET}"),
             (

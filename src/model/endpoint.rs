@@ -50,8 +50,10 @@ impl Endpoint {
                 settings.name
             )));
         }
-        base.query_pairs().for_each(|(name, value)| environment.secrets.add_variable(&name, &value));
-        key.iter().map(|(_, key)| *key).chain(base.password()).for_each(|key| environment.secrets.add_likely(key));
+        environment.secrets.add_address(url_source, address);
+        if let Some((source, key)) = key {
+            environment.secrets.add_credential(source, key);
+        }
 
         let api = settings.api.unwrap_or(preset.api);
         // What stands in for OpenAI often has only Chat Completions.

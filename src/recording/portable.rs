@@ -1,6 +1,7 @@
-//! Stands placeholders in for paths, the trial's id and `volatile` matches, so that a recording works elsewhere.
+//! Stands placeholders in for paths, the trial's id, marks and `volatile` matches, so that a recording works elsewhere.
 
 use crate::renewed::{DISTINCTIVE_LENGTH, replace_words};
+use crate::secrets::mark;
 
 const VOLATILE: &str = "{{volatile}}";
 
@@ -10,6 +11,8 @@ pub struct Portable {
     fixed: Vec<(String, String)>,
     /// Each match of a `volatile` pattern so far, in order, and its placeholder.
     seen: Vec<(String, String)>,
+    /// The same for each mark of a secret, whose variable may have another name on another machine.
+    marks: Vec<(String, String)>,
 }
 
 impl Portable {
@@ -29,7 +32,10 @@ impl Portable {
 
     /// For text that the model is given.
     pub fn hide_input(&mut self, text: &str, patterns: &[fancy_regex::Regex]) -> String {
-        let text = self.hide_fixed(text);
+        for span in mark::spans(text) {
+            self.marks.push((text[span].into(), format!("{{{{redacted{}}}}}", self.marks.len() + 1)));
+        }
+        let text = self.hide_fixed(&mark::without_names(text));
         let matches = patterns.iter().flat_map(|pattern| pattern.find_iter(&text).map_while(Result::ok));
         let mut spans: Vec<_> = matches.map(|found| found.range()).filter(|span| !span.is_empty()).collect();
         spans.sort_by_key(|span| (span.start, std::cmp::Reverse(span.end)));
@@ -47,12 +53,13 @@ impl Portable {
 
     /// For text that the model wrote, where a volatile value is one that it was given.
     pub fn hide_output(&self, text: &str) -> String {
-        let latest_first = self.seen.iter().rev().map(|(value, placeholder)| (value.as_str(), placeholder.as_str()));
-        replace_words(&self.hide_fixed(text), latest_first)
+        let latest_first = self.seen.iter().chain(&self.marks).rev();
+        let pairs = latest_first.map(|(value, placeholder)| (value.as_str(), placeholder.as_str()));
+        replace_words(&self.hide_fixed(text), pairs)
     }
 
     pub fn reveal(&self, text: &str) -> String {
-        let all = self.seen.iter().chain(&self.fixed);
+        let all = self.seen.iter().chain(&self.marks).chain(&self.fixed);
         all.fold(text.to_owned(), |text, (value, placeholder)| match text.contains(placeholder) {
             true => text.replace(placeholder, value),
             false => text,

@@ -8,9 +8,6 @@ use crate::environment::Environment;
 use crate::fault::{Fault, Result};
 use crate::spec::ServerSettings;
 
-/// Redacting these would blank `application/json` in every result.
-const PUBLIC_HEADERS: [&str; 3] = ["accept", "content-type", "user-agent"];
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Endpoint {
     pub url: Url,
@@ -26,16 +23,7 @@ impl Endpoint {
         refuse_unused(&unused, "with a `url`")?;
         let url = Url::parse(&environment.expand(url)?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| Fault::suite("The server's URL is not a valid http:// or https:// address."))?;
-        let secrets = &environment.secrets;
-        secrets.add_likely(url.password().unwrap_or_default());
-        url.query_pairs().for_each(|(name, value)| secrets.add_variable(&name, &value));
-
         let headers = expand_values(&settings.headers, environment)?.into_iter().map(|(name, value)| {
-            if !PUBLIC_HEADERS.contains(&name.to_ascii_lowercase().as_str()) {
-                secrets.add_likely(&value);
-                // A tool may return the token without its `Bearer`.
-                secrets.add_likely(value.split_whitespace().last().unwrap_or_default());
-            }
             HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok()).ok_or_else(|| {
                 Fault::suite(format!(
                     "The server's header {name:?} has a character that HTTP forbids in its name or value."

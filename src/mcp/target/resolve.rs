@@ -12,6 +12,7 @@ use super::{entry, host_config};
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
 use crate::mcp::handshake::known_version;
+use crate::secrets;
 use crate::spec::{ServerSettings, ServerSpec};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -31,20 +32,22 @@ pub struct Target {
 impl Target {
     /// Expands `${VAR}`, finds files and registers secrets. It starts nothing.
     pub fn resolve(spec: &ServerSpec, environment: &Environment) -> Result<Self> {
-        let mut target = match spec {
-            ServerSpec::Settings(settings) => Self::from_settings(settings, environment),
-            ServerSpec::Locator(locator) => {
-                let mut settings = ServerSettings::default();
-                let field = if is_url(&environment.expand(locator)?) { &mut settings.url } else { &mut settings.path };
-                *field = Some(locator.clone());
-                Self::from_settings(&settings, environment)
-            }
-        }?;
+        let mut target = Self::from_settings(&settings_of(spec, environment)?, environment)?;
         target.label = environment.secrets.redact(&target.label).into_owned();
         Ok(target)
     }
 
+    /// Registers the secrets of a server that cannot be resolved yet, since a prompt may reach a model before it is.
+    /// What is wrong with the server is left for `resolve` to report.
+    pub fn add_secrets(spec: &ServerSpec, environment: &Environment) {
+        let Ok(settings) = settings_of(spec, environment) else { return };
+        let path = settings.path.as_deref().and_then(|path| environment.expand(path).ok()).unwrap_or_default();
+        let configured = host_config::read(&path, &settings, environment).ok().flatten();
+        add_secrets_of(&configured.unwrap_or(settings), environment);
+    }
+
     fn from_settings(settings: &ServerSettings, environment: &Environment) -> Result<Self> {
+        add_secrets_of(settings, environment);
         let protocol = settings.protocol.as_deref().map(|name| checked_protocol(name, environment)).transpose()?;
         let (label, reach) = match (&settings.command, &settings.path, &settings.url) {
             (Some(command), None, None) => (
@@ -105,6 +108,34 @@ impl fmt::Debug for Target {
     }
 }
 
+fn settings_of(spec: &ServerSpec, environment: &Environment) -> Result<ServerSettings> {
+    Ok(match spec {
+        ServerSpec::Settings(settings) => ServerSettings::clone(settings),
+        ServerSpec::Locator(url) if is_url(&environment.expand(url)?) => {
+            ServerSettings { url: Some(url.clone()), ..Default::default() }
+        }
+        ServerSpec::Locator(path) => ServerSettings { path: Some(path.clone()), ..Default::default() },
+    })
+}
+
+/// Comes before any check of the settings, since a refusal may quote them.
+fn add_secrets_of(settings: &ServerSettings, environment: &Environment) {
+    let secrets = &environment.secrets;
+    let expanded = |text: &String| environment.expand(text).unwrap_or_default();
+    // A whole command line is often given as `command` by mistake.
+    let command = settings.command.as_ref().map(expanded).unwrap_or_default();
+    let words = command.split_whitespace().map(str::to_owned);
+    let args: Vec<_> = words.chain(settings.args.iter().map(expanded)).collect();
+    let env = settings.env.iter().map(|(name, value)| (name.clone(), expanded(value))).collect();
+    secrets.add_command_line(&args, &env);
+    if let Some(url) = &settings.url {
+        secrets.add_address("url", &expanded(url));
+    }
+    for (name, value) in &settings.headers {
+        secrets.add_header(name, &expanded(value));
+    }
+}
+
 pub(super) fn expand_values(
     map: &BTreeMap<String, String>,
     environment: &Environment,
@@ -136,17 +167,29 @@ fn checked_protocol(name: &str, environment: &Environment) -> Result<String> {
 /// The program and the script or package that it runs. Other arguments may be credentials.
 fn command_label(command: &str, args: &[String]) -> String {
     let subject = args.iter().find(|arg| !["-y", "--yes", "-m", "-u", "run"].contains(&arg.as_str()));
-    let is_name = |arg: &&String| !arg.starts_with('-') && !arg.contains(['=', ' ']) && !arg.contains("://");
+    let is_name = |arg: &&String| {
+        let may_be_token = !arg.contains(['/', '\\', '.']) && secrets::is_generated(arg);
+        !arg.starts_with('-') && !arg.contains(['=', ' ']) && !arg.contains("://") && !may_be_token
+    };
     let program = Path::new(command).file_name().map_or(command.into(), |name| name.to_string_lossy());
     subject.filter(is_name).map_or_else(|| program.to_string(), |subject| format!("{program} {subject}"))
 }
 
-/// Without the credentials and the query.
+/// Without the credentials, the query, and each part of the path that could be a token.
 fn url_label(url: &str) -> String {
+    const MAX_SHOWN_LENGTH: usize = 11;
     let bare = url.split(['?', '#']).next().unwrap_or_default();
     let Some((scheme, rest)) = bare.split_once("://") else { return bare.to_owned() };
-    let authority = rest.split('/').next().unwrap_or_default();
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+    let mut parts = rest.split('/');
+    let host = parts.next().and_then(|authority| authority.rsplit('@').next()).unwrap_or_default();
+    let mut label = format!("{scheme}://{host}");
+    for part in parts {
+        let is_variable = part.starts_with("${") && part.ends_with('}');
+        let is_plain = part.len() <= MAX_SHOWN_LENGTH && secrets::is_readable(part);
+        label.push('/');
+        label.push_str(if is_variable || is_plain { part } else { "…" });
+    }
+    label
 }
 
 #[cfg(test)]
@@ -156,9 +199,11 @@ mod tests {
     #[test]
     fn labels_leave_credentials_out() {
         assert_eq!(url_label("https://me:p@ss@example.com/a@b/mcp?key=1#x"), "https://example.com/a@b/mcp");
+        assert_eq!(url_label("https://example.com/v1/k3x9q2/${TEAM}/mcp"), "https://example.com/v1/…/${TEAM}/mcp");
         let label =
             |args: &[&str]| command_label("/usr/bin/npx", &args.iter().map(|&arg| arg.into()).collect::<Vec<_>>());
         assert_eq!(label(&["-y", "@acme/server", "hunter2"]), "npx @acme/server");
+        assert_eq!(label(&["a8f3k2m9x7q1b5"]), "npx");
         assert_eq!(label(&["--token", "hunter2"]), "npx");
         assert_eq!(label(&["postgres://me:hunter2@db"]), "npx");
     }

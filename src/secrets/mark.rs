@@ -1,0 +1,42 @@
+//! The text that stands in a secret's place: `[redacted:NAME]`.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// The mark without a name, as recordings and older reports hold it.
+pub const BARE: &str = "[redacted]";
+const START: &str = "[redacted";
+const MAX_NAME_CHARS: usize = 64;
+
+static MARK: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\[redacted(?::[A-Za-z0-9_.-]{1,80})?\]").expect("a fixed pattern"));
+
+/// It holds no character that JSON would escape. `number` counts the secrets of one name, from 1.
+pub fn named(name: &str, number: usize) -> String {
+    let is_allowed = |letter: &char| letter.is_ascii_alphanumeric() || "_.-".contains(*letter);
+    let name: String = name.chars().filter(is_allowed).take(MAX_NAME_CHARS).collect();
+    match number {
+        1 if name.is_empty() => BARE.into(),
+        1 => format!("{START}:{name}]"),
+        _ => format!("{START}:{name}.{number}]"),
+    }
+}
+
+pub fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
+    MARK.find_iter(text).map(|found| found.range())
+}
+
+/// The length of the mark that `text` starts with.
+pub fn length_at_start(text: &str) -> Option<usize> {
+    if !text.starts_with(START) {
+        return None;
+    }
+    spans(text).next().filter(|span| span.start == 0).map(|span| span.end)
+}
+
+pub fn without_names(text: &str) -> Cow<'_, str> {
+    MARK.replace_all(text, BARE)
+}

@@ -1,0 +1,128 @@
+//! Finds all secrets in a text, in a time that does not grow with their number.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use aho_corasick::AhoCorasick;
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+
+use super::secret::{Place, Secret};
+use super::{escapes, mark};
+
+/// The base64 of a shorter value may occur in other base64 by chance.
+const MIN_BASE64_BYTES: usize = 8;
+
+pub struct Matcher {
+    automaton: AhoCorasick,
+    /// For each pattern of the automaton, the index of its secret.
+    owners: Vec<usize>,
+    /// With their marks. Of two that match the same text, the first gives the mark.
+    secrets: Vec<(Secret, String)>,
+}
+
+pub struct Found<'a> {
+    pub span: Range<usize>,
+    pub mark: &'a str,
+}
+
+struct Hit {
+    span: Range<usize>,
+    secret: usize,
+}
+
+impl Matcher {
+    pub fn new(secrets: Vec<(Secret, String)>) -> Self {
+        let mut patterns = Vec::new();
+        let mut owners = Vec::new();
+        for (index, (secret, _)) in secrets.iter().enumerate() {
+            patterns.extend(forms(secret));
+            owners.resize(patterns.len(), index);
+        }
+        let automaton = AhoCorasick::new(patterns).expect("secrets are far smaller than the automaton's limit");
+        Self { automaton, owners, secrets }
+    }
+
+    /// In order. Secrets that overlap are found as one.
+    pub fn find(&self, text: &str) -> Vec<Found<'_>> {
+        if self.secrets.is_empty() {
+            return Vec::new();
+        }
+        let mut hits = self.hits(text.as_bytes());
+        let layers = escapes::layers(text.as_bytes());
+        for (depth, layer) in layers.iter().enumerate() {
+            let in_text = |offset| layers[..=depth].iter().rev().fold(offset, |at, layer| layer.escaped_offset(at));
+            for Hit { span, secret } in self.hits(&layer.bytes) {
+                hits.push(Hit { span: in_text(span.start)..in_text(span.end), secret });
+            }
+        }
+        if hits.is_empty() {
+            return Vec::new();
+        }
+        self.drop_hits_inside_marks(text, &mut hits);
+        hits.sort_by_key(|hit| (hit.span.start, Reverse(hit.span.end), hit.secret));
+
+        let mut found: Vec<Found> = Vec::new();
+        for hit in hits {
+            let span = text.floor_char_boundary(hit.span.start)..text.ceil_char_boundary(hit.span.end);
+            match found.last_mut() {
+                Some(last) if span.start < last.span.end => last.span.end = last.span.end.max(span.end),
+                _ => found.push(Found { span, mark: &self.secrets[hit.secret].1 }),
+            }
+        }
+        found
+    }
+
+    pub fn is_secret(&self, value: &str) -> bool {
+        self.secrets.iter().any(|(secret, _)| secret.value == value)
+    }
+
+    fn hits(&self, text: &[u8]) -> Vec<Hit> {
+        let matches = self.automaton.find_overlapping_iter(text);
+        let hits = matches.map(|found| Hit { span: found.range(), secret: self.owners[found.pattern()] });
+        hits.filter(|hit| self.secrets[hit.secret].0.place.holds(text, hit.span.clone())).collect()
+    }
+
+    /// Text is often redacted twice, and a secret may be a part of a mark. Only our own marks count, or a secret
+    /// could pass as the name in one.
+    fn drop_hits_inside_marks(&self, text: &str, hits: &mut Vec<Hit>) {
+        let is_ours = |written: &str| written == mark::BARE || self.secrets.iter().any(|(_, mark)| mark == written);
+        let marks: Vec<_> = mark::spans(text).filter(|span| is_ours(&text[span.clone()])).collect();
+        hits.retain(|hit| {
+            let earlier = &marks[..marks.partition_point(|mark| mark.start <= hit.span.start)];
+            earlier.last().is_none_or(|mark| mark.end < hit.span.end)
+        });
+    }
+}
+
+/// The forms that decoding a text does not turn back into the value itself.
+fn forms(secret: &Secret) -> BTreeSet<Vec<u8>> {
+    let value = secret.value.as_bytes();
+    let mut plain = vec![value.to_vec()];
+    plain.extend(escapes::layers(value).into_iter().map(|layer| layer.bytes));
+
+    let mut forms = BTreeSet::new();
+    for form in plain {
+        if secret.place == Place::Anywhere && form.len() >= MIN_BASE64_BYTES {
+            forms.extend(base64_forms(&form).into_iter().map(String::into_bytes));
+        }
+        // A query writes a space as a plus.
+        forms.insert(form.iter().map(|byte| if *byte == b' ' { b'+' } else { *byte }).collect());
+        forms.insert(form);
+    }
+    forms
+}
+
+/// Inside a longer text a value may start at any of three places in a group of bytes, and the characters at its
+/// ends depend on its neighbours.
+fn base64_forms(value: &[u8]) -> Vec<String> {
+    let mut forms = vec![BASE64_STANDARD.encode(value), BASE64_STANDARD_NO_PAD.encode(value)];
+    for lead in 0..3_usize {
+        let encoded = BASE64_STANDARD.encode([&[0; 2][..lead], value].concat());
+        forms.push(encoded[(lead * 8).div_ceil(6)..(lead + value.len()) * 8 / 6].to_owned());
+    }
+    let for_urls: Vec<_> = forms.iter().map(|form| form.replace('+', "-").replace('/', "_")).collect();
+    forms.extend(for_urls);
+    forms
+}
