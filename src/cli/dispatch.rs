@@ -37,6 +37,8 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
         [only] if only == "--github" => context.args = github::action_arguments(&context.environment)?,
         _ => {}
     }
+    // A refusal may quote an argument before any server is resolved.
+    context.environment.secrets.add_command_line(&context.args, &Default::default());
     let arguments = match Arguments::try_parse_from(&context.args) {
         Ok(arguments) => arguments,
         Err(error) => {

@@ -88,7 +88,9 @@ impl Plan {
             }
             match server {
                 // Its placeholders have no values yet.
-                Some(server) if serde_json::json!(server).to_string().contains("{{") => {}
+                Some(server) if serde_json::json!(server).to_string().contains("{{") => {
+                    Target::add_secrets(server, environment)
+                }
                 Some(server) => drop(Target::resolve(server, environment)?),
                 None if job.eval.run.is_some() => {}
                 None => return Err(no_server()),
