@@ -76,7 +76,15 @@ impl Tape {
     }
 
     /// Sets the scene, before the first model call. With `allow_stale`, a changed tool list is followed all the same.
-    pub fn begin(&mut self, catalog: &Catalog, system: &str, variables: &Variables, cwd: &str, allow_stale: bool) {
+    pub fn begin(
+        &mut self,
+        catalog: &Catalog,
+        system: &str,
+        variables: &Variables,
+        cwd: &str,
+        secrets: &Secrets,
+        allow_stale: bool,
+    ) {
         let mut saved = variables.leaves();
         self.portable.fix("cwd", cwd);
         for name in ["workspace", "trial"] {
@@ -87,8 +95,10 @@ impl Tape {
         self.catalog_id = catalog.id.clone();
         self.allows_stale = allow_stale;
         self.new.system = self.portable.hide_input(system, &self.volatile);
-        let Ok(old) = &self.old else { return };
-        self.renewed = Renewed::between(&old.saved, &self.new.saved);
+        let Ok(old) = &mut self.old else { return };
+        // The recording may hold a value that was not known as a secret then.
+        old.redact(secrets);
+        self.renewed = Renewed::between(&old.saved, &self.new.saved).with_formerly_hidden(secrets.formerly_hidden());
         self.is_stale = old.tools != self.new.tools;
         if self.renewed.first_difference(&old.system, &self.new.system).is_some() {
             self.old = of_suite("`system` has changed since the recording.");
