@@ -77,7 +77,7 @@ test('a stateless server that answers in JSON, with a header from mcp.json that 
   const evals = [call('whoami', {}, { output: { matches: '^tenant-one-.{8}$' } })];
   const outcome = await runOn({ server: 'mcp.json#shop', files, evals, env: { TENANT: 'tenant-one-4f9a1c77' } });
   assertExit(outcome, 0);
-  assert.equal(outcome.of('whoami').result.text, '[redacted]');
+  assert.equal(outcome.of('whoami').result.text, '[redacted:Authorization.2]');
 });
 
 test('auth runs once for all sessions, and again after a 401', async (context) => {
@@ -90,7 +90,7 @@ test('auth runs once for all sessions, and again after a 401', async (context) =
   const files = { 'mint.cjs': `fs = require('fs'); fs.appendFileSync('runs', 'x'); console.log('minted-token-' + fs.readFileSync('runs'))` };
   const outcome = await runOn({ server: { url, auth: { command: 'node mint.cjs' } }, files, evals: [call('count', {}, { trials: 2 }), call('whoami')] });
   assertExit(outcome, 0);
-  assert.equal(outcome.of('whoami').result.text, '[redacted]');
+  assert.equal(outcome.of('whoami').result.text, '[redacted:auth.2]');
   assert.equal(new Set(seen.map(({ headers }) => headers.authorization)).size, 2);
 });
 

@@ -110,7 +110,7 @@ test('megabytes on stderr and a flood of notifications cause no stall, and an er
     env: { SHOP_TOKEN: 'a-secret-of-the-shop' },
   });
   assert.equal(outcome.of('loud').status, 'passed');
-  assert.match(outcome.of('dies').fault.message, /exited with code 9 during the call to dies\.\nIts last lines on stderr:(\n {2}\| chatter){14}\n {2}\| the key was \[redacted\]$/);
+  assert.match(outcome.of('dies').fault.message, /exited with code 9 during the call to dies\.\nIts last lines on stderr:(\n {2}\| chatter){14}\n {2}\| the key was \[redacted:\w+\]$/);
 });
 
 test('a model gets what it can use of each kind of content, and no base64 as text', async () => {
