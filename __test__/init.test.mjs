@@ -123,6 +123,16 @@ describe('care', { concurrency: 2 }, () => {
     assert.deepEqual(await runDraft({ MCP_SERVER_SECRET: typed }), { ping: 'passed' });
   });
 
+  test('a short password, a token in a path and a bare token are not written either', async () => {
+    const secrets = ['hunter', 'a8f3k2m9x7q1b5', 'c4d7e2f9a1b8c3d6e5f0a9b2'];
+    const given = ['--password', secrets[0], `https://shop.example/s/${secrets[1]}/mcp`, secrets[2], 'postgres://app:pw@db/shop'];
+    const env = { DATABASE_URL: given.at(-1) };
+    const { yaml, stderr } = await init(['--', 'node', listed, ...given], { files, env });
+    for (const secret of [...secrets, ':pw@']) assert.ok(!(yaml + stderr).includes(secret), secret);
+    assert.match(stderr, /Set MCP_SERVER_SECRET and MCP_SERVER_SECRET_2 and MCP_SERVER_SECRET_3 in/);
+    assert.match(yaml, /\$\{DATABASE_URL\}/);
+  });
+
   test("a server's text cannot leave its comment", async () => {
     const planted = 'x\n  - name: planted\r\u2028\u0000\u001b[2J';
     const tools = [{ name: 'ping', description: planted, annotations: readOnly }, { name: planted }];
