@@ -18,6 +18,8 @@ const { addonFile, currentPlatform, platformPackage } = require('./platform.js')
  * @property {(path: string) => string} readText
  */
 
+const EXIT_INTERRUPTED = 130;
+
 const packageRoot = join(__dirname, '..', '..');
 
 /** @type {Addon | undefined} */
@@ -27,9 +29,17 @@ let loaded;
 function addon() {
   if (!loaded) {
     loaded = load(currentPlatform());
-    if (isMainThread) process.on('exit', () => loaded?.killServers());
+    if (isMainThread) process.on('exit', endServers);
   }
   return loaded;
+}
+
+/**
+ * Blocks until every server has exited. Whoever interrupts wants no wait, so then the watchdog sees to them.
+ * @param {number} code
+ */
+function endServers(code) {
+  if (code !== EXIT_INTERRUPTED) loaded?.killServers();
 }
 
 /** @param {string} platform @returns {Addon} */

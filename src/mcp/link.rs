@@ -20,7 +20,7 @@ enum Wire {
     Http(Http),
 }
 
-/// Dropping it kills the server's processes, or ends its HTTP streams.
+/// Dropping it shuts the server's processes down, or ends its HTTP streams.
 pub struct Link {
     wire: Wire,
     pub target: Target,
@@ -81,9 +81,19 @@ impl Link {
         Fault::server(message)
     }
 
+    /// The server's process, unless it is reached over HTTP.
+    pub fn stdio(&self) -> Option<&Stdio> {
+        match &self.wire {
+            Wire::Stdio(stdio) => Some(stdio),
+            Wire::Http(_) => None,
+        }
+    }
+
     pub async fn close(&self) {
         match &self.wire {
-            Wire::Stdio(stdio) => stdio.close(&self.target.to_string()).await,
+            Wire::Stdio(stdio) => {
+                stdio.close().await;
+            }
             Wire::Http(http) => http.close().await,
         }
         self.inbox.end();

@@ -6,6 +6,7 @@
 mod answers;
 mod connection;
 mod decode;
+mod exit;
 mod findings;
 mod handshake;
 mod http;
@@ -21,7 +22,7 @@ mod stdio;
 mod target;
 
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
-pub use process::kill_all;
+pub use process::{end_all, kill_all};
 pub use session::{Request, Response, Session};
 pub use shell::run_shell;
 pub use target::Target;

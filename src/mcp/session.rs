@@ -10,10 +10,12 @@ use serde_json::{Map, Value, json};
 
 use super::answers::{Record, answer};
 use super::connection::{Connection, Failure, error_text};
+use super::exit::ExitWatch;
 use super::findings::SPECIFICATION;
 use super::handshake;
 use super::listing::list_tools;
 use super::render::Rendering;
+use super::stdio::Stdio;
 use super::target::Target;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
@@ -42,11 +44,12 @@ pub struct Response {
     pub server_requests: Vec<Entry>,
 }
 
-/// Serves concurrent requests. Dropping it kills the server's process group.
+/// Serves concurrent requests. Dropping it shuts the server down in the background.
 pub struct Session {
     connection: Connection,
     listed: tokio::sync::Mutex<Listed>,
     list_timeout: Duration,
+    exit: ExitWatch,
 }
 
 struct Listed {
@@ -65,7 +68,10 @@ impl Session {
             connection.send("subscriptions/listen", wanted, PeerRequestOptions::no_options()).await.ok();
         }
         match read_catalog(&connection, list_timeout).await {
-            Ok(listed) => Ok(Self { connection, listed: listed.into(), list_timeout }),
+            Ok(listed) => {
+                let exit = ExitWatch::new(environment, list_timeout);
+                Ok(Self { connection, listed: listed.into(), list_timeout, exit })
+            }
             Err(fault) => {
                 connection.link.close().await;
                 Err(fault)
@@ -77,7 +83,16 @@ impl Session {
     pub async fn catalog(&self) -> Result<Arc<Catalog>> {
         let mut listed = self.listed.lock().await;
         if self.connection.link.inbox.tool_changes.load(Ordering::Acquire) != listed.changes {
-            *listed = read_catalog(&self.connection, self.list_timeout).await?;
+            if let Some(death) = self.exit.death(&self.connection).await {
+                return Err(death);
+            }
+            match read_catalog(&self.connection, self.list_timeout).await {
+                Ok(fresh) => *listed = fresh,
+                Err(fault) => {
+                    self.exit.note_failure(&self.connection, &fault);
+                    return Err(fault);
+                }
+            }
         }
         Ok(listed.catalog.clone())
     }
@@ -93,8 +108,19 @@ impl Session {
                 ("prompts/get", named(&name, as_strings(arguments)), Rendering::prompt_result, name)
             }
         };
+        // The request is not sent, so the fault must not name it.
+        if let Some(death) = self.exit.death(&self.connection).await {
+            self.exit.note_reported();
+            return Response { result: Err(Halt::Crash(death)), server_requests: Vec::new() };
+        }
+        let call = format!("the call to {subject}");
         let record = self.connection.service.service().record();
-        let result = match self.ask_until_complete(method, params, timeout, &record).await {
+        self.exit.note_request();
+        let outcome = self.ask_until_complete(method, params, timeout, &record).await;
+        if matches!(outcome, Ok(_) | Err(Failure::Refused(_))) {
+            self.exit.note_reply(&call);
+        }
+        let result = match outcome {
             Ok(raw) => {
                 let mut rendering = Rendering::default();
                 let result = render(&mut rendering, raw);
@@ -103,7 +129,10 @@ impl Session {
             }
             Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
             Err(failure) => {
-                Err(Halt::Crash(failure.into_fault(&self.connection.link, &format!("the call to {subject}")).await))
+                let fault = failure.into_fault(&self.connection.link, &call).await;
+                self.exit.note_failure(&self.connection, &fault);
+                self.exit.note_reported();
+                Err(Halt::Crash(fault))
             }
         };
         let server_requests = std::mem::take(&mut *locked(&record));
@@ -111,7 +140,8 @@ impl Session {
     }
 
     pub fn is_alive(&self) -> bool {
-        self.connection.link.inbox.is_open()
+        let link = &self.connection.link;
+        link.inbox.is_open() && !link.stdio().is_some_and(Stdio::has_ended)
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -119,10 +149,14 @@ impl Session {
     }
 
     /// Returns once the server's whole process group is gone. Gives its crash, if it died of itself between calls or
-    /// after the last.
+    /// after the last, unless a request has already returned a crash.
     pub async fn close(&self) -> Option<Fault> {
-        self.connection.link.close().await;
-        None
+        self.exit.close(&self.connection).await
+    }
+
+    /// What `close` would give for a server that is dead already. A living one is left alone, and gives `None` at once.
+    pub async fn crash(&self) -> Option<Fault> {
+        self.exit.crash(&self.connection).await
     }
 
     /// From 2026-07-28, a server that needs input ends the request and asks to have it again with the answers.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::lines::{MAX_MESSAGE_BYTES, message_limit};
-use super::process::{Output, Process, describe_exit, search_path, shell_command};
+use super::process::{Grace, Output, Process, describe_exit, search_path, shell_command};
 use crate::environment::Environment;
 use crate::transcript::ToolResult;
 
@@ -17,7 +17,7 @@ pub async fn run_shell(
     let mut shell = shell_command(command);
     shell.current_dir(&environment.cwd).env_clear().envs(environment.inherited());
     shell.env("PATH", search_path(&environment.cwd, environment)).envs(extra_vars.iter().cloned());
-    let (process, pipes) = match Process::spawn(shell) {
+    let (process, pipes) = match Process::spawn(shell, Grace::OF_STEP) {
         Ok(started) => started,
         Err(error) => return ToolResult::error(format!("The command could not be started: {error}.")),
     };
@@ -27,6 +27,8 @@ pub async fn run_shell(
         |what: String| ToolResult::error(format!("The command {what}.{}", stderr.last_lines(&environment.secrets)));
 
     let Ok(Some(status)) = tokio::time::timeout(timeout, process.exited()).await else {
+        // The next step must not run beside what is left of this one.
+        process.shut_down().await;
         return failure(format!("did not end within {timeout:?}. If it needs longer, raise --timeout"));
     };
     process.release();

@@ -1,24 +1,25 @@
 //! One child process and its group, and the list of all groups that are still running.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::process::{Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
 
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
 
+use super::grace::Grace;
 use super::platform::{self, Group};
+use super::shutdown::{Ending, Shutdown, finish_blocking};
 use crate::sync::locked;
 
-const POLL: Duration = Duration::from_millis(1);
-const GRACE_AT_EXIT: Duration = Duration::from_millis(200);
 const BACKGROUND_POLL: Duration = Duration::from_secs(1);
+const STRAY_POLL: Duration = Duration::from_millis(250);
+const THREAD_STACK_BYTES: usize = 128 * 1024;
 
-/// A group is signalled only while it is listed here: once it is empty, its id may pass to a stranger.
-static RUNNING: Mutex<BTreeMap<u64, Arc<Group>>> = Mutex::new(BTreeMap::new());
+static RUNNING: Mutex<Vec<Weak<Shutdown>>> = Mutex::new(Vec::new());
 
 pub struct Pipes {
     pub stdin: ChildStdin,
@@ -26,84 +27,93 @@ pub struct Pipes {
     pub stderr: ChildStderr,
 }
 
-/// Dropping it kills the group.
-pub struct Process {
-    key: u64,
-    exit: watch::Receiver<Option<ExitStatus>>,
-}
+/// Dropping it ends the group in the background, with its full grace.
+pub struct Process(Arc<Shutdown>);
 
 impl Process {
-    pub fn spawn(mut command: Command) -> io::Result<(Self, Pipes)> {
-        static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
+    pub fn spawn(mut command: Command, grace: Grace) -> io::Result<(Self, Pipes)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let (mut child, group) = Group::spawn(&mut command)?;
+        let (mut child, group) = Group::spawn(&mut command, grace)?;
         let (report_exit, exit) = watch::channel(None);
-        let process = Self { key: NEXT_KEY.fetch_add(1, Ordering::Relaxed), exit };
-        locked(&RUNNING).insert(process.key, Arc::new(group));
+        let process = Self(Arc::new(Shutdown::new(group, grace, exit)));
+        {
+            let mut running = locked(&RUNNING);
+            running.retain(|shutdown| shutdown.strong_count() > 0);
+            running.push(Arc::downgrade(&process.0));
+        }
 
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         // Without pidfd, tokio's own `wait` needs SIGCHLD, which Node takes over. A blocked thread needs neither.
-        std::thread::Builder::new().stack_size(128 * 1024).spawn(move || report_exit.send(child.wait().ok()))?;
+        small_thread().spawn(move || report_exit.send(child.wait().ok()))?;
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
-        let (stdin, stdout) = (ChildStdin::from_std(stdin)?, ChildStdout::from_std(stdout)?);
-        Ok((process, Pipes { stdin, stdout, stderr: ChildStderr::from_std(stderr)? }))
+        let pipes = Pipes {
+            stdin: ChildStdin::from_std(stdin)?,
+            stdout: ChildStdout::from_std(stdout)?,
+            stderr: ChildStderr::from_std(stderr)?,
+        };
+        Ok((process, pipes))
     }
 
     pub fn status(&self) -> Option<ExitStatus> {
-        *self.exit.borrow()
+        self.0.status()
     }
 
     /// Waits for the first process alone. The future does not keep the group alive.
     pub fn exited(&self) -> impl Future<Output = Option<ExitStatus>> + use<> {
-        let mut exit = self.exit.clone();
-        async move { *exit.wait_for(Option::is_some).await.ok()? }
+        self.0.exited()
     }
 
-    /// Waits until nothing in the group runs.
-    pub async fn gone(&self) {
-        self.poll_until_gone(POLL).await;
+    /// Cancelled when whoever holds the process's stdin must close it.
+    pub fn end_of_input(&self) -> CancellationToken {
+        self.0.end_of_input.clone()
+    }
+
+    /// Keeps note of the descendants that leave the group, which could no longer be found after a crash.
+    pub fn follow_strays(&self) {
+        let shutdown = self.0.clone();
+        tokio::spawn(async move {
+            while timeout(STRAY_POLL, shutdown.exited()).await.is_err() {
+                shutdown.adopt_strays();
+            }
+        });
+    }
+
+    /// Returns once the group is gone.
+    pub async fn shut_down(&self) -> Ending {
+        self.0.finish().await
     }
 
     /// Leaves what still runs in the group alone until it ends, or the host does.
     pub fn release(self) {
-        tokio::spawn(async move { self.poll_until_gone(BACKGROUND_POLL).await });
-    }
-
-    pub(super) fn group(&self) -> Option<Arc<Group>> {
-        locked(&RUNNING).get(&self.key).cloned()
-    }
-
-    async fn poll_until_gone(&self, interval: Duration) {
-        self.exited().await;
-        while self.group().is_some_and(|group| !group.is_empty()) {
-            tokio::time::sleep(interval).await;
-        }
-        locked(&RUNNING).remove(&self.key);
+        tokio::spawn(async move {
+            while !self.0.is_over() {
+                sleep(BACKGROUND_POLL).await;
+            }
+        });
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let group = locked(&RUNNING).remove(&self.key);
-        if let Some(group) = group {
-            group.adopt_strays();
-            group.kill();
+        if self.0.is_over() {
+            return;
+        }
+        // A thread, since a task would not run if the runtime is what is being dropped.
+        let shutdown = self.0.clone();
+        if small_thread().spawn(move || finish_blocking(vec![&shutdown])).is_err() {
+            finish_blocking(vec![&self.0]);
         }
     }
 }
 
-/// Ends every server and background step of this process. It blocks, for the host's exit hook.
+/// Ends every server and background step of this process, each with its full grace.
+pub async fn end_all() {
+    futures::future::join_all(running().iter().map(|shutdown| shutdown.finish())).await;
+}
+
+/// As `end_all`, but it blocks, for the host's exit hook.
 pub fn kill_all() {
-    let groups = std::mem::take(&mut *locked(&RUNNING));
-    groups.values().for_each(|group| group.adopt_strays());
-    for signal in [Group::terminate, Group::kill] {
-        groups.values().filter(|group| !group.is_empty()).for_each(|group| signal(group));
-        let deadline = Instant::now() + GRACE_AT_EXIT;
-        while groups.values().any(|group| !group.is_empty()) && Instant::now() < deadline {
-            std::thread::sleep(POLL);
-        }
-    }
-    drop(groups);
+    finish_blocking(running().iter().map(Arc::as_ref).collect());
     platform::finish();
 }
 
@@ -113,4 +123,12 @@ pub fn describe_exit(status: ExitStatus) -> String {
         Some(code) => format!("exited with code {code}"),
         None => format!("was killed by {}", status.to_string().replace("signal:", "signal")),
     }
+}
+
+fn running() -> Vec<Arc<Shutdown>> {
+    locked(&RUNNING).iter().filter_map(Weak::upgrade).collect()
+}
+
+fn small_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(THREAD_STACK_BYTES)
 }

@@ -1,6 +1,7 @@
 //! Child processes that are ended together with all that they started.
 
 mod child;
+mod grace;
 mod output;
 #[cfg(unix)]
 mod procfs;
@@ -18,8 +19,9 @@ use unix as platform;
 #[cfg(windows)]
 use windows as platform;
 
-pub use child::{Process, describe_exit, kill_all};
+pub use child::{Process, describe_exit, end_all, kill_all};
+pub use grace::Grace;
 pub use output::Output;
 pub use platform::shell_command;
-pub use shutdown::shut_down;
+pub use shutdown::{Ending, Stage};
 pub use variables::{find_program, search_path};

@@ -3,61 +3,69 @@
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
-use std::sync::Mutex;
 
 use libc::{c_int, pid_t};
 
+use super::grace::Grace;
 use super::{procfs, watchdog};
-use crate::sync::locked;
 
 pub struct Group {
     leader: pid_t,
-    /// The leader's group, then those that its descendants made for themselves.
-    ids: Mutex<Vec<pid_t>>,
+    /// The groups that the leader's descendants made for themselves.
+    strays: Vec<pid_t>,
+    grace: Grace,
 }
 
 impl Group {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(command: &mut Command, grace: Grace) -> io::Result<(Child, Self)> {
         watchdog::start();
         let child = command.process_group(0).spawn()?;
         let leader = child.id().cast_signed();
-        watchdog::watch(leader);
-        Ok((child, Self { leader, ids: Mutex::new(vec![leader]) }))
+        watchdog::watch(leader, grace);
+        Ok((child, Self { leader, strays: Vec::new(), grace }))
     }
 
     /// Takes in the descendants that left the group, as browsers do. They can be found only while their parents live.
-    pub fn adopt_strays(&self) {
-        let mut ids = locked(&self.ids);
+    pub fn adopt_strays(&mut self) {
+        // The id of a group that has emptied may pass to a stranger.
+        for id in self.strays.extract_if(.., |id| !signal_group(*id, 0)) {
+            watchdog::forget(id);
+        }
         for id in procfs::descendant_groups(self.leader) {
-            if !ids.contains(&id) {
-                watchdog::watch(id);
-                ids.push(id);
+            if !self.strays.contains(&id) {
+                watchdog::watch(id, self.grace);
+                self.strays.push(id);
             }
         }
     }
 
     pub fn terminate(&self) {
-        self.signal(libc::SIGTERM);
+        for id in self.ids() {
+            signal_group(id, libc::SIGTERM);
+            watchdog::note_terminated(id, self.grace);
+        }
     }
 
     pub fn kill(&self) {
-        self.signal(libc::SIGKILL);
+        for id in self.ids() {
+            signal_group(id, libc::SIGKILL);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        locked(&self.ids).iter().all(|&id| !signal_group(id, 0) || procfs::holds_only_zombies(id))
+        self.ids().all(|id| !signal_group(id, 0) || procfs::holds_only_zombies(id))
     }
 
-    fn signal(&self, signal: c_int) {
-        for &id in locked(&self.ids).iter() {
-            signal_group(id, signal);
-        }
+    fn ids(&self) -> impl Iterator<Item = pid_t> {
+        std::iter::once(self.leader).chain(self.strays.iter().copied())
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        locked(&self.ids).iter().copied().for_each(watchdog::forget);
+        for id in self.ids() {
+            watchdog::forget(id);
+        }
     }
 }
 

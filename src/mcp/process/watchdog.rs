@@ -1,30 +1,48 @@
-//! A small shell that ends our process groups when the host dies with no chance to, as on SIGKILL.
+//! A small shell that ends our process groups when the host leaves without doing so: on SIGKILL, or a second Ctrl-C.
 //!
-//! It reads `+ ID` and `- ID` lines. The host's death closes the pipe, and what is still listed then is killed.
+//! A line `ID WAIT:WAIT` lists a group with its waits before SIGTERM and SIGKILL, and a bare `ID` takes it off the
+//! list. The host's exit closes this pipe and the stdin of every server, so the waits start then.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
+use std::time::Duration;
 
 use libc::pid_t;
 
+use super::grace::Grace;
 use super::unix::shell_command;
 use crate::sync::locked;
 
 const SCRIPT: &str = r#"# mcp-evals watchdog
 trap '' HUP INT TERM
 groups=' '
-while read -r sign id; do
-  case "$sign$groups" in
-    +*) groups="$groups$id " ;;
-    *" $id "*) groups="${groups%% $id *} ${groups#* $id }" ;;
+while read -r id waits; do
+  case "$groups" in
+    *" $id:"*) rest="${groups#* $id:}"; groups="${groups%% $id:*} ${rest#* }" ;;
   esac
+  if [ -n "$waits" ]; then groups="$groups$id:$waits "; fi
 done
-[ "$groups" = ' ' ] && exit
-for id in $groups; do kill -s TERM -- "-$id"; done
-sleep 0.2
-for id in $groups; do kill -s KILL -- "-$id"; done"#;
+outlasts() {
+  ticks=$2
+  while kill -s 0 -- "-$1"; do
+    if [ "$ticks" -le 0 ]; then return 0; fi
+    sleep 0.1
+    ticks=$((ticks - 1))
+  done
+  return 1
+}
+end_group() {
+  if [ "$2" != sent ]; then outlasts "$1" "$2" && kill -s TERM -- "-$1" || return; fi
+  outlasts "$1" "$3" && kill -s KILL -- "-$1"
+}
+for group in $groups; do
+  (IFS=:; end_group $group) &
+done
+wait"#;
+/// The script's unit of waiting.
+const TICK: Duration = Duration::from_millis(100);
 
 static WATCHDOG: Mutex<Option<Child>> = Mutex::new(None);
 
@@ -40,12 +58,17 @@ pub fn start() {
     }
 }
 
-pub fn watch(group: pid_t) {
-    tell('+', group);
+pub fn watch(group: pid_t, grace: Grace) {
+    tell(&format!("{group} {}:{}\n", ticks(grace.before_terminate), ticks(grace.before_kill)));
+}
+
+/// Keeps the watchdog from sending a second SIGTERM.
+pub fn note_terminated(group: pid_t, grace: Grace) {
+    tell(&format!("{group} sent:{}\n", ticks(grace.before_kill)));
 }
 
 pub fn forget(group: pid_t) {
-    tell('-', group);
+    tell(&format!("{group}\n"));
 }
 
 pub fn stop() {
@@ -56,8 +79,12 @@ pub fn stop() {
     }
 }
 
-fn tell(sign: char, group: pid_t) {
+fn ticks(wait: Duration) -> u128 {
+    wait.as_millis().div_ceil(TICK.as_millis())
+}
+
+fn tell(line: &str) {
     if let Some(pipe) = locked(&WATCHDOG).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
-        pipe.write_all(format!("{sign} {group}\n").as_bytes()).ok();
+        pipe.write_all(line.as_bytes()).ok();
     }
 }

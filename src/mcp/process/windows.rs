@@ -13,11 +13,13 @@ use windows_sys::Win32::System::JobObjects::{
 };
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
+use super::grace::Grace;
+
 /// Windows kills the job when its handle closes, so the host's death needs no watchdog.
 pub struct Group(OwnedHandle);
 
 impl Group {
-    pub fn spawn(command: &mut Command) -> io::Result<(Child, Self)> {
+    pub fn spawn(command: &mut Command, _: Grace) -> io::Result<(Child, Self)> {
         // SAFETY: both arguments may be null.
         let handle = unsafe { CreateJobObjectW(ptr::null(), ptr::null()) };
         checked(!handle.is_null())?;
@@ -42,12 +44,10 @@ impl Group {
     }
 
     /// No descendant can leave a job.
-    pub fn adopt_strays(&self) {}
+    pub fn adopt_strays(&mut self) {}
 
-    /// Windows has no signal that asks a process without a console to end.
-    pub fn terminate(&self) {
-        self.kill();
-    }
+    /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
+    pub fn terminate(&self) {}
 
     pub fn kill(&self) {
         // SAFETY: the handle is open.

@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::entry::Entry;
-use super::resolve::{expand_values, refuse_unused};
+use super::resolve::{Reach, Target, expand_values, refuse_unused};
 use crate::environment::Environment;
 use crate::fault::{Fault, Result};
-use crate::mcp::process::{find_program, search_path};
+use crate::mcp::process::{Grace, find_program, search_path};
 use crate::spec::{MODEL_KEY_VARIABLES, ServerSettings};
 
 /// On Windows, `python3` is often only a link to the app store.
 const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python3", "python"] };
+/// Nobody expects plain `node` to run these.
+const COMPILED_EXTENSIONS: [&str; 5] = ["ts", "mts", "cts", "tsx", "jsx"];
 /// Takes a folder and a `module:function`, and calls it as the script that pip would install does.
 const PYTHON_SCRIPT_RUNNER: &str = "import os, pkgutil, sys; home, sys.argv = sys.argv[1], sys.argv[2:]; \
     sys.path[:1] = [os.path.join(home, 'src'), home]; sys.exit(pkgutil.resolve_name(sys.argv[0])())";
@@ -21,12 +23,29 @@ const PYTHON_SCRIPT_RUNNER: &str = "import os, pkgutil, sys; home, sys.argv = sy
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Launch {
     program: PathBuf,
+    /// Node's flags for our loader, which go before `args`.
+    loader_flags: Vec<OsString>,
     args: Vec<OsString>,
     env: BTreeMap<String, String>,
     search_path: OsString,
     pub(super) cwd: PathBuf,
     /// The file or folder that the user named. Such a server is their own code, and inherits model keys.
     pub(super) source: Option<PathBuf>,
+    pub(in crate::mcp) grace: Grace,
+}
+
+impl Target {
+    /// For a JavaScript file, the same server as hosts start it: with plain `node`.
+    pub fn without_loader(&self) -> Option<Self> {
+        let mut plain = self.clone();
+        let Reach::Process(launch) = &mut plain.reach else { return None };
+        let extension = launch.source.as_ref()?.extension().unwrap_or_default();
+        if launch.loader_flags.is_empty() || COMPILED_EXTENSIONS.iter().any(|compiled| extension == *compiled) {
+            return None;
+        }
+        launch.loader_flags.clear();
+        Some(plain)
+    }
 }
 
 impl Launch {
@@ -46,16 +65,16 @@ impl Launch {
 
     pub(super) fn of_entry(entry: Entry, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
         let mut launch = Self::without_program(Some(entry.path()), settings, environment)?;
+        if matches!(entry, Entry::Node(_)) {
+            launch.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
+        }
         let python = || {
             PYTHONS.iter().find_map(|name| launch.find(name)).ok_or_else(|| {
                 Fault::suite("Python was not found. Install it, or make a .venv in the server's project.")
             })
         };
         let (program, leading): (_, Vec<OsString>) = match entry {
-            Entry::Node(file) => {
-                let flags = environment.loader_args.iter().map(OsString::from);
-                (environment.node.clone(), flags.chain([file.into()]).collect())
-            }
+            Entry::Node(file) => (environment.node.clone(), vec![file.into()]),
             Entry::Python(file) => (python()?, vec![file.into()]),
             Entry::PythonScript { project, function } => {
                 (python()?, vec!["-c".into(), PYTHON_SCRIPT_RUNNER.into(), project.into(), function.into()])
@@ -70,7 +89,7 @@ impl Launch {
     pub fn command(&self, environment: &Environment) -> Command {
         let may_see = |name: &str| self.source.is_some() || !MODEL_KEY_VARIABLES.contains(&name);
         let mut command = Command::new(&self.program);
-        command.args(&self.args).current_dir(&self.cwd).env_clear();
+        command.args(&self.loader_flags).args(&self.args).current_dir(&self.cwd).env_clear();
         command.envs(environment.inherited().filter(|(name, _)| may_see(name))).envs(&self.env);
         command.env("PATH", &self.search_path);
         command
@@ -89,8 +108,16 @@ impl Launch {
         let args = settings.args.iter().map(|arg| environment.expand(arg)).collect::<Result<Vec<_>>>()?;
         environment.secrets.add_command_line(&args, &env);
         let search_path = env.get("PATH").map_or_else(|| search_path(source.unwrap_or(&cwd), environment), Into::into);
-        let (args, source) = (args.into_iter().map(Into::into).collect(), source.map(Path::to_owned));
-        Ok(Self { program: PathBuf::new(), args, env, search_path, cwd, source })
+        Ok(Self {
+            program: PathBuf::new(),
+            loader_flags: Vec::new(),
+            args: args.into_iter().map(Into::into).collect(),
+            env,
+            search_path,
+            cwd,
+            source: source.map(Path::to_owned),
+            grace: Grace::of_server(settings.shutdown),
+        })
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {

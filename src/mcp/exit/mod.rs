@@ -1,0 +1,7 @@
+//! Noticing that a server died while no request was waiting for it.
+
+mod habit;
+mod observe;
+mod watch;
+
+pub use watch::ExitWatch;

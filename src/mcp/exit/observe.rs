@@ -1,0 +1,61 @@
+//! Closing a server's process in steps, to see at which of them it fails.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+
+use crate::mcp::connection::Connection;
+use crate::mcp::process::describe_exit;
+use crate::mcp::stdio::Stdio;
+
+/// A server may be busy, or ignore pings. Neither is a crash.
+const PING_WAIT: Duration = Duration::from_millis(100);
+
+/// What we had last done when the server ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Cue {
+    Nothing,
+    Ping,
+    EndOfInput,
+}
+
+/// Any exit while stdin is open, or a failing one between the end of stdin and SIGTERM.
+#[derive(Clone, PartialEq, Eq)]
+pub struct OddExit {
+    pub cue: Cue,
+    /// Completes "The server ...".
+    pub how: String,
+}
+
+/// Leaves the server alone for `quiet`, pings it, and shuts it down.
+pub async fn close_and_observe(connection: &Connection, stdio: &Stdio, quiet: Duration) -> Option<OddExit> {
+    if !quiet.is_zero() {
+        sleep(quiet).await;
+    }
+    // Kept until the server is gone: dropping it would send a cancellation, on which some servers crash.
+    let mut pings = pin!(ping_twice(connection));
+    let mut cue = Cue::Nothing;
+    if !stdio.has_ended() {
+        cue = Cue::Ping;
+        timeout(PING_WAIT, &mut pings).await.ok();
+    }
+    if stdio.has_ended() {
+        let (how, _) = stdio.ending().await;
+        stdio.close().await;
+        return Some(OddExit { cue, how });
+    }
+    let status = stdio.close().await?;
+    Some(OddExit { cue: Cue::EndOfInput, how: describe_exit(status) })
+}
+
+/// An event loop may answer one request ahead of a timer that is already due, but not two in a row.
+async fn ping_twice(connection: &Connection) {
+    // Protocol 2026-07-28 has no `ping`.
+    let method = if connection.is_stateless() { "server/discover" } else { "ping" };
+    for _ in 0..2 {
+        // An error in reply shows as well as a result that the server lives.
+        connection.ask(method, json!({}), Duration::from_secs(24 * 60 * 60)).await.ok();
+    }
+}

@@ -1,0 +1,138 @@
+//! What one session knows about its server's death, and whether it has said so.
+
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use tokio::sync::OnceCell;
+
+use super::habit::{self, Control};
+use super::observe::{Cue, close_and_observe};
+use crate::environment::Environment;
+use crate::fault::Fault;
+use crate::mcp::connection::Connection;
+use crate::mcp::stdio::Stdio;
+use crate::sync::locked;
+
+/// Stdin stays open this long after the last reply. Once it has ended, an exit with code 0 looks like obedience.
+const AFTER_LAST_REPLY: Duration = Duration::from_millis(10);
+/// A control start is left alone this much longer than the server took to end, since no two starts are equally fast.
+const CONTROL_MARGIN: Duration = Duration::from_millis(200);
+
+pub struct ExitWatch {
+    environment: Environment,
+    start_timeout: Duration,
+    state: Mutex<State>,
+    closed: OnceCell<Option<Fault>>,
+}
+
+struct State {
+    /// Such as "the call to add".
+    last_answered: String,
+    last_reply_at: Instant,
+    /// Requests that are under way, or were given up.
+    unanswered: usize,
+    /// The first account of the death, so that all who ask get the same.
+    death: Option<Fault>,
+    is_reported: bool,
+    is_closing: bool,
+}
+
+impl ExitWatch {
+    /// For a server that has just listed its tools.
+    pub fn new(environment: &Environment, start_timeout: Duration) -> Self {
+        let state = State {
+            last_answered: "tools/list".into(),
+            last_reply_at: Instant::now(),
+            unanswered: 0,
+            death: None,
+            is_reported: false,
+            is_closing: false,
+        };
+        Self { environment: environment.clone(), start_timeout, state: Mutex::new(state), closed: OnceCell::new() }
+    }
+
+    pub fn note_request(&self) {
+        locked(&self.state).unanswered += 1;
+    }
+
+    pub fn note_reply(&self, request: &str) {
+        let mut state = locked(&self.state);
+        state.unanswered -= 1;
+        state.last_answered = request.to_owned();
+        state.last_reply_at = Instant::now();
+    }
+
+    /// If the server is dead, the fault of the request that it died in is the best account.
+    pub fn note_failure(&self, connection: &Connection, fault: &Fault) {
+        if connection.link.stdio().is_some_and(Stdio::has_ended) {
+            locked(&self.state).death.get_or_insert_with(|| fault.clone());
+        }
+    }
+
+    /// A request has returned a crash, so whatever becomes of the process is no news.
+    pub fn note_reported(&self) {
+        locked(&self.state).is_reported = true;
+    }
+
+    /// The fault of a server that has died of itself, reported or not.
+    pub async fn death(&self, connection: &Connection) -> Option<Fault> {
+        let stdio = connection.link.stdio()?;
+        {
+            let state = locked(&self.state);
+            if state.death.is_some() || state.is_closing || !stdio.has_ended() {
+                return state.death.clone();
+            }
+        }
+        let (how, _) = stdio.ending().await;
+        Some(self.record_death(connection, &how, ""))
+    }
+
+    pub async fn crash(&self, connection: &Connection) -> Option<Fault> {
+        let death = self.death(connection).await;
+        if locked(&self.state).is_reported { None } else { death }
+    }
+
+    pub async fn close(&self, connection: &Connection) -> Option<Fault> {
+        let closing = async || {
+            let is_dead = self.death(connection).await.is_some();
+            let is_idle = {
+                let mut state = locked(&self.state);
+                state.is_closing = true;
+                state.unanswered == 0
+            };
+            // A server that is stopped in the middle of a call may well exit badly.
+            if !is_dead && is_idle {
+                self.watch_exit(connection).await;
+            }
+            connection.link.close().await;
+            self.crash(connection).await
+        };
+        self.closed.get_or_init(closing).await.clone()
+    }
+
+    async fn watch_exit(&self, connection: &Connection) {
+        let link = &connection.link;
+        let Some(stdio) = link.stdio() else { return };
+        let quiet = AFTER_LAST_REPLY.saturating_sub(locked(&self.state).last_reply_at.elapsed());
+        let started = Instant::now();
+        let Some(exit) = close_and_observe(connection, stdio, quiet).await else { return };
+        let control = Control {
+            target: &link.target,
+            environment: &self.environment,
+            start_timeout: self.start_timeout,
+            quiet: started.elapsed() + CONTROL_MARGIN,
+        };
+        if control.is_habit(&exit).await {
+            link.inbox.findings.add(habit::finding(&exit));
+        } else {
+            let circumstance = if exit.cue == Cue::EndOfInput { ", as it was being shut down" } else { "" };
+            self.record_death(connection, &exit.how, circumstance);
+        }
+    }
+
+    fn record_death(&self, connection: &Connection, how: &str, circumstance: &str) -> Fault {
+        let mut state = locked(&self.state);
+        let fault = connection.link.fault(&format!("{how} after it answered {}{circumstance}.", state.last_answered));
+        state.death.get_or_insert(fault).clone()
+    }
+}
