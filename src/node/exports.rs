@@ -39,6 +39,8 @@ pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::R
     let context = Context { args, environment, terminal, console, interrupt: INTERRUPT.clone() };
     promise(env, async {
         let ending = cli::main(context).await;
+        // Here, unlike in the exit hook, a second Ctrl-C is still heard.
+        mcp::end_all().await;
         host.flush().await;
         json!(ending)
     })
