@@ -21,6 +21,7 @@ impl Endpoint {
         let unused =
             [("args", !settings.args.is_empty()), ("env", !settings.env.is_empty()), ("cwd", settings.cwd.is_some())];
         refuse_unused(&unused, "with a `url`")?;
+        refuse_unused(&[("shutdown", settings.shutdown.is_some())], "with a `url`")?;
         let url = Url::parse(&environment.expand(url)?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let url = url.ok_or_else(|| Fault::suite("The server's URL is not a valid http:// or https:// address."))?;
         let headers = expand_values(&settings.headers, environment)?.into_iter().map(|(name, value)| {
