@@ -39,6 +39,7 @@ function onSdk(options = { sessionIdGenerator: randomUUID }) {
       let count = 0;
       const server = new McpServer({ name: 'counter', version: '1' });
       server.registerTool('count', {}, () => text(++count));
+      server.registerTool('peek', { annotations: { readOnlyHint: true } }, () => text(count));
       server.registerTool('whoami', {}, ({ requestInfo }) => text(requestInfo.headers.authorization.split(' ')[1]));
       server.registerTool('roots', {}, async () => text(JSON.stringify(await server.server.listRoots())));
       transport = new StreamableHTTPServerTransport({ ...options, onsessioninitialized: (id) => sessions.set(id, transport) });
@@ -117,7 +118,6 @@ test('off-spec and broken replies are results or errors, and no call is repeated
     gateway: (response) => response.writeHead(502).end('<h1>Bad Gateway</h1>'),
     dropped: (response) => response.destroy(),
     silent: (response) => stream(response).end(),
-    forgotten: (response) => response.writeHead(404).end(),
     hang: () => {},
   };
   const { url, seen } = await listen(context, byHand(tools));
@@ -127,9 +127,121 @@ test('off-spec and broken replies are results or errors, and no call is repeated
   assert.match(of('gateway').fault.message, /HTTP 502 .*\nIt said: <h1>Bad Gateway/);
   assert.match(of('dropped').fault.message, /broke the connection/);
   assert.match(of('silent').fault.message, /closed the connection before it replied/);
-  assert.match(of('forgotten').fault.message, /no longer knows the session/);
   assert.match(of('hang').fault.message, /timed out after 2s/);
   assert.deepEqual(callsTo(seen), Object.keys(tools));
+});
+
+/** The official SDK behind `gate(message, request)`, which may answer in its place with `{ status, headers, body }`. */
+function gated(context, gate) {
+  const serve = onSdk();
+  return listen(context, (request, response, message) => {
+    const refusal = gate(message ?? {}, request);
+    return refusal ? response.writeHead(refusal.status, refusal.headers).end(refusal.body) : serve(request, response, message);
+  });
+}
+
+/** A gate that refuses the first message of each of `methods`. */
+function once(methods, refusal) {
+  const waiting = new Set(methods);
+  return ({ method }) => waiting.delete(method) && refusal;
+}
+
+const onCalls = (refusal) => ({ method }) => method === 'tools/call' && refusal;
+const rpcError = (id, message) => JSON.stringify({ jsonrpc: '2.0', id, error: { code: -32000, message } });
+const countsOnce = call('count', {}, { output: { equals: '1' } });
+const sent = (seen, wanted) => seen.filter(({ method }) => method === wanted).length;
+const EVERY_METHOD = ['initialize', 'notifications/initialized', 'tools/list', 'tools/call'];
+
+for (const [kind, methods, refusal] of [
+  ['429', EVERY_METHOD, { status: 429 }],
+  ['429 with a date', EVERY_METHOD, { status: 429, headers: { 'retry-after': new Date(0).toUTCString() }, body: rpcError(null, 'Slow down') }],
+  ['503 with Retry-After', EVERY_METHOD, { status: 503, headers: { 'retry-after': '0' } }],
+  ['502 before any call', ['initialize', 'tools/list'], { status: 502 }],
+]) {
+  test(`a message is sent again after ${kind}`, async (context) => {
+    const { url, seen } = await gated(context, once(methods, refusal));
+    assertExit(await runOn({ server: url, evals: [countsOnce] }), 0);
+    for (const method of methods) assert.equal(sent(seen, method), 2, method);
+  });
+}
+
+test('a wait that the server asks for does not count towards the timeout', async (context) => {
+  const { url } = await gated(context, once(['tools/call'], { status: 429, headers: { 'retry-after': '2' } }));
+  assertExit(await runOn({ server: url, evals: [countsOnce], args: ['--timeout', '1500'] }), 0);
+});
+
+for (const { kind, refusal, blame, message, calls = 1 } of [
+  { kind: '401', refusal: { status: 401 }, blame: 'suite', message: /wants credentials/ },
+  { kind: '403', refusal: { status: 403, body: rpcError(null, 'Bad origin') }, blame: 'suite', message: /denied access[^]*Bad origin/ },
+  { kind: '429 without end', refusal: { status: 429, headers: { 'retry-after': '0' } }, blame: 'server', message: /HTTP 429/, calls: 7 },
+  { kind: '429 for an hour', refusal: { status: 429, headers: { 'retry-after': '3600' } }, blame: 'server', message: /HTTP 429/ },
+  { kind: '404 in the new session too', refusal: { status: 404 }, blame: 'server', message: /no longer knows the session/, calls: 2 },
+  ...[502, 503, 504].map((status) => ({ kind: status, refusal: { status }, blame: 'server', message: /any proxy/ })),
+]) {
+  test(`a call that gets ${kind} is errored`, async (context) => {
+    const { url, seen } = await gated(context, onCalls(refusal));
+    const outcome = await runOn({ server: url, evals: [countsOnce] });
+    assertExit(outcome, 3);
+    assert.equal(outcome.of('count').status, 'errored');
+    assert.equal(outcome.of('count').fault.blame, blame);
+    assert.match(outcome.of('count').fault.message, message);
+    assert.equal(sent(seen, 'tools/call'), calls);
+  });
+}
+
+test("the server's own error for a call is its result, whatever the status", async (context) => {
+  for (const status of [403, 404, 502]) {
+    const { url } = await gated(context, ({ method, id }) => method === 'tools/call' && { status, body: rpcError(id, 'Not yours') });
+    assertExit(await runOn({ server: url, evals: [call('count', {}, { output: { is_error: true, contains: 'Not yours' } })] }), 0);
+  }
+});
+
+for (const [kind, renewal, message] of [['fails', 'exit 3', /`auth` failed/], ['hangs', 'sleep 60', /`auth` command gave no token/]]) {
+  test(`an auth command that ${kind} during a call is the suite's fault`, { skip: process.platform === 'win32' }, async (context) => {
+    const { url } = await gated(context, onCalls({ status: 401 }));
+    const auth = { command: `if [ -e used ]; then ${renewal}; fi; touch used; echo the-first-token` };
+    const outcome = await runOn({ server: { url, auth }, evals: [countsOnce], args: ['--timeout', '1500'] });
+    assertExit(outcome, 3);
+    assert.equal(outcome.of('count').fault.blame, 'suite');
+    assert.match(outcome.of('count').fault.message, message);
+  });
+}
+
+/** A gate that forgets the session at the first message for which `isLast` holds. */
+function expiring(isLast, refusal = { status: 404 }) {
+  let lost;
+  return (message, { headers: { 'mcp-session-id': session } }) => {
+    if (isLast(message)) lost ??= session;
+    return lost && session === lost && refusal;
+  };
+}
+
+for (const [at, refusal] of [['tools/list'], ['tools/call'], ['tools/call', { status: 400, body: rpcError(null, 'No valid session ID') }]]) {
+  test(`a session that has expired by ${at} is renewed after ${refusal?.status ?? 404}`, async (context) => {
+    const { url, seen } = await gated(context, expiring(({ method }) => method === at, refusal));
+    // This tool needs the new session's own stream.
+    assertExit(await runOn({ server: url, evals: [call('roots', {}, { output: { equals: '{"roots":[]}' } })] }), 0);
+    assert.equal(sent(seen, 'initialize'), 2);
+    assert.equal(sent(seen, 'notifications/initialized'), 2);
+    assert.ok(seen.every(({ method, headers }) => method !== 'initialize' || !headers['mcp-session-id']));
+  });
+}
+
+test('a trial goes on in a new session only if the old one held nothing of it, and cleans up either way', async (context) => {
+  for (const [tool, status] of [['peek', 'passed'], ['count', 'errored']]) {
+    const { url, seen } = await gated(context, expiring(({ params }) => params?.name === 'roots'));
+    const { of } = await runOn({ server: url, evals: [call('roots', {}, { setup: [{ tool }], cleanup: [{ tool: 'peek' }] })] });
+    assert.equal(of('roots').status, status);
+    assert.equal(of('roots').entries.at(-1).call.result.text, '0');
+    assert.equal(sent(seen, 'initialize'), 2);
+  }
+});
+
+test('a call whose stream cannot be resumed in its session is errored, and not repeated', async (context) => {
+  const tools = { slow: (response, id) => stream(response).end(`id: ${id}\nretry: 20\ndata:\n\n`) };
+  const { url, seen } = await listen(context, byHand(tools, (_, response) => response.writeHead(404).end()));
+  assertExit(await runOn({ server: url, evals: [call('slow')] }), 3);
+  assert.deepEqual(callsTo(seen), ['slow']);
 });
 
 test('a stream that breaks off is resumed from its last event', async (context) => {

@@ -10,9 +10,11 @@ use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt
 use serde_json::{Value, json};
 
 use super::answers::Client;
-use super::connection::{Connection, Failure};
+use super::connection::{Connection, Failure, timed_out};
 use super::findings::{RUST_SDK, TYPESCRIPT_SDK};
 use super::link::Link;
+use super::renewal::Renewal;
+use super::retry::Retries;
 use super::target::Target;
 use crate::catalog::Catalog;
 use crate::environment::Environment;
@@ -52,20 +54,31 @@ pub fn known_version(name: &str) -> Option<ProtocolVersion> {
 }
 
 async fn greet(link: &Arc<Link>, version: ProtocolVersion, timeout: Duration) -> Result<Connection, Failure> {
+    let mut retries = Retries::new(true);
+    loop {
+        let outcome = greet_once(link, version.clone(), timeout).await;
+        let Err(Failure::Setback(setback)) = &outcome else { return outcome };
+        if !retries.wait(setback).await {
+            return outcome;
+        }
+    }
+}
+
+async fn greet_once(link: &Arc<Link>, version: ProtocolVersion, timeout: Duration) -> Result<Connection, Failure> {
     let lifecycle = match version.has_initialize() {
         true => ClientLifecycleMode::Initialize,
         false => ClientLifecycleMode::Discover { preferred_versions: vec![version.clone()] },
     };
     let greeting = Client::new(version.clone()).serve_with_lifecycle(link.transport(), lifecycle);
-    match tokio::time::timeout(timeout, greeting).await.map_err(|_| Failure::TimedOut(timeout))? {
-        Ok(service) => Ok(Connection { link: link.clone(), service }),
+    match tokio::time::timeout(timeout, greeting).await.map_err(|_| timed_out(link, timeout))? {
+        Ok(service) => Ok(Connection { link: link.clone(), service, renewal: Renewal::default() }),
         Err(ClientInitializeError::JsonRpcError(error)) => Err(error.into()),
         Err(ClientInitializeError::ConnectionClosed(_)) => Err(Failure::Ended),
         Err(ClientInitializeError::NoCompatibleProtocolVersion { server_supported, .. }) => {
             let offered = json!(server_supported);
-            Err(Failure::Broken(link.fault(&format!("does not speak protocol {version}. It offers {offered}."))))
+            Err(Failure::broken(link.fault(&format!("does not speak protocol {version}. It offers {offered}."))))
         }
-        Err(error) => Err(Failure::Broken(link.fault(&format!("failed {REQUEST}: {error}.")))),
+        Err(error) => Err(Failure::broken(link.fault(&format!("failed {REQUEST}: {error}.")))),
     }
 }
 
@@ -118,11 +131,20 @@ pub fn identity(connection: &Connection) -> Catalog {
 
 fn flaws(greeting: &Value) -> impl Iterator<Item = Finding> {
     let protocol = greeting["protocolVersion"].as_str();
+    let is_absent_or = |pointer, is_sound: fn(&Value) -> bool| greeting.pointer(pointer).is_none_or(is_sound);
     let fields = [
         ("protocolVersion", "a string", protocol.is_some()),
         ("capabilities", "an object", greeting["capabilities"].is_object()),
         ("serverInfo.name", "a string", greeting["serverInfo"]["name"].is_string()),
         ("serverInfo.version", "a string", greeting["serverInfo"]["version"].is_string()),
+        ("serverInfo.title", "a string", is_absent_or("/serverInfo/title", Value::is_string)),
+        ("instructions", "a string", is_absent_or("/instructions", Value::is_string)),
+        ("capabilities.tools", "an object", is_absent_or("/capabilities/tools", Value::is_object)),
+        (
+            "capabilities.tools.listChanged",
+            "true or false",
+            is_absent_or("/capabilities/tools/listChanged", Value::is_boolean),
+        ),
     ];
     let missing = fields.into_iter().filter(|(_, _, sound)| !sound).map(|(field, kind, _)| {
         let (message, fix) = (format!("{field} is missing, or is not {kind}."), format!("Give {field} as {kind}."));

@@ -14,16 +14,17 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 
 use super::decode::decode;
-use super::findings::{Findings, RUST_SDK, SPECIFICATION};
+use super::findings::{Findings, RUST_SDK, SPECIFICATION, TYPESCRIPT_SDK};
 use super::handshake;
 use super::lines::message_limit;
+use super::setback::Setback;
 use crate::fault::Fault;
 use crate::finding::Finding;
 use crate::secrets::Secrets;
 use crate::sync::locked;
 use crate::text;
 
-/// Marks an error that carries a `Fault` of ours through rmcp to the request that waits.
+/// Marks an error that carries a `Setback` of ours through rmcp to the request that waits.
 const FAULT_CODE: ErrorCode = ErrorCode(i32::MIN);
 const NOISE_CHARS: usize = 80;
 
@@ -82,6 +83,10 @@ impl Inbox {
         }
     }
 
+    pub fn note_tool_change(&self) {
+        self.tool_changes.fetch_add(1, Ordering::Release);
+    }
+
     pub fn awaits(&self, id: i64) -> bool {
         locked(&self.pending).contains_key(&id)
     }
@@ -99,7 +104,8 @@ impl Inbox {
             }
         }
         if let Some((id, reason)) = decoded.unreadable.filter(|_| !understood) {
-            return self.fail(id, &Fault::server(format!("The server's reply is not valid JSON: {reason}.")));
+            let fault = Fault::server(format!("The server's reply is not valid JSON: {reason}."));
+            return self.fail(id, &Setback::Broken(fault));
         }
         if understood && decoded.repaired {
             let message = "A message holds invalid UTF-8, or half of a surrogate pair.";
@@ -111,9 +117,9 @@ impl Inbox {
         }
     }
 
-    pub fn fail(&self, id: i64, fault: &Fault) {
+    pub fn fail(&self, id: i64, setback: &Setback) {
         if locked(&self.pending).remove(&id).is_some() {
-            let error = ErrorData::new(FAULT_CODE, "", serde_json::to_value(fault).ok());
+            let error = ErrorData::new(FAULT_CODE, "", serde_json::to_value(setback).ok());
             self.deliver(ServerJsonRpcMessage::error(error, Some(RequestId::Number(id))));
         }
     }
@@ -121,7 +127,9 @@ impl Inbox {
     /// Fails every waiting request, since the one that an unread message was for cannot be known.
     pub fn refuse_oversized(&self) {
         let waiting: Vec<_> = locked(&self.pending).keys().copied().collect();
-        waiting.into_iter().for_each(|id| self.fail(id, &oversized()));
+        for id in waiting {
+            self.fail(id, &Setback::Broken(oversized()));
+        }
     }
 
     /// Whether `message` is one of the protocol's.
@@ -137,7 +145,7 @@ impl Inbox {
 
     fn accept_notification(&self, method: &str, message: &Value) -> bool {
         if method == "notifications/tools/list_changed" {
-            self.tool_changes.fetch_add(1, Ordering::Release);
+            self.note_tool_change();
         } else if method == "notifications/progress" {
             let params = json!({ "progressToken": number(&message["params"]["progressToken"]), "progress": 0 });
             self.deliver_json(json!({ "jsonrpc": "2.0", "method": method, "params": params }));
@@ -171,6 +179,12 @@ impl Inbox {
         let Some((id, method)) = id.and_then(|id| pending.remove_entry(&id)) else { return declared };
         drop(pending);
 
+        if let Some(field) = surplus_field(message, is_error) {
+            let problem = format!("A reply has the field {}, so a strict client drops it.", text::excerpt(field, 80));
+            let fix = "Send only jsonrpc, id and either result or error. Leave the other out, even if it is null.";
+            let finding = Finding::advice("malformed-reply", &method, problem, fix);
+            self.findings.add(finding.rejected_by(&[TYPESCRIPT_SDK]));
+        }
         let error = message["error"].take();
         if !declared || (is_error && !(error["code"].is_i64() && error["message"].is_string())) {
             let problem = if declared { "an error with no numeric code or no message" } else { "no jsonrpc field" };
@@ -228,9 +242,12 @@ pub fn oversized() -> Fault {
     Fault::server(format!("The server sent a message over {}. Return less at a time.", message_limit()))
 }
 
-/// The fault that `Inbox::fail` put into an error.
-pub fn carried_fault(error: &ErrorData) -> Option<Fault> {
-    serde_json::from_value(error.data.clone().filter(|_| error.code == FAULT_CODE)?).ok()
+/// What `Inbox::fail` put into an error.
+pub fn carried_setback(error: &ErrorData) -> Option<Setback> {
+    if error.code != FAULT_CODE {
+        return None;
+    }
+    serde_json::from_value(error.data.clone()?).ok()
 }
 
 pub fn cancelled_id(message: &ClientJsonRpcMessage) -> Option<i64> {
@@ -240,6 +257,11 @@ pub fn cancelled_id(message: &ClientJsonRpcMessage) -> Option<i64> {
         Some(RequestId::Number(id)) => Some(id),
         _ => None,
     }
+}
+
+fn surplus_field(reply: &Value, is_error: bool) -> Option<&str> {
+    let expected = ["jsonrpc", "id", if is_error { "error" } else { "result" }];
+    reply.as_object()?.keys().map(String::as_str).find(|field| !expected.contains(field))
 }
 
 /// Some servers return our numbers as strings.

@@ -81,6 +81,10 @@ impl Link {
         Fault::server(message)
     }
 
+    pub fn awaits_token(&self) -> bool {
+        matches!(&self.wire, Wire::Http(http) if http.awaits_token())
+    }
+
     /// The server's process, unless it is reached over HTTP.
     pub fn stdio(&self) -> Option<&Stdio> {
         match &self.wire {

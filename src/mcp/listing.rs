@@ -69,6 +69,9 @@ impl Listing<'_> {
             self.malformed(METHOD, "tools", "an array");
             return None;
         };
+        if page.get("_meta").is_some_and(|meta| !meta.is_object()) {
+            self.malformed(METHOD, "_meta", "an object, or be left out");
+        }
         let tools: Vec<_> = entries.into_iter().filter_map(|entry| self.read_tool(entry)).collect();
         let cursor = page.get_mut("nextCursor").map(Value::take);
         if cursor.as_ref().is_some_and(|cursor| !cursor.is_string()) {
@@ -114,6 +117,12 @@ impl Listing<'_> {
         let description = optional("description", "a string", Value::is_string);
         let output_schema = optional("outputSchema", "an object", Value::is_object);
         let annotations = optional("annotations", "an object", Value::is_object);
+        optional("_meta", "an object", Value::is_object);
+        optional("execution", "an object whose taskSupport is required, optional or forbidden", is_execution);
+        optional("icons", r#"a list of icons such as {"src": "https://...", "sizes": ["48x48"]}"#, is_icon_list);
+        if annotations.as_ref().and_then(|hints| hints.get("title")).is_some_and(|title| !title.is_string()) {
+            self.malformed(&name, "annotations.title", "a string, or be left out");
+        }
         for hint in HINTS {
             if annotations.as_ref().and_then(|hints| hints.get(hint)).is_some_and(|value| !value.is_boolean()) {
                 self.malformed(&name, &format!("annotations.{hint}"), "true or false");
@@ -131,6 +140,22 @@ impl Listing<'_> {
             Finding::advice("malformed-list", format!("{owner}: {field}"), message, format!("It must be {kind}."));
         self.findings.add(finding.rejected_by(&[TYPESCRIPT_SDK]));
     }
+}
+
+fn is_execution(execution: &Value) -> bool {
+    let is_known = |support: &Value| matches!(support.as_str(), Some("required" | "optional" | "forbidden"));
+    execution.is_object() && execution.get("taskSupport").is_none_or(is_known)
+}
+
+fn is_icon_list(icons: &Value) -> bool {
+    let is_strings = |sizes: &Value| sizes.as_array().is_some_and(|sizes| sizes.iter().all(Value::is_string));
+    let is_icon = |icon: &Value| {
+        icon["src"].is_string()
+            && icon.get("mimeType").is_none_or(Value::is_string)
+            && icon.get("sizes").is_none_or(is_strings)
+            && icon.get("theme").is_none_or(|theme| theme == "light" || theme == "dark")
+    };
+    icons.as_array().is_some_and(|icons| icons.iter().all(is_icon))
 }
 
 fn broken_paging(message: &str) -> Finding {

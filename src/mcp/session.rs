@@ -17,7 +17,7 @@ use super::listing::list_tools;
 use super::render::Rendering;
 use super::stdio::Stdio;
 use super::target::Target;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Tool};
 use crate::environment::Environment;
 use crate::fault::{Fault, Halt, Result};
 use crate::finding::Finding;
@@ -39,7 +39,8 @@ pub enum Request {
 
 #[derive(Debug, Clone)]
 pub struct Response {
-    /// A JSON-RPC error is an `is_error` result. A crash is an exit, a hang or a reply that cannot be read.
+    /// A JSON-RPC error is an `is_error` result. A crash is an exit, a hang or a reply that cannot be read. A
+    /// request that did not reach the tool, as over HTTP with no valid token, is only a fault.
     pub result: Result<ToolResult, Halt>,
     pub server_requests: Vec<Entry>,
 }
@@ -97,8 +98,9 @@ impl Session {
         Ok(listed.catalog.clone())
     }
 
-    /// Progress renews `timeout`. A request that failed is never sent again.
+    /// Progress renews `timeout`. A request that may have been carried out is never sent again.
     pub async fn request(&self, request: Request, timeout: Duration) -> Response {
+        let may_change = self.may_change_state(&request).await;
         type Render = fn(&mut Rendering, Value) -> ToolResult;
         let named = |name: &str, arguments| json!({ "name": name, "arguments": object_or_empty(arguments) });
         let (method, params, render, subject): (_, _, Render, _) = match request {
@@ -119,6 +121,9 @@ impl Session {
         let outcome = self.ask_until_complete(method, params, timeout, &record).await;
         if matches!(outcome, Ok(_) | Err(Failure::Refused(_))) {
             self.exit.note_reply(&call);
+            if may_change {
+                self.connection.renewal.note_change().await;
+            }
         }
         let result = match outcome {
             Ok(raw) => {
@@ -128,6 +133,9 @@ impl Session {
                 Ok(result)
             }
             Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
+            Err(failure) if !failure.is_crash() => {
+                Err(Halt::Fault(failure.into_fault(&self.connection.link, &call).await))
+            }
             Err(failure) => {
                 let fault = failure.into_fault(&self.connection.link, &call).await;
                 self.exit.note_failure(&self.connection, &fault);
@@ -159,6 +167,16 @@ impl Session {
         self.exit.crash(&self.connection).await
     }
 
+    /// Only an HTTP session can expire, so no other is worth the look.
+    async fn may_change_state(&self, request: &Request) -> bool {
+        match request {
+            Request::Tool { name, .. } if self.connection.link.stdio().is_none() => {
+                !self.listed.lock().await.catalog.tool(name).is_some_and(Tool::is_read_only)
+            }
+            _ => false,
+        }
+    }
+
     /// From 2026-07-28, a server that needs input ends the request and asks to have it again with the answers.
     async fn ask_until_complete(
         &self,
@@ -182,7 +200,7 @@ impl Session {
             }
         }
         let what = format!("still asked for input after the limit of {MAX_INPUT_ROUNDS} rounds.");
-        Err(Failure::Broken(self.connection.link.fault(&what)))
+        Err(Failure::broken(self.connection.link.fault(&what)))
     }
 
     fn note_flaws(&self, subject: &str, result: &ToolResult, flaw: Option<&str>) {

@@ -43,6 +43,10 @@ impl Auth {
         Ok(header)
     }
 
+    pub fn is_fetching(&self) -> bool {
+        self.token.try_lock().is_err()
+    }
+
     async fn fetch(&self) -> Result<HeaderValue> {
         let printed = run_shell(&self.command, &[], &self.environment, TIMEOUT).await;
         if printed.is_error {

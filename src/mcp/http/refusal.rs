@@ -1,46 +1,142 @@
-//! Plain words for an HTTP server that cannot be reached, or that turns us away. Each completes "The server ...".
+//! What it means when an HTTP server cannot be reached or turns a request away, and plain words for it.
+
+use std::time::{Duration, SystemTime};
 
 use reqwest::StatusCode;
-use reqwest::header::{HeaderMap, LOCATION, WWW_AUTHENTICATE};
+use reqwest::header::{HeaderMap, HeaderName, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
+use serde_json::Value;
 
+use crate::fault::{Blame, Fault};
+use crate::mcp::setback::Setback;
 use crate::mcp::target::Endpoint;
 
 const CREDENTIALS: &str = "Give the suite's `server` a token in `headers`, or an `auth` command that prints one";
 
+/// Completes "The server ...".
 pub const LEGACY_SSE: &str = "uses the legacy HTTP+SSE transport, which is deprecated and not supported here. Give its \
     Streamable HTTP endpoint, often /mcp, or bridge it: -- npx -y mcp-remote URL --transport sse-only";
 
-pub fn unreachable(error: reqwest::Error) -> String {
+pub fn of_error(error: reqwest::Error, label: &str) -> Setback {
     let error = error.without_url();
     let cause = crate::http::cause(&error);
-    match error.is_connect() {
-        true => format!("cannot be reached: {cause}. Check the URL, and that the server is running."),
-        false => format!("broke the connection: {cause}."),
+    if error.is_connect() {
+        let advice = "Check the URL, and that the server is running.";
+        Setback::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))
+    } else {
+        Setback::Broken(Fault::server(format!("The server {label} broke the connection: {cause}.")))
     }
 }
 
-/// For the statuses whose meaning does not depend on the body.
-pub fn of_status(status: StatusCode, headers: &HeaderMap, endpoint: &Endpoint) -> Option<String> {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let has_credentials = endpoint.auth_command.is_some() || !endpoint.headers.is_empty();
-    let offers_oauth = header(WWW_AUTHENTICATE).contains("resource_metadata");
-    Some(match status {
-        StatusCode::UNAUTHORIZED if !has_credentials && offers_oauth => format!(
-            "wants an OAuth login (HTTP 401), which mcp-evals does not perform. {CREDENTIALS}; or log in through a \
-             bridge: -- npx -y mcp-remote URL"
-        ),
-        StatusCode::UNAUTHORIZED if !has_credentials => {
-            format!("wants credentials (HTTP 401), such as an API key or an OAuth token. {CREDENTIALS}.")
-        }
-        StatusCode::UNAUTHORIZED => {
+/// A response whose status is not one of success.
+pub struct Refusal<'a> {
+    pub label: &'a str,
+    pub endpoint: &'a Endpoint,
+    pub status: StatusCode,
+    pub headers: &'a HeaderMap,
+    pub body: &'a [u8],
+    /// The body as a paragraph to append to a message.
+    pub said: String,
+    pub had_session: bool,
+    /// The request's id, once the handshake is over.
+    pub request_id: Option<i64>,
+}
+
+impl Refusal<'_> {
+    /// `None` where the status leaves the meaning to the body.
+    pub fn setback(&self) -> Option<Setback> {
+        let Self { status, said, .. } = self;
+        let retry_after = self.retry_after();
+        let setback = match status.as_u16() {
+            300..400 => Setback::Blocked(self.redirect()),
+            401 => Setback::Blocked(self.fault(Blame::Suite, &self.unauthorized())),
+            429 => self.busy(retry_after),
+            // Proxies also send a bare 503 when the server fails in the middle of a request.
+            503 if retry_after.is_some() && !self.is_reply() => self.busy(retry_after),
+            // The specification asks for 404, but servers that follow the official examples send 400.
+            400 | 404 if self.had_session && self.names_lost_session() => self.expired(),
+            _ if self.is_reply() && !self.headers.contains_key(WWW_AUTHENTICATE) => return None,
+            403 => {
+                let what = format!("denied access (HTTP 403). Check that its `headers` or `auth` allow this.{said}");
+                Setback::Blocked(self.fault(Blame::Suite, &what))
+            }
+            404 if self.had_session => self.expired(),
+            502..=504 => {
+                let what =
+                    format!("answered HTTP {status} with no MCP reply. Check it, and any proxy before it.{said}");
+                Setback::Gateway(self.fault(Blame::Server, &what))
+            }
+            _ => return None,
+        };
+        Some(setback)
+    }
+
+    /// The MCP server itself has answered this very request with an error, which an eval may be there to test.
+    fn is_reply(&self) -> bool {
+        let body: Value = serde_json::from_slice(self.body).unwrap_or_default();
+        self.request_id.is_some_and(|id| body["id"] == id) && body.get("error").is_some()
+    }
+
+    /// A tool's own error may speak of some other session, so a reply counts only in the specification's form.
+    fn names_lost_session(&self) -> bool {
+        let names_session = String::from_utf8_lossy(self.body).to_lowercase().contains("session");
+        names_session && (self.status == StatusCode::NOT_FOUND || !self.is_reply())
+    }
+
+    fn unauthorized(&self) -> String {
+        let has_credentials = self.endpoint.auth_command.is_some() || !self.endpoint.headers.is_empty();
+        if has_credentials {
             "rejected the credentials (HTTP 401). Check the server's `headers` or `auth`: a key may be wrong, or an \
              OAuth token out of date."
                 .into()
+        } else if self.header(WWW_AUTHENTICATE).contains("resource_metadata") {
+            format!(
+                "wants an OAuth login (HTTP 401), which mcp-evals does not perform. {CREDENTIALS}; or log in through a \
+                 bridge: -- npx -y mcp-remote URL"
+            )
+        } else {
+            format!("wants credentials (HTTP 401), such as an API key or an OAuth token. {CREDENTIALS}.")
         }
-        _ if status.is_redirection() => {
-            let to = header(LOCATION).split('?').next().unwrap_or_default();
-            format!("redirects to {to}, where its headers must not follow. If you trust it, give it as the URL.")
+    }
+
+    fn redirect(&self) -> Fault {
+        let to = self.header(LOCATION).split('?').next().unwrap_or_default();
+        let what =
+            format!("redirects to {to}, where its headers must not follow. If you trust it, give it as the URL.");
+        self.fault(Blame::Server, &what)
+    }
+
+    fn busy(&self, retry_after: Option<Duration>) -> Setback {
+        let Self { status, said, .. } = self;
+        let what = format!(
+            "turns requests away (HTTP {status}) for longer than mcp-evals waits. Lower `concurrency`, or try again \
+             later.{said}"
+        );
+        Setback::Busy { fault: self.fault(Blame::Server, &what), retry_after }
+    }
+
+    fn expired(&self) -> Setback {
+        let what = format!(
+            "no longer knows the session (HTTP {}). It may have restarted, or let the session expire. Behind a load \
+             balancer, a session must stay on one instance.",
+            self.status.as_u16()
+        );
+        Setback::Expired(self.fault(Blame::Server, &what))
+    }
+
+    fn retry_after(&self) -> Option<Duration> {
+        let value = self.header(RETRY_AFTER).trim();
+        if let Ok(seconds) = value.parse::<f64>() {
+            return Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX));
         }
-        _ => return None,
-    })
+        let date = httpdate::parse_http_date(value).ok()?;
+        Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    }
+
+    fn header(&self, name: HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    fn fault(&self, blame: Blame, what: &str) -> Fault {
+        Fault::new(blame, format!("The server {} {what}", self.label))
+    }
 }

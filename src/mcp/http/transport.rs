@@ -1,7 +1,7 @@
 //! Gives each outgoing message its headers and a task, and ends those tasks with the session.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -39,7 +39,7 @@ impl Http {
     pub fn new(endpoint: &Endpoint, label: String, environment: &Environment, inbox: Arc<Inbox>) -> Result<Self> {
         let client = crate::http::client(environment, endpoint.url.as_str())?;
         let auth = endpoint.auth_command.as_deref().map(|command| Auth::new(command, environment));
-        let remote = Remote { client, endpoint: endpoint.clone(), label, auth, inbox, session_id: OnceLock::new() };
+        let remote = Remote { client, endpoint: endpoint.clone(), label, auth, inbox, session_id: Mutex::default() };
         let (requests, marks, ended, closed) = Default::default();
         Ok(Self { remote: Arc::new(remote), requests, marks, ended, closed })
     }
@@ -56,17 +56,17 @@ impl Http {
         let json = serde_json::to_value(message).ok()?;
         let (remote, headers, body) = (self.remote.clone(), self.headers_for(&json), Bytes::from(json.to_string()));
         if let Some(id) = json["id"].as_i64().filter(|_| json["method"].is_string()) {
-            let task = self.spawn(async move { remote.request(id, headers, body).await });
+            let starts_session = json["method"] == "initialize";
+            let task = self.spawn(async move { remote.request(id, starts_session, headers, body).await });
             let mut requests = locked(&self.requests);
             requests.retain(|_, task| !task.is_finished());
             requests.insert(id, task.abort_handle());
             return None;
         }
-        let opens_stream = json["method"] == "notifications/initialized" && remote.session_id.get().is_some();
+        let opens_stream = json["method"] == "notifications/initialized" && remote.session().is_some();
         let ended = self.ended.clone();
         Some(self.spawn(async move {
-            // If this fails, so will the next request, which has someone to tell.
-            remote.post(headers, body).await.ok();
+            remote.notify(headers, body).await;
             if opens_stream {
                 let (opened, opening) = oneshot::channel();
                 tokio::spawn(ended.run_until_cancelled_owned(async move { remote.listen(opened).await }));
@@ -85,6 +85,10 @@ impl Http {
             let marks = header_marks(tool).map_err(|finding| self.remote.inbox.findings.add(*finding));
             marks.map(|marks| known.insert(tool.name.clone(), marks)).is_ok()
         });
+    }
+
+    pub fn awaits_token(&self) -> bool {
+        self.remote.auth.as_ref().is_some_and(Auth::is_fetching)
     }
 
     pub async fn close(&self) {
