@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 
 import { cli, project, root, run, start } from './support/cli.mjs';
-import { assertExit, isRunning, listFindings, raw, until } from './support/servers.mjs';
+import { assertExit, call, isRunning, listFindings, official, raw, runOn, until } from './support/servers.mjs';
 
 const check = (source, ...args) => run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs', ...args] });
 const listing = (tools, more = '') =>
@@ -40,6 +40,9 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
     sound('either', takes({}, { anyOf: [{ required: ['a'] }] })),
     sound('typo', takes({ word: { type: 'strng' } })),
     sound('dangling', takes({ word: { $ref: '#/$defs/missing' } })),
+    sound('any', takes({ value: true })),
+    sound('odata', takes({ $top: described })),
+    sound('link', { outputSchema: { type: 'object', properties: { url: { pattern: '^https\\:\\/\\/' } } } }),
     sound('list', { outputSchema: { type: 'array', items: {} } }),
     ...Array.from({ length: 120 }, (_, number) => sound(`tool_${number}`)),
   ];
@@ -57,8 +60,11 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
     'invalid-schema at typo: inputSchema',
     'malformed-handshake at initialize: serverInfo.version',
     'malformed-list at hinted: annotations.readOnlyHint',
+    'output-schema-compile at link: outputSchema.properties.url',
     'output-schema-type at list: outputSchema',
+    'property-name at odata: inputSchema.properties.$top',
     'schema-array-items at tags: inputSchema.properties.tags',
+    'schema-boolean-property at any: inputSchema.properties.value',
     'schema-missing at bare: inputSchema',
     'schema-no-properties at open: inputSchema',
     'schema-root-union at either: inputSchema',
@@ -70,6 +76,33 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
   ]);
   const errors = outcome.report.findings.filter(({ severity }) => severity === 'error');
   assert.ok(errors.every((error) => error.rejected_by.length && error.fix && outcome.stderr.includes(error.id)));
+});
+
+test('a JavaScript file that only our loader can start is an error, though it runs', async () => {
+  const source = official(`import './util'; tool('a.b', () => text('a'));`);
+  const files = { 'package.json': { type: 'module', main: 'server.js' }, 'util.js': '', 'server.js': source, 'typed.ts': source };
+  for (const server of ['server.js', '.']) {
+    const outcome = await run({ files, args: ['check', server] });
+    assertExit(outcome, 1);
+    assert.deepEqual(listFindings(outcome.report, 'error'), ['needs-loader at start-up', 'tool-name at a.b: name']);
+    assert.match(outcome.report.findings.find(({ id }) => id === 'needs-loader').message, /Cannot find module/);
+  }
+  const typed = await run({ files, args: ['check', 'typed.ts'] });
+  assert.deepEqual(listFindings(typed.report, 'error'), ['tool-name at a.b: name']);
+  assertExit(await runOn({ server: 'server.js', files, evals: [call('a.b')] }), 0);
+});
+
+test('a handshake or a reply that the official client refuses is an error', async () => {
+  const outcome = await check(`serve({}, {
+    initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: true }, instructions: null, serverInfo: { name: 'a', version: '1' } }),
+    'tools/list': (_, { id }) => (send({ id, result: { tools: [], _meta: null }, error: null }), never),
+  })`);
+  assert.deepEqual(listFindings(outcome.report, 'error'), [
+    'malformed-handshake at initialize: capabilities.tools',
+    'malformed-handshake at initialize: instructions',
+    'malformed-list at tools/list: _meta',
+    'malformed-reply at tools/list',
+  ]);
 });
 
 test('advice alone exits with 0', async () => {
@@ -122,7 +155,7 @@ test('a server that does not start is incomplete, and a missing one is bad usage
 });
 
 test('an interrupted check leaves no process', { skip: process.platform === 'win32' }, async () => {
-  const cwd = project({ 'server.mjs': raw(`fs.writeFileSync('new', String(process.pid)); fs.renameSync('new', 'pid'); setInterval(() => {}, 1000)`) });
+  const cwd = project({ 'server.mjs': raw(`fs.writeFileSync('new', String(process.pid)); fs.renameSync('new', 'pid'); process.stdin.resume()`) });
   const { child, done } = start(['check', 'server.mjs'], { cwd });
   await until(() => existsSync(join(cwd, 'pid')), 'the server');
   child.kill('SIGINT');

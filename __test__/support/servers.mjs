@@ -49,3 +49,13 @@ export function isRunning(pid) {
 export async function until(condition, what) {
   for (const deadline = Date.now() + 60_000; !condition(); await sleep(25)) assert.ok(Date.now() < deadline, `Waited in vain for ${what}.`);
 }
+
+/** The text of a server file on the official SDK. `body` has `server`, `tool(name, handler)`, `text` and `fs` at hand. */
+export const official = (body) => `import * as fs from 'node:fs';
+import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
+const server = new McpServer({ name: 'official', version: '1' });
+const text = (value) => ({ content: [{ type: 'text', text: String(value) }] });
+const tool = (name, handler) => server.registerTool(name, { description: name, annotations: { readOnlyHint: true } }, handler);
+${body}
+await server.connect(new StdioServerTransport());`;

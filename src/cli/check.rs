@@ -7,7 +7,8 @@ use super::arguments::CheckArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
 use crate::environment::Environment;
-use crate::fault::{Blame, Result};
+use crate::fault::{Blame, Fault, Result};
+use crate::finding::Finding;
 use crate::mcp::{Session, Target};
 use crate::outcome::{Command, Run};
 use crate::redact::Redact;
@@ -35,17 +36,49 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
 }
 
 async fn examine(run: &mut Run, target: &Target, environment: &Environment, timeout: Duration) -> Result<()> {
-    let started = Instant::now();
-    let session = Session::open(target, environment, timeout).await?;
-    let slow_start = lint::slow_start(started.elapsed());
+    let (session, start_finding) = open_as_hosts_do(target, environment, timeout).await?;
     let catalog = session.catalog().await;
     // Closing first lets the findings include what the server writes as it exits.
-    session.close().await;
+    let crash = session.close().await;
     let mut catalog = catalog?;
     Arc::make_mut(&mut catalog).redact(&environment.secrets);
-    run.findings = session.findings().into_iter().chain(lint::inspect(&catalog)).chain(slow_start).collect();
+    let patterns = lint::Patterns::of(&catalog, environment).await?;
+    run.findings = session.findings();
+    run.findings.extend(lint::inspect(&catalog, &patterns));
+    run.findings.extend(start_finding);
+    run.findings.extend(crash.map(crashed));
     run.findings.sort();
     run.context = lint::context_sizes(&catalog);
     run.servers = vec![catalog];
     Ok(())
+}
+
+/// Hosts start a JavaScript file with plain `node`. If only our loader can start it, its tools are still examined.
+async fn open_as_hosts_do(
+    target: &Target,
+    environment: &Environment,
+    timeout: Duration,
+) -> Result<(Session, Option<Finding>)> {
+    let plain = target.without_loader();
+    let started = Instant::now();
+    let fault = match Session::open(plain.as_ref().unwrap_or(target), environment, timeout).await {
+        Ok(session) => return Ok((session, lint::slow_start(started.elapsed()))),
+        Err(fault) if plain.is_none() => return Err(fault),
+        Err(fault) => fault,
+    };
+    match Session::open(target, environment, timeout).await {
+        Ok(session) => Ok((session, Some(needs_loader(&fault)))),
+        Err(_) => Err(fault),
+    }
+}
+
+fn needs_loader(fault: &Fault) -> Finding {
+    let message = format!("Plain node cannot start this file, though the loader of a run can. {fault}");
+    let fix = "Write each import as Node reads it, such as './util.js' for './util', or build the server first.";
+    Finding::advice("needs-loader", "start-up", message, fix).rejected_by(&["hosts that start it with node"])
+}
+
+fn crashed(fault: Fault) -> Finding {
+    let fix = "Keep the server running until its stdin ends, and catch the errors of work in the background.";
+    Finding::advice("crash", "process", fault.message, fix).rejected_by(&["every host"])
 }

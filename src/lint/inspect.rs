@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::patterns::Patterns;
 use super::{confusion, context, schemas};
 use crate::catalog::{Catalog, Tool};
 use crate::finding::Finding;
@@ -10,10 +11,10 @@ use crate::text;
 
 const SLOW_START: Duration = Duration::from_secs(3);
 
-pub fn inspect(catalog: &Catalog) -> Vec<Finding> {
+pub fn inspect(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
     let mut findings = portability_findings(catalog);
+    findings.extend(schemas::findings(catalog, patterns));
     for tool in &catalog.tools {
-        findings.extend(schemas::findings(tool, &catalog.protocol));
         findings
             .extend([no_description(tool), undescribed_arguments(tool), no_annotations(tool)].into_iter().flatten());
     }

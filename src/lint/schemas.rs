@@ -3,33 +3,66 @@
 use rmcp::model::ProtocolVersion;
 use serde_json::Value;
 
-use crate::catalog::Tool;
+use super::ajv::Compiler;
+use super::patterns::Patterns;
+use crate::catalog::{Catalog, Tool};
 use crate::finding::Finding;
 use crate::mcp::{SPECIFICATION, TYPESCRIPT_SDK};
 use crate::schema::Validator;
 use crate::text;
 
-pub fn findings(tool: &Tool, protocol: &str) -> impl Iterator<Item = Finding> {
-    let place = |field: &str| format!("{}: {field}", tool.name);
-    let output = tool.output_schema.as_ref();
-    let needs_object_output = protocol < ProtocolVersion::V_2026_07_28.as_str();
-    [
-        invalid(&tool.input_schema, place("inputSchema")),
-        unknown_required(&tool.input_schema, place("inputSchema.required")),
-        output.and_then(|schema| invalid(schema, place("outputSchema"))),
-        output.filter(|schema| needs_object_output && schema["type"] != "object").map(|_| {
-            let message = "Before protocol 2026-07-28, an outputSchema must be of type \"object\".";
-            Finding::advice("output-schema-type", place("outputSchema"), message, "Wrap the value in an object.")
-                .rejected_by(&[TYPESCRIPT_SDK])
-        }),
-    ]
-    .into_iter()
-    .flatten()
+pub fn findings(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
+    // Version 1 of the TypeScript SDK, whose rules these are, does not speak the later protocol.
+    let meets_sdk_1 = catalog.protocol.as_str() < ProtocolVersion::V_2026_07_28.as_str();
+    let mut compiler = Compiler::new(patterns);
+    let mut findings = Vec::new();
+    for tool in &catalog.tools {
+        findings.extend(unknown_required(&tool.input_schema, place(tool, "inputSchema.required")));
+        let mut input_error = invalid(&tool.input_schema, place(tool, "inputSchema"), patterns);
+        if meets_sdk_1 && input_error.is_none() {
+            input_error = unlistable(&tool.input_schema, place(tool, "inputSchema"));
+        }
+        findings.extend(input_error);
+
+        let Some(output) = &tool.output_schema else { continue };
+        let place = place(tool, "outputSchema");
+        let mut output_error = invalid(output, place.clone(), patterns);
+        if meets_sdk_1 {
+            findings.extend(not_an_object(output, &place));
+            let uncompilable = compiler.compile(output, &place).err();
+            output_error = output_error.or_else(|| unlistable(output, place)).or(uncompilable.map(|found| *found));
+        }
+        findings.extend(output_error);
+    }
+    findings
 }
 
-fn invalid(schema: &Value, place: String) -> Option<Finding> {
+fn place(tool: &Tool, field: &str) -> String {
+    format!("{}: {field}", tool.name)
+}
+
+fn not_an_object(output: &Value, place: &str) -> Option<Finding> {
+    if output["type"] == "object" {
+        return None;
+    }
+    let message = "Before protocol 2026-07-28, an outputSchema must be of type \"object\".";
+    let finding = Finding::advice("output-schema-type", place, message, "Wrap the value in an object.");
+    Some(finding.rejected_by(&[TYPESCRIPT_SDK]))
+}
+
+/// MCP asks more of a schema's root than JSON Schema does.
+fn unlistable(schema: &Value, place: String) -> Option<Finding> {
+    let (name, property) = schema["properties"].as_object()?.iter().find(|(_, property)| !property.is_object())?;
+    let message = format!("The schema of this property is {property}, so a strict client refuses the whole list.");
+    let fix = r#"Give it an object: {} allows any value, and { "not": {} } none."#;
+    let finding = Finding::advice("schema-boolean-property", format!("{place}.properties.{name}"), message, fix);
+    Some(finding.rejected_by(&[TYPESCRIPT_SDK]))
+}
+
+fn invalid(schema: &Value, place: String, patterns: &Patterns) -> Option<Finding> {
+    let schema = patterns.without_sound_ones(schema);
     let mut fields = schema.as_object()?.clone();
-    let reason = Validator::new(schema).err()?;
+    let reason = Validator::new(&schema).err()?;
     // A dialect that our validator does not know is no fault of the schema.
     if fields.shift_remove("$schema").is_some() {
         Validator::new(&fields.into()).err()?;

@@ -104,7 +104,7 @@ fn describe(flaw: Flaw, place: String) -> Finding {
     }
 }
 
-/// Only advice: Anthropic documents this rule for its managed agents, not for Messages.
+/// Anthropic documents this rule for its managed agents, and public error reports show it on Messages.
 fn odd_properties(tool: &Tool) -> impl Iterator<Item = Finding> {
     let is_odd = |name: &&String| {
         !(1..=naming::MAX_LENGTH).contains(&name.len()) || !name.chars().all(|c| naming::is_plain(c) || c == '.')
@@ -114,9 +114,10 @@ fn odd_properties(tool: &Tool) -> impl Iterator<Item = Finding> {
         Finding::advice(
             "property-name",
             format!("{}: inputSchema.properties.{name}", tool.name),
-            "Anthropic may refuse this argument's name. A run sends it unchanged.",
+            "Anthropic refuses every request that offers an argument of this name.",
             "Use at most 64 letters, digits, _, - and dots.",
         )
+        .rejected_by(&["Anthropic"])
     })
 }
 
