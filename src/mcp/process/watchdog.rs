@@ -1,7 +1,8 @@
 //! A small shell that ends our process groups when the host leaves without doing so: on SIGKILL, or a second Ctrl-C.
 //!
 //! A line `ID WAIT:WAIT` lists a group with its waits before SIGTERM and SIGKILL, and a bare `ID` takes it off the
-//! list. The host's exit closes this pipe and the stdin of every server, so the waits start then.
+//! list. The host's exit closes this pipe and the stdin of every server, so the waits start then. Where /proc allows,
+//! the watchdog takes over reading a server's output, since a write to a pipe with no reader may end it as it saves.
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
@@ -37,8 +38,16 @@ end_group() {
   if [ "$2" != sent ]; then outlasts "$1" "$2" && kill -s TERM -- "-$1" || return; fi
   outlasts "$1" "$3" && kill -s KILL -- "-$1"
 }
+drain_and_end() {
+  readers=
+  for pipe in "/proc/$1/fd/1" "/proc/$1/fd/2"; do
+    if [ -p "$pipe" ]; then cat "$pipe" & readers="$readers:$!"; fi
+  done
+  end_group "$@"
+  kill -s KILL ${readers#:}
+}
 for group in $groups; do
-  (IFS=:; end_group $group) &
+  (IFS=:; drain_and_end $group) &
 done
 wait"#;
 /// The script's unit of waiting.
