@@ -17,32 +17,41 @@ const stray = process.platform === 'linux' && process.env.STRAY ? [child(true)] 
 fs.appendFileSync('pids', [process.pid, child(false), ...stray, ''].join('\\n'));
 serve({ fine: () => text('ok'), crash: () => process.exit(1), hang: () => (fs.writeFileSync('hanging', ''), never) });`;
 
+const server = { path: 'server.mjs', shutdown: 50 };
+
 const pidsIn = (dir) => readFileSync(join(dir, 'pids'), 'utf8').trim().split('\n');
 const survivors = (dir) => pidsIn(dir).filter(isRunning);
 const hanging = (dir) => until(() => existsSync(join(dir, 'hanging')), 'the call');
-const stubborn = (files) => project({ 'server.mjs': raw(STUBBORN), 'evals.json': { server: 'server.mjs', evals: [call('hang')] }, ...files });
+const stubborn = (files) => project({ 'server.mjs': raw(STUBBORN), 'evals.json': { server, evals: [call('hang')] }, ...files });
 const script = (ending) => `import { existsSync } from 'node:fs';
 import { evaluate } from 'mcp-evals';
-evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: 'server.mjs' });
+evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: ${JSON.stringify(server)} });
 setInterval(() => { if (existsSync('hanging')) { ${ending} } }, 20);`;
 
 describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, () => {
   test('a normal end', async () => {
-    const outcome = await runOn({ source: STUBBORN, evals: [call('fine', {}, { trials: 4 })], env: { STRAY: '1' } });
+    const outcome = await runOn({ source: STUBBORN, server, evals: [call('fine', {}, { trials: 4 })], env: { STRAY: '1' } });
     assertExit(outcome, 0);
     assert.ok(pidsIn(outcome.dir).length >= 8);
     assert.deepEqual(survivors(outcome.dir), []);
   });
 
   test('a crash of the server', async () => {
-    const outcome = await runOn({ source: STUBBORN, evals: [call('crash')] });
+    const outcome = await runOn({ source: STUBBORN, server, evals: [call('crash')] });
+    assertExit(outcome, 1);
+    assert.deepEqual(survivors(outcome.dir), []);
+  });
+
+  test('a crash of a server whose child has left the group', { skip: process.platform !== 'linux' }, async () => {
+    const evals = [call('crash', {}, { setup: [{ tool: 'fine' }, { run: 'sleep 1' }] })];
+    const outcome = await runOn({ source: STUBBORN, server, evals, env: { STRAY: '1' } });
     assertExit(outcome, 1);
     assert.deepEqual(survivors(outcome.dir), []);
   });
 
   test('an error of the provider', async () => {
     const provider = await startProvider({ agent: () => ({ status: 401 }) });
-    const outcome = await runOn({ source: STUBBORN, evals: [{ name: 'talk', prompt: 'Hello.' }], env: provider.env });
+    const outcome = await runOn({ source: STUBBORN, server, evals: [{ name: 'talk', prompt: 'Hello.' }], env: provider.env });
     await provider.close();
     assertExit(outcome, 3);
     assert.deepEqual(survivors(outcome.dir), []);
