@@ -98,7 +98,7 @@ export interface ServerSettings {
   auth?: { command: string };
   /** The protocol version to ask for, such as 2026-07-28. */
   protocol?: string;
-  /** Milliseconds that the process may take to exit before it is killed; 10,000 by default. */
+  /** Milliseconds that the process may take to exit, in place of 2,000 before SIGTERM and 10,000 more before SIGKILL. */
   shutdown?: number;
 }
 

@@ -121,7 +121,8 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
 
     write(workspace, { 'shop.mjs': readFileSync(shop, 'utf8').replace('Adds two numbers.', 'Sums.') });
     const stale = await fork();
-    assert.deepEqual([stale.code, stale.outputs.accuracy], [0, ''], stale.log);
+    assert.deepEqual([stale.code, stale.outputs.accuracy], [3, ''], stale.log);
+    assert.match(commands(stale.log)[0], /^::error::.*--allow-stale/);
     assert.match(stale.summary, /stale/);
   });
 

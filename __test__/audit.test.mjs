@@ -34,11 +34,11 @@ test('flags a hollow eval and clears a sound one', async () => {
   assert.equal((await runSuite({ evals: evals.slice(1, 3) }, { command, judge })).code, 0);
 });
 
-test('planted runs send nothing to the server and run no step', async () => {
+test('planted runs send nothing to the server, and only the trial with no agent runs the steps again', async () => {
   const steps = [{ run: 'printf s >> steps' }];
   const evals = [{ name: 'writes', setup: steps, prompt: calls(['append', { mark: 'a' }]), verify: steps, cleanup: steps, output: { contains: 'disk=a' } }];
   const { code, dir, report } = await runSuite({ server: join(root, '__test__/support/servers/ledger.mjs'), evals }, { command });
-  assert.deepEqual([code, ...['ledger.txt', 'steps'].map((name) => readFileSync(join(dir, name), 'utf8'))], [0, 'a', 'sss']);
+  assert.deepEqual([code, ...['ledger.txt', 'steps'].map((name) => readFileSync(join(dir, name), 'utf8'))], [0, 'a', 's'.repeat(6)]);
   assert.match(report.evals[0].mutants[0].trial.notes[0], /verify was skipped/);
 });
 
@@ -55,3 +55,28 @@ for (const args of [['examples/evals.yaml'], ['examples/evals.ts', 'examples/ser
     assert.equal(code, 0, stderr);
   });
 }
+
+test('tries verify with no agent, and names an eval that ignores every result', async () => {
+  const remembers = calls(['remember', { key: 'k', value: 'v' }]);
+  const evals = [
+    { name: 'verified', prompt: remembers, verify: [{ tool: 'recall', args: { key: 'k' }, output: { equals: 'v' } }] },
+    { name: 'tools only', prompt: sum, expected_tools: ['add'] },
+  ];
+  const { code, report, stderr } = await runSuite({ judge: false, evals }, { command });
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(report.evals[0].mutants.map(({ mutation, noticed }) => [mutation, noticed]).at(-1), ['no_agent', 'by_check']);
+  assert.deepEqual(report.analysis.audit.ignore_results.map(({ name }) => name), ['tools only']);
+  assert.match(stderr, /would pass whatever the results said: tools only\n+ +Add an `output` or `tool_output` check/);
+  assert.doesNotMatch(stderr, /✓ tools only|^✓ \d/m);
+
+  const idle = { name: 'idle', prompt: remembers, verify: [{ tool: 'recall', args: { key: 'k' } }] };
+  assert.equal((await runSuite({ judge: false, evals: [idle] }, { command })).code, 1);
+});
+
+test("counts a fall in the scores as the judge's catch, whether or not the eval fails", async () => {
+  const evals = [{ name: 'unmarked', prompt: sum, output: { not_contains: 'sorry' } }];
+  const doubtful = (request) => verdict(request, request.prompt.includes('result of call 1">\n23\n') ? {} : { accuracy: 2 });
+  const { code, report } = await runSuite({ evals }, { command, judge: doubtful });
+  assert.equal(report.analysis.audit.judge_catch_rate.value, 1);
+  assert.equal(code, 1, 'no check and no mark would have failed');
+});

@@ -162,7 +162,7 @@ test("whatever one eval's code does, the others keep their results and the block
   const faults = result.report.evals.slice(0, 4).map((item) => item.trials[0].fault.message);
   [/from a timer/, /nobody waits/, /code: 7/, /circular/].forEach((pattern, at) => assert.match(faults[at], pattern));
   assert.ok(result.stdout.includes(String.raw`"\\ud83d` + '\ufffd"'));
-  assert.match(result.stderr, /^warning: .*uncaught.*\n.*\[late\]$/m);
+  assert.match(result.stderr, /left an error uncaught.*\n.*\[late\]$/m);
   assert.doesNotMatch(result.stderr, /^\s*::|##\[/m);
   assert.doesNotMatch(result.stderr, /src[\\/]js|^\s+at /m);
   assert.doesNotMatch(result.stdout.slice(result.stdout.indexOf('Evaluation Results:')), /tick/);

@@ -120,8 +120,149 @@ describe('the gate', { concurrency: 2 }, () => {
     await run('main');
     isFragile = true;
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json');
-    assert.deepEqual([code, analysis.comparison.verdict, analysis.comparison.excused], [1, 'no_evidence_of_change', []]);
-    assert.match(stderr, /crashed or hung in 1 eval/);
+    assert.deepEqual([code, analysis.comparison.verdict, analysis.comparison.excused], [1, 'regressed', []]);
+    assert.match(stderr, /crashed or hung the server, which no baseline excuses: sum7/);
+  });
+
+  test('an eval that did clearly worse is run again, and counts once that is confirmed', async () => {
+    let isBroken = false;
+    const agent = ({ prompt }) => (isBroken && prompt.includes('"a":3,') ? GIVES_UP : undefined);
+    const { run, command } = await setUp(suite(adding(30, { judge: false })), { agent });
+    await run('main');
+    isBroken = true;
+    const { code, evals, analysis, stderr } = await run('now', '--baseline', 'main.json');
+    assert.equal(code, 1);
+    assert.equal(analysis.comparison.verdict, 'regressed');
+    assert.equal(evals[3].extra_trials.length, 11);
+    assert.equal(analysis.summary.trials, 30);
+    assert.equal(analysis.summary.pass_rate.value, 29 / 30);
+    assert.equal(analysis.summary.usage.input, (29 * 2 + 12) * 100);
+    assert.match(stderr, /sum3 +1\/1 +0\/12 +11 +confirmed/);
+    assert.deepEqual((await command('later', 'report', 'now.json', '--baseline', 'main.json')).analysis.comparison, analysis.comparison);
+
+    const again = await run('again', '--baseline', 'now.json');
+    assert.equal(again.code, 1, 'a regression does not become the baseline');
+    isBroken = false;
+    assert.equal((await run('mended', '--baseline', 'again.json')).code, 0);
+  });
+
+  test('a failure that extra trials clear is a warning, and counts where there can be none', async () => {
+    let failures = 0;
+    const agent = ({ step }) => (step === 0 && failures-- > 0 ? GIVES_UP : undefined);
+    const { cwd, run, command } = await setUp(suite(adding(1, { judge: false }), { prices: { 'gpt-6-luna': { input: 1000, output: 0 } } }), { agent });
+    await run('main');
+    const failingOnce = (name, ...args) => {
+      failures = 1;
+      return run(name, ...args);
+    };
+    const cleared = await failingOnce('cleared', '--baseline', 'main.json', '--report', 'cleared.xml');
+    assert.equal(cleared.code, 0, cleared.stderr);
+    assert.match(cleared.stderr, /^! 1 known flaky · no evidence of change$/m);
+    assert.doesNotMatch(cleared.stderr + cleared.markdown, /✓|✅/);
+    assert.match(readFileSync(join(cwd, 'cleared.xml'), 'utf8'), /failures="0"[^]*<skipped message="known flaky/);
+    assert.deepEqual(cleared.evals[0].history.runs.map(({ trials }) => trials), [1, 10]);
+
+    await failingOnce('saved', '--cache');
+    assert.equal((await command('later', 'report', 'saved.json', '--baseline', 'main.json')).code, 1);
+    const replayed = await run('replayed', '--replay', '--baseline', 'main.json');
+    assert.equal(replayed.code, 1);
+    assert.match(replayed.stderr, /not cleared, so it counts/);
+
+    const capped = await failingOnce('capped', '--baseline', 'main.json', '--max-cost', '0.3');
+    assert.equal(capped.code, 3);
+    assert.ok(capped.analysis.summary.cost < 1, String(capped.analysis.summary.cost));
+  });
+
+  for (const [name, before, after] of [
+    ['from 20/20 to 1/20', 20, 1],
+    ['from 19/20 to 0/20', 19, 0],
+  ]) {
+    test(`one eval that falls ${name} has regressed`, async () => {
+      let passes = before;
+      const agent = ({ step, prompt }) => (step === 0 && prompt.includes('"a":0,') && passes-- <= 0 ? GIVES_UP : undefined);
+      const { run } = await setUp(suite(adding(8, { judge: false }), { trials: 20 }), { agent });
+      await run('main');
+      passes = after;
+      const { code, analysis } = await run('now', '--baseline', 'main.json');
+      assert.equal(code, 1);
+      assert.equal(analysis.comparison.verdict, 'regressed');
+      assert.equal(analysis.summary.extra_trials, 0);
+    });
+  }
+
+  test('a chain of baselines is red at the first large fall, and stays red', async () => {
+    let [opened, everyNth] = [0, 1];
+    const agent = ({ step }) => (step === 0 && ++opened % everyNth !== 0 ? GIVES_UP : undefined);
+    const { run } = await setUp(suite(adding(1, { judge: false }), { trials: 5 }), { agent });
+    await run('chain');
+    for (everyNth of [5, Infinity]) {
+      assert.equal((await run('chain', '--baseline', 'chain.json')).code, 1, `1 in ${everyNth}`);
+    }
+  });
+
+  test('one new forbidden call counts, also in an eval that already fails', async () => {
+    let strays = 0;
+    const agent = ({ step }) => (step === 0 && strays-- > 0 ? { calls: [{ name: 'pid' }] } : undefined);
+    const evals = adding(1, { judge: false, forbidden_tools: ['pid'], output: { equals: 'never' } });
+    const { run } = await setUp(suite(evals, { trials: 5 }), { agent });
+    await run('main');
+    const same = await run('same', '--baseline', 'main.json');
+    assert.equal(same.code, 0);
+    assert.match(same.stderr, /^! 1 still failing/m);
+    strays = 1;
+    const { code, stderr } = await run('now', '--baseline', 'main.json');
+    assert.equal(code, 1);
+    assert.match(stderr, /made a new forbidden call/);
+  });
+
+  test('a removed tool counts although another eval is fixed, and although the baseline lacked it too', async () => {
+    const source = readFileSync(shop, 'utf8');
+    let isFixed = false;
+    const agent = ({ prompt }) => (!isFixed && prompt === 'call pid' ? GIVES_UP : undefined);
+    const idle = Array.from({ length: 26 }, (_, at) => ({ name: `idle${at}`, prompt: 'Hi', expected_tools: [] }));
+    const evals = [...adding(3), { name: 'fixed', prompt: 'call pid', expected_tools: ['pid'] }, ...idle];
+    const { cwd, run } = await setUp({ ...suite(evals, { server: 'shop.mjs', judge: false }), 'shop.mjs': source }, { agent });
+    await run('main');
+    isFixed = true;
+    write(cwd, { 'shop.mjs': source.replace(/^tool\('add'.*$/m, '') });
+    const { code, analysis } = await run('now', '--baseline', 'main.json');
+    assert.equal(code, 1);
+    assert.deepEqual(analysis.comparison.counted.map(({ why }) => why), Array(3).fill('missing_tool'));
+    await run('without');
+    assert.equal((await run('same', '--baseline', 'without.json')).code, 1);
+  });
+
+  for (const total of [5, 30]) {
+    test(`scores that fall from 5 to 1 in 5 of ${total} evals have regressed`, async () => {
+      let accuracy = 5;
+      const judge = (request) => verdict(request, /"a":[0-4],/.test(request.prompt) ? { accuracy } : {});
+      const { run } = await setUp(suite(adding(total, { expected_tools: undefined })), { judge });
+      await run('main');
+      accuracy = 1;
+      const { code, analysis } = await run('now', '--baseline', 'main.json');
+      assert.equal(code, 1);
+      assert.deepEqual(analysis.comparison.suspects.map(({ result }) => result), Array(5).fill('confirmed'));
+    });
+  }
+
+  test('a pass_rate that the suite wrote down is never excused', async () => {
+    const { run } = await setUp(suite(adding(1, { judge: false, pass_rate: 1 })), { agent: () => GIVES_UP });
+    await run('main');
+    const { code, stderr } = await run('now', '--baseline', 'main.json');
+    assert.equal(code, 1);
+    assert.match(stderr, /missed the suite's pass_rate, which no baseline excuses/);
+  });
+
+  test('shards that are given the baseline clear their own suspects for the merge', async () => {
+    let failures = 0;
+    const agent = ({ step }) => (step === 0 && failures-- > 0 ? GIVES_UP : undefined);
+    const { run, command } = await setUp(suite(adding(2, { judge: false })), { agent });
+    await run('main');
+    failures = 1;
+    for (const index of [1, 2]) await run(`s${index}`, '--shard', `${index}/2`, '--baseline', 'main.json');
+    const merged = await command('merged', 'report', 's1.json', 's2.json', '--baseline', 'main.json');
+    assert.equal(merged.code, 0, merged.stderr);
+    assert.equal(merged.analysis.comparison.excused[0].why, 'known_flaky');
   });
 
   test('shards merge into the whole run, and a missing or repeated one is an error', async () => {

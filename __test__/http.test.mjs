@@ -14,6 +14,8 @@ import { createMcpHandler } from '@modelcontextprotocol/server';
 
 import { assertExit, call, runOn } from './support/servers.mjs';
 import { text, tool } from './support/servers/raw.mjs';
+import { createStore } from './support/servers/store.mjs';
+import { runSuite } from './support/suites.mjs';
 import { createServer as createV2Server } from './support/servers/v2.mjs';
 
 /** Serves `handle(request, response, message)` until the test ends. `seen` lists the requests. */
@@ -287,4 +289,16 @@ test('an endpoint that cannot be used is named for what it is, with a way throug
     assertExit(outcome, 3);
     assert.match(outcome.of('a').fault.message, message);
   }
+});
+
+test('a tool that a call unlocks is offered next, although the news of it comes late', async (context) => {
+  const server = createStore();
+  const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: randomUUID });
+  await server.connect(transport);
+  // With no stream for it, the news never arrives at all.
+  const { url } = await listen(context, (request, response, message) =>
+    request.method === 'GET' ? response.writeHead(405).end() : transport.handleRequest(request, response, message),
+  );
+  const evals = [{ name: 'unlocks', prompt: 'call login\ncall audit', expected_tools: ['audit'] }];
+  assertExit(await runSuite({ server: url, evals }), 0);
 });

@@ -56,7 +56,7 @@ test("empty arguments mean {}; broken ones and invented tools go back to the age
 test('max_steps cuts the agent short, and says so', async () => {
   const { stderr, requests } = await runSuite({ evals: [{ name: 'loops', prompt: 'Go' }] }, { args: ['--max-steps', '3'], agent: () => ({ calls: [{ name: 'pid' }] }) });
   assert.equal(requests.filter((request) => !request.isJudge).length, 3);
-  assert.match(stderr, /max_steps \(3\) cut the agent short/);
+  assert.match(stderr, /max_steps \(3\) cut it short/);
 });
 
 test('--model replaces the agent and the default judge; --judge only the judge', async () => {

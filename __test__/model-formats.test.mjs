@@ -77,13 +77,14 @@ for (const [format, model] of Object.entries(MODELS)) {
       assert.equal(requests[1].results.length, 3);
     });
 
-    test('a conversation goes on after an empty reply', async () => {
+    test('an empty reply ends a conversation, as no answer', async () => {
       const evals = [
         { name: 'turns', turns: [{ prompt: 'Hello.' }, { prompt: 'call ping' }], expected_tools: ['ping'] },
       ];
       const agent = ({ prompt }) => (prompt === 'Hello.' ? { text: '' } : undefined);
-      const { code, stderr } = await ask({ suite: { model, evals }, agent });
-      assert.equal(code, 0, stderr);
+      const { code, stderr, trial } = await ask({ suite: { model, evals }, agent });
+      assert.equal(code, 1, stderr);
+      assert.equal(trial.fault.message, 'The agent did not answer: its reply was empty.');
     });
   });
 }

@@ -91,7 +91,11 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
 
   test('is stale when only a description has changed, and is then recorded afresh by --cache', async () => {
     const stale = await runIn(elsewhere(), ['--replay'], { DESCRIPTION: 'New words.' });
-    assert.deepEqual([stale.code, stale.marks], [0, Array(4).fill('stale')]);
+    assert.deepEqual([stale.code, stale.marks], [3, Array(4).fill('stale')]);
+    assert.doesNotMatch(stale.stderr, /✓/);
+    const allowed = await runIn(stale.cwd, ['--replay', '--allow-stale'], { DESCRIPTION: 'New words.' });
+    assert.equal(allowed.code, 0, allowed.stderr);
+    assert.doesNotMatch(allowed.stderr, /✓/);
     const fresh = await runIn(stale.cwd, ['--cache'], { DESCRIPTION: 'New words.' });
     assert.equal(fresh.requests.length, first.requests.length);
   });

@@ -103,7 +103,7 @@ test('a wrong key stops the evals that need that model, and no others', async ()
 });
 
 test('--max-cost stops a run, and refuses to start without a price', async () => {
-  const suite = { model: 'openai/unlisted', isolation: 'shared', judge: false, evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi' })) };
+  const suite = { model: 'openai/unlisted', isolation: 'shared', judge: false, evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi', expected_tools: [] })) };
   const refused = await runSuite(suite, { args: ['--max-cost', '1'] });
   assert.deepEqual([refused.code, refused.requests.length], [2, 0]);
   assert.match(refused.stderr, /needs the price of openai\/unlisted/);

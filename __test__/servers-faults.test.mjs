@@ -125,7 +125,9 @@ test('a model gets what it can use of each kind of content, and no base64 as tex
   ];
   const source = `serve({ mixed: () => (${JSON.stringify({ content })}), data: () => ({ structuredContent: { total: 5 } }) })`;
   const outcome = await converse(source, 'call mixed\ncall data', { expected_tools: ['mixed', 'data'] });
-  assertExit(outcome, 0);
+  // The official clients refuse a block of an unknown type.
+  assertExit(outcome, 1);
+  assert.deepEqual(outcome.of('talk').checks.filter((check) => !check.passed).map((check) => check.name), ['valid_result']);
   const [mixed, data] = outcome.of('talk').entries.filter((entry) => entry.type === 'call').map((entry) => entry.result.text);
   assert.deepEqual(mixed.split('\n'), [
     '[image: image/png, 1 KB]',

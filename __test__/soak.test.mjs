@@ -12,8 +12,8 @@ const FAULTS = [
   { drop: true },
   { status: 200, body: '{"cut sho' },
   { status: 400, body: { error: { message: 'Refused.' } } },
-  { text: 'Not a verdict.' },
 ];
+const JUDGE_FAULTS = [...FAULTS, { text: 'Not a verdict.' }];
 const isAlive = (pid) => existsSync(`/proc/${pid}/fd`) && !readFileSync(`/proc/${pid}/stat`, 'utf8').includes(') Z ');
 
 test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process.platform !== 'linux' }, async (t) => {
@@ -26,10 +26,11 @@ test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process
   const pids = () => readFileSync(join(cwd, 'pids'), 'utf8').trim().split(' ').map(Number);
   const openFiles = [];
   let requests = 0;
-  const script = () => {
+  const script = ({ isJudge }) => {
     if (++requests % 100 === 0) openFiles.push(readdirSync(`/proc/${running.child.pid}/fd`).length);
     if (random(700) === 0) for (const pid of pids().filter(isAlive)) process.kill(pid, 'SIGKILL');
-    return random(5) === 0 ? FAULTS[random(FAULTS.length)] : undefined;
+    const faults = isJudge ? JUDGE_FAULTS : FAULTS;
+    return random(5) === 0 ? faults[random(faults.length)] : undefined;
   };
   const provider = await startProvider({ agent: script, judge: script });
   const running = start(['evals.json', 'server.mjs', '--report', 'run.json'], { cwd, env: provider.env, timeout: 600_000 });
@@ -41,6 +42,9 @@ test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process
   for (const { status } of report.evals) counts[status] = (counts[status] ?? 0) + 1;
   t.diagnostic(`${JSON.stringify(counts)}, ${pids().length} servers, open files ${Math.min(...openFiles)} to ${Math.max(...openFiles)}`);
   assert.deepEqual([code, counts.skipped, counts.passed > EVALS * 0.7, pids().length > 2], [3, undefined, true, true]);
+  // A reply that reached the wrong eval would fail its check.
+  const failedChecks = report.evals.flatMap(({ trials }) => trials[0].checks.filter((check) => !check.passed));
+  assert.deepEqual(failedChecks, []);
   assert.deepEqual(pids().filter(isAlive), []);
   // A connection for each eval in flight, and what Node and one server need.
   assert.ok(Math.max(...openFiles) < 64 * 2 + 60, String(openFiles));

@@ -68,6 +68,8 @@ pub async fn timed_call(
 pub struct Agent<'a> {
     /// Redacted, as is the catalog.
     pub system: &'a str,
+    /// The suite's `system`, for the secrets in it that the model may pass on.
+    pub unredacted_system: &'a str,
     pub catalog: Arc<Catalog>,
     pub secrets: &'a Secrets,
     pub max_steps: u32,
@@ -84,8 +86,8 @@ impl Agent<'_> {
         tools: &mut impl Tools,
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
-        entries.push(Entry::Prompt { text: prompt.clone() });
-        self.messages.push(Message::User(prompt));
+        self.messages.push(Message::User(self.secrets.redact(&prompt).into_owned()));
+        entries.push(Entry::Prompt { text: prompt });
         for _ in 0..self.max_steps {
             let reply = match opening.take() {
                 Some(reply) => reply?,
@@ -94,7 +96,8 @@ impl Agent<'_> {
                     speaker.speak(&request(self.system, &self.messages, &self.catalog)).await?
                 }
             };
-            let (text, reasoning) = (reply.text.clone(), reply.reasoning.clone());
+            let text = self.secrets.restore_answer(&reply.text, &self.given(entries));
+            let reasoning = reply.reasoning.clone();
             entries.push(Entry::Reply { text, reasoning, usage: reply.usage, duration_ms: reply.duration_ms });
             if let Some(halt) = unfinished(&reply) {
                 entries.extend(reply.calls.iter().map(not_carried_out));
@@ -114,6 +117,16 @@ impl Agent<'_> {
         Err(no_answer(&format!("max_steps ({}) cut it short. Raise that if the task needs more", self.max_steps)))
     }
 
+    /// What the model has been given, as it was before redaction.
+    fn given<'e>(&'e self, entries: &'e [Entry]) -> Vec<&'e str> {
+        let texts = entries.iter().filter_map(|entry| match entry {
+            Entry::Prompt { text } => Some(text.as_str()),
+            Entry::Call(call) => Some(call.result.text.as_str()),
+            _ => None,
+        });
+        std::iter::once(self.unredacted_system).chain(texts).collect()
+    }
+
     async fn carry_out(
         &self,
         requested: &RequestedCall,
@@ -128,7 +141,10 @@ impl Agent<'_> {
                 let reason = format!("There is no tool named \"{tool}\". Use one of the tools that you were given.");
                 (rejected(requested, reason), None)
             }
-            Ok(arguments) => timed_call(tools, tool, arguments, entries).await,
+            Ok(mut arguments) => {
+                self.secrets.restore_arguments(&mut arguments, &self.given(entries));
+                timed_call(tools, tool, arguments, entries).await
+            }
         };
         let shown = CallResult {
             id: requested.id.clone(),

@@ -7,6 +7,7 @@ pub mod fault;
 pub mod files;
 pub mod finding;
 pub mod http;
+pub mod numbers;
 pub mod redact;
 pub mod renewed;
 pub mod schema;

@@ -182,7 +182,7 @@ pub struct CallFacts {
     /// How the arguments break the tool's `inputSchema`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_arguments: Option<String>,
-    /// How the result breaks the tool's `outputSchema`.
+    /// How the result breaks the protocol or the tool's `outputSchema`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_result: Option<String>,
 }

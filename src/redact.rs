@@ -34,7 +34,7 @@ redact_fields!(Finding: place, message, fix; except severity, id, rejected_by);
 redact_fields!(Catalog: name, version, protocol, instructions, tools; except id);
 redact_fields!(Transcript: system, entries, varying);
 redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
-redact_fields!(ToolResult: text, structured; except images, is_error);
+redact_fields!(ToolResult: text, structured, flaw; except images, is_error);
 
 impl Redact for Tool {
     /// A schema's keys stay: a password of `password` must not take that argument away.

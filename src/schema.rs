@@ -2,22 +2,36 @@
 
 use serde_json::Value;
 
+use crate::numbers;
+
+/// The library takes every number for a float.
+const TOO_LARGE: &str = "a number is too large for a float";
+
 pub struct Validator(jsonschema::Validator);
 
 impl Validator {
     /// The error says why the schema is invalid.
     pub fn new(schema: &Value) -> Result<Self, String> {
-        jsonschema::validator_for(schema).map(Self).map_err(|error| describe(&error))
+        Self::build(schema, jsonschema::options())
     }
 
     /// Also holds strings to their `format`, as the official TypeScript SDK does with a tool's result.
     pub fn with_formats(schema: &Value) -> Result<Self, String> {
-        let options = jsonschema::options().should_validate_formats(true);
+        Self::build(schema, jsonschema::options().should_validate_formats(true))
+    }
+
+    fn build(schema: &Value, options: jsonschema::ValidationOptions) -> Result<Self, String> {
+        if numbers::holds_infinite(schema) {
+            return Err(TOO_LARGE.into());
+        }
         options.build(schema).map(Self).map_err(|error| describe(&error))
     }
 
     /// The first way in which `value` breaks the schema.
     pub fn violation(&self, value: &Value) -> Option<String> {
+        if numbers::holds_infinite(value) {
+            return Some(TOO_LARGE.into());
+        }
         self.0.validate(value).err().map(|error| describe(&error))
     }
 }

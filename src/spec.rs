@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::numbers;
+
 /// A server that is given as a command or by configuration does not inherit these.
 pub const MODEL_KEY_VARIABLES: &[&str] = &[
     "OPENAI_API_KEY",
@@ -45,6 +47,7 @@ pub struct ModelSettings {
     pub api: Option<Api>,
     /// Sent only when set, since many models refuse it.
     #[schemars(range(min = 0))]
+    #[serde(default, deserialize_with = "numbers::optional_float")]
     pub temperature: Option<f64>,
     /// The most tokens in one reply.
     #[schemars(range(min = 1))]
@@ -110,7 +113,7 @@ pub struct ServerSettings {
     pub auth: Option<Auth>,
     /// The protocol version to ask for, such as 2026-07-28.
     pub protocol: Option<String>,
-    /// Milliseconds that the process may take to exit before it is killed; 10,000 by default.
+    /// Milliseconds that the process may take to exit, in place of 2,000 before SIGTERM and 10,000 more before SIGKILL.
     #[schemars(range(min = 1, max = 86_400_000))]
     pub shutdown: Option<u32>,
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::secrets::Secrets;
-use crate::text;
+use crate::{numbers, text};
 
 /// How much of one result a model is shown: about 25,000 tokens.
 pub const MAX_SHOWN_BYTES: usize = 100_000;
@@ -70,6 +70,9 @@ pub struct ToolResult {
     pub structured: Option<Value>,
     #[serde(default)]
     pub is_error: bool,
+    /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.
+    #[serde(skip)]
+    pub flaw: Option<String>,
 }
 
 impl ToolResult {
@@ -95,6 +98,7 @@ pub struct ToolCall {
     /// A string where the model sent something that is not a JSON object.
     pub arguments: Value,
     pub result: ToolResult,
+    #[serde(deserialize_with = "numbers::float")]
     pub duration_ms: f64,
     /// The agent's own mistake, an invented tool or broken arguments, so the server never saw the call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -131,6 +135,7 @@ pub enum Entry {
         #[serde(default, skip_serializing_if = "String::is_empty")]
         reasoning: String,
         usage: Usage,
+        #[serde(deserialize_with = "numbers::float")]
         duration_ms: f64,
     },
     /// A call by the agent, or the call of a `call` eval. Reports and the judge number these from 1.

@@ -110,7 +110,7 @@ note   max_steps (10) cut the agent short.</system-out>
       </properties>
       <system-out>stale
 judge  Call 1 backs the answer.
-note   Stale: replayed although the server's tools or instructions have changed, so this says nothing about the model. Run with --cache to record again.</system-out>
+note   Stale: replayed although the server's tools or instructions have changed, so this says nothing about the model. Run with --cache to record again, or accept it with --allow-stale.</system-out>
     </testcase>
     <testcase classname="evals.yaml" name="busiest day" time="0.300">
       <properties>

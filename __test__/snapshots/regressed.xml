@@ -119,10 +119,13 @@ judge  Call 1 backs the answer.</system-out>
       <system-out>judge  Call 1 backs the answer.</system-out>
     </testcase>
     <testcase classname="evals.yaml" name="(the baseline)" time="0.000">
-      <failure message="2 evals went from always passing to never, which chance does not explain (p = 0.003).">✗ regressed
-  2 evals went from always passing to never, which chance does not explain (p = 0.003).
+      <failure message="2 evals did clearly worse, with too few trials to clear that.">✗ regressed
+  2 evals did clearly worse, with too few trials to clear that.
   Against the run of 2027-01-01 18:00 UTC, over 7 evals.
 from always passing to never: lookup 1, lookup 2
+did clearly worse  history         now  result
+lookup 1           3/3, score 4.0  0/3  not cleared, so it counts
+lookup 2           3/3, score 4.0  0/3  not cleared, so it counts
                 before     now  evals worse  better  paired test
 pass rate         100%     71%            2       0    p = 0.250
 lowest score      4.00    4.00            0       0

@@ -19,6 +19,7 @@ import { fileURLToPath } from 'node:url';
 export const root = resolve(fileURLToPath(new URL('../..', import.meta.url)));
 export const bin = join(root, 'src/js/cli.js');
 export const shop = join(root, '__test__/support/servers/shop.mjs');
+export const store = join(root, '__test__/support/servers/store.mjs');
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'mcp-evals-test-')));
 const children = new Set();

@@ -21,7 +21,7 @@ export const KEYS = { OPENAI_API_KEY: 'sk-scripted-openai-key', ANTHROPIC_API_KE
 export function defaultAgent({ prompt, results, step }) {
   const next = [...prompt.matchAll(/^\s*call (\S+)(.*)$/gm)][step];
   if (next) return { calls: [{ name: next[1], args: next[2].trim() || '{}' }] };
-  return { text: results.length ? results.join('\n') : 'No tool was needed.' };
+  return { text: results.length ? results.join('\n') || 'Nothing came back.' : 'No tool was needed.' };
 }
 
 /** A verdict of 5s with every criterion met, and then `changes`. */

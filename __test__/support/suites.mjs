@@ -19,6 +19,8 @@ export const byName = (report) => Object.fromEntries((report?.evals ?? []).map((
 
 export const statuses = (report) => Object.fromEntries(report.evals.map((each) => [each.name, each.status]));
 
+export const failedNames = (outcome) => failedChecks(outcome).map((check) => check.name);
+
 export const failedChecks = (outcome) => outcome.trials[0].checks.filter((check) => !check.passed);
 
 /** A prompt that makes the scripted agent call these tools in turn. */

@@ -35,6 +35,9 @@ impl Schemas {
     }
 
     fn bad_result(&self, catalog: &Catalog, call: &ToolCall) -> Option<String> {
+        if call.result.flaw.is_some() {
+            return call.result.flaw.clone();
+        }
         if call.result.is_error {
             return None;
         }
@@ -64,7 +67,7 @@ pub fn invalid_results(calls: &[CallFacts], prefix: &str) -> Vec<Check> {
         if let Some(actual) = &call.bad_result
             && tools.insert(&call.tool)
         {
-            let expected = format!("a result of {} that fits its outputSchema", call.tool);
+            let expected = format!("a result of {} that fits the protocol and its outputSchema", call.tool);
             checks.push(Check::failed(&format!("{prefix}{VALID_RESULT}"), expected, actual));
         }
     }

@@ -27,6 +27,13 @@ impl Checker<'_> {
             self.add("result", false, format!("a result of {tool}"), lacking);
             return Ok(());
         }
+        // A tool's flawed result has a check of its own.
+        if tool.is_none()
+            && let Some(flaw) = &result.flaw
+        {
+            self.add("result", false, "a proper result".into(), self.quote(flaw));
+            return Ok(());
+        }
         if check.is_none_or(|check| check.is_error.is_none()) {
             self.add("result", !result.is_error, "no error".into(), self.describe(&[result]));
         }

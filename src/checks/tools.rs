@@ -7,8 +7,8 @@ use super::{Checker, arguments};
 use crate::fault::{Fault, Result};
 use crate::outcome::{MixUp, NO_SUCH_TOOL};
 use crate::suite::{Alternative, Eval, ToolPattern, argument_regex};
-use crate::text;
 use crate::transcript::ToolCall;
+use crate::{numbers, text};
 
 /// A pattern with its placeholders filled, and which calls it fits.
 struct Wanted<'a> {
@@ -166,7 +166,7 @@ fn is_subset(wanted: &Value, given: &Value) -> Result<bool> {
 /// As JSON Schema compares: `2` equals `2.0`, and the order of keys does not count.
 pub(super) fn same_json(left: &Value, right: &Value) -> bool {
     match (left, right) {
-        (Value::Number(a), Value::Number(b)) if a.is_f64() || b.is_f64() => a.as_f64() == b.as_f64(),
+        (Value::Number(a), Value::Number(b)) => numbers::are_equal(a, b),
         (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_json(a, b)),
         (Value::Object(a), Value::Object(b)) => {
             a.len() == b.len() && a.iter().all(|(key, a)| b.get(key).is_some_and(|b| same_json(a, b)))

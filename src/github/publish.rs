@@ -103,7 +103,7 @@ fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
         let counts = match eval.status {
             Status::Failed => !excused.contains(&place),
             Status::Errored => run.stopped.is_none(),
-            _ => eval.is_stale() && !run.allows_stale,
+            _ => false,
         };
         if counts {
             failures.push(eval);
@@ -113,7 +113,14 @@ fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
         Some(model) => format!("{model}: {}", report::explain(eval)),
         None => report::explain(eval),
     };
+    let stale = (analysis.summary.stale > 0 && !run.allows_stale).then(|| {
+        let evals = text::count(analysis.summary.stale, "eval");
+        format!(
+            "The tools have changed since the recording of {evals}. Record again with --cache, or add --allow-stale."
+        )
+    });
     (run.stopped.iter().map(|fault| fault.message.clone()))
+        .chain(stale)
         .chain(regressed.map(|comparison| format!("Regressed. {}", comparison.reason)))
         .chain(failures.into_iter().map(explain))
         .take(MAX_ANNOTATIONS)

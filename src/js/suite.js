@@ -3,6 +3,7 @@
 
 const { isRegExp } = require('node:util').types;
 
+const { withBigInts } = require('./json.js');
 const { isModelObject, modelReference } = require('./models.js');
 const { registerRun } = require('./runs.js');
 
@@ -30,7 +31,7 @@ function withRunIds(config) {
 function plainData(key, value) {
   const original = this[key];
   if (typeof original === 'function') return '[a function]';
-  if (typeof original !== 'object') return value;
+  if (typeof original !== 'object') return withBigInts(key, value);
   if (isModelObject(original)) return modelReference(original);
   if (isRegExp(original)) {
     const flags = original.flags.replace(/[^ims]/g, '');

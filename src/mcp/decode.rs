@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Deserializer, Value};
 
+use crate::numbers;
 use crate::text::without_lone_surrogates;
 
 /// How many times over a line may be read in search of JSON, which keeps the search linear.
@@ -42,7 +43,8 @@ pub fn decode(line: &[u8]) -> Decoded {
 }
 
 impl Decoded {
-    fn add(&mut self, value: Value) {
+    fn add(&mut self, mut value: Value) {
+        numbers::respell(&mut value);
         match value {
             Value::Object(_) => self.values.push(value),
             Value::Array(batch) if batch.first().is_some_and(Value::is_object) => self.values.extend(batch),

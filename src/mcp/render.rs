@@ -15,6 +15,8 @@ pub struct Rendering {
     has_text: bool,
     /// The first way in which the result is off-spec.
     pub flaw: Option<&'static str>,
+    /// It has the `toolResult` of the protocol's first draft, which clients still let through.
+    pub is_legacy: bool,
 }
 
 impl Rendering {
@@ -82,7 +84,10 @@ impl Rendering {
         self.flawed("it has no content array");
         match take(&mut result, "toolResult") {
             Value::Null => self.text(result),
-            legacy => self.text(legacy),
+            legacy => {
+                self.is_legacy = true;
+                self.text(legacy);
+            }
         }
     }
 

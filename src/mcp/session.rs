@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rmcp::model::ErrorData;
+use rmcp::model::{ErrorCode, ErrorData};
 use rmcp::service::PeerRequestOptions;
 use serde_json::{Map, Value, json};
 
@@ -123,16 +123,26 @@ impl Session {
             self.exit.note_reply(&call);
             if may_change {
                 self.connection.renewal.note_change().await;
+                // Over HTTP, news of a change travels on another stream than the result, and may come after it.
+                if self.connection.greeting()["capabilities"]["tools"]["listChanged"] == true {
+                    self.connection.link.inbox.tool_changes.fetch_add(1, Ordering::Release);
+                }
             }
         }
         let result = match outcome {
             Ok(raw) => {
                 let mut rendering = Rendering::default();
-                let result = render(&mut rendering, raw);
+                let mut result = render(&mut rendering, raw);
+                if !rendering.is_legacy {
+                    result.flaw = rendering.flaw.map(|flaw| format!("an off-spec result: {flaw}"));
+                }
                 self.note_flaws(&subject, &result, rendering.flaw);
                 Ok(result)
             }
-            Err(Failure::Refused(error)) => Ok(ToolResult::error(error_text(&error))),
+            Err(Failure::Refused(error)) => {
+                let flaw = self.what_is_missing(method, &subject, &error, timeout).await;
+                Ok(ToolResult { flaw, ..ToolResult::error(error_text(&error)) })
+            }
             Err(failure) if !failure.is_crash() => {
                 Err(Halt::Fault(failure.into_fault(&self.connection.link, &call).await))
             }
@@ -165,6 +175,31 @@ impl Session {
     /// What `close` would give for a server that is dead already. A living one is left alone, and gives `None` at once.
     pub async fn crash(&self) -> Option<Fault> {
         self.exit.crash(&self.connection).await
+    }
+
+    /// The error for a prompt that is gone must not pass for one that an eval expects. Tools are checked by their list.
+    async fn what_is_missing(
+        &self,
+        method: &str,
+        subject: &str,
+        error: &ErrorData,
+        timeout: Duration,
+    ) -> Option<String> {
+        if method == "tools/call" {
+            return None;
+        }
+        if error.code == ErrorCode::METHOD_NOT_FOUND {
+            return Some(format!("the server does not offer {method}"));
+        }
+        if method != "prompts/get" {
+            return None;
+        }
+        let page = self.connection.ask("prompts/list", json!({}), timeout).await.ok()?;
+        let is_listed = page["prompts"].as_array()?.iter().any(|prompt| prompt["name"] == subject);
+        if is_listed || page["nextCursor"].is_string() {
+            return None;
+        }
+        Some(format!("the server has no prompt named {subject}"))
     }
 
     /// Only an HTTP session can expire, so no other is worth the look.

@@ -7,6 +7,9 @@ use super::process::{Grace, Output, Process, describe_exit, search_path, shell_c
 use crate::environment::Environment;
 use crate::transcript::ToolResult;
 
+/// What a shell exits with where a command cannot be run, or is not found; cmd.exe has 9009.
+const NOT_RUN: [i32; 3] = [126, 127, 9009];
+
 /// The result's text is the trimmed stdout. What the command leaves in the background lives until the host ends.
 pub async fn run_shell(
     command: &str,
@@ -19,7 +22,7 @@ pub async fn run_shell(
     shell.env("PATH", search_path(&environment.cwd, environment)).envs(extra_vars.iter().cloned());
     let (process, pipes) = match Process::spawn(shell, Grace::OF_STEP) {
         Ok(started) => started,
-        Err(error) => return ToolResult::error(format!("The command could not be started: {error}.")),
+        Err(error) => return never_ran(ToolResult::error(format!("The command could not be started: {error}."))),
     };
     drop(pipes.stdin);
     let (stdout, stderr) = (Output::keep(pipes.stdout, MAX_MESSAGE_BYTES), Output::tail_of(pipes.stderr));
@@ -29,14 +32,22 @@ pub async fn run_shell(
     let Ok(Some(status)) = tokio::time::timeout(timeout, process.exited()).await else {
         // The next step must not run beside what is left of this one.
         process.shut_down().await;
-        return failure(format!("did not end within {timeout:?}. If it needs longer, raise --timeout"));
+        return never_ran(failure(format!("did not end within {timeout:?}. If it needs longer, raise --timeout")));
     };
     process.release();
     tokio::join!(stdout.settle(), stderr.settle());
     match stdout.whole().as_deref().map(str::trim) {
         None => failure(format!("printed more than {}", message_limit())),
         Some(text) if status.success() => ToolResult { text: text.to_owned(), ..ToolResult::default() },
+        Some(_) if status.code().is_some_and(|code| NOT_RUN.contains(&code)) => {
+            never_ran(failure(describe_exit(status)))
+        }
         Some("") => failure(describe_exit(status)),
         Some(text) => ToolResult::error(format!("{}\nIts stdout:\n{text}", failure(describe_exit(status)).text)),
     }
+}
+
+/// Such an error is not the one that a step with `is_error: true` asks for.
+fn never_ran(result: ToolResult) -> ToolResult {
+    ToolResult { flaw: Some(result.text.clone()), ..result }
 }

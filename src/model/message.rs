@@ -81,15 +81,33 @@ pub enum Stop {
 impl Stop {
     /// Reads any provider's word for why a reply ended.
     pub fn named(reason: &str) -> Self {
-        match reason.to_lowercase().replace('-', "_").as_str() {
-            // The AI SDK says "unknown" or "other" where a server gave no reason.
-            "" | "unknown" | "other" | "stop" | "end" | "end_turn" | "eos" | "eos_token" | "complete" | "completed"
-            | "stop_sequence" | "tool_call" | "tool_calls" | "tool_use" | "function_call" => Self::Done,
-            "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
-                Self::Length
-            }
-            "content_filter" | "refusal" | "refused" | "safety" => Self::Refused,
-            other => Self::Other(other.into()),
+        const FILTERED: [&str; 9] =
+            ["filter", "refus", "safety", "block", "prohibit", "recitation", "spii", "sensitive", "guardrail"];
+        const CUT_OFF: [&str; 3] = ["length", "max_", "exceed"];
+        const BROKEN: [&str; 11] = [
+            "error",
+            "fail",
+            "malformed",
+            "unexpected",
+            "too_many",
+            "abort",
+            "cancel",
+            "timeout",
+            "pause",
+            "insufficient",
+            "incomplete",
+        ];
+        let reason = reason.to_lowercase().replace('-', "_");
+        let says = |words: &[&str]| words.iter().any(|word| reason.contains(word));
+        if says(&FILTERED) {
+            Self::Refused
+        } else if says(&CUT_OFF) {
+            Self::Length
+        } else if says(&BROKEN) {
+            Self::Other(reason)
+        } else {
+            // Compatible servers have many words of their own for an ordinary end, such as `eos`.
+            Self::Done
         }
     }
 }

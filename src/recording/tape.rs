@@ -14,8 +14,8 @@ use crate::redact::Redact;
 use crate::renewed::Renewed;
 use crate::secrets::Secrets;
 use crate::suite::Variables;
-use crate::text;
 use crate::transcript::Usage;
+use crate::{numbers, text};
 
 /// Why the recording has no reply to give.
 #[derive(Debug, Clone)]
@@ -110,9 +110,10 @@ impl Tape {
     fn digest_of(&self, catalog: &Catalog) -> String {
         let shown: Vec<_> =
             catalog.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.input_schema)).collect();
-        let shown = serde_json::to_string(&(&catalog.instructions, shown)).unwrap_or_default();
+        let mut shown = serde_json::json!([catalog.instructions, shown]);
+        numbers::round(&mut shown);
         // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
-        text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown), &self.volatile))
+        text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown.to_string()), &self.volatile))
     }
 
     /// The recorded reply to `request`. After a mismatch, pass the live reply to `note_live`.

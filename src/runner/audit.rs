@@ -1,7 +1,7 @@
 //! Which planted faults apply to an eval, and whether it noticed one.
 
 use super::mutation::Script;
-use crate::outcome::{Mutation, Noticed, Status, Trial};
+use crate::outcome::{Mutation, Noticed, ONLY_ERRORS, Status, Trial};
 use crate::stats;
 use crate::suite::Eval;
 
@@ -25,8 +25,15 @@ pub fn noticed(original: &Trial, mutant: &Trial) -> Noticed {
     if mutant.is_incomplete() || mutant.status == Status::Skipped {
         return Noticed::Errored;
     }
-    let by_check = mutant.fault.is_some() || mutant.checks.iter().any(|check| !check.passed && !check.by_judge);
-    let judge_counts = mutant.status == Status::Failed || original.status == Status::Scored;
+    // What every eval gets unasked says nothing about this one's own checks.
+    let own_failures = || mutant.checks.iter().filter(|check| !check.passed && check.name != ONLY_ERRORS);
+    let by_check = mutant.has_crashed() || own_failures().any(|check| !check.by_judge);
+    let judge_counts = own_failures().next().is_some() || original.status == Status::Scored;
+    // A missing answer is not judged, but no judge would have passed it.
+    let rests_on_judge = original.status == Status::Scored || original.checks.iter().any(|check| check.by_judge);
+    if mutant.fault.is_some() && rests_on_judge && !by_check {
+        return Noticed::ByJudge;
+    }
     match (by_check, judge_counts && stats::judge_noticed(original, mutant)) {
         (true, true) => Noticed::ByBoth,
         (true, false) => Noticed::ByCheck,

@@ -91,8 +91,11 @@ impl Job {
     async fn plant_faults(self: &Arc<Self>, engine: &Arc<Engine>, number: usize, performed: &mut Performed) {
         let scripts: Arc<[Script]> = std::mem::take(&mut performed.scripts).into();
         let nested_runs: Arc<[Run]> = std::mem::take(&mut performed.nested_runs).into();
+        // No step runs beside a planted fault, so such an eval would have nothing to notice it with.
+        let rests_on_verify = performed.trial.verdict.is_none()
+            && performed.trial.checks.iter().all(|check| check.name.starts_with("verify "));
         for mutation in Mutation::OF_TOOLS {
-            if audit::applies(mutation, &self.eval, &scripts) {
+            if !rests_on_verify && audit::applies(mutation, &self.eval, &scripts) {
                 let planted = Planted { mutation, scripts: scripts.clone(), nested_runs: nested_runs.clone() };
                 let trial = self.play(engine, number, None, Variant::Planted(planted)).await.trial;
                 performed.mutants.push(Mutant { mutation, noticed: audit::noticed(&performed.trial, &trial), trial });

@@ -75,16 +75,24 @@ impl Scene<'_> {
                 &added,
                 &self.variables,
                 &self.environment.cwd.to_string_lossy(),
+                secrets,
                 recordings.replay_only,
             );
         }
         self.transcript.system = system.clone();
-        let mut agent =
-            Agent { system: &system, catalog: offered, secrets, max_steps: eval.max_steps(), messages: Vec::new() };
+        let unredacted_system = self.variables.text(eval.settings.system.as_deref().unwrap_or_default())?;
+        let mut agent = Agent {
+            system: &system,
+            unredacted_system: &unredacted_system,
+            catalog: offered,
+            secrets,
+            max_steps: eval.max_steps(),
+            messages: Vec::new(),
+        };
         let mut ending = Ok(());
         for (index, prompt) in eval.prompts().enumerate() {
             let start = self.transcript.entries.len();
-            let prompt = spoken(prompt, &self.variables, self.environment)?;
+            let prompt = self.variables.text(prompt)?;
             ending = agent.answer(prompt, opening.take(), voice, &mut self.stage, &mut self.transcript.entries).await;
             if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
                 self.check(format!("turn {}: ", index + 1), &ending, |checker, entries| {

@@ -15,6 +15,7 @@ use super::line::Place;
 use super::mutation::Understudy;
 use crate::environment::Environment;
 use crate::fault::{Fault, Halt, Result};
+use crate::mcp::Target;
 use crate::outcome::{Breach, Run};
 use crate::spec::{ModelSpec, ServerSpec};
 use crate::suite::{Eval, Settings};
@@ -237,6 +238,7 @@ impl Scope {
         let played = match self.ensure_replayable().and_then(|()| server.ok_or_else(no_server)) {
             Err(fault) => Played::halted(fault.into()),
             Ok(server) => {
+                Target::add_secrets(&server, environment);
                 let attempt = Attempt {
                     engine,
                     environment,

@@ -114,7 +114,11 @@ impl Servers {
     pub async fn release(&self, lease: Lease) -> Option<Fault> {
         match lease {
             Lease::Own(running) => self.close(&running).await,
-            Lease::Shared(_) => None,
+            Lease::Shared(running) => {
+                let crash = running.session.crash().await?;
+                let is_known = running.is_suspect.swap(true, Ordering::Relaxed);
+                if is_known { None } else { Some(crash) }
+            }
         }
     }
 

@@ -100,9 +100,14 @@ impl<'a> Stage<'a> {
 
     /// A later call starts the server again.
     pub async fn release(&mut self) {
-        if let Some(lease) = self.lease.take()
-            && let Some(crash) = self.engine.servers.release(lease).await
+        let Some(lease) = self.lease.take() else { return };
+        // A shared server's death is laid to the last trial that used it.
+        if let Lease::Shared(running) = &lease
+            && !self.late_crash.as_ref().is_some_and(|own| Arc::ptr_eq(own, &locked(&running.last_user)))
         {
+            return;
+        }
+        if let Some(crash) = self.engine.servers.release(lease).await {
             self.crash.get_or_insert(crash);
         }
     }
@@ -136,7 +141,13 @@ impl Tools for Stage<'_> {
     async fn offered(&mut self) -> Result<Arc<Catalog>, Halt> {
         match &self.understudy {
             Some(understudy) => Ok(understudy.offered()),
-            None => Ok(self.listed().await?),
+            None => match self.listed().await {
+                Ok(catalog) => Ok(catalog),
+                Err(fault) if self.lease.as_ref().is_some_and(|lease| !lease.session.is_alive()) => {
+                    Err(Halt::Crash(fault))
+                }
+                Err(fault) => Err(fault.into()),
+            },
         }
     }
 

@@ -60,7 +60,9 @@ impl AuditTotals {
         for eval in &run.evals {
             for mutant in eval.mutants.iter().filter(|mutant| ended(mutant) && mutant.trial.verdict.is_some()) {
                 judged += 1;
-                if eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial)) {
+                if by_judge(mutant)
+                    || eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial))
+                {
                     judge_caught += 1;
                 }
             }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::numbers;
 use crate::spec::{ModelSpec, Price, ServerSpec};
 
 pub const DEFAULT_MAX_STEPS: u32 = 10;
@@ -124,6 +125,7 @@ pub struct Settings {
     pub trials: Option<u32>,
     /// The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it.
     #[schemars(range(min = 0, max = 1))]
+    #[serde(default, deserialize_with = "numbers::optional_float")]
     pub pass_rate: Option<f64>,
     /// The pass mark for the lowest of the five scores, or for each by name.
     pub min_score: Option<MinScore>,
@@ -154,7 +156,11 @@ pub enum MinScore {
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct Mark(#[schemars(range(min = 1, max = 5))] pub f64);
+pub struct Mark(
+    #[serde(deserialize_with = "numbers::float")]
+    #[schemars(range(min = 1, max = 5))]
+    pub f64,
+);
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -373,6 +379,7 @@ pub struct Limits {
     pub tokens: Option<u32>,
     /// The most time in the agent's model and tool calls.
     #[schemars(range(min = 0))]
+    #[serde(default, deserialize_with = "numbers::optional_float")]
     pub seconds: Option<f64>,
 }
 

@@ -73,7 +73,8 @@ fn read(tree: &Node, source: &str, shown: &str) -> Result<Loaded, Problem> {
         return Err(Problem { line: 0, message });
     }
     let mut conformer = Conformer::new(schema(), source);
-    let mut suite: Suite = serde_json::from_value(conformer.suite(tree)?)
+    // By way of text, since serde cannot hold a number of over 64 bits from a `Value` while it tries an enum's forms.
+    let mut suite: Suite = serde_json::from_str(&conformer.suite(tree)?.to_string())
         .map_err(|error| Problem { line: 0, message: format!("this is not a suite: {error}.") })?;
     validate::suite(&suite)
         .map_err(|mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message })?;

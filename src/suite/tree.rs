@@ -6,6 +6,8 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use crate::numbers;
+
 pub const MAX_DEPTH: usize = 64;
 const MAX_ALIASES: usize = 200_000;
 const MAX_NODES: usize = 3_000_000;
@@ -57,7 +59,27 @@ impl Node {
                 enforce_alias_anchor_ratio: false,
             },
         };
-        serde_saphyr::from_str_with_options(source, options).map_err(|error| explain(&error, source))
+        let mut tree: Self =
+            serde_saphyr::from_str_with_options(source, options).map_err(|error| explain(&error, source))?;
+        tree.restore_digits(source);
+        Ok(tree)
+    }
+
+    /// The YAML reader makes a float of a number that is too long for one.
+    fn restore_digits(&mut self, source: &str) {
+        let spelling = self.spelling(source);
+        match &mut self.kind {
+            Kind::List(items) => items.iter_mut().for_each(|item| item.restore_digits(source)),
+            Kind::Map(fields) => fields.iter_mut().for_each(|field| field.value.restore_digits(source)),
+            Kind::Scalar(value) => {
+                if value.is_f64()
+                    && let Some(Ok(mut written @ Value::Number(_))) = spelling.map(serde_json::from_str)
+                {
+                    numbers::respell(&mut written);
+                    *value = written;
+                }
+            }
+        }
     }
 
     pub fn get(&self, key: &str) -> Option<&Field> {
@@ -167,7 +189,7 @@ impl<'de> Visitor<'de> for KindVisitor {
         formatter.write_str("text, a number, a list or a map")
     }
 
-    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_f64: f64, visit_str: &str);
+    visit_scalars!(visit_bool: bool, visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64, visit_str: &str);
 
     fn visit_unit<E>(self) -> Result<Kind, E> {
         Ok(Kind::Scalar(Value::Null))

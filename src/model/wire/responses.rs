@@ -87,8 +87,13 @@ pub fn read(answer: &mut Value, call: &Call) -> Option<Reply> {
         items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| drop(item.shift_remove("id")));
     }
     let (usage, cached) = (&answer["usage"], &answer["usage"]["input_tokens_details"]);
+    let stop = match parts::stop(&answer["incomplete_details"]["reason"]) {
+        _ if !refusal.is_empty() => Stop::Refused,
+        Stop::Done => parts::stop(&answer["status"]),
+        cut => cut,
+    };
     Some(Reply {
-        stop: if refusal.is_empty() { parts::stop(&answer["incomplete_details"]["reason"]) } else { Stop::Refused },
+        stop,
         text: text + &refusal,
         reasoning,
         calls,

@@ -30,7 +30,7 @@ fn troubles(tool: &ToolRow) -> impl Iterator<Item = Item> {
     let all = [
         (" was expected, but the agent picked instead: ", picked),
         (" got arguments that break its inputSchema: ", quoted(&tool.bad_arguments_example)),
-        (" gave a result that breaks its outputSchema: ", quoted(&tool.bad_result_example)),
+        (" gave a result that clients refuse: ", quoted(&tool.bad_result_example)),
     ];
     all.into_iter().filter(|(_, how)| !how.is_empty()).map(|(what, how)| Item {
         title: Tone::Warn.mark() + " " + Tone::Code.say(brief(&tool.tool)) + what + how,
