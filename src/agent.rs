@@ -5,12 +5,10 @@ use std::time::Instant;
 
 use serde_json::{Map, Value};
 
-use crate::catalog::Catalog;
-use crate::fault::{Blame, Fault, Halt};
 use crate::model::{CallResult, Message, Reply, Request, RequestedCall, Stop};
-use crate::secrets::Secrets;
-use crate::text;
-use crate::transcript::{self, Entry, MAX_SHOWN_BYTES, ToolCall, ToolResult};
+use crate::record::{Blame, Catalog, Entry, Fault, Halt, MAX_SHOWN_BYTES, ToolCall, ToolResult, transcript};
+use crate::support::secrets::Secrets;
+use crate::support::text;
 
 const INSTRUCTIONS: &str = "You are an assistant with tools from an MCP server. Use them where they help with the \
                             user's request, then give the user your answer.";
@@ -149,7 +147,7 @@ impl Agent<'_> {
         let shown = CallResult {
             id: requested.id.clone(),
             tool: tool.clone(),
-            text: call.result.shown(self.secrets, MAX_SHOWN_BYTES),
+            text: crate::support::redact::shown(&call.result, self.secrets, MAX_SHOWN_BYTES),
             images: call.result.images.clone(),
             is_error: call.result.is_error,
         };

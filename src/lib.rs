@@ -1,49 +1,48 @@
-//! The core of mcp-evals. Each group of modules imports only from the groups above it.
+//! The core of mcp-evals. Each module imports only from those above it, and a test holds them to that.
+// The order is the point, so rustfmt must not sort the lines: the blank ones keep them apart.
 
-// Values and plumbing.
-pub mod catalog;
-pub mod environment;
-pub mod fault;
-pub mod files;
-pub mod finding;
-pub mod http;
-pub mod numbers;
-pub mod redact;
-pub mod renewed;
-pub mod schema;
-pub mod secrets;
-pub mod spec;
-pub mod sync;
-pub mod text;
-pub mod transcript;
+// Under `cargo test` napi registers no export, so nothing has a caller. The ordinary build finds dead code.
+#![cfg_attr(test, allow(dead_code, unused_imports))]
 
-// What a run reads, talks to and yields.
-pub mod mcp;
-pub mod model;
-pub mod outcome;
-pub mod suite;
+mod record;
 
-// Functions of a transcript, a tool list or a set of outcomes.
-pub mod agent;
-pub mod checks;
-pub mod draft;
-pub mod judge;
-pub mod lint;
-pub mod recording;
-pub mod stats;
+mod support;
 
-// Scheduling and rendering.
-pub mod report;
-pub mod runner;
+mod process;
 
-// The edges.
-pub mod cli;
-pub mod github;
+mod suite;
 
-// The only code that knows Node.
+mod mcp;
+
+mod model;
+
+mod agent;
+
+mod judge;
+
+mod checks;
+
+mod lint;
+
+mod recording;
+
+mod stats;
+
+mod compare;
+
+mod runner;
+
+mod draft;
+
+mod report;
+
+mod github;
+
+mod cli;
+
 mod node;
 
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::tools::same_json;
 use crate::suite::argument_regex;
-use crate::text;
+use crate::support::text;
 
 /// Says why no value that fits `schema` could match `wanted`. `path` names the value, and is empty at the top.
 pub fn impossibility(wanted: &Value, schema: &Value, root: &Value, path: &str) -> Option<String> {

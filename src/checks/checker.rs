@@ -1,12 +1,9 @@
 //! Applies one set of expectations to a part of a transcript.
 
-use crate::catalog::Catalog;
-use crate::fault::Result;
-use crate::outcome::{Check, MixUp};
-use crate::secrets::Secrets;
+use crate::record::{Catalog, Check, Entry, MixUp, Result, ToolResult, transcript};
 use crate::suite::{Eval, Expectations, Limits, Variables};
-use crate::text;
-use crate::transcript::{self, Entry, ToolResult};
+use crate::support::secrets::Secrets;
+use crate::support::text;
 
 const MAX_QUOTED_CHARS: usize = 400;
 

@@ -5,11 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::outcome::{CallFacts, Check, VALID_RESULT};
-use crate::schema::Validator;
-use crate::sync::locked;
-use crate::transcript::ToolCall;
+use crate::record::{CallFacts, Catalog, Check, ToolCall, VALID_RESULT};
+use crate::support::schema::Validator;
+use crate::support::sync::locked;
 
 /// Tools' schemas, each compiled when it is first needed. An invalid one tests nothing; `check` reports it.
 #[derive(Default)]

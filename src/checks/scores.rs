@@ -1,6 +1,6 @@
 //! The checks that rest on the judge: `min_score` and `success_criteria`.
 
-use crate::outcome::{Check, SCORE_NAMES, Verdict};
+use crate::record::{Check, SCORE_NAMES, Verdict};
 use crate::suite::{Mark, MinScore};
 
 pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Check> {

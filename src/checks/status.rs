@@ -1,8 +1,7 @@
 //! Decides a trial's status. `status` holds every way to a pass.
 
-use crate::fault::{Fault, Halt};
-use crate::outcome::{Check, ONLY_ERRORS, Status, Trial};
-use crate::text;
+use crate::record::{Check, Fault, Halt, ONLY_ERRORS, Status, Trial};
+use crate::support::text;
 
 /// How far the trial got.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -98,8 +97,9 @@ fn judged_of(trial: &Trial) -> Judged {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Status::{Errored, Failed, Passed, Scored, Skipped};
+
+    use super::*;
 
     #[test]
     fn every_way_to_each_status() {

@@ -6,11 +6,10 @@ use serde_json::Value;
 
 use super::Checker;
 use super::tools::same_json;
-use crate::fault::{Fault, Result};
-use crate::schema::Validator;
+use crate::record::{Fault, Result, ToolResult};
 use crate::suite::{TextCheck, without_escapes};
-use crate::text;
-use crate::transcript::ToolResult;
+use crate::support::schema::Validator;
+use crate::support::text;
 
 /// How much of the text before a forbidden word is quoted with it.
 const LEAD_BYTES: usize = 60;

@@ -4,11 +4,9 @@ use serde_json::Value;
 
 use super::texts::matches_any;
 use super::{Checker, arguments};
-use crate::fault::{Fault, Result};
-use crate::outcome::{MixUp, NO_SUCH_TOOL};
+use crate::record::{Fault, MixUp, NO_SUCH_TOOL, Result, ToolCall};
 use crate::suite::{Alternative, Eval, ToolPattern, argument_regex};
-use crate::transcript::ToolCall;
-use crate::{numbers, text};
+use crate::support::{numbers, text};
 
 /// A pattern with its placeholders filled, and which calls it fits.
 struct Wanted<'a> {
@@ -200,8 +198,9 @@ fn in_order(fits: &[&[bool]]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     /// Tries every way to give each pattern its own call.
     fn exists(fits: &[&[bool]], taken: &[usize], ordered: bool) -> bool {

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, value_parser};
 
 use super::init::InitArguments;
-use crate::fault::{Fault, Result};
-use crate::spec::{ServerSettings, ServerSpec};
-use crate::suite::{Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS};
+use crate::record::{Fault, Result};
+use crate::suite::{Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS, ServerSettings, ServerSpec};
 
 pub const HELP: &str = include_str!("help.txt");
 
@@ -39,6 +38,8 @@ pub struct ServerArguments {
     command: Vec<String>,
     #[arg(long, value_name = "MS", value_parser = value_parser!(u32).range(1..=i64::from(MAX_TIMEOUT_MS)))]
     pub timeout: Option<u32>,
+    #[arg(long)]
+    pub verbose: bool,
 }
 
 #[derive(Args, Default)]
@@ -113,6 +114,18 @@ pub struct SavedArguments {
     pub allow_stale: bool,
     #[command(flatten)]
     pub output: OutputArguments,
+}
+
+impl Arguments {
+    pub fn is_verbose(&self) -> bool {
+        match &self.command {
+            None => self.suite.server.verbose,
+            Some(Command::Audit(suite)) => suite.server.verbose,
+            Some(Command::Check(check)) => check.server.verbose,
+            Some(Command::Init(init)) => init.server.verbose,
+            Some(Command::Report(_)) => false,
+        }
+    }
 }
 
 impl ServerArguments {

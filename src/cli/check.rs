@@ -6,14 +6,12 @@ use std::time::{Duration, Instant};
 use super::arguments::CheckArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
-use crate::environment::Environment;
-use crate::fault::{Blame, Fault, Result};
-use crate::finding::Finding;
+use crate::lint;
 use crate::mcp::{Session, Target};
-use crate::outcome::{Command, Run};
-use crate::redact::Redact;
+use crate::record::{Blame, Command, Fault, Finding, Result, Run, transcript};
 use crate::runner::DEFAULT_TIMEOUT_MS;
-use crate::{lint, transcript};
+use crate::support::environment::Environment;
+use crate::support::redact::Redact;
 
 pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Ending> {
     let environment = &context.environment;

@@ -8,11 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::environment::Environment;
-use crate::fault::Result;
-use crate::outcome::Exit;
+use crate::record::{Exit, Result};
 use crate::report::{self, Style};
 use crate::runner::Host;
+use crate::support::environment::Environment;
 
 /// The JavaScript side of the command. It does the writing too, so that our output and an eval file's keep their order.
 pub trait Console: Host {

@@ -7,10 +7,10 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::files;
+use crate::record::{Fault, Result};
 use crate::report::{self, Format};
+use crate::support::environment::Environment;
+use crate::support::files;
 
 /// Enough to get past the style sheet of an HTML report.
 const START_BYTES: u64 = 128 * 1024;

@@ -6,9 +6,8 @@ use clap::error::ErrorKind;
 use super::arguments::{Arguments, Command, HELP, RunArguments};
 use super::console::{Context, Ending};
 use super::{check, init, run, saved, watch};
-use crate::fault::{Blame, Fault, Result};
-use crate::outcome::{self, Exit, Run};
-use crate::{github, stats};
+use crate::record::{self, Blame, Exit, Fault, Result, Run};
+use crate::{compare, github};
 
 pub async fn main(mut context: Context) -> Ending {
     let is_on_github = context.args.iter().take_while(|word| *word != "--").any(|word| word == "--github");
@@ -24,8 +23,8 @@ pub async fn main(mut context: Context) -> Ending {
     let mut stderr = context.line(&format!("error: {fault}"));
     if is_on_github {
         let stopped = Some(Fault::new(fault.blame, context.environment.secrets.redact(&fault.message)));
-        let run = Run { stopped, ..Run::begin(outcome::Command::Run, "") };
-        stderr += &github::publish(&context.environment, &run, &stats::analyse(&run, None), None).await;
+        let run = Run { stopped, ..Run::begin(record::Command::Run, "") };
+        stderr += &github::publish(&context.environment, &run, &compare::analyse(&run, None), None).await;
     }
     Ending::new(exit, stderr, "")
 }
@@ -49,6 +48,11 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
             };
         }
     };
+    if arguments.is_verbose() {
+        let console = context.console.clone();
+        let write = move |line: String| console.write(crate::report::plain(&line) + "\n");
+        context.environment.trace = crate::support::trace::Trace::to(context.environment.secrets.clone(), write);
+    }
     match arguments.command {
         None if arguments.run.watch => watch::watch(context, &arguments.suite).await,
         None => run::run(context, arguments.suite, arguments.run, false).await,

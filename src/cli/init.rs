@@ -10,17 +10,15 @@ use clap::Args;
 
 use super::arguments::ServerArguments;
 use super::console::{Context, Ending};
-use crate::catalog::Catalog;
 use crate::draft::{self, Draft, Header};
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
 use crate::mcp::{Session, Target};
 use crate::model::{DEFAULT_MODEL, Model, Models};
-use crate::outcome::Exit;
-use crate::redact::Redact;
+use crate::record::{Catalog, Exit, Fault, Result};
 use crate::runner::DEFAULT_TIMEOUT_MS;
-use crate::spec::ModelSpec;
-use crate::text::count;
+use crate::suite::ModelSpec;
+use crate::support::environment::Environment;
+use crate::support::redact::Redact;
+use crate::support::text::count;
 
 const FILE: &str = "evals.yaml";
 const SCHEMA: &str = "suite.schema.json";
@@ -28,7 +26,7 @@ const SCHEMA: &str = "suite.schema.json";
 #[derive(Args)]
 pub struct InitArguments {
     #[command(flatten)]
-    server: ServerArguments,
+    pub server: ServerArguments,
     #[arg(long, value_name = "PROVIDER/NAME")]
     model: Option<String>,
     #[arg(long)]
@@ -48,7 +46,7 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
     if path.symlink_metadata().is_ok() {
         return Err(already_exists());
     }
-    crate::files::probe_writable(&path)
+    crate::support::files::probe_writable(&path)
         .map_err(|error| Fault::suite(format!("Cannot write {FILE}: {error}. Run init in a writable folder.")))?;
     let server = draft::record_server(&spec, environment);
     let target = Target::resolve(&spec, environment)?;

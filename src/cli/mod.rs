@@ -11,5 +11,5 @@ mod run;
 mod saved;
 mod watch;
 
-pub use console::{Console, Context, Ending, Terminal};
+pub use console::{Console, Context, Terminal};
 pub use dispatch::main;

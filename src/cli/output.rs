@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use super::arguments::OutputArguments;
 use super::console::{Context, Ending};
 use super::destination;
-use crate::fault::Result;
-use crate::outcome::{Command, Exit, Run};
+use crate::record::{Command, Exit, Result, Run};
 use crate::report::{self, Format};
-use crate::{github, stats};
+use crate::{compare, github};
 
 pub struct Output {
     reports: Vec<(PathBuf, Format)>,
@@ -47,7 +46,7 @@ impl Output {
 
     /// `run` is redacted. `hint` is a last line for stderr.
     pub async fn deliver(self, context: &Context, run: &Run, hint: Option<&str>) -> Ending {
-        let analysis = stats::analyse(run, self.baseline.as_ref());
+        let analysis = compare::analyse(run, self.baseline.as_ref());
         let mut exit = analysis.exit;
         let mut stderr = report::summary(run, &analysis, &context.style(context.terminal.stderr));
         let mut json_report = None;

@@ -7,13 +7,12 @@ use std::time::Duration;
 use super::arguments::{RunArguments, SuiteArguments};
 use super::console::{Context, Ending};
 use super::output::Output;
-use crate::fault::{Fault, Result};
-use crate::outcome::Run;
+use crate::compare;
+use crate::record::{Fault, Result, Run};
 use crate::report::Progress;
 use crate::runner::{self, Engine, Options, Plan, Recordings, Scope};
-use crate::stats;
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
-use crate::sync::locked;
+use crate::support::sync::locked;
 
 const SLOW_RUN_MS: f64 = 10_000.0;
 const SPEED_HINT: &str =
@@ -75,7 +74,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
         run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
     }
     if let Some(baseline) = output.baseline() {
-        stats::carry_history(&mut run, baseline);
+        compare::carry_history(&mut run, baseline);
     }
     let is_slow = is_in_default_order
         && run.duration_ms > SLOW_RUN_MS
@@ -89,7 +88,7 @@ async fn load(context: &Context, shown: &str, scope: u64) -> Result<Loaded> {
     let path = context.environment.path(shown);
     if !path.is_file() {
         let commands = ["check", "init", "audit", "report"];
-        let way_out = match crate::text::nearest(shown, commands) {
+        let way_out = match crate::support::text::nearest(shown, commands) {
             Some(command) => format!("Did you mean `mcp-eval {command}`?"),
             None => "Paths start from the working directory; `mcp-eval init <server>` drafts a suite.".into(),
         };

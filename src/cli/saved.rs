@@ -3,16 +3,16 @@
 use super::arguments::SavedArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
-use crate::fault::Result;
-use crate::{report, stats};
+use crate::record::Result;
+use crate::{compare, report};
 
 pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Ending> {
     let output = Output::prepare(context, &arguments.output, arguments.baseline.as_deref(), &[])?;
     let runs = arguments.runs.iter().map(|path| report::read(&context.environment.path(path)));
-    let mut run = stats::merge(runs.collect::<Result<_>>()?)?;
+    let mut run = compare::merge(runs.collect::<Result<_>>()?)?;
     run.allows_stale |= arguments.allow_stale;
     if let Some(baseline) = output.baseline() {
-        stats::carry_history(&mut run, baseline);
+        compare::carry_history(&mut run, baseline);
     }
     Ok(output.deliver(context, &run, None).await)
 }

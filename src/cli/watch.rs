@@ -10,10 +10,9 @@ use walkdir::WalkDir;
 
 use super::arguments::SuiteArguments;
 use super::console::{Context, Ending};
-use crate::fault::{Fault, Result};
-use crate::outcome::Exit;
-use crate::spec::ServerSpec;
+use crate::record::{Exit, Fault, Result};
 use crate::suite;
+use crate::suite::ServerSpec;
 
 const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];

@@ -6,8 +6,8 @@ use indexmap::IndexSet;
 use serde_json::{Map, Value, json};
 
 use super::tasks::Task;
-use crate::catalog::{Catalog, Tool};
-use crate::text;
+use crate::record::{Catalog, Tool};
+use crate::support::text;
 
 pub struct Draft {
     /// The suite keys of one eval.

@@ -6,6 +6,6 @@ mod tasks;
 mod yaml;
 
 pub use evals::{Draft, arrange};
-pub use server::{RecordedServer, record_server};
-pub use tasks::{Task, draft_tasks};
+pub use server::record_server;
+pub use tasks::draft_tasks;
 pub use yaml::{Header, render};

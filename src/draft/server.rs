@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde_json::{Value, json};
 
-use crate::environment::Environment;
-use crate::secrets;
-use crate::spec::ServerSpec;
+use crate::suite::ServerSpec;
+use crate::support::environment::Environment;
+use crate::support::secrets;
 
 pub struct RecordedServer {
     pub value: Value,
@@ -66,7 +66,7 @@ impl Scrubber<'_> {
                 spans.extend(word.match_indices(value).map(|(at, _)| at..at + value.len()));
             }
         }
-        crate::text::replace_spans(word, merged(spans), |secret| self.variable_for(secret))
+        crate::support::text::replace_spans(word, merged(spans), |secret| self.variable_for(secret))
     }
 
     fn variable_for(&mut self, secret: &str) -> String {
@@ -107,7 +107,7 @@ fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::spec::ServerSettings;
+    use crate::suite::ServerSettings;
 
     fn recorded(line: &str) -> String {
         let vars = [("SHOP_TOKEN".into(), "known-secret-value".into())].into();

@@ -4,10 +4,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::catalog::{Catalog, Tool};
-use crate::fault::Result;
 use crate::model::{Message, Model, Reply, Request, closed_object};
-use crate::text;
+use crate::record::{Catalog, Result, Tool};
+use crate::support::text;
 
 /// Few enough for the tasks to fit in one reply.
 const TOOLS_PER_REQUEST: usize = 20;

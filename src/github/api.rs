@@ -7,8 +7,8 @@ use reqwest::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::inputs::input;
-use crate::environment::Environment;
-use crate::{http, text};
+use crate::support::environment::Environment;
+use crate::support::{http, text};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -6,8 +6,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::api::{Api, Failure};
-use crate::environment::Environment;
-use crate::text;
+use crate::record::digest;
+use crate::support::environment::Environment;
 
 /// GitHub refuses a comment of more than 65,536 characters.
 pub(super) const MAX_BYTES: usize = 65_000;
@@ -18,7 +18,7 @@ const JOB_LOGIN: &str = "github-actions[bot]";
 
 /// The comment's first line. Open pull requests hold it, so it must not change.
 pub(super) fn marker(tag: Option<&str>) -> String {
-    tag.map_or_else(|| "<!-- mcp-evals -->".to_owned(), |tag| format!("<!-- mcp-evals {} -->", text::digest(tag)))
+    tag.map_or_else(|| "<!-- mcp-evals -->".to_owned(), |tag| format!("<!-- mcp-evals {} -->", digest(tag)))
 }
 
 /// `body` starts with `marker`.

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::environment::Environment;
-use crate::fault::{Blame, Fault};
-use crate::files::{self, MEGABYTE};
-use crate::spec::MODEL_KEY_VARIABLES;
+use crate::record::{Blame, Fault};
+use crate::suite::MODEL_KEY_VARIABLES;
+use crate::support::environment::Environment;
+use crate::support::files::{self, MEGABYTE};
 
 /// GitHub caps a payload at 25 MB.
 const MAX_EVENT_BYTES: u64 = 32 * MEGABYTE;

@@ -4,8 +4,8 @@
 
 use std::path::Path;
 
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
+use crate::record::{Fault, Result};
+use crate::support::environment::Environment;
 
 /// What would let a server act as the job: its tokens, and the files through which a step steers later steps.
 pub const WITHHELD: &[&str] = &[

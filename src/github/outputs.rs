@@ -4,9 +4,10 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::outcome::{EvalOutcome, Run, SCORE_NAMES};
-use crate::stats::{Analysis, EvalId};
-use crate::{report, text};
+use crate::compare::Analysis;
+use crate::record::{EvalId, EvalOutcome, Run, SCORE_NAMES, digest};
+use crate::report;
+use crate::support::text;
 
 /// Small enough for a later step to take as a variable on any system.
 const MAX_COMMENTS_BYTES: usize = 30_000;
@@ -36,6 +37,6 @@ fn comments(run: &Run) -> String {
 
 /// A value cannot hold its own digest, so it cannot end early and set another output.
 fn entry(name: &str, value: &str) -> String {
-    let delimiter = text::digest(value);
+    let delimiter = digest(value);
     format!("{name}<<{delimiter}\n{value}\n{delimiter}\n")
 }

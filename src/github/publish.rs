@@ -11,11 +11,12 @@ use super::api::Failure;
 use super::event::{Event, advice};
 use super::inputs::input;
 use super::{comment, outputs};
-use crate::environment::Environment;
-use crate::files::MEGABYTE;
-use crate::outcome::{EvalOutcome, Run, Status};
-use crate::stats::{Analysis, Conclusion};
-use crate::{report, text};
+use crate::compare::{Analysis, Conclusion};
+use crate::record::{EvalOutcome, Run, Status};
+use crate::report;
+use crate::support::environment::Environment;
+use crate::support::files::MEGABYTE;
+use crate::support::text;
 
 /// GitHub drops a larger summary whole.
 const MAX_SUMMARY_BYTES: u64 = MEGABYTE;

@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
-use crate::catalog::Catalog;
-use crate::secrets::Secrets;
-use crate::text;
-use crate::transcript::{self, Entry, MAX_SHOWN_BYTES};
+use crate::record::{Catalog, Entry, MAX_SHOWN_BYTES, transcript};
+use crate::support::secrets::Secrets;
+use crate::support::text;
 
 pub const RUBRIC: &str = include_str!("rubric.txt");
 /// For all results together: about 75,000 tokens, which current models have room for.
@@ -56,7 +55,10 @@ impl Case<'_> {
                             &format!("{} {}", call.tool, text::of_json(&call.arguments)),
                         );
                         let kind = if call.result.is_error { "error" } else { "result" };
-                        section(&format!("{kind} of call {number}"), or_nothing(&call.result.shown(secrets, limit)));
+                        section(
+                            &format!("{kind} of call {number}"),
+                            or_nothing(&crate::support::redact::shown(&call.result, secrets, limit)),
+                        );
                     }
                     _ => {}
                 }
@@ -93,8 +95,9 @@ fn result_limit(mut sizes: Vec<usize>) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::model::{Stop, closed_object};
-use crate::outcome::{Criterion, SCORE_NAMES, Scores, Verdict};
-use crate::text;
+use crate::record::{Criterion, SCORE_NAMES, Scores, Verdict};
+use crate::support::text;
 
 /// Bounds the search in a reply that is mostly braces.
 const MAX_CANDIDATES: usize = 200;
@@ -83,8 +83,9 @@ fn verdict(object: &Value, criteria: &[String]) -> Result<Verdict, String> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

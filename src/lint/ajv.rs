@@ -8,9 +8,9 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::patterns::{Patterns, own_patterns};
-use crate::finding::Finding;
 use crate::mcp::TYPESCRIPT_SDK;
-use crate::text;
+use crate::record::Finding;
+use crate::support::text;
 
 /// Keywords that hold a schema or a list of them.
 const APPLICATORS: [&str; 12] = [

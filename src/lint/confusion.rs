@@ -4,8 +4,7 @@
 
 use std::collections::HashMap;
 
-use crate::catalog::Tool;
-use crate::finding::Finding;
+use crate::record::{Finding, Tool};
 
 /// The first of each group stands for the others.
 const SYNONYMS: [&[&str]; 6] = [
@@ -47,7 +46,7 @@ fn name_key(tool: &Tool) -> Vec<String> {
 fn words(text: &str) -> Vec<String> {
     let plain =
         |word: String| SYNONYMS.iter().find(|group| group.contains(&&*word)).map_or(word, |group| group[0].into());
-    let parted = crate::text::split_camel_case(text).to_lowercase();
+    let parted = crate::support::text::split_camel_case(text).to_lowercase();
     let all = parted.split(|letter: char| !letter.is_alphanumeric());
     all.filter(|word| !word.is_empty() && !FILLERS.contains(word)).map(|word| plain(word.into())).collect()
 }

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use crate::catalog::Catalog;
-use crate::finding::Finding;
-use crate::outcome::ToolSize;
+use crate::record::{Catalog, Finding, ToolSize};
 
 /// A rule of thumb: providers' tokenizers and their ways of showing tools differ.
 const BYTES_PER_TOKEN: usize = 4;

@@ -4,10 +4,9 @@ use std::time::Duration;
 
 use super::patterns::Patterns;
 use super::{confusion, context, schemas};
-use crate::catalog::{Catalog, Tool};
-use crate::finding::Finding;
 use crate::model::portability_findings;
-use crate::text;
+use crate::record::{Catalog, Finding, Tool};
+use crate::support::text;
 
 const SLOW_START: Duration = Duration::from_secs(3);
 

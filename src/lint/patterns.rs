@@ -8,9 +8,8 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
+use crate::record::{Catalog, Fault, Result};
+use crate::support::environment::Environment;
 
 /// Each pattern with the reason why it does not compile, if there is one.
 #[derive(Default)]

@@ -5,11 +5,10 @@ use serde_json::Value;
 
 use super::ajv::Compiler;
 use super::patterns::Patterns;
-use crate::catalog::{Catalog, Tool};
-use crate::finding::Finding;
 use crate::mcp::{SPECIFICATION, TYPESCRIPT_SDK};
-use crate::schema::Validator;
-use crate::text;
+use crate::record::{Catalog, Finding, Tool};
+use crate::support::schema::Validator;
+use crate::support::text;
 
 pub fn findings(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
     // Version 1 of the TypeScript SDK, whose rules these are, does not speak the later protocol.

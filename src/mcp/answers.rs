@@ -10,8 +10,8 @@ use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{RoleClient, Service};
 use serde_json::{Map, Value, json};
 
-use crate::sync::locked;
-use crate::transcript::Entry;
+use crate::record::Entry;
+use crate::support::sync::locked;
 
 /// The code that the specification's sampling page gives for a user's refusal.
 const REFUSED: ErrorCode = ErrorCode(-1);

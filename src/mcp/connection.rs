@@ -14,7 +14,7 @@ use super::link::Link;
 use super::renewal::Renewal;
 use super::retry::Retries;
 use super::setback::Setback;
-use crate::fault::Fault;
+use crate::record::Fault;
 
 /// Progress renews a timeout, up to this many times its length in all.
 const OUTER_BOUND: u32 = 10;

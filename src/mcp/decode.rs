@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Deserializer, Value};
 
-use crate::numbers;
-use crate::text::without_lone_surrogates;
+use crate::support::numbers;
+use crate::support::text::without_lone_surrogates;
 
 /// How many times over a line may be read in search of JSON, which keeps the search linear.
 const EFFORT: usize = 8;
@@ -89,9 +89,10 @@ fn reply_id(text: &str) -> Option<i64> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
     use serde_json::json;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use crate::finding::Finding;
-use crate::sync::locked;
+use crate::record::Finding;
+use crate::support::sync::locked;
 
 pub const SPECIFICATION: &str = "MCP specification";
 pub const TYPESCRIPT_SDK: &str = "MCP TypeScript SDK";

@@ -16,10 +16,8 @@ use super::link::Link;
 use super::renewal::Renewal;
 use super::retry::Retries;
 use super::target::Target;
-use crate::catalog::Catalog;
-use crate::environment::Environment;
-use crate::fault::Result;
-use crate::finding::Finding;
+use crate::record::{Catalog, Finding, Result};
+use crate::support::environment::Environment;
 
 const REQUEST: &str = "the handshake";
 

@@ -18,11 +18,10 @@ use super::findings::{Findings, RUST_SDK, SPECIFICATION, TYPESCRIPT_SDK};
 use super::handshake;
 use super::lines::message_limit;
 use super::setback::Setback;
-use crate::fault::Fault;
-use crate::finding::Finding;
-use crate::secrets::Secrets;
-use crate::sync::locked;
-use crate::text;
+use crate::record::{Fault, Finding};
+use crate::support::secrets::Secrets;
+use crate::support::sync::locked;
+use crate::support::text;
 
 /// Marks an error that carries a `Setback` of ours through rmcp to the request that waits.
 const FAULT_CODE: ErrorCode = ErrorCode(i32::MIN);

@@ -1,6 +1,6 @@
 //! Splitting a stream of bytes into lines of bounded size.
 
-use crate::files::MEGABYTE;
+use crate::support::files::MEGABYTE;
 
 pub const MAX_MESSAGE_BYTES: usize = 64 * MEGABYTE as usize;
 
@@ -49,8 +49,9 @@ impl Lines {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -11,9 +11,8 @@ use super::http::Http;
 use super::inbox::Inbox;
 use super::stdio::Stdio;
 use super::target::{Reach, Target};
-use crate::catalog::Tool;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
+use crate::record::{Fault, Result, Tool};
+use crate::support::environment::Environment;
 
 enum Wire {
     Stdio(Stdio),

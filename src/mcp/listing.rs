@@ -7,9 +7,7 @@ use serde_json::{Value, json};
 
 use super::connection::{Connection, Failure, error_text};
 use super::findings::{Findings, SPECIFICATION, TYPESCRIPT_SDK};
-use crate::catalog::Tool;
-use crate::fault::Result;
-use crate::finding::Finding;
+use crate::record::{Finding, Result, Tool};
 
 const METHOD: &str = "tools/list";
 const MAX_PAGES: usize = 1000;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::transcript::{Image, ToolResult};
+use crate::record::{Image, ToolResult};
 
 /// The formats that model providers take, and how each begins in base64.
 const IMAGE_TYPES: [(&str, &str); 4] =
@@ -170,8 +170,9 @@ fn take(value: &mut Value, field: &str) -> Value {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     fn any_result() -> impl Strategy<Value = Value> {
         let words = "content|contents|messages|type|text|image|resource|resource_link|data|blob|isError|toolResult";

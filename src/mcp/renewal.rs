@@ -8,7 +8,7 @@ use tokio::sync::Mutex;
 
 use super::connection::{Connection, Failure};
 use super::setback::Setback;
-use crate::fault::Fault;
+use crate::record::Fault;
 
 #[derive(Clone, Copy, Default)]
 pub struct SessionState {

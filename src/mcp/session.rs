@@ -17,12 +17,9 @@ use super::listing::list_tools;
 use super::render::Rendering;
 use super::stdio::Stdio;
 use super::target::Target;
-use crate::catalog::{Catalog, Tool};
-use crate::environment::Environment;
-use crate::fault::{Fault, Halt, Result};
-use crate::finding::Finding;
-use crate::sync::locked;
-use crate::transcript::{Entry, ToolResult};
+use crate::record::{Catalog, Entry, Fault, Finding, Halt, Result, Tool, ToolResult};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 /// `npx` and `uvx` may have to download the server first.
 const MIN_START_TIME: Duration = Duration::from_secs(60);

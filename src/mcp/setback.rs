@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fault::Fault;
+use crate::record::Fault;
 
 #[derive(Serialize, Deserialize)]
 pub enum Setback {

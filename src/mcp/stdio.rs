@@ -14,11 +14,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::inbox::Inbox;
 use super::lines::{Line, Lines};
-use super::process::{Ending, Grace, Output, Process, Stage, describe_exit};
 use super::target::Launch;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::finding::Finding;
+use crate::process::{Ending, Grace, Output, Process, Stage, describe_exit};
+use crate::record::{Fault, Finding, Result};
+use crate::support::environment::Environment;
 
 /// After a server's exit, a child of it may keep stdout open. What was written by then is read within this time.
 const LAST_WORDS: Duration = Duration::from_millis(100);

@@ -15,13 +15,11 @@ use super::prices::Tariff;
 use super::retry::{Backoff, Health, MAX_WAIT};
 use super::transport::Transport;
 use super::wire::{Call, Format, Settings, Toolset};
-use crate::catalog::Catalog;
-use crate::fault::{Fault, Result};
-use crate::secrets::Secrets;
-use crate::spec::Api;
-use crate::sync::locked;
-use crate::text;
-use crate::transcript::{self, Usage};
+use crate::record::{Catalog, Fault, Result, Usage, transcript};
+use crate::suite::Api;
+use crate::support::secrets::Secrets;
+use crate::support::sync::locked;
+use crate::support::text;
 
 /// A server that names its workspace in a description has a new list for every trial.
 const MAX_TOOLSETS: usize = 64;

@@ -4,10 +4,10 @@ use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 
 use super::providers::{self, COMPATIBLE, PRESETS, Preset};
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::spec::{Api, ModelSettings};
-use crate::text;
+use crate::record::{Fault, Result};
+use crate::suite::{Api, ModelSettings};
+use crate::support::environment::Environment;
+use crate::support::text;
 
 /// The version that compatible servers know too, and the last that takes `temperature`.
 const ANTHROPIC_VERSION: &str = "2023-06-01";

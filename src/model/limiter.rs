@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use tokio::sync::Notify;
 
-use crate::sync::locked;
+use crate::support::sync::locked;
 
 const GAIN_PER_SUCCESS: f64 = 0.25;
 

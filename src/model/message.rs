@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::catalog::Catalog;
-use crate::transcript::{Image, Usage};
+use crate::record::{Catalog, Image, Usage};
 
 /// Its text is already redacted and cut.
 #[derive(Debug, Clone, Copy)]

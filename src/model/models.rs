@@ -10,11 +10,11 @@ use super::prices::Tariff;
 use super::providers;
 use super::transport::{ObjectCaller, Transport};
 use super::wire::Settings;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::http;
-use crate::spec::{ModelObject, ModelSettings, ModelSpec, Price};
-use crate::sync::locked;
+use crate::record::{Fault, Result};
+use crate::suite::{ModelObject, ModelSettings, ModelSpec, Price};
+use crate::support::environment::Environment;
+use crate::support::http;
+use crate::support::sync::locked;
 
 pub const TIMEOUT_VARIABLE: &str = "MCP_EVALS_MODEL_TIMEOUT";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);

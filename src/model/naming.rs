@@ -62,8 +62,9 @@ fn portable(name: &str) -> Cow<'_, str> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn changes_as_little_as_it_can() {

@@ -2,8 +2,7 @@
 
 use super::naming::{self, ToolNames};
 use super::schema::{self, Flaw};
-use crate::catalog::{Catalog, Tool};
-use crate::finding::Finding;
+use crate::record::{Catalog, Finding, Tool};
 
 /// Chat Completions answers `array_above_max_length` beyond this. Responses states no limit.
 pub const MAX_OPENAI_CHAT_TOOLS: usize = 128;

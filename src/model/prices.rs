@@ -1,7 +1,7 @@
 //! What a call costs. `prices.txt` is written by `npm/scripts/update-prices.mjs`.
 
-use crate::spec::Price;
-use crate::transcript::Usage;
+use crate::record::Usage;
+use crate::suite::Price;
 
 const TABLE: &str = include_str!("prices.txt");
 

@@ -1,6 +1,6 @@
 //! The providers known by name, and what a model's name means.
 
-use crate::spec::{Api, ModelSettings, ModelSpec};
+use crate::suite::{Api, ModelSettings, ModelSpec};
 
 pub const DEFAULT_MODEL: &str = "openai/gpt-6-luna";
 /// The provider of a model that has a `base_url` and names none.
@@ -130,7 +130,7 @@ mod tests {
     use serde_json::{Value, from_value, json};
 
     use super::*;
-    use crate::spec::MODEL_KEY_VARIABLES;
+    use crate::suite::MODEL_KEY_VARIABLES;
 
     fn spec(value: Value) -> ModelSpec {
         from_value(value).unwrap()

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::failure::{Cause, Failure};
-use crate::fault::Fault;
+use crate::record::Fault;
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const MAX_DELAY: Duration = Duration::from_secs(16);

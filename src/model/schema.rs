@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::text;
+use crate::support::text;
 
 type Fields = Map<String, Value>;
 
@@ -173,8 +173,9 @@ fn redirect_references(value: &mut Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn leaves_a_sound_schema_alone() {

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::failure::{Cause, Failure};
 use super::wire::Format;
-use crate::files::MEGABYTE;
-use crate::{http, text};
+use crate::support::files::MEGABYTE;
+use crate::support::{http, text};
 
 const MAX_REPLY_BYTES: u64 = 32 * MEGABYTE;
 

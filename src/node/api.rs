@@ -10,14 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::host::JavaScript;
 use crate::cli::Console;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::outcome::Run;
+use crate::record::{Fault, Result, Run};
 use crate::report;
 use crate::runner::{self, Engine, Grading, Nested, Options, Plan, Scope};
-use crate::secrets::Secrets;
-use crate::spec::ServerSpec;
-use crate::suite::{self, Loaded, Suite};
+use crate::suite::{self, Loaded, ServerSpec, Suite};
+use crate::support::environment::Environment;
+use crate::support::secrets::Secrets;
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -15,10 +15,10 @@ use tokio_util::sync::CancellationToken;
 use super::api;
 use super::host::{Callback, JavaScript};
 use crate::cli::{self, Context, Terminal};
-use crate::environment::Environment;
-use crate::files::{self, MEGABYTE};
-use crate::secrets::Secrets;
-use crate::{mcp, report};
+use crate::report;
+use crate::support::environment::Environment;
+use crate::support::files::{self, MEGABYTE};
+use crate::support::secrets::Secrets;
 
 /// The command's, of which a process runs one.
 static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
@@ -40,7 +40,7 @@ pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::R
     promise(env, async {
         let ending = cli::main(context).await;
         // Here, unlike in the exit hook, a second Ctrl-C is still heard.
-        mcp::end_all().await;
+        crate::process::end_all().await;
         host.flush().await;
         json!(ending)
     })
@@ -69,7 +69,7 @@ pub fn printable(text: String) -> String {
 
 #[napi(catch_unwind)]
 pub fn kill_servers() {
-    mcp::kill_all();
+    crate::process::kill_all();
 }
 
 #[napi(catch_unwind)]

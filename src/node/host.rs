@@ -13,8 +13,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::cli::Console;
-use crate::fault::{Blame, Fault, Result};
 use crate::model::ObjectCaller;
+use crate::record::{Blame, Fault, Result};
 use crate::runner::Host;
 
 /// Weak, so that it never keeps a script alive: the pending call does that for as long as it is needed.

@@ -7,13 +7,10 @@ use std::sync::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::fault::{Fault, Result};
-use crate::files::{self, MEGABYTE};
-use crate::outcome::Verdict;
-use crate::redact::redact_fields;
-use crate::sync::locked;
-use crate::text;
-use crate::transcript::Usage;
+use crate::record::{Fault, Result, Usage, Verdict, digest};
+use crate::support::files::{self, MEGABYTE};
+use crate::support::redact::redact_fields;
+use crate::support::sync::locked;
 
 const VERSION: u64 = 1;
 const MAX_FILE_BYTES: u64 = 256 * MEGABYTE;
@@ -119,7 +116,7 @@ impl Recording {
         let mut slug = words.map(|word| word.to_ascii_lowercase() + "-").collect::<String>();
         slug.truncate(60);
         // The digest keeps apart names that differ only in case or punctuation.
-        let path = folder.join(format!("{slug}{}.json", &text::digest(eval)[..10]));
+        let path = folder.join(format!("{slug}{}.json", &digest(eval)[..10]));
         Self { path, eval: eval.into(), samples: Mutex::default() }
     }
 

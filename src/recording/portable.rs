@@ -1,7 +1,7 @@
 //! Stands placeholders in for paths, the trial's id, marks and `volatile` matches, so that a recording works elsewhere.
 
-use crate::renewed::{DISTINCTIVE_LENGTH, replace_words};
-use crate::secrets::mark;
+use crate::support::secrets::mark;
+use crate::support::varying::{DISTINCTIVE_LENGTH, replace_words};
 
 const VOLATILE: &str = "{{volatile}}";
 
@@ -85,8 +85,9 @@ fn replace_fixed(text: &str, value: &str, placeholder: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn a_short_folder_is_hidden_only_where_it_stands_alone() {

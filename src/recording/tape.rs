@@ -6,16 +6,13 @@ use serde_json::Value;
 
 use super::file::{Call, Input, Judgement, Recording, Sample, SampleId, Step};
 use super::portable::Portable;
-use crate::catalog::Catalog;
-use crate::fault::{Blame, Result};
 use crate::model::{Message, Reply, Request, RequestedCall, Stop};
-use crate::outcome::{Replay, Verdict};
-use crate::redact::Redact;
-use crate::renewed::Renewed;
-use crate::secrets::Secrets;
+use crate::record::{Blame, Catalog, Replay, Result, Usage, Verdict, digest};
 use crate::suite::Variables;
-use crate::transcript::Usage;
-use crate::{numbers, text};
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+use crate::support::varying::VaryingValues;
+use crate::support::{numbers, text};
 
 /// Why the recording has no reply to give.
 #[derive(Debug, Clone)]
@@ -31,7 +28,7 @@ pub struct Tape {
     old: Result<Sample, Mismatch>,
     new: Sample,
     portable: Portable,
-    renewed: Renewed,
+    renewed: VaryingValues,
     /// The input of the model call under way.
     given: Vec<Input>,
     has_live_reply: bool,
@@ -59,7 +56,7 @@ impl Tape {
             None => of_suite(&format!("This eval has no recording of trial {} for {}.", id.trial, id.model)),
         };
         let (new, portable, renewed) =
-            (Sample { id, temperature, ..Sample::default() }, Portable::default(), Renewed::default());
+            (Sample { id, temperature, ..Sample::default() }, Portable::default(), VaryingValues::default());
         Ok(Self {
             recording,
             volatile,
@@ -98,7 +95,8 @@ impl Tape {
         let Ok(old) = &mut self.old else { return };
         // The recording may hold a value that was not known as a secret then.
         old.redact(secrets);
-        self.renewed = Renewed::between(&old.saved, &self.new.saved).with_formerly_hidden(secrets.formerly_hidden());
+        self.renewed =
+            VaryingValues::between(&old.saved, &self.new.saved).with_formerly_hidden(secrets.formerly_hidden());
         self.is_stale = old.tools != self.new.tools;
         if self.renewed.first_difference(&old.system, &self.new.system).is_some() {
             self.old = of_suite("`system` has changed since the recording.");
@@ -113,7 +111,7 @@ impl Tape {
         let mut shown = serde_json::json!([catalog.instructions, shown]);
         numbers::round(&mut shown);
         // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
-        text::digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown.to_string()), &self.volatile))
+        digest(&Portable::default().hide_input(&self.portable.hide_fixed(&shown.to_string()), &self.volatile))
     }
 
     /// The recorded reply to `request`. After a mismatch, pass the live reply to `note_live`.
@@ -244,7 +242,7 @@ fn inputs(message: &Message) -> Vec<(String, String)> {
         Message::Assistant(_) => Vec::new(),
         Message::Results(results) => (results.iter())
             .map(|result| {
-                let images = result.images.iter().map(|image| format!("\n[image {}]", text::digest(&image.base64)));
+                let images = result.images.iter().map(|image| format!("\n[image {}]", digest(&image.base64)));
                 let kind = if result.is_error { "error" } else { "result" };
                 (format!("the {kind} of {}", result.tool), result.text.clone() + &images.collect::<String>())
             })

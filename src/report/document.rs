@@ -1,7 +1,7 @@
 //! What a report says, apart from how it looks. The terminal, Markdown and HTML each render these values, and each
 //! treats all text in them as untrusted.
 
-use crate::outcome::Status;
+use crate::record::Status;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Tone {

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use super::{html, json, junit, markdown};
-use crate::fault::{Fault, Result};
-use crate::files;
-use crate::outcome::Run;
-use crate::stats::Analysis;
+use crate::compare::Analysis;
+use crate::record::{Fault, Result, Run};
+use crate::support::files;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Format {

@@ -5,11 +5,10 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fault::{Fault, Result};
-use crate::files;
-use crate::outcome::{REPORT_VERSION, Run};
-use crate::stats::Analysis;
-use crate::text::excerpt;
+use crate::compare::Analysis;
+use crate::record::{Fault, REPORT_VERSION, Result, Run};
+use crate::support::files;
+use crate::support::text::excerpt;
 
 const MAX_BYTES: u64 = 2048 * files::MEGABYTE;
 

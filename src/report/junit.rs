@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use super::document::{Block, Limit, Line};
 use super::style::Style;
 use super::{safe, terminal, wording};
-use crate::finding::{Finding, Severity};
-use crate::outcome::{Command, EvalOutcome, Exit, Run, SCORE_NAMES, Status};
-use crate::stats::{Analysis, Conclusion};
+use crate::compare::{Analysis, Conclusion};
+use crate::record::{Command, EvalOutcome, Exit, Finding, Run, SCORE_NAMES, Severity, Status};
 
 #[derive(Default)]
 struct Case {
@@ -90,7 +89,8 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
 fn eval_case(run: &Run, eval: &EvalOutcome) -> Case {
     let remarks = wording::remarks(eval).text();
     let fault = eval.telling_trial().and_then(|trial| trial.fault.as_ref());
-    let cause = fault.and_then(|fault| fault.message.lines().next()).map(|line| crate::text::excerpt(line, 240));
+    let cause =
+        fault.and_then(|fault| fault.message.lines().next()).map(|line| crate::support::text::excerpt(line, 240));
     let message = Line::join([remarks.as_str().into(), cause.unwrap_or_default().into()], ": ").text();
     let problem = match eval.status {
         Status::Failed => Some(("failure", message)),

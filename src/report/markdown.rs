@@ -3,8 +3,8 @@
 use super::document::{Block, Document, Limit, Line, Section, Table, Tone, Weight, names_line, present};
 use super::style::Style;
 use super::{safe, wording};
-use crate::outcome::Run;
-use crate::stats::Analysis;
+use crate::compare::Analysis;
+use crate::record::Run;
 
 /// GitHub does not wrap a code block, and a comment has room for about this much.
 const LISTING_WIDTH: usize = 100;

@@ -5,8 +5,8 @@ use std::time::Instant;
 use super::document::{Line, Tone};
 use super::style::Style;
 use super::{layout, units, wording};
-use crate::outcome::{EvalOutcome, Event, Status};
-use crate::text;
+use crate::record::{EvalOutcome, Event, Status};
+use crate::support::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ERASE_LINE: &str = "\r\x1b[2K";

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::style::Style;
 use super::{safe, wording};
-use crate::outcome::Run;
+use crate::record::Run;
 
 pub fn results_block(run: &Run, style: &Style) -> String {
     let mut block = String::from("\nEvaluation Results:\n");

@@ -2,7 +2,7 @@
 
 use super::document::{Block, Line, Tone};
 use super::{layout, safe};
-use crate::environment::Environment;
+use crate::support::environment::Environment;
 
 /// A log is not wrapped, so that a message can be searched for and a command copied.
 const UNWRAPPED: usize = usize::MAX / 2;

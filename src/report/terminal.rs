@@ -3,9 +3,8 @@
 use super::document::{Block, Limit, Line, Section, Tone, Weight};
 use super::style::Style;
 use super::{layout, wording};
-
-use crate::outcome::{Command, EvalOutcome, Run};
-use crate::stats::Analysis;
+use crate::compare::Analysis;
+use crate::record::{Command, EvalOutcome, Run};
 
 const MAX_SCORE_ROWS: usize = 20;
 

@@ -4,10 +4,9 @@ use proptest::prelude::*;
 
 use super::document::{Block, Item, Line, Tone, figures, words};
 use super::*;
-use crate::environment::Environment;
-use crate::fault::Fault;
-use crate::outcome::{Check, EvalOutcome, Event, Run, Status, Trial};
-use crate::stats::analyse;
+use crate::compare::analyse;
+use crate::record::{Check, EvalOutcome, Event, Fault, Run, Status, Trial};
+use crate::support::environment::Environment;
 
 fn hostile() -> impl Strategy<Value = String> {
     let pieces = "::|:|error|#|##\\[|##vso\\[|\\[| |  |\n|\r|\t|\x1b\\[2J|\0|\u{9b}|\u{202e}|\u{200d}|\u{301}|語|\"|\\\\|[a-z]{1,30}";

@@ -18,18 +18,14 @@ use super::stage::Stage;
 use super::voice::Voice;
 use super::workspace::Workspace;
 use crate::agent::{self, Speaker};
-use crate::catalog::Catalog;
 use crate::checks;
-use crate::environment::Environment;
-use crate::fault::{Halt, Result};
 use crate::judge::Case;
 use crate::model::{self, Message, Reply};
-use crate::outcome::{Trial, Verdict};
+use crate::record::{Catalog, Halt, Result, Transcript, Trial, Verdict, digest, transcript};
 use crate::recording::{Recording, SampleId, Tape};
-use crate::spec::{ModelSpec, ServerSpec};
-use crate::suite::{Eval, Variables};
-use crate::text;
-use crate::transcript::{self, Transcript};
+use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
+use crate::support::environment::Environment;
+use crate::support::text;
 
 pub struct Attempt<'a> {
     pub engine: &'a Engine,
@@ -304,7 +300,7 @@ impl<'a> Attempt<'a> {
             );
             criteria.extend(expected.success_criteria.iter().map(|criterion| of_turn(criterion)));
         }
-        let asked = text::digest(&serde_json::json!([expected_results, criteria]).to_string());
+        let asked = digest(&serde_json::json!([expected_results, criteria]).to_string());
         for template in expected_results.iter_mut().chain(&mut criteria) {
             *template = variables.text(template)?;
         }

@@ -1,7 +1,7 @@
 //! Which planted faults apply to an eval, and whether it noticed one.
 
 use super::mutation::Script;
-use crate::outcome::{Mutation, Noticed, ONLY_ERRORS, Status, Trial};
+use crate::record::{Mutation, Noticed, ONLY_ERRORS, Status, Trial};
 use crate::stats;
 use crate::suite::Eval;
 

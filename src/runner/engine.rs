@@ -10,13 +10,11 @@ use super::options::{DEFAULT_TIMEOUT_MS, Host, Options};
 use super::server_lines::{self, ServerLines};
 use super::servers::Servers;
 use crate::checks::Schemas;
-use crate::environment::Environment;
-use crate::fault::{Fault, Halt, Result};
 use crate::model::{self, DEFAULT_MODEL, Model, Models, Reply, Request};
-use crate::spec::{ModelSpec, ServerSpec};
-use crate::suite::{Isolation, Judge, Suite};
-use crate::sync::locked;
-use crate::transcript::Usage;
+use crate::record::{Fault, Halt, Result, Usage};
+use crate::suite::{Isolation, Judge, ModelSpec, ServerSpec, Suite};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 pub struct Engine {
     pub(super) environment: Environment,

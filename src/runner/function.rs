@@ -9,8 +9,7 @@ use super::job::{Job, Performed, Planted};
 use super::returned::Returned;
 use super::scope::{Graded, Scope};
 use crate::checks;
-use crate::fault::{Fault, Halt};
-use crate::outcome::{Check, ONLY_ERRORS, Trial, Verdict};
+use crate::record::{Check, Fault, Halt, ONLY_ERRORS, Trial, Verdict};
 
 /// A function may go this many times `timeout` without a `grade` call, so that one that never settles ends too.
 const IDLE_TIMEOUTS: u32 = 10;

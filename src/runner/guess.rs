@@ -6,9 +6,9 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use tokio::sync::watch;
 
-use crate::catalog::Catalog;
-use crate::spec::ServerSpec;
-use crate::sync::locked;
+use crate::record::Catalog;
+use crate::suite::ServerSpec;
+use crate::support::sync::locked;
 
 /// Outlives a run, for a script that calls `grade` again and again.
 static GUESSES: LazyLock<Mutex<HashMap<(ServerSpec, PathBuf), Guess>>> = LazyLock::new(Mutex::default);

@@ -10,12 +10,11 @@ use super::line::{Place, Ticket};
 use super::mutation::{Script, Understudy};
 use super::servers::LateCrash;
 use super::{audit, function};
-use crate::fault::{Fault, Halt};
-use crate::outcome::{EvalKind, EvalOutcome, Mutant, Mutation, Noticed, Run, Status, Trial};
+use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Mutation, Noticed, Run, Status, Trial, digest};
 use crate::recording::Recording;
-use crate::redact::Redact;
 use crate::suite::Eval;
-use crate::{checks, model, stats, text};
+use crate::support::redact::Redact;
+use crate::{checks, model, stats};
 
 pub struct Job {
     pub index: usize,
@@ -177,7 +176,7 @@ impl Job {
                 _ => EvalKind::Prompt,
             },
             index: self.index,
-            fingerprint: text::digest(&format!("[{},{}]", self.definition, serde_json::json!(prompts))),
+            fingerprint: digest(&format!("[{},{}]", self.definition, serde_json::json!(prompts))),
             model: cast.agent.as_ref().map(model::label),
             judge: cast.judge.as_ref().map(model::label),
             pass_rate: eval.settings.pass_rate.unwrap_or(1.0),

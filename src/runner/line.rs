@@ -96,9 +96,10 @@ impl Place {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use futures::FutureExt;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -27,4 +27,4 @@ pub use nested::Nested;
 pub use options::{DEFAULT_TIMEOUT_MS, Host, Options, Recordings};
 pub use plan::Plan;
 pub use schedule::run;
-pub use scope::{Grading, Scope, ScopeHandle};
+pub use scope::{Grading, Scope};

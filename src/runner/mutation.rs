@@ -4,10 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::catalog::Catalog;
-use crate::outcome::Mutation;
+use crate::record::{Catalog, Mutation, ToolCall, ToolResult};
 use crate::suite::Variables;
-use crate::transcript::{ToolCall, ToolResult};
 
 /// What a passing conversation saw.
 pub struct Script {
@@ -95,8 +93,9 @@ fn changed_text(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -14,11 +14,9 @@ use super::options::{Options, Recordings};
 use super::plan::Plan;
 use super::schedule;
 use super::scope::{Active, Graded, Scope};
-use crate::environment::Environment;
-use crate::fault::{Blame, Fault, Halt, Result};
-use crate::outcome::{EvalOutcome, Run, Status, Trial};
-use crate::spec::ServerSpec;
-use crate::suite::{Eval, Settings, Suite};
+use crate::record::{Blame, EvalOutcome, Fault, Halt, Result, Run, Status, Trial};
+use crate::suite::{Eval, ServerSpec, Settings, Suite};
+use crate::support::environment::Environment;
 
 /// One call of `evaluate` or `runAllEvals`.
 pub struct Nested {

@@ -6,10 +6,9 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::fault::Result;
 use crate::model::ObjectCaller;
-use crate::spec::ServerSpec;
-use crate::suite::{Isolation, Settings, Suite};
+use crate::record::Result;
+use crate::suite::{Isolation, ServerSpec, Settings, Suite};
 
 pub const DEFAULT_TIMEOUT_MS: u32 = 60_000;
 

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::engine::{Cast, Engine};
 use super::job::{Job, no_server};
-use crate::fault::{Fault, Result};
 use crate::mcp::Target;
-use crate::outcome::{Command, Mutation, Run, Shard};
+use crate::model;
+use crate::record::{Command, Fault, Mutation, Result, Run, Shard, digest};
 use crate::recording::Recording;
 use crate::suite::{self, Eval, Judge, Settings};
-use crate::{model, text};
+use crate::support::text;
 
 pub struct Plan {
     pub(super) engine: Arc<Engine>,
@@ -36,7 +36,7 @@ impl Plan {
         run.allows_stale = options.allow_stale;
         if let Some((index, count)) = options.shard {
             let names: Vec<_> = selected.iter().map(|(_, eval)| &eval.name).collect();
-            run.shard = Some(Shard { index, count, selection: text::digest(&serde_json::json!(names).to_string()) });
+            run.shard = Some(Shard { index, count, selection: digest(&serde_json::json!(names).to_string()) });
             // Neighbours stay together, since one often leaves state for the next.
             let bound = |shard: usize| (shard * selected.len()).div_ceil(count);
             let range = bound(index - 1)..bound(index);

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::outcome::{Check, SCORE_NAMES, Scores, Verdict};
-use crate::text;
+use crate::record::{Check, SCORE_NAMES, Scores, Verdict};
+use crate::support::text;
 
 const FLAGS: [&str; 4] = ["pass", "passed", "success", "ok"];
 const REASONS: [&str; 3] = ["reason", "message", "error"];

@@ -7,15 +7,14 @@ use serde_json::{Value, json};
 use super::stage::{Instead, Stage};
 use super::voice::Voice;
 use crate::agent::{self, Agent};
-use crate::catalog::Catalog;
 use crate::checks::{self, Checker, Schemas};
-use crate::environment::Environment;
-use crate::fault::{Blame, Fault, Halt, Result};
-use crate::mcp::{self, Request};
+use crate::mcp::Request;
 use crate::model::Reply;
-use crate::outcome::{Breach, Check, Trial};
+use crate::record::{
+    Blame, Breach, Catalog, Check, Entry, Fault, Halt, Phase, Result, ToolCall, Transcript, Trial, transcript,
+};
 use crate::suite::{Call, Eval, Step, Turn, Variables};
-use crate::transcript::{self, Entry, Phase, ToolCall, Transcript};
+use crate::support::environment::Environment;
 
 pub struct Scene<'a> {
     pub eval: &'a Eval,
@@ -180,7 +179,7 @@ impl Scene<'_> {
             let template = step.run.as_deref().unwrap_or_default();
             let (command, values) = self.variables.shell(template)?;
             let started = std::time::Instant::now();
-            let result = mcp::run_shell(&command, &values, self.environment, self.timeout).await;
+            let result = crate::process::run_shell(&command, &values, self.environment, self.timeout).await;
             let (arguments, duration_ms) =
                 (json!({ "command": self.variables.text(template)? }), transcript::millis(started.elapsed()));
             (ToolCall { tool: "run".into(), arguments, result, duration_ms, rejected: false }, None)

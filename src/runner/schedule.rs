@@ -14,10 +14,9 @@ use super::line::{Line, Ticket};
 use super::plan::Plan;
 use super::server_lines;
 use super::servers::LateCrash;
-use crate::fault::{Fault, Halt};
-use crate::outcome::{EvalOutcome, Event, Run};
-use crate::redact::Redact;
-use crate::{checks, stats, transcript};
+use crate::record::{EvalOutcome, Event, Fault, Halt, Run, transcript};
+use crate::support::redact::Redact;
+use crate::{checks, compare, stats};
 
 /// In the default order one trial has the server, the next may ask its first question, and the rest are being judged.
 const DEFAULT_WIDTH: usize = 8;
@@ -129,7 +128,7 @@ impl Scheduler {
         }
         let mut is_announced = false;
         loop {
-            let wanted = stats::extra_trials_wanted(run, baseline);
+            let wanted = compare::extra_trials_wanted(run, baseline);
             if wanted.is_empty() || self.engine.options.interrupt.is_cancelled() {
                 return;
             }

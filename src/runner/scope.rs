@@ -13,14 +13,11 @@ use super::engine::{Cast, Engine};
 use super::job::{Job, Planted, no_server};
 use super::line::Place;
 use super::mutation::Understudy;
-use crate::environment::Environment;
-use crate::fault::{Fault, Halt, Result};
 use crate::mcp::Target;
-use crate::outcome::{Breach, Run};
-use crate::spec::{ModelSpec, ServerSpec};
-use crate::suite::{Eval, Settings};
-use crate::sync::locked;
-use crate::transcript;
+use crate::record::{Breach, Fault, Halt, Result, Run, transcript};
+use crate::suite::{Eval, ModelSpec, ServerSpec, Settings};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 static SCOPES: LazyLock<Mutex<HashMap<u64, Arc<Scope>>>> = LazyLock::new(Mutex::default);
 
@@ -154,7 +151,8 @@ impl Scope {
     /// The caller's environment, under the rules of the run around it.
     pub(super) fn guarded(&self, environment: Environment) -> Environment {
         let outer = &self.engine.environment;
-        Environment { withheld: outer.withheld.clone(), ..environment }.guarded_by(outer.secrets.clone())
+        Environment { withheld: outer.withheld.clone(), trace: outer.trace.clone(), ..environment }
+            .guarded_by(outer.secrets.clone())
     }
 
     /// The `--model` value that holds here.

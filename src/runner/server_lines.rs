@@ -5,9 +5,9 @@ use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::line::Line;
-use crate::environment::Environment;
-use crate::spec::ServerSpec;
-use crate::sync::locked;
+use crate::suite::ServerSpec;
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 const SOURCE_ENDINGS: [&str; 11] = ["ts", "js", "mts", "mjs", "cts", "cjs", "tsx", "jsx", "py", "jar", "sh"];
 

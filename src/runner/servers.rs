@@ -10,16 +10,14 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
-use crate::catalog::Catalog;
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::finding::Finding;
 use crate::mcp::{Session, Target};
 use crate::model;
-use crate::redact::Redact;
-use crate::secrets::Secrets;
-use crate::spec::ServerSpec;
-use crate::sync::locked;
+use crate::record::{Catalog, Fault, Finding, Result};
+use crate::suite::ServerSpec;
+use crate::support::environment::Environment;
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+use crate::support::sync::locked;
 
 /// Filled if a shared server is found dead after the trial that last used it has ended.
 pub type LateCrash = Arc<OnceLock<Fault>>;

@@ -9,15 +9,12 @@ use super::engine::Engine;
 use super::mutation::Understudy;
 use super::servers::{LateCrash, Lease};
 use crate::agent::Tools;
-use crate::catalog::Catalog;
-use crate::environment::Environment;
-use crate::fault::{Fault, Halt, Result};
 use crate::mcp::{Request, Target};
-use crate::spec::ServerSpec;
-use crate::suite::{Isolation, Variables};
-use crate::sync::locked;
-use crate::text;
-use crate::transcript::{Entry, ToolResult};
+use crate::record::{Catalog, Entry, Fault, Halt, Result, ToolResult};
+use crate::suite::{Isolation, ServerSpec, Variables};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
+use crate::support::text;
 
 const RUNS_TWICE: &str = "\nIf it cannot run twice at once, remove `concurrency` or add `isolation: shared`.";
 

@@ -2,15 +2,13 @@
 
 use super::engine::{Cast, Engine};
 use crate::agent::Speaker;
-use crate::environment::Environment;
-use crate::fault::{Blame, Fault, Halt};
 use crate::judge::{self, Case};
 use crate::model::{self, Message, Reply, Request};
-use crate::outcome::Verdict;
+use crate::record::{Blame, Fault, Halt, Usage, Verdict};
 use crate::recording::{Mismatch, Tape};
-use crate::spec::ModelSpec;
-use crate::text;
-use crate::transcript::Usage;
+use crate::suite::ModelSpec;
+use crate::support::environment::Environment;
+use crate::support::text;
 
 pub struct Voice<'a> {
     pub engine: &'a Engine,

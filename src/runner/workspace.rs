@@ -8,8 +8,8 @@ use std::sync::Mutex;
 
 use tempfile::TempDir;
 
-use crate::fault::{Fault, Result};
-use crate::sync::locked;
+use crate::record::{Fault, Result};
+use crate::support::sync::locked;
 
 /// Dropping it removes the copy.
 pub struct Workspace {

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::math::Rate;
-use super::pairing::EvalId;
-use crate::outcome::{Mutant, Mutation, Noticed, Run, Trial};
+use crate::record::{EvalId, Mutant, Mutation, Noticed, Run, Trial};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AuditTotals {
@@ -41,7 +40,7 @@ pub struct MutationTotals {
 }
 
 impl AuditTotals {
-    pub(super) fn of(run: &Run) -> Self {
+    pub fn of(run: &Run) -> Self {
         let id = |eval| EvalId::of(eval, run.compares_models());
         let mutants = || run.evals.iter().flat_map(|eval| &eval.mutants);
         let by_mutation = Mutation::ALL.map(|mutation| {

@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use super::math::{self, EPSILON, Rate};
-use crate::outcome::{EvalOutcome, Replay, Scores, Status, Trial};
-use crate::transcript::Usage;
+use crate::record::{EvalOutcome, Replay, Scores, Status, Trial, Usage};
 
 /// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out. And
 /// `pass_rate` allows for a model's chance, so it forgives no breach.

@@ -148,3 +148,9 @@ impl Distribution {
         included.map(|(_, chance)| chance).sum::<f64>().clamp(NEGLIGIBLE, 1.0)
     }
 }
+
+#[cfg(test)]
+#[track_caller]
+pub fn assert_close(actual: f64, expected: f64) {
+    assert!((actual - expected).abs() < 1e-9, "{actual} is not {expected}");
+}

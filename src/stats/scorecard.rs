@@ -5,9 +5,8 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::baseline::is_partial;
 use super::math;
-use crate::outcome::{CallFacts, Run, Status};
+use crate::record::{CallFacts, Run, Status};
 
 /// Calls by agents and by `call` evals. A suite's own steps and an audit's planted faults are left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -58,7 +57,7 @@ struct Tally<'a> {
 }
 
 impl Scorecard {
-    pub(super) fn of(run: &Run) -> Self {
+    pub fn of(run: &Run) -> Self {
         if run.evals.is_empty() {
             return Self::default();
         }
@@ -77,7 +76,7 @@ impl Scorecard {
         Self {
             tools,
             unreached: unreached.map(|&tool| tool.to_owned()).collect(),
-            partial: is_partial(run) || cut_short,
+            partial: run.is_partial() || cut_short,
         }
     }
 }

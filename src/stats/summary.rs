@@ -5,8 +5,7 @@ use serde::Serialize;
 
 use super::eval::{EvalStats, Measured};
 use super::math::{self, Rate};
-use crate::outcome::{Replay, Scores, Status};
-use crate::transcript::Usage;
+use crate::record::{Replay, Scores, Status, Usage};
 
 /// Outcomes by status.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -68,7 +67,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    pub(super) fn of(all: &[Measured]) -> Self {
+    pub fn of(all: &[Measured]) -> Self {
         let stats = || all.iter().map(|one| one.stats);
         let telling = || all.iter().filter(|one| !one.stats.is_stale());
         let count = |status| all.iter().filter(|one| one.eval.status == status).count();
@@ -103,7 +102,7 @@ impl Summary {
 }
 
 /// One mean for each name: the same eval under several models is not several pieces of evidence.
-pub(super) fn by_eval<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<f64> {
+pub fn by_eval<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<f64> {
     let mut groups = IndexMap::<&str, Vec<f64>>::new();
     values.for_each(|(name, value)| groups.entry(name).or_default().push(value));
     groups.into_values().filter_map(math::mean).collect()

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::tree::{Field, Kind, Node, Problem};
-use crate::text;
+use crate::support::text;
 
 /// Words that people write for one of our keys.
 const SYNONYMS: [(&str, &str); 7] = [

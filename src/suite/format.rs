@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::numbers;
-use crate::spec::{ModelSpec, Price, ServerSpec};
+use super::spec::{ModelSpec, Price, ServerSpec};
+use crate::record::number;
 
 pub const DEFAULT_MAX_STEPS: u32 = 10;
 pub const MAX_STEPS: u32 = 1000;
@@ -125,7 +125,7 @@ pub struct Settings {
     pub trials: Option<u32>,
     /// The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it.
     #[schemars(range(min = 0, max = 1))]
-    #[serde(default, deserialize_with = "numbers::optional_float")]
+    #[serde(default, deserialize_with = "number::optional_float")]
     pub pass_rate: Option<f64>,
     /// The pass mark for the lowest of the five scores, or for each by name.
     pub min_score: Option<MinScore>,
@@ -157,7 +157,7 @@ pub enum MinScore {
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Mark(
-    #[serde(deserialize_with = "numbers::float")]
+    #[serde(deserialize_with = "number::float")]
     #[schemars(range(min = 1, max = 5))]
     pub f64,
 );
@@ -379,7 +379,7 @@ pub struct Limits {
     pub tokens: Option<u32>,
     /// The most time in the agent's model and tool calls.
     #[schemars(range(min = 0))]
-    #[serde(default, deserialize_with = "numbers::optional_float")]
+    #[serde(default, deserialize_with = "number::optional_float")]
     pub seconds: Option<f64>,
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::text;
+use crate::support::text;
 
 const HOLD_SCHEMAS: &[&str] = &[
     "additionalItems",

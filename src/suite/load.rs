@@ -12,8 +12,8 @@ use super::conform::Conformer;
 use super::format::{Eval, Suite};
 use super::tree::{Kind, Node, Problem};
 use super::validate;
-use crate::fault::{Fault, Result};
-use crate::files::{self, MEGABYTE};
+use crate::record::{Fault, Result};
+use crate::support::files::{self, MEGABYTE};
 
 const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
 const MAX_WARNINGS: usize = 20;
@@ -120,8 +120,9 @@ fn fault(shown: &str, problem: &Problem) -> Fault {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     #[test]
     fn the_shipped_schema_is_current() {

@@ -6,10 +6,12 @@ mod keywords;
 mod load;
 mod mistake;
 mod references;
+mod spec;
 mod template;
 mod tree;
 mod validate;
 
 pub use format::*;
-pub use load::{Loaded, from_file, from_object, part, schema};
+pub use load::{Loaded, from_file, from_object, part};
+pub use spec::*;
 pub use template::{Variables, placeholder_names, without_escapes};

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::format::{Common, Eval, Expectations, Step, TextCheck, argument_regex};
 use super::mistake::Mistake;
 use super::template::placeholders;
-use crate::text;
+use crate::support::text;
 
 /// Walks an eval in the order in which it runs. `at` is the eval's own path in the suite.
 pub fn check(common: &Common, eval: &Eval, at: &str) -> Result<(), Mistake> {

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::format::argument_regex;
-use crate::fault::{Fault, Result};
-use crate::text;
-use crate::transcript::ToolResult;
+use crate::record::{Fault, Result, ToolResult};
+use crate::support::text;
 
 #[derive(Debug, Clone, Default)]
 pub struct Variables(BTreeMap<String, Value>);
@@ -203,9 +202,10 @@ fn open_quote(command: &str) -> Option<char> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
     use serde_json::json;
+
+    use super::*;
 
     #[test]
     fn fills_only_what_it_knows_and_keeps_types() {

@@ -6,7 +6,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use crate::numbers;
+use crate::support::numbers;
 
 pub const MAX_DEPTH: usize = 64;
 const MAX_ALIASES: usize = 200_000;

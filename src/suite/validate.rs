@@ -6,7 +6,7 @@ use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, Te
 use super::mistake::Mistake;
 use super::template::{is_name, without_placeholders};
 use super::{keywords, references};
-use crate::schema;
+use crate::support::schema;
 
 const MAX_EVALS: usize = 100_000;
 

@@ -5,12 +5,12 @@ use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use super::observe::{Cue, OddExit, close_and_observe};
-use crate::environment::Environment;
-use crate::finding::Finding;
 use crate::mcp::handshake;
 use crate::mcp::listing::list_tools;
 use crate::mcp::target::Target;
-use crate::sync::locked;
+use crate::record::Finding;
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 /// Sessions share nothing else in which to keep this. It only saves starts: any other exit is tried afresh.
 static HABITS: LazyLock<Mutex<HashMap<Target, OddExit>>> = LazyLock::new(Mutex::default);

@@ -7,8 +7,8 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 
 use crate::mcp::connection::Connection;
-use crate::mcp::process::describe_exit;
 use crate::mcp::stdio::Stdio;
+use crate::process::describe_exit;
 
 /// A server may be busy, or ignore pings. Neither is a crash.
 const PING_WAIT: Duration = Duration::from_millis(100);

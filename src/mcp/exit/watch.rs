@@ -7,11 +7,11 @@ use tokio::sync::OnceCell;
 
 use super::habit::{self, Control};
 use super::observe::{Cue, close_and_observe};
-use crate::environment::Environment;
-use crate::fault::Fault;
 use crate::mcp::connection::Connection;
 use crate::mcp::stdio::Stdio;
-use crate::sync::locked;
+use crate::record::Fault;
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 /// Stdin stays open this long after the last reply. Once it has ended, an exit with code 0 looks like obedience.
 const AFTER_LAST_REPLY: Duration = Duration::from_millis(10);

@@ -6,11 +6,10 @@ use std::time::Duration;
 
 use reqwest::header::HeaderValue;
 
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::mcp::run_shell;
-use crate::sync::locked;
-use crate::text;
+use crate::process::run_shell;
+use crate::record::{Fault, Result, digest};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(50);
 
@@ -26,7 +25,7 @@ impl Auth {
     /// Sessions share a token, so that a fresh one for each eval does not log in again.
     pub fn new(command: &str, environment: &Environment) -> Self {
         static TOKENS: Mutex<BTreeMap<String, Token>> = Mutex::new(BTreeMap::new());
-        let key = text::digest(&format!("{:?}", (command, &environment.cwd, &environment.vars)));
+        let key = digest(&format!("{:?}", (command, &environment.cwd, &environment.vars)));
         let token = locked(&TOKENS).entry(key).or_default().clone();
         Self { command: command.into(), environment: environment.clone(), token }
     }

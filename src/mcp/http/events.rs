@@ -6,9 +6,9 @@ use std::time::Duration;
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
 
-use crate::fault::Result;
 use crate::mcp::inbox::oversized;
 use crate::mcp::lines::{Line, Lines, MAX_MESSAGE_BYTES};
+use crate::record::Result;
 
 pub const EVENT_STREAM: &str = "text/event-stream";
 

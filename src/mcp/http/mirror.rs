@@ -6,9 +6,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 
-use crate::catalog::Tool;
-use crate::finding::Finding;
 use crate::mcp::findings::SPECIFICATION;
+use crate::record::{Finding, Tool};
 
 const MARK: &str = "x-mcp-header";
 
@@ -89,8 +88,9 @@ fn encoded(value: &Value) -> Option<HeaderValue> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use serde_json::json;
+
+    use super::*;
 
     fn marks(properties: Value) -> Option<Vec<Mark>> {
         header_marks(&Tool { input_schema: json!({ "properties": properties }), ..Tool::default() }).ok()

@@ -6,9 +6,9 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderName, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use serde_json::Value;
 
-use crate::fault::{Blame, Fault};
 use crate::mcp::setback::Setback;
 use crate::mcp::target::Endpoint;
+use crate::record::{Blame, Fault};
 
 const CREDENTIALS: &str = "Give the suite's `server` a token in `headers`, or an `auth` command that prints one";
 
@@ -18,7 +18,7 @@ pub const LEGACY_SSE: &str = "uses the legacy HTTP+SSE transport, which is depre
 
 pub fn of_error(error: reqwest::Error, label: &str) -> Setback {
     let error = error.without_url();
-    let cause = crate::http::cause(&error);
+    let cause = crate::support::http::cause(&error);
     if error.is_connect() {
         let advice = "Check the URL, and that the server is running.";
         Setback::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))

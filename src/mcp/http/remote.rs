@@ -12,13 +12,13 @@ use tokio::time::{sleep, timeout};
 use super::auth::Auth;
 use super::events::{self, EVENT_STREAM, Events, Position, is_event_stream};
 use super::refusal::{self, Refusal};
-use crate::fault::Fault;
 use crate::mcp::inbox::Inbox;
 use crate::mcp::retry::Retries;
 use crate::mcp::setback::Setback;
 use crate::mcp::target::Endpoint;
-use crate::sync::locked;
-use crate::text;
+use crate::record::Fault;
+use crate::support::sync::locked;
+use crate::support::text;
 
 const SESSION_ID: &str = "mcp-session-id";
 pub const PROTOCOL_VERSION: &str = "mcp-protocol-version";

@@ -16,12 +16,11 @@ use tokio_util::sync::CancellationToken;
 use super::auth::Auth;
 use super::mirror::{Mark, header_marks, mirrored};
 use super::remote::{PROTOCOL_VERSION, Remote};
-use crate::catalog::Tool;
-use crate::environment::Environment;
-use crate::fault::Result;
 use crate::mcp::inbox::{Inbox, cancelled_id};
 use crate::mcp::target::Endpoint;
-use crate::sync::locked;
+use crate::record::{Result, Tool};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
 
 /// A server drops what it sends before its own stream is open; but some send no headers until their first event.
 const STREAM_OPENING: Duration = Duration::from_millis(250);
@@ -37,7 +36,7 @@ pub struct Http {
 
 impl Http {
     pub fn new(endpoint: &Endpoint, label: String, environment: &Environment, inbox: Arc<Inbox>) -> Result<Self> {
-        let client = crate::http::client(environment, endpoint.url.as_str())?;
+        let client = crate::support::http::client(environment, endpoint.url.as_str())?;
         let auth = endpoint.auth_command.as_deref().map(|command| Auth::new(command, environment));
         let remote = Remote { client, endpoint: endpoint.clone(), label, auth, inbox, session_id: Mutex::default() };
         let (requests, marks, ended, closed) = Default::default();

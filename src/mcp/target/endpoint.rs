@@ -4,9 +4,9 @@ use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
 use super::resolve::{expand_values, refuse_unused};
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::spec::ServerSettings;
+use crate::record::{Fault, Result};
+use crate::suite::ServerSettings;
+use crate::support::environment::Environment;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Endpoint {

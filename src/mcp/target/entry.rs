@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::files::{self, MEGABYTE};
-use crate::mcp::process::find_program;
+use crate::process::find_program;
+use crate::record::{Fault, Result};
+use crate::support::environment::Environment;
+use crate::support::files::{self, MEGABYTE};
 
 const NODE_EXTENSIONS: [&str; 8] = ["ts", "js", "mts", "mjs", "cts", "cjs", "tsx", "jsx"];
 const USUAL_ENTRIES: [&str; 7] = ["index", "src/index", "server", "src/server", "server.py", "main.py", "__main__.py"];

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::files::{self, MEGABYTE};
-use crate::spec::ServerSettings;
-use crate::text;
+use crate::record::{Fault, Result};
+use crate::suite::ServerSettings;
+use crate::support::environment::Environment;
+use crate::support::files::{self, MEGABYTE};
+use crate::support::text;
 
 /// A host may keep its history in the same file.
 const MAX_BYTES: u64 = 16 * MEGABYTE;

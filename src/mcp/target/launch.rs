@@ -7,10 +7,10 @@ use std::process::Command;
 
 use super::entry::Entry;
 use super::resolve::{Reach, Target, expand_values, refuse_unused};
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
-use crate::mcp::process::{Grace, find_program, search_path};
-use crate::spec::{MODEL_KEY_VARIABLES, ServerSettings};
+use crate::process::{Grace, find_program, search_path};
+use crate::record::{Fault, Result};
+use crate::suite::{MODEL_KEY_VARIABLES, ServerSettings};
+use crate::support::environment::Environment;
 
 /// On Windows, `python3` is often only a link to the app store.
 const PYTHONS: [&str; 2] = if cfg!(windows) { ["python", "py"] } else { ["python3", "python"] };

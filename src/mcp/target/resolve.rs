@@ -9,11 +9,11 @@ use rmcp::model::ProtocolVersion;
 use super::endpoint::Endpoint;
 use super::launch::Launch;
 use super::{entry, host_config};
-use crate::environment::Environment;
-use crate::fault::{Fault, Result};
 use crate::mcp::handshake::known_version;
-use crate::secrets;
-use crate::spec::{ServerSettings, ServerSpec};
+use crate::record::{Fault, Result};
+use crate::suite::{ServerSettings, ServerSpec};
+use crate::support::environment::Environment;
+use crate::support::secrets;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Reach {

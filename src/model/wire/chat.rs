@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::format::Call;
 use super::parts::{self, SCHEMA_NAME, cache_mark, list, text_part, texts, tokens, with};
 use crate::model::message::{Message, Reply, RequestedCall, Stop};
-use crate::transcript::Usage;
+use crate::record::Usage;
 
 const NATIVE: &str = "chat";
 

@@ -5,13 +5,12 @@ use std::borrow::Cow;
 use serde_json::{Value, json};
 
 use super::{chat, messages, object, responses};
-use crate::catalog::Catalog;
 use crate::model::failure::{Cause, Failure};
 use crate::model::message::{CallResult, Message, Reply, RequestedCall};
 use crate::model::naming::ToolNames;
 use crate::model::schema;
-use crate::spec::Api;
-use crate::transcript::Image;
+use crate::record::{Catalog, Image};
+use crate::suite::Api;
 
 /// Anthropic's limit.
 const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::format::Call;
 use super::parts::{self, cache_mark, text_part, texts, tokens, with};
 use crate::model::message::{CallResult, Message, Reply, RequestedCall};
-use crate::transcript::Usage;
+use crate::record::Usage;
 
 const NATIVE: &str = "messages";
 /// The API requires a limit, and thinking counts against it. Above about 21,000 Anthropic asks for streaming.

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::format::Call;
 use super::parts::{self, SCHEMA_NAME, cache_mark, list, text_part, texts, tokens, with};
 use crate::model::message::{CallResult, Message, Reply, RequestedCall};
-use crate::transcript::{Image, Usage};
+use crate::record::{Image, Usage};
 
 fn native_key(version: u8) -> String {
     format!("ai-sdk-v{version}")

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::format::Call;
 use super::parts::{self, SCHEMA_NAME, list, texts, tokens, with};
 use crate::model::message::{CallResult, Message, Reply, Stop};
-use crate::transcript::Usage;
+use crate::record::Usage;
 
 const NATIVE: &str = "responses";
 

@@ -1,11 +1,12 @@
 //! Charts as inline SVG, since the page's security policy allows no style attribute to size a bar.
 
 use super::blocks::{class, each};
-use crate::outcome::{SCORE_NAMES, Scores};
+use crate::compare::Analysis;
+use crate::record::{SCORE_NAMES, Scores};
 use crate::report::document::Tone;
 use crate::report::units::decimal;
-use crate::stats::{Analysis, Summary};
-use crate::text::count;
+use crate::stats::Summary;
+use crate::support::text::count;
 
 const BAR_HEIGHT: f64 = 44.0;
 

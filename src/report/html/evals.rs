@@ -4,11 +4,12 @@ use std::io::{self, Write};
 
 use super::blocks::{blocks, class, each, line};
 use super::{charts, timeline};
-use crate::outcome::{EvalOutcome, Noticed, Run, Status, Trial};
+use crate::compare::Analysis;
+use crate::record::{EvalOutcome, Noticed, Run, Status, Trial};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::safe::markup;
 use crate::report::wording;
-use crate::stats::{Analysis, EvalStats};
+use crate::stats::EvalStats;
 
 /// The rest start hidden, so that a browser need not lay them out. The script shows this many more at a time.
 const PAGE: usize = 100;

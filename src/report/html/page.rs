@@ -7,11 +7,11 @@ use sha2::{Digest, Sha256};
 
 use super::blocks::{blocks, class, each, line};
 use super::{charts, evals};
-use crate::outcome::Run;
+use crate::compare::Analysis;
+use crate::record::Run;
 use crate::report::document::{Block, Limit, Section, Weight};
 use crate::report::safe::markup;
 use crate::report::wording;
-use crate::stats::Analysis;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");

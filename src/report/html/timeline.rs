@@ -4,12 +4,11 @@ use serde_json::Value;
 
 use super::blocks::{blocks, each, line};
 use super::charts;
-use crate::outcome::{Check, Trial, Verdict};
+use crate::record::{Check, Entry, Image, ToolCall, Transcript, Trial, Verdict};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::safe::markup;
 use crate::report::{units, wording};
-use crate::text::cut;
-use crate::transcript::{Entry, Image, ToolCall, Transcript};
+use crate::support::text::cut;
 
 /// Of any one text. A browser takes seconds to lay out megabytes, and the JSON report has them.
 const MAX_TEXT_BYTES: usize = 64 * 1024;

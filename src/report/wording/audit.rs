@@ -3,7 +3,7 @@
 use super::baseline::labels;
 use super::eval::short_label;
 use super::totals::interval;
-use crate::outcome::{EvalOutcome, Mutation, Noticed, Run};
+use crate::record::{EvalOutcome, Mutation, Noticed, Run};
 use crate::report::document::{Block, Line, Section, Tone, Weight, words};
 use crate::report::units::percent;
 use crate::stats::{AuditTotals, judge_noticed};

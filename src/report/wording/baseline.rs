@@ -4,14 +4,14 @@ use indexmap::IndexMap;
 
 use super::eval::brief;
 use super::outline::moment;
-use crate::outcome::Exit;
+use crate::compare::{
+    Analysis, Cause, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect, Suspicion,
+    Swap, p_value,
+};
+use crate::record::{EvalId, Exit};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
 use crate::report::units;
-use crate::stats::{
-    Analysis, Cause, Conclusion, Direction, EvalId, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect,
-    Suspicion, Swap, p_value,
-};
-use crate::text::count;
+use crate::support::text::count;
 
 pub fn baseline(analysis: &Analysis) -> Option<Section> {
     let comparison = analysis.comparison.as_ref()?;

@@ -1,12 +1,12 @@
 //! One eval in a line, and the evidence for one trial.
 
-use crate::fault::{Blame, Fault};
-use crate::outcome::{Check, EvalOutcome, Replay, SCORE_NAMES, Scores, Status, Trial};
+use crate::record::{
+    Blame, Check, Entry, EvalId, EvalOutcome, Fault, Replay, SCORE_NAMES, Scores, Status, ToolCall, Trial,
+};
 use crate::report::document::{Block, Item, Line, Tone};
 use crate::report::units;
-use crate::stats::{EvalId, EvalStats};
-use crate::text::{cut, excerpt};
-use crate::transcript::{Entry, ToolCall};
+use crate::stats::EvalStats;
+use crate::support::text::{cut, excerpt};
 
 const NAME_CHARS: usize = 200;
 const EXCERPT_CHARS: usize = 240;

@@ -3,11 +3,10 @@
 use indexmap::IndexMap;
 
 use super::eval::brief;
-use crate::finding::{Finding, Severity};
-use crate::outcome::{Command, Run};
+use crate::record::{Command, Finding, Run, Severity};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
 use crate::report::units;
-use crate::text::excerpt;
+use crate::support::text::excerpt;
 
 pub fn findings(run: &Run, severity: Severity) -> Option<Section> {
     let mut groups = IndexMap::<_, Vec<&Finding>>::new();

@@ -2,10 +2,9 @@
 
 use super::eval::brief;
 use super::{audit, baseline, findings, problems, tables, tools, totals};
-use crate::finding::Severity;
-use crate::outcome::Run;
+use crate::compare::Analysis;
+use crate::record::{Run, Severity};
 use crate::report::document::{Document, Line, Tone};
-use crate::stats::Analysis;
 
 pub fn document(run: &Run, analysis: &Analysis) -> Document {
     let (tone, headline) = totals::headline(run, analysis);

@@ -7,10 +7,9 @@ use indexmap::IndexMap;
 use super::eval::{
     culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label, story,
 };
-use crate::fault::Fault;
-use crate::outcome::{EvalOutcome, Replay, Run, Status, Trial};
+use crate::record::{EvalOutcome, Fault, Replay, Run, Status, Trial};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight};
-use crate::text::{count, excerpt};
+use crate::support::text::{count, excerpt};
 
 pub const FAILURES: &str = "Failures";
 const STALE: &str = "Stale: replayed although the server's tools or instructions have changed, so this says nothing \

@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 
 use super::eval::{brief, mean_duration, remarks, score, short_label, tone};
 use super::totals::{interval, price};
-use crate::outcome::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
+use crate::compare::{Analysis, ModelRow, Shift, p_value};
+use crate::record::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
 use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
 use crate::report::units::{self, percent};
-use crate::stats::{Analysis, EvalStats, ModelRow, Rate, Shift, p_value};
-use crate::text::excerpt;
+use crate::stats::{EvalStats, Rate};
+use crate::support::text::excerpt;
 
 /// A list of scores up to this long is the report's main content, and so is not folded away.
 const SHORT_LIST: usize = 20;

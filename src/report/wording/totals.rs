@@ -4,13 +4,12 @@ use indexmap::IndexSet;
 
 use super::eval::{brief, score_line};
 use super::findings::context_tokens;
-use crate::finding::Severity;
-use crate::outcome::{Command, EvalKind, EvalOutcome, Exit, POOR_SCORE, Run, Status};
+use crate::compare::{Analysis, Conclusion, Excuse};
+use crate::record::{Command, EvalKind, EvalOutcome, Exit, POOR_SCORE, Run, Severity, Status, Usage};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::units::{self, grouped, percent};
-use crate::stats::{Analysis, Conclusion, EvalStats, Excuse, Rate};
-use crate::text::count;
-use crate::transcript::Usage;
+use crate::stats::{EvalStats, Rate};
+use crate::support::text::count;
 
 pub const SCORES: &str = "Scores";
 const MAX_NAMED: usize = 4;

@@ -4,14 +4,13 @@
 //! leads outside the workspace, which a server may be tested for refusing.
 
 use std::collections::HashSet;
-use std::fs;
-use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::{fs, io};
 
 use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
-use crate::files::MEGABYTE;
+use crate::support::files::MEGABYTE;
 
 /// Room for a large `node_modules`, but not for a link to a home folder or a disk.
 const MAX_LINKED_FILES: usize = 100_000;
@@ -215,8 +214,9 @@ fn make_link(_destination: &Path, _link: &Path) -> io::Result<()> {
 
 #[cfg(all(test, unix))]
 mod tests {
-    use super::*;
     use proptest::prelude::*;
+
+    use super::*;
 
     const FOLDERS: [&str; 4] = ["fixture", "fixture/sub", "other", "other/sub"];
 

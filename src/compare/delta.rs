@@ -1,0 +1,95 @@
+//! How paired evals moved on each measure.
+
+use serde::Serialize;
+
+use super::pairing::Pair;
+use crate::stats::{by_eval, math};
+
+/// One measure over the evals that have it on both sides.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+pub struct Shift {
+    /// The number of evals.
+    pub pairs: usize,
+    /// The mean over those evals in the baseline; for passes and scores, in its whole history.
+    pub before: f64,
+    /// The mean over the same evals now.
+    pub after: f64,
+    /// How many of them got worse: fewer passes, lower scores, more tokens or more time.
+    pub worse: usize,
+    pub better: usize,
+    /// The exact one-sided p-value of a change for the worse.
+    pub p_worse: f64,
+    /// The same for the better.
+    pub p_better: f64,
+}
+
+/// A measure is none where no eval has it on both sides.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Shifts {
+    /// The share of trials that pass, from 0 to 1.
+    pub passes: Option<Shift>,
+    /// The lowest of the five scores, where the judge is the same.
+    pub scores: Option<Shift>,
+    /// The agent's tokens in a trial. Shown, but no part of a verdict.
+    pub tokens: Option<Shift>,
+    /// A trial's milliseconds. Shown, but no part of a verdict.
+    pub latency: Option<Shift>,
+}
+
+impl Shifts {
+    pub(super) fn of(pairs: &[&Pair]) -> Self {
+        const MORE_IS_BETTER: f64 = 1.0;
+        const LESS_IS_BETTER: f64 = -1.0;
+        Self {
+            passes: shift(pairs, pass_shares, MORE_IS_BETTER),
+            scores: shift(pairs, lowest_scores, MORE_IS_BETTER),
+            tokens: shift(
+                pairs,
+                |pair| pair.before.stats.mean_tokens.zip(pair.after.stats.mean_tokens),
+                LESS_IS_BETTER,
+            ),
+            latency: shift(pairs, durations, LESS_IS_BETTER),
+        }
+    }
+}
+
+/// An eval that is only scored has a pass rate once it has failed on either side.
+fn pass_shares(pair: &Pair) -> Option<(f64, f64)> {
+    let before = pair.history.as_ref()?.total();
+    let now = pair.after.stats.pass_share();
+    if now.is_none() && before.failed == 0 {
+        return None;
+    }
+    Some((before.passes().share(), now.unwrap_or(1.0)))
+}
+
+fn lowest_scores(pair: &Pair) -> Option<(f64, f64)> {
+    pair.history.as_ref()?.total().lowest_score().zip(pair.after.stats.lowest_score)
+}
+
+fn durations(pair: &Pair) -> Option<(f64, f64)> {
+    pair.before.stats.mean_duration_ms.zip(pair.after.stats.mean_duration_ms)
+}
+
+/// `measure` gives a pair's value before and after.
+fn shift(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -> Option<Shift> {
+    let mut rows = Vec::new();
+    for pair in pairs {
+        if let Some((before, after)) = measure(pair) {
+            rows.push((pair.after.eval.name.as_str(), before, after));
+        }
+    }
+    let before = by_eval(rows.iter().map(|&(name, before, _)| (name, before)));
+    let after = by_eval(rows.iter().map(|&(name, _, after)| (name, after)));
+    let gains: Vec<_> = before.iter().zip(&after).map(|(before, after)| sign * (after - before)).collect();
+    let (p_worse, p_better) = math::sign_flip(&gains);
+    Some(Shift {
+        pairs: gains.len(),
+        before: math::mean(before)?,
+        after: math::mean(after)?,
+        worse: gains.iter().filter(|&&gain| gain < -math::EPSILON).count(),
+        better: gains.iter().filter(|&&gain| gain > math::EPSILON).count(),
+        p_worse,
+        p_better,
+    })
+}

@@ -1,0 +1,149 @@
+//! What an unchanged eval did in earlier runs, and how a run joins that.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::record::{Blame, Check, EvalOutcome, History, Status, Tally, Trial};
+use crate::stats::math;
+use crate::stats::math::{EPSILON, Passes};
+
+/// So many of the first runs stay for ever, so that a slow decline is still measured from where it began.
+const FIRST_RUNS: usize = 4;
+const LATEST_RUNS: usize = 4;
+/// After a rise this large and this unlikely, the runs before it no longer say what the eval can do.
+const CLEAR_RISE: f64 = 0.6;
+const RISE_ALPHA: f64 = 0.02;
+
+impl Tally {
+    pub fn of<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Self {
+        let mut tally = Self::default();
+        for trial in trials.into_iter().filter(|trial| trial.has_result()) {
+            tally.trials += 1;
+            if trial.status == Status::Failed {
+                tally.failed += 1;
+                for name in failures(trial) {
+                    *tally.failed_checks.entry(name).or_default() += 1;
+                }
+            }
+            if let Some(verdict) = &trial.verdict {
+                tally.judged += 1;
+                tally.lowest_scores += verdict.scores.lowest();
+            }
+        }
+        tally
+    }
+
+    pub(super) fn sum(all: &[Self]) -> Self {
+        let mut sum = Self::default();
+        for tally in all {
+            sum.trials = sum.trials.saturating_add(tally.trials);
+            sum.failed = sum.failed.saturating_add(tally.failed);
+            sum.judged = sum.judged.saturating_add(tally.judged);
+            sum.lowest_scores += tally.lowest_scores;
+            for (name, failed) in &tally.failed_checks {
+                let so_far = sum.failed_checks.entry(name.clone()).or_default();
+                *so_far = so_far.saturating_add(*failed);
+            }
+        }
+        sum
+    }
+
+    pub(super) fn passes(&self) -> Passes {
+        Passes { passed: self.trials.saturating_sub(self.failed), trials: self.trials }
+    }
+
+    /// Counts only the failures of one of `failed_checks`.
+    pub(super) fn passes_of(&self, check: &str) -> Passes {
+        let failed = self.failed_checks.get(check).copied().unwrap_or(0);
+        Passes { passed: self.trials.saturating_sub(failed), trials: self.trials }
+    }
+
+    pub(super) fn lowest_score(&self) -> Option<f64> {
+        (self.judged > 0).then(|| self.lowest_scores / self.judged as f64)
+    }
+}
+
+/// Each check with a name that is the same in every trial. Several of one key are numbered, as in `output.contains 2`.
+pub(super) fn named_checks(trial: &Trial) -> Vec<(String, &Check)> {
+    let mut counts = HashMap::<&str, usize>::new();
+    let mut named = Vec::new();
+    for check in &trial.checks {
+        let number = counts.entry(&check.name).or_default();
+        *number += 1;
+        named.push((if *number == 1 { check.name.clone() } else { format!("{} {number}", check.name) }, check));
+    }
+    named
+}
+
+fn failures(trial: &Trial) -> BTreeSet<String> {
+    let failed = named_checks(trial).into_iter().filter(|(_, check)| !check.passed);
+    let mut names: BTreeSet<_> = failed.map(|(name, _)| name).collect();
+    match trial.fault.as_ref().map(|fault| fault.blame) {
+        Some(Blame::Server) => names.insert("crash".into()),
+        Some(Blame::Agent) => names.insert("no answer".into()),
+        _ => false,
+    };
+    names
+}
+
+impl History {
+    /// What `eval` holds a later run to. None where it has never had a result that says something of the model.
+    pub(super) fn behind(eval: &EvalOutcome) -> Option<Self> {
+        let stored = eval.history.as_ref().filter(|history| history.is_usable());
+        stored.cloned().or_else(|| Self::starting_with(eval))
+    }
+
+    pub(super) fn starting_with(eval: &EvalOutcome) -> Option<Self> {
+        let tally = Tally::of(&eval.trials);
+        if tally.trials == 0 || eval.is_stale() {
+            return None;
+        }
+        Some(Self { fingerprint: eval.fingerprint.clone(), judge: eval.judge.clone(), runs: vec![tally] })
+    }
+
+    /// A report may have been edited by hand.
+    fn is_usable(&self) -> bool {
+        const MAX_TRIALS: usize = 100_000;
+        (1..=FIRST_RUNS + LATEST_RUNS).contains(&self.runs.len())
+            && self.runs.iter().all(|run| (1..=MAX_TRIALS).contains(&run.trials))
+    }
+
+    pub(super) fn total(&self) -> Tally {
+        Tally::sum(&self.runs)
+    }
+
+    /// Two judges' scores are not on one scale.
+    pub(super) fn forget_scores(&mut self) {
+        for run in &mut self.runs {
+            run.judged = 0;
+            run.lowest_scores = 0.0;
+        }
+    }
+
+    /// Adds a run that the gate let through. A replay repeats an earlier run, so it adds nothing.
+    pub(super) fn add(&mut self, eval: &EvalOutcome) {
+        self.judge = eval.judge.clone();
+        let live = eval.trials.iter().chain(&eval.extra_trials).filter(|trial| trial.replay.is_none());
+        let tally = Tally::of(live);
+        if tally.trials == 0 {
+            return;
+        }
+        self.runs.push(tally);
+        if let Some(start) = self.start_of_rise() {
+            self.runs.drain(..start);
+        }
+        if self.runs.len() > FIRST_RUNS + LATEST_RUNS {
+            self.runs.remove(FIRST_RUNS);
+        }
+    }
+
+    /// The place from which the latest runs are clearly better than all before them.
+    fn start_of_rise(&self) -> Option<usize> {
+        let earliest = self.runs.len().saturating_sub(LATEST_RUNS).max(1);
+        (earliest..self.runs.len()).rev().find(|&start| {
+            let before = Tally::sum(&self.runs[..start]).passes();
+            let since = Tally::sum(&self.runs[start..]).passes();
+            since.share() - before.share() + EPSILON >= CLEAR_RISE
+                && math::chance_of_so_few(before, since) <= RISE_ALPHA
+        })
+    }
+}

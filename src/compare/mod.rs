@@ -1,0 +1,23 @@
+//! A run beside others: its baseline, its shards, or the same evals under another model. This ends in the exit code.
+
+mod analysis;
+mod baseline;
+mod changes;
+mod delta;
+mod divergence;
+mod fall;
+mod gate;
+mod history;
+mod merge;
+mod models;
+mod pairing;
+#[cfg(test)]
+mod tests;
+
+pub use analysis::{Analysis, analyse};
+pub use baseline::{Direction, Figures, Flip, Suspect, Suspicion, Swap};
+pub use changes::ServerChange;
+pub use delta::{Shift, Shifts};
+pub use gate::{Cause, Conclusion, Excuse, carry_history, extra_trials_wanted, p_value};
+pub use merge::merge;
+pub use models::ModelRow;

@@ -1,0 +1,129 @@
+//! Matches each eval with its earlier self, and decides what the two can be compared on.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use crate::record::{EvalKind, EvalOutcome, History, Trial};
+use crate::stats::Measured;
+
+/// Why an eval that is in both runs stays out of the tests. Such an eval gates as it would with no baseline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Exclusion {
+    Edited,
+    Stale,
+    NoResult,
+    JudgeChanged,
+}
+
+impl Exclusion {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Edited => "edited",
+            Self::Stale => "a stale replay",
+            Self::NoResult => "errored or skipped in one of the runs",
+            Self::JudgeChanged => "rests on the judge, which changed",
+        }
+    }
+}
+
+pub struct Pair<'a> {
+    pub before: Measured<'a>,
+    pub after: Measured<'a>,
+    /// Where `after` stands among the evals of its run.
+    pub place: usize,
+    /// What `after` is held to.
+    pub history: Option<History>,
+    pub exclusion: Option<Exclusion>,
+}
+
+impl<'a> Pair<'a> {
+    fn new(before: Measured<'a>, after: Measured<'a>, place: usize, history: Option<History>) -> Self {
+        let mut pair = Self { before, after, place, history, exclusion: None };
+        pair.exclusion = pair.find_exclusion();
+        if pair.judge_changed()
+            && pair.exclusion.is_none()
+            && let Some(history) = &mut pair.history
+        {
+            history.forget_scores();
+        }
+        pair
+    }
+
+    pub fn judge_changed(&self) -> bool {
+        let before = self.history.as_ref().map_or(&self.before.eval.judge, |history| &history.judge);
+        matches!((before, &self.after.eval.judge), (Some(before), Some(after)) if before != after)
+    }
+
+    fn find_exclusion(&self) -> Option<Exclusion> {
+        let rests_on_judge = |side: Measured| {
+            let mut checks = side.eval.trials.iter().flat_map(|trial| &trial.checks);
+            side.stats.pass_rate.is_none() || checks.any(|check| check.by_judge)
+        };
+        let Some(history) = &self.history else {
+            return Some(if self.before.stats.is_stale() { Exclusion::Stale } else { Exclusion::NoResult });
+        };
+        if !self.after.eval.trials.iter().any(Trial::has_result) {
+            Some(Exclusion::NoResult)
+        } else if history.fingerprint != self.after.eval.fingerprint {
+            Some(Exclusion::Edited)
+        } else if self.after.stats.is_stale() {
+            Some(Exclusion::Stale)
+        } else if self.judge_changed() && (rests_on_judge(self.before) || rests_on_judge(self.after)) {
+            Some(Exclusion::JudgeChanged)
+        } else {
+            None
+        }
+    }
+
+    pub fn comparable_history(&self) -> Option<&History> {
+        if self.exclusion.is_some() { None } else { self.history.as_ref() }
+    }
+
+    /// A `call` eval has no model and so no noise to allow for.
+    pub fn is_tested(&self) -> bool {
+        self.after.eval.kind != EvalKind::Call && self.exclusion.is_none()
+    }
+}
+
+/// Pairs a run with its baseline.
+pub fn with_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
+    pairs(before, after, History::behind)
+}
+
+/// Pairs two sets of outcomes on their own trials alone.
+pub fn without_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
+    pairs(before, after, History::starting_with)
+}
+
+/// An eval's earlier self has the same name and model; or, where each side has just one of that name, is that one.
+fn pairs<'a>(
+    before: &[Measured<'a>],
+    after: &[Measured<'a>],
+    history_of: fn(&EvalOutcome) -> Option<History>,
+) -> Vec<Pair<'a>> {
+    let old = by_name(before);
+    let new = by_name(after);
+    let mut pairs = Vec::new();
+    for (place, now) in after.iter().enumerate() {
+        let name = now.eval.name.as_str();
+        let earlier = match old.get(name).map(Vec::as_slice) {
+            None => None,
+            Some([only]) if new[name].len() == 1 => Some(only),
+            Some(namesakes) => namesakes.iter().find(|then| then.eval.model == now.eval.model),
+        };
+        if let Some(then) = earlier {
+            pairs.push(Pair::new(*then, *now, place, history_of(then.eval)));
+        }
+    }
+    pairs
+}
+
+fn by_name<'a>(all: &[Measured<'a>]) -> HashMap<&'a str, Vec<Measured<'a>>> {
+    let mut groups = HashMap::<&str, Vec<_>>::new();
+    for one in all {
+        groups.entry(&one.eval.name).or_default().push(*one);
+    }
+    groups
+}

@@ -1,0 +1,92 @@
+//! Changes in the server, and the calls at which evals departed.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::record::{CallFacts, Catalog, Entry, Tool, ToolCall, ToolResult, Transcript};
+
+fn tool(name: &str, description: &str, input_schema: Value) -> Tool {
+    Tool { name: name.into(), description: description.into(), input_schema, ..Tool::default() }
+}
+
+fn served(words: &str, instructions: &str, tools: Vec<Tool>) -> Run {
+    Run { servers: vec![Arc::new(Catalog::new(instructions.into(), tools))], ..run(words) }
+}
+
+/// Each call is a tool, an argument and a result, as in `get:1:ok`.
+fn make_calls(trial: &mut Trial, calls: &str) {
+    let call = |call: &str| {
+        let parts: Vec<_> = call.split(':').collect();
+        let (arguments, result) =
+            (json!({ "id": parts[1] }), ToolResult { text: parts[2].into(), ..Default::default() });
+        ToolCall { tool: parts[0].into(), arguments, result, duration_ms: 0.0, rejected: false }
+    };
+    let calls: Vec<_> = calls.split_whitespace().map(call).collect();
+    trial.calls = calls.iter().map(|call| CallFacts { tool: call.tool.clone(), ..Default::default() }).collect();
+    trial.transcripts =
+        vec![Transcript { entries: calls.into_iter().map(Entry::Call).collect(), ..Default::default() }];
+}
+
+fn departure(before: &Run, after: &Run) -> String {
+    let departure = compare(before, after).flips.remove(0).departure;
+    departure.map_or_else(String::new, |found| format!("{found}: {} -> {}", found.before, found.after))
+}
+
+#[test]
+fn lists_what_changed_and_ties_it_to_the_evals_that_flipped() {
+    let schema = |kind| json!({ "type": "object", "properties": { "id": { "type": kind } } });
+    let same = tool("same", "", json!({}));
+    let mut before =
+        served("p", "Old.", vec![tool("get", "Gets.", schema("string")), same.clone(), tool("gone", "G", json!({}))]);
+    let after = served("f", "New.", vec![tool("get", "Fetches.", schema("number")), same, tool("new", "N", json!({}))]);
+    make_calls(&mut before.evals[0].trials[0], "same:1:ok get:1:ok");
+    let comparison = compare(&before, &after);
+    let lines: Vec<_> =
+        comparison.changes.iter().map(|one| format!("{one}: {} -> {}", one.before, one.after)).collect();
+    let expected = [
+        "server instructions changed: Old. -> New.",
+        "gone: tool removed: G -> ",
+        "get: description changed: Gets. -> Fetches.",
+        "get: inputSchema changed at properties.id.type: \"string\" -> \"number\"",
+        "new: tool added:  -> N",
+    ];
+    assert_eq!(lines, expected);
+    assert_eq!(comparison.flips[0].changed_tools, ["get"]);
+    assert!(compare(&before, &before).changes.is_empty());
+}
+
+#[test]
+fn a_late_difference_in_a_long_text_shows() {
+    let long = |end| served("p", &format!("{} {end}", "é ".repeat(5000)), Vec::new());
+    let change = compare(&long("always"), &long("never")).changes.remove(0);
+    assert!(change.before.starts_with('…') && change.before.ends_with("always") && change.after.ends_with("never"));
+}
+
+#[test]
+fn finds_the_first_call_that_departed() {
+    for (calls, expected) in [
+        ("find:1:a list:2:b", r#"call 2 differs: get {"id":"2"} -> list {"id":"2"}"#),
+        ("find:1:a", r#"call 2 differs: get {"id":"2"} -> no call"#),
+        ("find:1:a get:3:c", r#"call 2 (get) had other arguments: {"id":"2"} -> {"id":"3"}"#),
+        ("find:1:z list:2:b", "call 1 (find) got another result: a -> z"),
+        ("find:1:a get:2:b", ""),
+    ] {
+        let (mut before, mut after) = (run("p"), run("f"));
+        make_calls(&mut before.evals[0].trials[0], "find:1:a get:2:b");
+        make_calls(&mut after.evals[0].trials[0], calls);
+        assert_eq!(departure(&before, &after), expected);
+    }
+}
+
+#[test]
+fn what_varied_within_the_baseline_is_not_the_departure() {
+    let (mut before, mut after) = (run("pp"), run("pf"));
+    make_calls(&mut before.evals[0].trials[0], "search:1:a get:2:b");
+    make_calls(&mut before.evals[0].trials[1], "find:1:a get:2:b");
+    make_calls(&mut after.evals[0].trials[1], "find:1:a drop:2:b");
+    assert!(departure(&before, &after).starts_with("call 2 differs"));
+    before.evals[0].trials.iter_mut().for_each(|trial| trial.transcripts.clear());
+    assert_eq!(departure(&before, &after), "call 2 differs: get -> drop");
+}

@@ -1,0 +1,82 @@
+//! Tests of the statistics, on made-up runs.
+
+mod causes;
+mod gate;
+mod merging;
+mod simulation;
+mod totals;
+
+use super::baseline::*;
+use super::changes::*;
+use super::divergence::*;
+use super::pairing::Exclusion;
+use super::*;
+use crate::record::{Check, EvalOutcome, Fault, Run, Scores, Status, Trial, Verdict};
+use crate::stats::math::assert_close;
+use crate::stats::status_of;
+
+/// A letter for each trial: passed, failed, errored, crashed, `x` for a forbidden call, `-` for skipped, or a digit for
+/// a score alone.
+fn trials(letters: &str) -> Vec<Trial> {
+    let trial = |letter| match letter {
+        'p' => Trial { status: Status::Passed, ..Trial::default() },
+        'f' => failed("output.contains"),
+        'x' => failed("forbidden_tools"),
+        'e' => Trial { status: Status::Errored, fault: Some(Fault::provider("503")), ..Trial::default() },
+        'c' => Trial { status: Status::Failed, fault: Some(Fault::server("exit code 1")), ..Trial::default() },
+        '-' => Trial::default(),
+        digit => Trial { status: Status::Scored, verdict: judged(f64::from(digit as u8 - b'0')), ..Trial::default() },
+    };
+    letters.chars().map(trial).collect()
+}
+
+fn failed(check: &str) -> Trial {
+    Trial { status: Status::Failed, checks: vec![Check::failed(check, "", "")], ..Trial::default() }
+}
+
+/// Does what the runner does under --baseline. `draw` makes a trial of the eval at a place.
+fn add_extra_trials(run: &mut Run, baseline: &Run, mut draw: impl FnMut(usize) -> Trial) {
+    loop {
+        let wanted = extra_trials_wanted(run, baseline);
+        if wanted.is_empty() {
+            return;
+        }
+        for (place, trials) in wanted {
+            run.evals[place].extra_trials.extend((0..trials).map(|_| draw(place)));
+        }
+    }
+}
+
+fn judged(score: f64) -> Option<Verdict> {
+    Some(Verdict { scores: Scores::from_values([score, 5.0, 5.0, 5.0, 5.0]), ..Verdict::default() })
+}
+
+fn run_of(evals: impl IntoIterator<Item = Vec<Trial>>) -> Run {
+    let eval = |(index, trials): (usize, Vec<Trial>)| EvalOutcome {
+        name: format!("e{index}"),
+        status: status_of(&trials, 1.0),
+        index,
+        model: Some("a/one".into()),
+        judge: Some("a/judge".into()),
+        pass_rate: 1.0,
+        trials,
+        ..EvalOutcome::default()
+    };
+    Run { evals: evals.into_iter().enumerate().map(eval).collect(), ..Run::default() }
+}
+
+/// A word for each eval, named `e0`, `e1` and so on; `pp*3` stands for three.
+fn run(words: &str) -> Run {
+    run_of(words.split(' ').flat_map(|word| {
+        let (letters, times) = word.split_once('*').unwrap_or((word, "1"));
+        vec![trials(letters); times.parse().unwrap()]
+    }))
+}
+
+fn compare(before: &Run, after: &Run) -> Comparison {
+    analyse(after, Some(before)).comparison.unwrap()
+}
+
+fn shown<T: ToString>(items: &[T]) -> Vec<String> {
+    items.iter().map(T::to_string).collect()
+}

@@ -1,0 +1,117 @@
+//! How often the gate blocks a merge, measured on the exit code after the extra trials that it asks for.
+//! docs/statistics.md quotes these figures: `cargo test simulation -- --include-ignored --nocapture` prints them.
+
+use super::*;
+use crate::record::Exit;
+
+const ROUNDS: usize = 1000;
+
+/// Gives an eval's chance of passing from its place.
+type Chances = fn(usize) -> f64;
+
+#[derive(Clone, Copy)]
+struct Suite {
+    evals: usize,
+    trials: usize,
+    /// How many runs came before, each the baseline of the next.
+    history: usize,
+}
+
+const fn suite(evals: usize, trials: usize) -> Suite {
+    Suite { evals, trials, history: 1 }
+}
+
+fn mixed(eval: usize) -> f64 {
+    [1.0, 1.0, 0.95, 0.8, 0.5, 0.1][eval % 6]
+}
+
+/// Each trial also gets a lowest score of 4 or 5 at random, which can only add false alarms.
+fn draw(random: &mut fastrand::Rng, chance: f64) -> Trial {
+    let trial = if random.f64() < chance {
+        Trial { status: Status::Passed, ..Trial::default() }
+    } else {
+        failed("output.contains")
+    };
+    Trial { verdict: judged(f64::from(random.u8(4..=5))), ..trial }
+}
+
+fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, baseline: Option<&Run>) -> Run {
+    let mut run = run_of((0..suite.evals).map(|eval| (0..suite.trials).map(|_| draw(random, chances(eval))).collect()));
+    if let Some(baseline) = baseline {
+        add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval)));
+        carry_history(&mut run, baseline);
+    }
+    run
+}
+
+/// The percentage of rounds that exit 1.
+fn red(label: &str, suite: Suite, before: Chances, after: Chances) -> f64 {
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut red_rounds = 0;
+    let mut extra_trials = 0;
+    for _ in 0..ROUNDS {
+        let mut baseline = gated_run(&mut random, suite, before, None);
+        for _ in 1..suite.history {
+            baseline = gated_run(&mut random, suite, before, Some(&baseline));
+        }
+        let analysis = analyse(&gated_run(&mut random, suite, after, Some(&baseline)), Some(&baseline));
+        red_rounds += usize::from(analysis.exit == Exit::Failed);
+        extra_trials += analysis.summary.extra_trials;
+    }
+    let Suite { evals, trials, history } = suite;
+    let percentage = 100.0 * red_rounds as f64 / ROUNDS as f64;
+    let extra = 100.0 * extra_trials as f64 / (ROUNDS * evals * trials) as f64;
+    println!("| {evals} × {trials} | {label} | {history} | {percentage:.1}% | {extra:.0}% |");
+    percentage
+}
+
+#[test]
+fn an_unchanged_suite_is_rarely_red() {
+    assert!(red("90%, unchanged", suite(30, 5), |_| 0.9, |_| 0.9) <= 3.0);
+    assert!(red("70%, unchanged", suite(30, 5), |_| 0.7, |_| 0.7) <= 5.0);
+    assert!(red("90%, unchanged", suite(10, 1), |_| 0.9, |_| 0.9) <= 3.0);
+}
+
+#[test]
+fn history_quiets_a_very_flaky_suite() {
+    assert!(red("From 10% to 100%, unchanged", Suite { history: 4, ..suite(30, 5) }, mixed, mixed) <= 5.0);
+}
+
+#[test]
+fn a_broken_eval_is_nearly_always_red() {
+    let one_falls: Chances = |eval| if eval == 0 { 0.2 } else { 1.0 };
+    assert!(red("One falls from 100% to 20%", suite(30, 5), |_| 1.0, one_falls) >= 97.0);
+    let one_breaks: Chances = |eval| if eval == 0 { 0.0 } else { 0.9 };
+    assert!(red("One falls from 90% to 0%", suite(30, 5), |_| 0.9, one_breaks) >= 98.0);
+    let five_fall: Chances = |eval| if eval < 5 { 0.2 } else { 1.0 };
+    assert!(red("Five fall from 100% to 20%", suite(10, 5), |_| 1.0, five_fall) >= 100.0);
+    let first_fails: Chances = |eval| if eval == 0 { 0.0 } else { 1.0 };
+    let second_fails: Chances = |eval| if eval == 1 { 0.0 } else { 1.0 };
+    assert!(red("One falls from 100% to 0%", suite(30, 1), |_| 1.0, first_fails) >= 100.0);
+    assert!(red("The same, and another is fixed", suite(30, 1), second_fails, first_fails) >= 100.0);
+}
+
+#[test]
+fn a_small_fall_in_every_eval_is_nearly_always_red() {
+    assert!(red("All fall from 90% to 70%", suite(30, 5), |_| 0.9, |_| 0.7) >= 97.0);
+}
+
+#[test]
+#[ignore = "slow, and only for the figures in the docs"]
+fn history_makes_no_case_worse_by_much() {
+    let long = Suite { history: 8, ..suite(30, 5) };
+    assert!(red("90%, unchanged", long, |_| 0.9, |_| 0.9) <= 3.0);
+    assert!(red("70%, unchanged", Suite { history: 30, ..long }, |_| 0.7, |_| 0.7) <= 5.0);
+    assert!(red("All fall from 90% to 70%", long, |_| 0.9, |_| 0.7) >= 97.0);
+    assert!(red("One falls from 100% to 50%", long, |_| 1.0, |eval| if eval == 0 { 0.5 } else { 1.0 }) >= 70.0);
+}
+
+#[test]
+#[ignore = "slow, and only for the figures in the docs"]
+fn where_the_gate_is_weak() {
+    assert!(red("From 10% to 100%, unchanged", suite(30, 5), mixed, mixed) > 5.0);
+    assert!(red("From 10% to 100%, unchanged", suite(30, 1), mixed, mixed) > 20.0);
+    assert!(red("70%, unchanged", suite(300, 5), |_| 0.7, |_| 0.7) > 10.0);
+    assert!(red("One falls from 100% to 50%", suite(30, 5), |_| 1.0, |eval| if eval == 0 { 0.5 } else { 1.0 }) < 50.0);
+    assert!(red("All fall from 90% to 70%", suite(30, 1), |_| 0.9, |_| 0.7) < 50.0);
+}

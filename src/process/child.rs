@@ -1,0 +1,134 @@
+//! One child process and its group, and the list of all groups that are still running.
+
+use std::io;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::Duration;
+
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::grace::Grace;
+use super::platform::{self, Group};
+use super::shutdown::{Ending, Shutdown, finish_blocking};
+use crate::support::sync::locked;
+
+const BACKGROUND_POLL: Duration = Duration::from_secs(1);
+const STRAY_POLL: Duration = Duration::from_millis(250);
+const THREAD_STACK_BYTES: usize = 128 * 1024;
+
+static RUNNING: Mutex<Vec<Weak<Shutdown>>> = Mutex::new(Vec::new());
+
+pub struct Pipes {
+    pub stdin: ChildStdin,
+    pub stdout: ChildStdout,
+    pub stderr: ChildStderr,
+}
+
+/// Dropping it ends the group in the background, with its full grace.
+pub struct Process(Arc<Shutdown>);
+
+impl Process {
+    pub fn spawn(mut command: Command, grace: Grace) -> io::Result<(Self, Pipes)> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let (mut child, group) = Group::spawn(&mut command, grace)?;
+        let (report_exit, exit) = watch::channel(None);
+        let process = Self(Arc::new(Shutdown::new(group, grace, exit)));
+        {
+            let mut running = locked(&RUNNING);
+            running.retain(|shutdown| shutdown.strong_count() > 0);
+            running.push(Arc::downgrade(&process.0));
+        }
+
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        // Without pidfd, tokio's own `wait` needs SIGCHLD, which Node takes over. A blocked thread needs neither.
+        small_thread().spawn(move || report_exit.send(child.wait().ok()))?;
+        let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
+        let pipes = Pipes {
+            stdin: ChildStdin::from_std(stdin)?,
+            stdout: ChildStdout::from_std(stdout)?,
+            stderr: ChildStderr::from_std(stderr)?,
+        };
+        Ok((process, pipes))
+    }
+
+    pub fn status(&self) -> Option<ExitStatus> {
+        self.0.status()
+    }
+
+    /// Waits for the first process alone. The future does not keep the group alive.
+    pub fn exited(&self) -> impl Future<Output = Option<ExitStatus>> + use<> {
+        self.0.exited()
+    }
+
+    /// Cancelled when whoever holds the process's stdin must close it.
+    pub fn end_of_input(&self) -> CancellationToken {
+        self.0.end_of_input.clone()
+    }
+
+    /// Keeps note of the descendants that leave the group, which could no longer be found after a crash.
+    pub fn follow_strays(&self) {
+        let shutdown = self.0.clone();
+        tokio::spawn(async move {
+            while timeout(STRAY_POLL, shutdown.exited()).await.is_err() {
+                shutdown.adopt_strays();
+            }
+        });
+    }
+
+    /// Returns once the group is gone.
+    pub async fn shut_down(&self) -> Ending {
+        self.0.finish().await
+    }
+
+    /// Leaves what still runs in the group alone until it ends, or the host does.
+    pub fn release(self) {
+        tokio::spawn(async move {
+            while !self.0.is_over() {
+                sleep(BACKGROUND_POLL).await;
+            }
+        });
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if self.0.is_over() {
+            return;
+        }
+        // A thread, since a task would not run if the runtime is what is being dropped.
+        let shutdown = self.0.clone();
+        if small_thread().spawn(move || finish_blocking(vec![&shutdown])).is_err() {
+            finish_blocking(vec![&self.0]);
+        }
+    }
+}
+
+/// Ends every server and background step of this process, each with its full grace.
+pub async fn end_all() {
+    futures::future::join_all(running().iter().map(|shutdown| shutdown.finish())).await;
+}
+
+/// As `end_all`, but it blocks, for the host's exit hook.
+pub fn kill_all() {
+    finish_blocking(running().iter().map(Arc::as_ref).collect());
+    platform::finish();
+}
+
+/// Completes "The server ...".
+pub fn describe_exit(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("exited with code {code}"),
+        None => format!("was killed by {}", status.to_string().replace("signal:", "signal")),
+    }
+}
+
+fn running() -> Vec<Arc<Shutdown>> {
+    locked(&RUNNING).iter().filter_map(Weak::upgrade).collect()
+}
+
+fn small_thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(THREAD_STACK_BYTES)
+}

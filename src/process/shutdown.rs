@@ -1,0 +1,148 @@
+//! The one way in which a process group is ended: the end of its stdin, a wait, SIGTERM, a wait, SIGKILL.
+//!
+//! Several callers may drive one shutdown, with or without an async runtime. Each signal is still sent only once,
+//! since a second SIGTERM makes many servers give up saving.
+
+use std::process::ExitStatus;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::grace::Grace;
+use super::platform::Group;
+use crate::support::sync::locked;
+
+const FIRST_POLL: Duration = Duration::from_millis(1);
+const LONGEST_POLL: Duration = Duration::from_millis(25);
+/// A process that is stuck in the kernel outlasts even SIGKILL.
+const AFTER_KILL: Duration = Duration::from_millis(250);
+
+/// The last thing that was done to end a group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stage {
+    Running,
+    InputEnded,
+    Terminated,
+    Killed,
+}
+
+pub struct Ending {
+    pub stage: Stage,
+    /// How the first process exited, if it did so before any signal of ours.
+    pub own_exit: Option<ExitStatus>,
+}
+
+pub struct Shutdown {
+    state: Mutex<State>,
+    grace: Grace,
+    exit: watch::Receiver<Option<ExitStatus>>,
+    /// Tells whoever holds the process's stdin to close it.
+    pub end_of_input: CancellationToken,
+}
+
+struct State {
+    /// Dropped once it is empty, since its id may then pass to a stranger.
+    group: Option<Group>,
+    stage: Stage,
+    since: Instant,
+    own_exit: Option<ExitStatus>,
+}
+
+impl Shutdown {
+    pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>) -> Self {
+        let state = State { group: Some(group), stage: Stage::Running, since: Instant::now(), own_exit: None };
+        Self { state: Mutex::new(state), grace, exit, end_of_input: CancellationToken::new() }
+    }
+
+    pub fn status(&self) -> Option<ExitStatus> {
+        *self.exit.borrow()
+    }
+
+    /// Waits for the first process alone.
+    pub fn exited(&self) -> impl Future<Output = Option<ExitStatus>> + use<> {
+        let mut exit = self.exit.clone();
+        async move { *exit.wait_for(Option::is_some).await.ok()? }
+    }
+
+    pub fn adopt_strays(&self) {
+        if let Some(group) = &mut locked(&self.state).group {
+            group.adopt_strays();
+        }
+    }
+
+    /// Whether nothing in the group runs. The first process may be only a launcher, so its exit is not enough.
+    pub fn is_over(&self) -> bool {
+        let status = self.status();
+        let mut state = locked(&self.state);
+        if matches!(state.stage, Stage::Running | Stage::InputEnded) {
+            state.own_exit = status;
+        }
+        if status.is_some() && state.group.as_ref().is_some_and(Group::is_empty) {
+            state.group = None;
+        }
+        state.group.is_none()
+    }
+
+    /// Returns once the group is gone.
+    pub async fn finish(&self) -> Ending {
+        let mut poll = FIRST_POLL;
+        while !self.advance() {
+            if self.status().is_some() {
+                sleep(poll).await;
+                poll = LONGEST_POLL.min(poll * 2);
+            } else if let Ok(None) = timeout(LONGEST_POLL, self.exited()).await {
+                // Someone else has reaped the process, so its exit will never be reported.
+                sleep(LONGEST_POLL).await;
+            }
+        }
+        let state = locked(&self.state);
+        Ending { stage: state.stage, own_exit: state.own_exit }
+    }
+
+    /// Takes the steps that are due, and says whether the shutdown is over.
+    fn advance(&self) -> bool {
+        if self.is_over() {
+            return true;
+        }
+        let mut state = locked(&self.state);
+        let State { group: Some(group), stage, since, .. } = &mut *state else { return true };
+        if *stage == Stage::Running {
+            group.adopt_strays();
+            self.end_of_input.cancel();
+            *stage = Stage::InputEnded;
+            *since = Instant::now();
+        }
+        if *stage == Stage::InputEnded && since.elapsed() >= self.grace.before_terminate {
+            group.adopt_strays();
+            group.terminate();
+            *stage = Stage::Terminated;
+            *since = Instant::now();
+        }
+        if *stage == Stage::Terminated && since.elapsed() >= self.grace.before_kill {
+            group.adopt_strays();
+            group.kill();
+            *stage = Stage::Killed;
+            *since = Instant::now();
+        }
+        if *stage == Stage::Killed && since.elapsed() >= AFTER_KILL {
+            state.group = None;
+        }
+        state.group.is_none()
+    }
+}
+
+/// Ends the groups side by side, for callers that cannot await.
+pub fn finish_blocking(mut shutdowns: Vec<&Shutdown>) {
+    let mut poll = FIRST_POLL;
+    loop {
+        shutdowns.retain(|shutdown| !shutdown.advance());
+        if shutdowns.is_empty() {
+            return;
+        }
+        std::thread::sleep(poll);
+        poll = LONGEST_POLL.min(poll * 2);
+    }
+}

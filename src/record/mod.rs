@@ -1,0 +1,25 @@
+//! The values that all parts share. They are the JSON report: a field with a default may be added, and any other change
+//! needs a new `REPORT_VERSION` and a migration.
+
+mod catalog;
+mod check;
+mod digest;
+mod fault;
+mod finding;
+pub mod number;
+mod outcome;
+mod run;
+pub mod transcript;
+mod trial;
+mod verdict;
+
+pub use catalog::{Catalog, Tool};
+pub use check::{Breach, Check, NO_SUCH_TOOL, ONLY_ERRORS, VALID_RESULT};
+pub use digest::digest;
+pub use fault::{Blame, Fault, Halt, Result};
+pub use finding::{Finding, Severity};
+pub use outcome::{EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally};
+pub use run::{Command, Event, Exit, REPORT_VERSION, Run, Shard, ToolSize};
+pub use transcript::{Entry, Image, MAX_SHOWN_BYTES, Phase, ToolCall, ToolResult, Transcript, Usage};
+pub use trial::{CallFacts, MixUp, Replay, Status, Trial};
+pub use verdict::{Criterion, POOR_SCORE, SCORE_NAMES, Scores, Verdict};

@@ -1,0 +1,212 @@
+//! All the trials of one eval under one model.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::check::Check;
+use super::trial::{Replay, Status, Trial};
+use super::verdict::Scores;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EvalKind {
+    #[default]
+    Prompt,
+    /// A direct call, with no model.
+    Call,
+    /// A `run` function.
+    Function,
+}
+
+/// One eval under one model.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct EvalOutcome {
+    pub name: String,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    pub kind: EvalKind,
+    /// Its place in the suite, from 0.
+    pub index: usize,
+    /// A digest of the eval's definition, which tells an edited eval from its baseline.
+    pub fingerprint: String,
+    /// `provider/name`; null where no model was used.
+    pub model: Option<String>,
+    pub judge: Option<String>,
+    /// The share of trials that must pass.
+    pub pass_rate: f64,
+    /// The suite wrote `pass_rate` down.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_pass_rate: bool,
+    pub trials: Vec<Trial>,
+    /// Made because the eval did clearly worse than its baseline. They are no part of its status or of any rate.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub extra_trials: Vec<Trial>,
+    /// What a later run is held to when this report is its baseline. Without it, that is this run's own trials.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    /// Only in an audit, and only for an eval that passed or was scored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mutants: Vec<Mutant>,
+}
+
+/// The runs of an unchanged eval that the gate let through.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct History {
+    pub fingerprint: String,
+    pub judge: Option<String>,
+    /// Oldest first.
+    pub runs: Vec<Tally>,
+}
+
+/// Some trials that had a result, in figures.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tally {
+    pub trials: usize,
+    pub failed: usize,
+    /// How many trials failed each check.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub failed_checks: BTreeMap<String, usize>,
+    pub judged: usize,
+    /// The sum of each judged trial's lowest score.
+    pub lowest_scores: f64,
+}
+
+impl EvalOutcome {
+    pub fn count(&self, status: Status) -> usize {
+        self.trials.iter().filter(|trial| trial.status == status).count()
+    }
+
+    /// A scored trial counts as a pass beside others that passed or failed, since nothing failed in it.
+    pub fn passes(&self) -> usize {
+        let passed = self.count(Status::Passed);
+        if passed + self.count(Status::Failed) == 0 { 0 } else { passed + self.count(Status::Scored) }
+    }
+
+    pub fn is_stale(&self) -> bool {
+        self.trials.iter().any(|trial| trial.replay == Some(Replay::Stale))
+    }
+
+    pub fn scores(&self) -> Option<Scores> {
+        Scores::mean(self.trials.iter().filter_map(|trial| Some(trial.verdict.as_ref()?.scores)))
+    }
+
+    /// The trial that best explains the eval's status.
+    pub fn telling_trial(&self) -> Option<&Trial> {
+        let with_breach = self.trials.iter().find(|trial| trial.breaches().next().is_some());
+        with_breach.or_else(|| self.trials.iter().find(|trial| trial.status == self.status)).or(self.trials.first())
+    }
+
+    /// What the results block and `runAllEvals` give for this eval. It has `error` unless it passed or was scored.
+    pub fn result(&self) -> Value {
+        let trial = self.telling_trial();
+        if self.status == Status::Skipped {
+            return serde_json::json!({ "error": "Skipped: the run stopped first." });
+        }
+        if let Some(fault) = trial.and_then(|trial| trial.fault.as_ref()) {
+            return serde_json::json!({ "error": fault.message });
+        }
+        let comments = trial.and_then(|trial| trial.verdict.as_ref()).map_or("", |verdict| &verdict.overall_comments);
+        let mut result = match (self.trials.as_slice(), self.scores()) {
+            ([Trial { returned: Some(value), .. }], _) if self.status != Status::Failed && !value.is_null() => {
+                value.clone()
+            }
+            (_, Some(scores)) => scores.eval_result(comments),
+            (_, None) => serde_json::json!({ "status": self.status }),
+        };
+        if self.status == Status::Failed {
+            let failed = trial.into_iter().flat_map(|trial| &trial.checks).filter(|check| !check.passed);
+            result["status"] = self.status.as_str().into();
+            result["error"] = failed.map(Check::describe).collect::<Vec<_>>().join("\n").into();
+        }
+        result
+    }
+
+    /// The audit emptied or changed its results and it noticed neither, nor does a `verify` step test the server's work.
+    pub fn ignores_results(&self) -> bool {
+        let on_results = [Mutation::EmptyResults, Mutation::ChangedValues, Mutation::NoAgent];
+        let relevant = || self.mutants.iter().filter(|mutant| on_results.contains(&mutant.mutation));
+        let missed_a_result =
+            relevant().any(|mutant| mutant.mutation != Mutation::NoAgent && mutant.noticed == Noticed::Missed);
+        let noticed_none = relevant().all(|mutant| matches!(mutant.noticed, Noticed::Missed | Noticed::NotApplicable));
+        missed_a_result && noticed_none && !self.is_hollow()
+    }
+
+    /// The audit planted faults, every run ended, and the eval noticed none.
+    pub fn is_hollow(&self) -> bool {
+        let all = |allowed: &[Noticed]| self.mutants.iter().all(|mutant| allowed.contains(&mutant.noticed));
+        all(&[Noticed::Missed, Noticed::NotApplicable]) && !all(&[Noticed::NotApplicable])
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mutation {
+    NoTools,
+    EmptyResults,
+    ErrorResults,
+    ChangedValues,
+    /// Nothing happens between `setup` and `verify`.
+    NoAgent,
+}
+
+impl Mutation {
+    /// Those that change what the agent is given.
+    pub const OF_TOOLS: [Self; 4] = [Self::NoTools, Self::EmptyResults, Self::ErrorResults, Self::ChangedValues];
+    pub const ALL: [Self; 5] =
+        [Self::NoTools, Self::EmptyResults, Self::ErrorResults, Self::ChangedValues, Self::NoAgent];
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::NoTools => "no tools",
+            Self::EmptyResults => "results emptied",
+            Self::ErrorResults => "results turned to errors",
+            Self::ChangedValues => "values changed",
+            Self::NoAgent => "no agent",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Noticed {
+    ByCheck,
+    ByJudge,
+    ByBoth,
+    Missed,
+    /// The fault would change nothing that this eval saw.
+    NotApplicable,
+    Errored,
+}
+
+/// An eval run again with a planted fault.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mutant {
+    pub mutation: Mutation,
+    pub noticed: Noticed,
+    pub trial: Trial,
+}
+
+/// Names one outcome.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct EvalId {
+    pub name: String,
+    /// Only where the run compares models.
+    pub model: Option<String>,
+}
+
+impl EvalId {
+    pub fn of(eval: &EvalOutcome, with_model: bool) -> Self {
+        Self { name: eval.name.clone(), model: eval.model.clone().filter(|_| with_model) }
+    }
+}
+
+impl std::fmt::Display for EvalId {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.name)?;
+        self.model.iter().try_for_each(|model| write!(out, " ({model})"))
+    }
+}

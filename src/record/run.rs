@@ -1,0 +1,118 @@
+//! A whole run, as the JSON report holds it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::catalog::Catalog;
+use super::fault::Fault;
+use super::finding::Finding;
+use super::outcome::EvalOutcome;
+
+pub const REPORT_VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Success = 0,
+    Failed = 1,
+    Usage = 2,
+    Incomplete = 3,
+    Interrupted = 130,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Command {
+    #[default]
+    Run,
+    Check,
+    Audit,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub count: usize,
+    /// A digest of the evals selected before sharding, equal in all shards of one run.
+    pub selection: String,
+}
+
+/// A tool's estimated share of the model's context.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolSize {
+    pub tool: String,
+    pub tokens: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub version: u32,
+    /// The version of mcp-evals.
+    pub generator: String,
+    pub command: Command,
+    /// The suite's path as it was given; under `check`, the server's.
+    pub subject: String,
+    /// RFC 3339, in UTC.
+    pub started_at: String,
+    pub duration_ms: f64,
+    #[serde(default)]
+    pub interrupted: bool,
+    /// What ended the run early, such as a wrong key or `--max-cost`; under `check`, why the server did not start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Fault>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Shard>,
+    /// `--filter` left evals out, so one that is missing here was not removed.
+    #[serde(default)]
+    pub filtered: bool,
+    /// `--allow-stale` was given. Without it, a stale replay makes the run incomplete.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allows_stale: bool,
+    /// The models that `--model` named; with two or more, each eval has an outcome for each.
+    #[serde(default)]
+    pub models: Vec<String>,
+    /// Each distinct tool list that was seen.
+    pub servers: Vec<Arc<Catalog>>,
+    pub findings: Vec<Finding>,
+    /// Only under `check`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub context: Vec<ToolSize>,
+    /// In suite order, then in the order of `models`.
+    pub evals: Vec<EvalOutcome>,
+}
+
+impl Run {
+    pub fn compares_models(&self) -> bool {
+        self.models.len() > 1
+    }
+
+    /// Some of the suite's evals may be missing from the run.
+    pub fn is_partial(&self) -> bool {
+        self.filtered || self.shard.as_ref().is_some_and(|shard| shard.count > 1) || self.evals.is_empty()
+    }
+
+    pub fn begin(command: Command, subject: impl Into<String>) -> Self {
+        let started_at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
+        let (generator, subject) = (crate::VERSION.to_owned(), subject.into());
+        Self { version: REPORT_VERSION, generator, command, subject, started_at, ..Self::default() }
+    }
+}
+
+/// The one stream from the runner to whatever shows progress.
+#[derive(Debug, Clone, Copy)]
+pub enum Event<'a> {
+    /// `outcomes` counts each eval once for each model.
+    RunStarted {
+        outcomes: usize,
+        compares_models: bool,
+    },
+    EvalStarted {
+        name: &'a str,
+    },
+    EvalFinished(&'a EvalOutcome),
+    /// So many evals did clearly worse than their baseline, and get extra trials.
+    ExtraTrialsStarted {
+        evals: usize,
+    },
+}

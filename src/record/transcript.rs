@@ -1,0 +1,206 @@
+//! The record of one conversation between an agent and a server.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::number;
+
+/// How much of one result a model is shown: about 25,000 tokens.
+pub const MAX_SHOWN_BYTES: usize = 100_000;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// All input tokens, cached ones included.
+    pub input: u64,
+    /// All output tokens, reasoning included.
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Usage {
+    pub fn total(self) -> u64 {
+        self.input.saturating_add(self.output)
+    }
+}
+
+impl std::ops::Add for Usage {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self {
+            input: self.input.saturating_add(other.input),
+            output: self.output.saturating_add(other.output),
+            cache_read: self.cache_read.saturating_add(other.cache_read),
+            cache_write: self.cache_write.saturating_add(other.cache_write),
+        }
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(usages: I) -> Self {
+        usages.fold(Self::default(), std::ops::Add::add)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub mime_type: String,
+    pub base64: String,
+}
+
+impl Image {
+    /// One of the formats that OpenAI and Anthropic both take. None of them can hold a script or fetch anything.
+    pub fn is_common_format(&self) -> bool {
+        ["image/png", "image/jpeg", "image/gif", "image/webp"].contains(&self.mime_type.as_str())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    /// Every block as plain text, uncut. Binary content stands as a short note such as `[image: image/png, 4 KB]`.
+    pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub structured: Option<Value>,
+    #[serde(default)]
+    pub is_error: bool,
+    /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.
+    #[serde(skip)]
+    pub flaw: Option<String>,
+}
+
+impl ToolResult {
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { text: text.into(), is_error: true, ..Self::default() }
+    }
+
+    /// The text as JSON, if it is an object or a list. A bare number or word stays text.
+    pub fn json_text(&self) -> Option<Value> {
+        serde_json::from_str(&self.text).ok().filter(|json: &Value| json.is_object() || json.is_array())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    /// The server's name for the tool. A `call` eval may hold `resources/read` or `prompts/get` here.
+    pub tool: String,
+    /// A string where the model sent something that is not a JSON object.
+    pub arguments: Value,
+    pub result: ToolResult,
+    #[serde(deserialize_with = "number::float")]
+    pub duration_ms: f64,
+    /// The agent's own mistake, an invented tool or broken arguments, so the server never saw the call.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rejected: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Setup,
+    Verify,
+    Cleanup,
+}
+
+impl Phase {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Setup => "setup",
+            Self::Verify => "verify",
+            Self::Cleanup => "cleanup",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Entry {
+    Prompt {
+        text: String,
+    },
+    /// One model call. The tool calls that it asked for follow it.
+    Reply {
+        text: String,
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        reasoning: String,
+        usage: Usage,
+        #[serde(deserialize_with = "number::float")]
+        duration_ms: f64,
+    },
+    /// A call by the agent, or the call of a `call` eval. Reports and the judge number these from 1.
+    Call(ToolCall),
+    /// A step of the suite, which the agent does not see. A shell command has the tool `run`.
+    Step {
+        phase: Phase,
+        call: ToolCall,
+    },
+    /// The server asked for sampling, roots or elicitation.
+    ServerRequest {
+        method: String,
+        params: Value,
+        answer: Value,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Transcript {
+    /// The agent's instructions, the server's own included.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub system: String,
+    pub entries: Vec<Entry>,
+    /// What is expected to differ in another run, by name: the workspace, saved values and `volatile` matches.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub varying: BTreeMap<String, String>,
+}
+
+impl Transcript {
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        calls(&self.entries)
+    }
+}
+
+pub fn calls(entries: &[Entry]) -> impl Iterator<Item = &ToolCall> {
+    entries.iter().filter_map(|entry| match entry {
+        Entry::Call(call) => Some(call),
+        _ => None,
+    })
+}
+
+/// The last thing that the agent said.
+pub fn answer(entries: &[Entry]) -> &str {
+    let mut since_prompt = entries.iter().rev().take_while(|entry| !matches!(entry, Entry::Prompt { .. }));
+    since_prompt
+        .find_map(|entry| match entry {
+            Entry::Reply { text, .. } => Some(text.as_str()),
+            _ => None,
+        })
+        .unwrap_or_default()
+}
+
+pub fn usage(entries: &[Entry]) -> Usage {
+    entries
+        .iter()
+        .map(|entry| match entry {
+            Entry::Reply { usage, .. } => *usage,
+            _ => Usage::default(),
+        })
+        .sum()
+}
+
+/// The time spent in the agent's model and tool calls. Queueing is left out, so that a schedule cannot change it.
+pub fn duration_ms(entries: &[Entry]) -> f64 {
+    entries.iter().fold(0.0, |total, entry| match entry {
+        Entry::Reply { duration_ms, .. } | Entry::Call(ToolCall { duration_ms, .. }) => total + duration_ms,
+        _ => total,
+    })
+}
+
+/// Milliseconds to one decimal place.
+pub fn millis(duration: std::time::Duration) -> f64 {
+    (duration.as_secs_f64() * 1e4).round() / 10.0
+}

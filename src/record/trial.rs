@@ -1,0 +1,121 @@
+//! One run of one eval.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::check::{Breach, Check};
+use super::fault::{Blame, Fault};
+use super::transcript::{Transcript, Usage};
+use super::verdict::Verdict;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    /// Judged, with no pass mark or check to hold it to.
+    Scored,
+    Errored,
+    #[default]
+    Skipped,
+}
+
+impl Status {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Scored => "scored",
+            Self::Errored => "errored",
+            Self::Skipped => "skipped",
+        }
+    }
+}
+
+/// One tool call in brief. The scorecard is made of these, so that it needs no transcript.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallFacts {
+    pub tool: String,
+    pub duration_ms: f64,
+    pub result_bytes: usize,
+    pub is_error: bool,
+    /// How the arguments break the tool's `inputSchema`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bad_arguments: Option<String>,
+    /// How the result breaks the protocol or the tool's `outputSchema`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bad_result: Option<String>,
+}
+
+/// The agent left out an expected tool and called one that was not expected.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MixUp {
+    pub expected: String,
+    pub picked: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Replay {
+    /// Every model reply came from a recording.
+    Replayed,
+    /// Replayed although the tool list has changed, so it says nothing about the model.
+    Stale,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trial {
+    pub status: Status,
+    /// Why it errored; or, in a failed trial, the server's crash, the agent's lack of an answer, or an error that
+    /// followed a failed check.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fault: Option<Fault>,
+    pub checks: Vec<Check>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+    /// What a `run` function returned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub returned: Option<Value>,
+    /// Things to know that are not faults, such as a `cleanup` step that failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    /// The `id` of the server's catalog.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server: Option<String>,
+    /// The agent's model and tool calls, without start-up, queueing and judging.
+    pub duration_ms: f64,
+    pub usage: Usage,
+    pub judge_usage: Usage,
+    /// US dollars for the agent and the judge; null where a price is unknown.
+    pub cost: Option<f64>,
+    pub calls: Vec<CallFacts>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub mix_ups: Vec<MixUp>,
+    /// One, or one for each `grade` call of a `run` function. Dropped from passing trials when no report needs them.
+    pub transcripts: Vec<Transcript>,
+}
+
+impl Trial {
+    /// Something other than the server's or the agent's behaviour kept this trial from a full result.
+    pub fn is_incomplete(&self) -> bool {
+        let outside = |fault: &Fault| !matches!(fault.blame, Blame::Server | Blame::Agent);
+        self.status == Status::Errored || self.fault.as_ref().is_some_and(outside)
+    }
+
+    /// It passed, failed or was scored.
+    pub fn has_result(&self) -> bool {
+        !matches!(self.status, Status::Errored | Status::Skipped)
+    }
+
+    pub fn has_crashed(&self) -> bool {
+        self.status == Status::Failed && self.fault.as_ref().is_some_and(|fault| fault.blame == Blame::Server)
+    }
+
+    pub fn breaches(&self) -> impl Iterator<Item = Breach> {
+        self.has_crashed().then_some(Breach::Crash).into_iter().chain(self.checks.iter().filter_map(Check::breach))
+    }
+}

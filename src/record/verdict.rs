@@ -1,0 +1,71 @@
+//! What the judge says of a conversation.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub const SCORE_NAMES: [&str; 5] = ["accuracy", "completeness", "relevance", "clarity", "reasoning"];
+/// The rubric gives this or less only where the main part of the work is wrong or missing.
+pub const POOR_SCORE: f64 = 2.0;
+
+/// The judge gives whole numbers from 1 to 5; a `run` function may return others.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub struct Scores {
+    pub accuracy: f64,
+    pub completeness: f64,
+    pub relevance: f64,
+    pub clarity: f64,
+    pub reasoning: f64,
+}
+
+impl Scores {
+    pub fn from_values([accuracy, completeness, relevance, clarity, reasoning]: [f64; 5]) -> Self {
+        Self { accuracy, completeness, relevance, clarity, reasoning }
+    }
+
+    /// In the order of `SCORE_NAMES`.
+    pub fn values(self) -> [f64; 5] {
+        [self.accuracy, self.completeness, self.relevance, self.clarity, self.reasoning]
+    }
+
+    pub fn lowest(self) -> f64 {
+        self.values().into_iter().fold(f64::INFINITY, f64::min)
+    }
+
+    pub fn are_poor(self) -> bool {
+        self.lowest() <= POOR_SCORE
+    }
+
+    pub fn mean(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        let all: Vec<_> = all.into_iter().map(Self::values).collect();
+        let mean = |at: usize| all.iter().map(|values| values[at]).sum::<f64>() / all.len() as f64;
+        (!all.is_empty()).then(|| Self::from_values(std::array::from_fn(mean)))
+    }
+
+    /// The `EvalResult` of the JavaScript API, to two decimal places.
+    pub fn eval_result(self, overall_comments: &str) -> Value {
+        let number = |score: f64| match (score * 100.0).round() / 100.0 {
+            whole if whole.fract() == 0.0 => Value::from(whole as i64),
+            fraction => Value::from(fraction),
+        };
+        let scores = SCORE_NAMES.into_iter().zip(self.values().map(number));
+        scores.chain([("overall_comments", overall_comments.into())]).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Criterion {
+    pub criterion: String,
+    pub met: bool,
+    pub reason: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Verdict {
+    pub scores: Scores,
+    pub overall_comments: String,
+    /// What the judge noted before it scored.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub findings: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
+}

@@ -1,0 +1,125 @@
+//! How users name a model and a server. The doc comments here become the editor help of the suite schema.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::record::number;
+
+/// A server that is given as a command or by configuration does not inherit these.
+pub const MODEL_KEY_VARIABLES: &[&str] = &[
+    "OPENAI_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_AUTH_TOKEN",
+    "GEMINI_API_KEY",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "AZURE_API_KEY",
+    "AZURE_OPENAI_API_KEY",
+    "OPENROUTER_API_KEY",
+    "GROQ_API_KEY",
+    "OLLAMA_API_KEY",
+];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ModelSpec {
+    /// `provider/name`. A bare name means OpenAI.
+    Name(String),
+    Settings(ModelSettings),
+    #[schemars(skip)]
+    Object {
+        #[serde(rename = "$model")]
+        object: ModelObject,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ModelSettings {
+    /// openai, anthropic, gemini, azure, openrouter, groq or ollama; any other name needs `base_url`.
+    pub provider: Option<String>,
+    /// The provider's name for the model.
+    pub name: String,
+    /// By default the provider's usual variable, such as OPENAI_API_KEY.
+    pub api_key: Option<String>,
+    pub base_url: Option<String>,
+    /// The wire format, where it is not the provider's usual one.
+    pub api: Option<Api>,
+    /// Sent only when set, since many models refuse it.
+    #[schemars(range(min = 0))]
+    #[serde(default, deserialize_with = "number::optional_float")]
+    pub temperature: Option<f64>,
+    /// The most tokens in one reply.
+    #[schemars(range(min = 1))]
+    pub max_tokens: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    Responses,
+    Messages,
+    Chat,
+}
+
+/// An AI SDK model object, which stays in JavaScript and is called by `id`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ModelObject {
+    pub id: u64,
+    pub specification_version: String,
+    pub provider: String,
+    pub model_id: String,
+}
+
+/// US dollars for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Price {
+    #[schemars(range(min = 0))]
+    pub input: f64,
+    #[schemars(range(min = 0))]
+    pub output: f64,
+    /// By default the input price.
+    #[schemars(range(min = 0))]
+    pub cache_read: Option<f64>,
+    /// By default the input price.
+    #[schemars(range(min = 0))]
+    pub cache_write: Option<f64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ServerSpec {
+    /// A file, a package directory, an http(s) URL or `mcp.json#name`.
+    Locator(String),
+    Settings(Box<ServerSettings>),
+}
+
+/// Takes one of `command`, `path` and `url`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ServerSettings {
+    /// A program that speaks MCP on stdio.
+    pub command: Option<String>,
+    /// A file, a package directory or `mcp.json#name`.
+    pub path: Option<String>,
+    pub args: Vec<String>,
+    /// Added to the server's environment.
+    pub env: BTreeMap<String, String>,
+    pub cwd: Option<String>,
+    /// A Streamable HTTP endpoint.
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    pub auth: Option<Auth>,
+    /// The protocol version to ask for, such as 2026-07-28.
+    pub protocol: Option<String>,
+    /// Milliseconds that the process may take to exit, in place of 2,000 before SIGTERM and 10,000 more before SIGKILL.
+    #[schemars(range(min = 1, max = 86_400_000))]
+    pub shutdown: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Auth {
+    /// A shell command that prints a bearer token. It is run again after a 401.
+    pub command: String,
+}

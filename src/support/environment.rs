@@ -1,0 +1,83 @@
+//! The caller's surroundings. JavaScript passes them in, since a worker thread's `process.env` never reaches Rust.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+
+use crate::record::{Fault, Result};
+use crate::support::secrets::Secrets;
+use crate::support::trace::Trace;
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Environment {
+    pub vars: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    /// The running Node executable.
+    pub node: PathBuf,
+    /// The root of the running mcp-evals package.
+    pub package: PathBuf,
+    /// Node's flags for a JavaScript or TypeScript server, placed before its file.
+    pub loader_args: Vec<String>,
+    /// Variables that no server or step inherits.
+    #[serde(skip)]
+    pub withheld: Vec<String>,
+    #[serde(skip)]
+    pub secrets: Secrets,
+    #[serde(skip)]
+    pub trace: Trace,
+}
+
+impl Environment {
+    /// Makes `secrets` this environment's set, and adds the secrets that its variables hold.
+    pub fn guarded_by(self, secrets: Secrets) -> Self {
+        for (name, value) in &self.vars {
+            secrets.add_variable(name, value);
+        }
+        Self { secrets, ..self }
+    }
+
+    /// Applies a suite's `redact` and `not_secret`.
+    pub fn declare_secrets(&self, redact: &[String], not_secret: &[String]) {
+        self.secrets.declare(redact, not_secret, &self.vars);
+    }
+
+    /// An empty variable counts as unset: that is how a missing secret reaches a CI job.
+    pub fn var(&self, name: &str) -> Option<&str> {
+        self.vars.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// The variables that a child process may see.
+    pub fn inherited(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.vars.iter().filter(|(name, _)| !self.withheld.contains(name))
+    }
+
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.cwd.join(path).components().collect()
+    }
+
+    /// Replaces `${VAR}` and `${VAR:-default}`.
+    pub fn expand(&self, text: &str) -> Result<String> {
+        static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").expect("a fixed pattern")
+        });
+        if !text.contains("${") {
+            return Ok(text.to_owned());
+        }
+        let mut unset = None;
+        let expanded = REFERENCE.replace_all(text, |found: &regex::Captures| {
+            let (name, default) = (&found[1], found.get(2).map(|default| default.as_str()));
+            let value = self.var(name).or(default).or(self.vars.get(name).map(String::as_str));
+            value.map(str::to_owned).unwrap_or_else(|| unset.get_or_insert(name.to_owned()).clone())
+        });
+        match unset {
+            Some(name) => {
+                Err(Fault::suite(format!("${{{name}}} is used, but {name} is not set. Set it, or add it to .env.")))
+            }
+            None => Ok(expanded.into_owned()),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! Reading users' files and replacing ours.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::record::{Fault, Result};
+
+pub const MEGABYTE: u64 = 1024 * 1024;
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+
+/// Reads UTF-8, or what a byte order mark announces.
+pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
+    let shown = path.display();
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes)).map_err(|error| {
+        Fault::suite(match error.kind() {
+            io::ErrorKind::NotFound => format!("{shown} does not exist. Paths start from the working directory."),
+            _ => format!("Cannot read {shown}: {error}."),
+        })
+    })?;
+    if bytes.len() as u64 > max_bytes {
+        return Err(Fault::suite(format!("{shown} is over the limit of {} MB. Split it.", max_bytes / MEGABYTE)));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(Fault::suite(format!("{shown} is not UTF-8 text. Save it as UTF-8."))),
+    }
+}
+
+/// Creates or replaces a file, and its folders, so that a reader never sees half of it. A file keeps its mode, and a
+/// symbolic link stays one: what it leads to is replaced.
+pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let attempt = || {
+        let file = behind_links(path)?;
+        let folder = folder_of(&file);
+        fs::create_dir_all(folder)?;
+        // Made by `File::create_new` so that it gets ordinary permissions, not a temporary file's.
+        let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        // Before any text is written, since the old file may be private.
+        if let Ok(old) = fs::metadata(&file) {
+            copy_access(&old, draft.as_file())?;
+        }
+        let mut writer = BufWriter::new(draft.as_file_mut());
+        write(&mut writer)?;
+        writer.flush()?;
+        drop(writer);
+        draft.persist(&file).map(drop).map_err(|failure| failure.error)
+    };
+    attempt().map_err(|error: io::Error| Fault::suite(format!("Cannot write {}: {error}.", path.display())))
+}
+
+/// Fails where `replace` would, and leaves nothing behind. It makes a file, since permissions alone do not tell of a
+/// read-only disk.
+pub fn probe_writable(path: &Path) -> io::Result<()> {
+    let file = behind_links(path)?;
+    let mut folder = folder_of(&file);
+    while folder.symlink_metadata().is_err() && folder != folder_of(folder) {
+        folder = folder_of(folder);
+    }
+    // The kind alone, since the whole error names the temporary file.
+    tempfile::tempfile_in(folder).map(drop).map_err(|error| error.kind().into())
+}
+
+/// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
+fn behind_links(path: &Path) -> io::Result<PathBuf> {
+    let mut file = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        match file.symlink_metadata() {
+            Ok(found) if found.is_symlink() => file = folder_of(&file).join(fs::read_link(&file)?),
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            _ => return Ok(file),
+        }
+    }
+    Err(io::Error::other("its symbolic links form a loop"))
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn copy_access(old: &fs::Metadata, new: &File) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, as it must in a container that writes into a user's checkout.
+        fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid()))).ok();
+    }
+    // Some mounted disks have one mode for all files, and refuse to set any.
+    if new.metadata()?.permissions() == old.permissions() {
+        return Ok(());
+    }
+    new.set_permissions(old.permissions())
+}

@@ -1,0 +1,128 @@
+//! The HTTP client that providers, servers and GitHub share.
+
+use std::collections::HashMap;
+use std::error::Error;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{LazyLock, Mutex};
+use std::time::Duration;
+
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Url, redirect};
+
+use crate::record::{Fault, Result};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
+
+const MAX_REDIRECTS: usize = 5;
+
+/// All that makes one client differ from another.
+#[derive(PartialEq, Eq, Hash)]
+struct Settings {
+    uses_tls: bool,
+    proxy: Option<String>,
+    no_proxy: String,
+    extra_roots: Option<PathBuf>,
+}
+
+/// A client for requests to the origin of `url`. It follows redirects only within an origin, since any header may
+/// hold a credential.
+pub fn client(environment: &Environment, url: &str) -> Result<Client> {
+    static CLIENTS: LazyLock<Mutex<HashMap<Settings, Client>>> = LazyLock::new(Mutex::default);
+    let url = Url::parse(url).map_err(|error| {
+        environment.secrets.add_address("url", url);
+        Fault::suite(format!("\"{}\" is not a URL: {error}.", environment.secrets.redact(url)))
+    })?;
+    let settings = Settings::new(environment, &url);
+    let mut clients = locked(&CLIENTS);
+    if let Some(client) = clients.get(&settings) {
+        return Ok(client.clone());
+    }
+    let client = settings.build(&environment.node)?;
+    clients.insert(settings, client.clone());
+    Ok(client)
+}
+
+/// The innermost cause, such as "Connection refused". The outer ones only repeat the URL, which may hold a secret.
+pub fn cause(error: &(dyn Error + 'static)) -> String {
+    error.source().map_or_else(|| error.to_string(), cause)
+}
+
+impl Settings {
+    fn new(environment: &Environment, url: &Url) -> Self {
+        let var = |name: &str| environment.var(name).or_else(|| environment.var(&name.to_ascii_uppercase()));
+        let proxy = var(&format!("{}_proxy", url.scheme())).or_else(|| var("all_proxy")).filter(|_| !is_loopback(url));
+        Self {
+            uses_tls: url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:")),
+            proxy: proxy.map(str::to_owned),
+            no_proxy: var("no_proxy").unwrap_or_default().to_owned(),
+            extra_roots: environment.var("NODE_EXTRA_CA_CERTS").map(|path| environment.path(path)),
+        }
+    }
+
+    fn build(&self, node: &Path) -> Result<Client> {
+        let built = if self.uses_tls {
+            // Like Node, which has already warned of it, go on without a file that cannot be read.
+            let pem = self.extra_roots.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+            let extra = Certificate::from_pem_bundle(&pem).unwrap_or_default();
+            match self.builder()?.tls_certs_merge(extra.clone()).build() {
+                // Slim container images have no certificate store, but Node carries its own.
+                Err(error) => match roots_of(node) {
+                    Some(roots) => self.builder()?.tls_certs_only(roots.into_iter().chain(extra)).build(),
+                    None => Err(error),
+                },
+                built => built,
+            }
+        } else {
+            self.builder()?.tls_certs_only([]).build()
+        };
+        built.map_err(|error| {
+            let cause = cause(&error);
+            Fault::suite(format!("Cannot set up HTTPS: {cause}. Name a certificate bundle in NODE_EXTRA_CA_CERTS."))
+        })
+    }
+
+    fn builder(&self) -> Result<ClientBuilder> {
+        let within_origin = redirect::Policy::custom(|attempt| {
+            let stays = attempt.previous().first().is_some_and(|first| first.origin() == attempt.url().origin());
+            if stays && attempt.previous().len() <= MAX_REDIRECTS { attempt.follow() } else { attempt.stop() }
+        });
+        let builder = Client::builder()
+            .user_agent(concat!("mcp-evals/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(Duration::from_secs(30))
+            .redirect(within_origin)
+            .no_proxy();
+        let Some(address) = &self.proxy else { return Ok(builder) };
+        // The address is not shown, since it may hold a password.
+        let proxy = Proxy::all(address).map_err(|_| {
+            Fault::suite("HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is not a URL. Write it as http://host:port.")
+        })?;
+        Ok(builder.proxy(proxy.no_proxy(NoProxy::from_string(&self.no_proxy))))
+    }
+}
+
+fn roots_of(node: &Path) -> Option<Vec<Certificate>> {
+    let printed = std::process::Command::new(node).args(["-p", "tls.rootCertificates.join('\\n')"]).output().ok()?;
+    Certificate::from_pem_bundle(&printed.stdout).ok().filter(|roots| !roots.is_empty())
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback() || address.is_unspecified())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_proxy_follows_the_scheme_and_skips_loopback() {
+        let vars = [("HTTPS_PROXY", "http://secure.test"), ("http_proxy", "http://plain.test")];
+        let environment = Environment { vars: vars.map(|(k, v)| (k.into(), v.into())).into(), ..Default::default() };
+        let proxy = |url: &str| Settings::new(&environment, &url.parse().unwrap()).proxy;
+        assert_eq!(proxy("https://models.test").as_deref(), Some("http://secure.test"));
+        assert_eq!(proxy("http://models.test").as_deref(), Some("http://plain.test"));
+        for url in ["http://localhost:1", "https://127.0.0.2", "http://[::1]:1"] {
+            assert_eq!(proxy(url), None, "{url}");
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! Text, files, HTTP, secrets and the caller's surroundings: what every part needs, and none owns.
+
+pub mod environment;
+pub mod files;
+pub mod http;
+pub mod json_search;
+pub mod numbers;
+pub mod redact;
+pub mod schema;
+pub mod secrets;
+pub mod sync;
+pub mod text;
+pub mod trace;
+pub mod varying;

@@ -1,0 +1,133 @@
+//! Redacts the free text within a value, and leaves its structure alone: a secret may well equal a key or a status.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::record::{
+    CallFacts, Catalog, Check, Criterion, Entry, Fault, Finding, MixUp, Tool, ToolCall, ToolResult, Transcript, Trial,
+    Verdict,
+};
+use crate::support::secrets::Secrets;
+use crate::support::text;
+
+pub trait Redact {
+    fn redact(&mut self, secrets: &Secrets);
+}
+
+/// Names every field, so that a new one does not compile until it is put on one side or the other.
+macro_rules! redact_fields {
+    ($type:ty: $($text:ident),+ $(; except $($other:ident),+)?) => {
+        impl $crate::support::redact::Redact for $type {
+            fn redact(&mut self, secrets: &$crate::support::secrets::Secrets) {
+                let Self { $($text,)+ $($($other: _,)+)? } = self;
+                $($crate::support::redact::Redact::redact($text, secrets);)+
+            }
+        }
+    };
+}
+pub(crate) use redact_fields;
+
+redact_fields!(Trial: fault, checks, verdict, returned, notes, calls, mix_ups, transcripts;
+    except status, replay, server, duration_ms, usage, judge_usage, cost);
+redact_fields!(Check: name, expected, actual; except passed, by_judge);
+redact_fields!(Verdict: overall_comments, findings, criteria; except scores);
+redact_fields!(Criterion: criterion, reason; except met);
+redact_fields!(CallFacts: tool, bad_arguments, bad_result; except duration_ms, result_bytes, is_error);
+redact_fields!(MixUp: expected, picked);
+redact_fields!(Fault: message; except blame, fatal);
+redact_fields!(Finding: place, message, fix; except severity, id, rejected_by);
+redact_fields!(Catalog: name, version, protocol, instructions, tools; except id);
+redact_fields!(Transcript: system, entries, varying);
+redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
+redact_fields!(ToolResult: text, structured, flaw; except images, is_error);
+
+impl Redact for Tool {
+    /// A schema's keys stay: a password of `password` must not take that argument away.
+    fn redact(&mut self, secrets: &Secrets) {
+        let Self { name, description, input_schema, output_schema, annotations } = self;
+        name.redact(secrets);
+        description.redact(secrets);
+        for value in [input_schema].into_iter().chain(output_schema).chain(annotations) {
+            text::edit_strings(value, &mut |text| text.redact(secrets));
+        }
+    }
+}
+
+impl Redact for Entry {
+    fn redact(&mut self, secrets: &Secrets) {
+        match self {
+            Self::Prompt { text } => text.redact(secrets),
+            Self::Reply { text, reasoning, usage: _, duration_ms: _ } => {
+                text.redact(secrets);
+                reasoning.redact(secrets);
+            }
+            Self::Call(call) | Self::Step { phase: _, call } => call.redact(secrets),
+            Self::ServerRequest { method, params, answer } => {
+                method.redact(secrets);
+                params.redact(secrets);
+                answer.redact(secrets);
+            }
+        }
+    }
+}
+
+impl Redact for String {
+    fn redact(&mut self, secrets: &Secrets) {
+        if let Cow::Owned(clean) = secrets.redact(self) {
+            *self = clean;
+        }
+    }
+}
+
+impl Redact for Value {
+    fn redact(&mut self, secrets: &Secrets) {
+        match self {
+            Self::String(text) => text.redact(secrets),
+            Self::Array(items) => items.redact(secrets),
+            Self::Object(fields) => {
+                for (key, field) in fields.iter_mut() {
+                    match field.as_str().and_then(|text| secrets.mark_for_field(key, text)) {
+                        Some(mark) => *field = mark.into(),
+                        None => field.redact(secrets),
+                    }
+                }
+                if fields.keys().any(|key| matches!(secrets.redact(key), Cow::Owned(_))) {
+                    *fields = std::mem::take(fields).into_iter().map(|(k, v)| (secrets.redact(&k).into(), v)).collect();
+                }
+            }
+            Self::Number(number) => {
+                if let Cow::Owned(clean) = secrets.redact(&number.to_string()) {
+                    *self = clean.into();
+                }
+            }
+            Self::Null | Self::Bool(_) => {}
+        }
+    }
+}
+
+impl Redact for BTreeMap<String, String> {
+    fn redact(&mut self, secrets: &Secrets) {
+        *self = self.iter().map(|(key, value)| (secrets.redact(key).into(), secrets.redact(value).into())).collect();
+    }
+}
+
+impl<T: Redact> Redact for Vec<T> {
+    fn redact(&mut self, secrets: &Secrets) {
+        self.iter_mut().for_each(|item| item.redact(secrets));
+    }
+}
+
+impl<T: Redact> Redact for Option<T> {
+    fn redact(&mut self, secrets: &Secrets) {
+        if let Some(item) = self {
+            item.redact(secrets);
+        }
+    }
+}
+
+/// A result's text as the agent and the judge get it. Redacting comes first, since a cut could halve a secret.
+pub fn shown(result: &ToolResult, secrets: &Secrets, max_bytes: usize) -> String {
+    text::cut(&secrets.redact(&result.text), max_bytes).into_owned()
+}

@@ -1,0 +1,43 @@
+//! Testing a value against a JSON Schema. No `$ref` is ever fetched.
+
+use serde_json::Value;
+
+use crate::support::numbers;
+
+/// The library takes every number for a float.
+const TOO_LARGE: &str = "a number is too large for a float";
+
+pub struct Validator(jsonschema::Validator);
+
+impl Validator {
+    /// The error says why the schema is invalid.
+    pub fn new(schema: &Value) -> Result<Self, String> {
+        Self::build(schema, jsonschema::options())
+    }
+
+    /// Also holds strings to their `format`, as the official TypeScript SDK does with a tool's result.
+    pub fn with_formats(schema: &Value) -> Result<Self, String> {
+        Self::build(schema, jsonschema::options().should_validate_formats(true))
+    }
+
+    fn build(schema: &Value, options: jsonschema::ValidationOptions) -> Result<Self, String> {
+        if numbers::holds_infinite(schema) {
+            return Err(TOO_LARGE.into());
+        }
+        options.build(schema).map(Self).map_err(|error| describe(&error))
+    }
+
+    /// The first way in which `value` breaks the schema.
+    pub fn violation(&self, value: &Value) -> Option<String> {
+        if numbers::holds_infinite(value) {
+            return Some(TOO_LARGE.into());
+        }
+        self.0.validate(value).err().map(|error| describe(&error))
+    }
+}
+
+/// Names the place but not the value, which may be large or secret.
+fn describe(error: &jsonschema::ValidationError) -> String {
+    let place = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
+    error.masked_with(if place.is_empty() { "the value".into() } else { format!("`{place}`") }).to_string()
+}
