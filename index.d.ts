@@ -5,10 +5,20 @@
  * @param server By default the running suite's server, else `process.argv[3]`.
  * @returns The JSON text of an {@link EvalResult}. It always parses: where there is no verdict, the promise rejects.
  */
-export function grade(model: Model | undefined, prompt: string, server?: Server, options?: CallOptions): Promise<string>;
+export function grade(
+  model: Model | undefined,
+  prompt: string,
+  server?: Server,
+  options?: CallOptions,
+): Promise<string>;
 
 /** Like {@link grade}, but gives the agent's answer and calls no judge. */
-export function runEvals(model: Model | undefined, prompt: string, server?: Server, options?: CallOptions): Promise<string>;
+export function runEvals(
+  model: Model | undefined,
+  prompt: string,
+  server?: Server,
+  options?: CallOptions,
+): Promise<string>;
 
 /** Runs a whole suite. The map holds each eval's result by name, in the suite's order. One that failed has `error`. */
 export function runAllEvals(
@@ -21,7 +31,10 @@ export function runAllEvals(
  * Runs one eval, as from a test runner. A failed or errored eval is an outcome too: see {@link assertPassed}.
  * The promise rejects only when the eval or the options are invalid.
  */
-export function evaluate(definition: Eval | EvalFunction<any, RunResult>, options?: SuiteOptions & CallOptions): Promise<EvalOutcome>;
+export function evaluate(
+  definition: Eval | EvalFunction<any, RunResult>,
+  options?: SuiteOptions & CallOptions,
+): Promise<EvalOutcome>;
 
 /** Throws the outcome's `message` unless its status is `passed` or `scored`. */
 export function assertPassed(outcome: EvalOutcome): void;

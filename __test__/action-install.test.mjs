@@ -16,7 +16,11 @@ import { startProvider } from './support/provider.mjs';
 const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const { version } = manifest;
 const addon = addonFile(currentPlatform());
-const npmSettings = Object.fromEntries(Object.entries(process.env).filter(([name]) => /^(npm_config_(registry|cache|cafile|userconfig)|node_extra_ca_certs|(https?|no)_proxy)$/i.test(name)));
+const npmSettings = Object.fromEntries(
+  Object.entries(process.env).filter(([name]) =>
+    /^(npm_config_(registry|cache|cafile|userconfig)|node_extra_ca_certs|(https?|no)_proxy)$/i.test(name),
+  ),
+);
 
 function copyOf(paths, to) {
   for (const path of paths) cpSync(join(root, path), join(to, path), { recursive: true });
@@ -34,7 +38,12 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
   test('a project with 2.0.1 runs the documented step on the release, and is left as it was', async () => {
     const workspace = emptyFolder({
       'package.json': { dependencies: { 'mcp-evals': '2.0.1' } },
-      'node_modules/mcp-evals/package.json': { name: 'mcp-evals', version: '2.0.1', main: 'old.js', bin: { 'mcp-eval': 'old.js' } },
+      'node_modules/mcp-evals/package.json': {
+        name: 'mcp-evals',
+        version: '2.0.1',
+        main: 'old.js',
+        bin: { 'mcp-eval': 'old.js' },
+      },
       'node_modules/mcp-evals/old.js': 'throw new Error("the stand-in for 2.0.1 was loaded");',
       'src/index.ts': `import(${JSON.stringify(shop)} as string);`,
       'src/evals/evals.ts': `
@@ -48,11 +57,21 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
     const untouched = files();
     const release = `/owner/mcp-evals/releases/download/v${version}/mcp-evals-${version}-${currentPlatform()}.tgz`;
     const [github, provider] = [await startGitHub({ downloads: { [release]: tarball } }), await startProvider()];
-    const inputs = { evals_path: 'src/evals/evals.ts', server_path: 'src/index.ts', openai_api_key: provider.env.OPENAI_API_KEY, model: 'gpt-4' };
+    const inputs = {
+      evals_path: 'src/evals/evals.ts',
+      server_path: 'src/index.ts',
+      openai_api_key: provider.env.OPENAI_API_KEY,
+      model: 'gpt-4',
+    };
     // Were the download to fail, this checkout has nothing from which a long build could start.
     const checkout = copyOf(['package.json', 'src/js', 'src/github'], emptyFolder());
 
-    const { code, log, outputs } = await runAction(inputs, { workspace, github, checkout, env: { ...npmSettings, OPENAI_BASE_URL: provider.url } });
+    const { code, log, outputs } = await runAction(inputs, {
+      workspace,
+      github,
+      checkout,
+      env: { ...npmSettings, OPENAI_BASE_URL: provider.url },
+    });
     assert.deepEqual([code, outputs.scored, outputs.accuracy], [0, '1', '5'], log);
     assert.deepEqual([...new Set(provider.requests.map(({ model }) => model))], ['gpt-4']);
     assert.match(github.comments[0].body, /Sums/);
@@ -63,7 +82,12 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
   test('with no release it builds its checkout once, and again when the source changes', async () => {
     // A small package stands in for the real one, whose build takes minutes. Its `prepack` makes the command.
     const checkout = write(copyOf(['src/js', 'src/github', 'Cargo.toml', 'Cargo.lock', 'build.rs'], emptyFolder()), {
-      'package.json': { name: 'mcp-evals', version, bin: { 'mcp-eval': 'built.js' }, scripts: { prepack: 'echo building; cp src/command.js built.js' } },
+      'package.json': {
+        name: 'mcp-evals',
+        version,
+        bin: { 'mcp-eval': 'built.js' },
+        scripts: { prepack: 'echo building; cp src/command.js built.js' },
+      },
       'src/command.js': 'console.log("ran", process.argv[2]);',
     });
     const options = { workspace: emptyFolder(), github: await startGitHub(), checkout, cache: new Map() };
@@ -76,7 +100,9 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
     assert.match(await job(), /building[^]*edited/);
     assert.equal(options.cache.size, 2);
 
-    write(checkout, { 'package.json': { name: 'mcp-evals', version, bin: manifest.bin, scripts: { prepack: 'exit 1' } } });
+    write(checkout, {
+      'package.json': { name: 'mcp-evals', version, bin: manifest.bin, scripts: { prepack: 'exit 1' } },
+    });
     assert.match(await job(), /^::error::Could not get mcp-evals/m);
   });
 });

@@ -18,7 +18,8 @@ const commands = (log) => log.split('\n').filter((line) => /^\s*::|##\[/.test(li
 /** A job on a new project. `again` runs it once more, with the same GitHub. */
 async function job(evals, inputs = {}, { github: behaviour, ...options } = {}) {
   const [workspace, github] = [project(suite(evals)), await startGitHub(behaviour)];
-  const again = (more) => runAction({ evals_path: 'evals.json', ...inputs, ...more }, { workspace, github, ...options });
+  const again = (more) =>
+    runAction({ evals_path: 'evals.json', ...inputs, ...more }, { workspace, github, ...options });
   return { ...(await again()), ...github, workspace, again };
 }
 
@@ -31,7 +32,10 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
     const first = await job([adds('sums')]);
     assert.equal(first.code, 0, first.log);
     assert.deepEqual(commands(first.log), []);
-    assert.deepEqual(first.comments.map(({ body }) => body), [`${MARKER}\n\n${first.summary}`]);
+    assert.deepEqual(
+      first.comments.map(({ body }) => body),
+      [`${MARKER}\n\n${first.summary}`],
+    );
     assert.match(first.summary, /sums/);
     assert.deepEqual([first.outputs.passed, first.outputs.failed, first.outputs.accuracy], ['1', '0', '']);
     assert.equal(JSON.parse(readFileSync(first.outputs.report_path, 'utf8')).evals[0].status, 'passed');
@@ -45,7 +49,11 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
 
   for (const login of ['github-actions[bot]', 'release-app[bot]']) {
     test(`finds the comment by ${login} behind 130 others, and leaves copies of its marker alone`, async () => {
-      const others = Array.from({ length: 130 }, (_, id) => ({ id, user: { login: id % 2 ? 'user' : 'other[bot]' }, body: MARKER }));
+      const others = Array.from({ length: 130 }, (_, id) => ({
+        id,
+        user: { login: id % 2 ? 'user' : 'other[bot]' },
+        body: MARKER,
+      }));
       const comments = [...structuredClone(others), { id: 130, user: { login }, body: `${MARKER}\nold` }];
       await job([adds('sums')], {}, { github: { comments, login } });
       assert.deepEqual(comments.slice(0, -1), others);
@@ -58,13 +66,20 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
     await again({ comment_tag: 'node 22' });
     await again();
     const lines = comments.map(({ body }) => body.split('\n'));
-    assert.deepEqual(lines.map((body) => body[2]), ["`node 20 --> '@name`", '`node 22`']);
+    assert.deepEqual(
+      lines.map((body) => body[2]),
+      ["`node 20 --> '@name`", '`node 22`'],
+    );
     for (const [marker] of lines) assert.match(marker, /^<!-- mcp-evals \w+ -->$/);
   });
 
   test('a read-only token changes no verdict', async () => {
-    const before = ({ method }) => (method === 'GET' ? undefined : [403, { message: 'Resource not accessible by integration' }]);
-    for (const [equals, expected] of [['5', 0], ['6', 1]]) {
+    const before = ({ method }) =>
+      method === 'GET' ? undefined : [403, { message: 'Resource not accessible by integration' }];
+    for (const [equals, expected] of [
+      ['5', 0],
+      ['6', 1],
+    ]) {
       const { code, log, summary, requests } = await job([adds('sums', equals)], {}, { github: { before } });
       assert.deepEqual([code, requests.length], [expected, 2]);
       assert.match(log, /^::warning::The comment was not posted: GitHub answered 403 .*pull-requests: write/m);
@@ -86,7 +101,10 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   });
 
   test('a push event, or `comment: false`, gives the summary and no request', async () => {
-    for (const [inputs, options] of [[{}, { event: { ref: 'refs/heads/main' } }], [{ comment: 'false' }, {}]]) {
+    for (const [inputs, options] of [
+      [{}, { event: { ref: 'refs/heads/main' } }],
+      [{ comment: 'false' }, {}],
+    ]) {
       const { code, log, summary, requests } = await job([adds('sums')], inputs, options);
       assert.deepEqual([code, requests, commands(log)], [0, [], []]);
       assert.match(summary, /sums/);
@@ -94,7 +112,9 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   });
 
   test('800 evals fit in one comment that keeps every failure', async () => {
-    const evals = Array.from({ length: 800 }, (_, at) => adds(`sum${at}x ${'with a long name '.repeat(6)}`.trim(), at % 20 ? '5' : '6'));
+    const evals = Array.from({ length: 800 }, (_, at) =>
+      adds(`sum${at}x ${'with a long name '.repeat(6)}`.trim(), at % 20 ? '5' : '6'),
+    );
     const { code, comments, outputs, log } = await job(evals);
     assert.deepEqual([code, outputs.passed, outputs.failed, commands(log).length], [1, '760', '40', 10]);
     assert.ok(Buffer.byteLength(comments[0].body) < 65_536);
@@ -103,7 +123,11 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
 
   test('a fork with no key is told what to do', async () => {
     const github = { before: () => [403, { message: 'Resource not accessible by integration' }] };
-    const { code, log, summary } = await job([asks], { openai_api_key: '' }, { event: pullRequest('someone/shop'), github });
+    const { code, log, summary } = await job(
+      [asks],
+      { openai_api_key: '' },
+      { event: pullRequest('someone/shop'), github },
+    );
     assert.equal(code, 2);
     for (const text of [log, summary]) assert.match(text, /no secrets to a pull request from a fork.*--replay/);
     assert.equal(summary.split('no secrets').length, 2);
@@ -112,10 +136,14 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
 
   test('a fork replays with no key, and a stale replay gives no score', async () => {
     const provider = await startProvider();
-    const [workspace, github] = [project({ 'evals.json': { evals: [asks] }, 'shop.mjs': readFileSync(shop) }), await startGitHub()];
+    const [workspace, github] = [
+      project({ 'evals.json': { evals: [asks] }, 'shop.mjs': readFileSync(shop) }),
+      await startGitHub(),
+    ];
     const paths = { evals_path: 'evals.json', server_path: 'shop.mjs' };
     await runAction({ ...paths, args: '--cache' }, { workspace, github, env: provider.env });
-    const fork = () => runAction({ ...paths, args: '--replay' }, { workspace, github, event: pullRequest('someone/shop') });
+    const fork = () =>
+      runAction({ ...paths, args: '--replay' }, { workspace, github, event: pullRequest('someone/shop') });
     const replayed = await fork();
     assert.deepEqual([replayed.code, replayed.outputs.accuracy], [0, '5'], replayed.log);
 
@@ -140,10 +168,23 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
 
   test('inputs take effect, and what a model says stays text', async () => {
     const said = 'EOF\npassed=99\n::error::x ##[error]y @name </script> ${x} `z` 100%';
-    const provider = await startProvider({ judge: (request) => verdict(request, { clarity: 3, overall_comments: said }) });
+    const provider = await startProvider({
+      judge: (request) => verdict(request, { clarity: 3, overall_comments: said }),
+    });
     const workspace = project({ 'in here/$(evals).json': { evals: [{ ...asks, name: '::warning::asks' }] } });
-    const inputs = { working_directory: 'in here', evals_path: '$(evals).json', server_path: shop, model: 'gpt-4', min_score: '4', timeout: '30000' };
-    const { code, log, outputs } = await runAction(inputs, { workspace, github: await startGitHub(), env: provider.env });
+    const inputs = {
+      working_directory: 'in here',
+      evals_path: '$(evals).json',
+      server_path: shop,
+      model: 'gpt-4',
+      min_score: '4',
+      timeout: '30000',
+    };
+    const { code, log, outputs } = await runAction(inputs, {
+      workspace,
+      github: await startGitHub(),
+      env: provider.env,
+    });
     assert.deepEqual([code, outputs.passed, outputs.accuracy, outputs.clarity], [1, '0', '5', '3'], log);
     assert.equal(provider.requests[0].model, 'gpt-4');
     assert.match(outputs.overall_comments, /^EOF\npassed=99\n.*100%$/);
@@ -152,7 +193,11 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   });
 
   test('a bad input ends with its reason in the summary', async () => {
-    for (const [inputs, reason] of [[{ evals_path: 'gone.yaml' }, /gone\.yaml/], [{ evals_path: '' }, /evals_path/], [{ timeout: 'soon' }, /soon/]]) {
+    for (const [inputs, reason] of [
+      [{ evals_path: 'gone.yaml' }, /gone\.yaml/],
+      [{ evals_path: '' }, /evals_path/],
+      [{ timeout: 'soon' }, /soon/],
+    ]) {
       const { code, summary } = await job([adds('sums')], inputs);
       assert.equal(code, 2);
       assert.match(summary, reason);
@@ -162,7 +207,12 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   test('a baseline that is not there yet warns, and one that is gives a verdict', async () => {
     let isBroken = false;
     const provider = await startProvider({ agent: () => (isBroken ? { text: 'No idea.' } : undefined) });
-    const evals = Array.from({ length: 6 }, (_, at) => ({ ...asks, name: `asks ${at}`, expected_tools: ['add'], judge: false }));
+    const evals = Array.from({ length: 6 }, (_, at) => ({
+      ...asks,
+      name: `asks ${at}`,
+      expected_tools: ['add'],
+      judge: false,
+    }));
     const first = await job(evals, { baseline: 'main.json', args: '--report main.json' }, { env: provider.env });
     assert.deepEqual([first.code, first.outputs.verdict], [0, '']);
     assert.match(first.log, /^::warning::.*`baseline`.*does not exist/m);

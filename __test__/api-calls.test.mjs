@@ -26,14 +26,17 @@ async function script(body, { files, ...scripts } = {}) {
 
 describe('the API', { concurrency: 2 }, () => {
   test('shows a failed check in the entry of runAllEvals', async () => {
-    const { value } = await script(`const evals = [{ name: 'sum', prompt: 'call add {"a":2,"b":3}', output: { equals: '6' } }];
+    const { value } =
+      await script(`const evals = [{ name: 'sum', prompt: 'call add {"a":2,"b":3}', output: { equals: '6' } }];
       return (await runAllEvals({ evals }, shop)).get('sum');`);
     assert.equal(value.status, 'failed');
     assert.match(value.error, /output\.equals: expected to equal "6", but got 5/);
   });
 
   test('rejects grade and runEvals where the agent gave no answer, or a result breaks its schema', async () => {
-    const server = raw(`serve({ get: () => text(1) }, { 'tools/list': () => ({ tools: [tool('get', { outputSchema: { type: 'object' } })] }) })`);
+    const server = raw(
+      `serve({ get: () => text(1) }, { 'tools/list': () => ({ tools: [tool('get', { outputSchema: { type: 'object' } })] }) })`,
+    );
     const { value } = await script(
       `const calls = [grade(undefined, 'Silent', shop), runEvals(undefined, 'Silent', shop), grade(undefined, 'call get', 'server.mjs')];
       return Promise.all(calls.map((call) => call.catch((error) => error.blame)));`,
@@ -78,7 +81,13 @@ describe('the API', { concurrency: 2 }, () => {
       return { stuck: (await stuck).status, queued: await queued, unrelated: unrelated.status, next: next.status, late: late.status };`,
       { files: { 'server.mjs': server } },
     );
-    assert.deepEqual(value, { stuck: 'skipped', queued: 'The run was interrupted.', unrelated: 'passed', next: 'passed', late: 'skipped' });
+    assert.deepEqual(value, {
+      stuck: 'skipped',
+      queued: 'The run was interrupted.',
+      unrelated: 'passed',
+      next: 'passed',
+      late: 'skipped',
+    });
     assert.equal(read('cleaned'), 'done');
   });
 
@@ -88,8 +97,14 @@ describe('the API', { concurrency: 2 }, () => {
       const server = ${JSON.stringify(shop)};
       test('hangs', ({ signal }) => evaluate({ name: 'a', call: { tool: 'hang' } }, { server, signal, timeout: 600000 }), 1000);
       test('next', async ({ signal }) => assertPassed(await evaluate({ name: 'b', call: { tool: 'pid' } }, { server, signal })), 60000);`;
-    const cwd = project({ 'a.test.mjs': source, 'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };' });
-    const { stdout } = await node([join(root, 'node_modules/vitest/vitest.mjs'), 'run'], { cwd, env: { NO_COLOR: '1' } });
+    const cwd = project({
+      'a.test.mjs': source,
+      'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };',
+    });
+    const { stdout } = await node([join(root, 'node_modules/vitest/vitest.mjs'), 'run'], {
+      cwd,
+      env: { NO_COLOR: '1' },
+    });
     assert.match(stdout, /1 failed \| 1 passed/);
   });
 });

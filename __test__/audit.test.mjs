@@ -36,9 +36,24 @@ test('flags a hollow eval and clears a sound one', async () => {
 
 test('planted runs send nothing to the server, and only the trial with no agent runs the steps again', async () => {
   const steps = [{ run: 'printf s >> steps' }];
-  const evals = [{ name: 'writes', setup: steps, prompt: calls(['append', { mark: 'a' }]), verify: steps, cleanup: steps, output: { contains: 'disk=a' } }];
-  const { code, dir, report } = await runSuite({ server: join(root, '__test__/support/servers/ledger.mjs'), evals }, { command });
-  assert.deepEqual([code, ...['ledger.txt', 'steps'].map((name) => readFileSync(join(dir, name), 'utf8'))], [0, 'a', 's'.repeat(6)]);
+  const evals = [
+    {
+      name: 'writes',
+      setup: steps,
+      prompt: calls(['append', { mark: 'a' }]),
+      verify: steps,
+      cleanup: steps,
+      output: { contains: 'disk=a' },
+    },
+  ];
+  const { code, dir, report } = await runSuite(
+    { server: join(root, '__test__/support/servers/ledger.mjs'), evals },
+    { command },
+  );
+  assert.deepEqual(
+    [code, ...['ledger.txt', 'steps'].map((name) => readFileSync(join(dir, name), 'utf8'))],
+    [0, 'a', 's'.repeat(6)],
+  );
   assert.match(report.evals[0].mutants[0].trial.notes[0], /verify was skipped/);
 });
 
@@ -64,8 +79,14 @@ test('tries verify with no agent, and names an eval that ignores every result', 
   ];
   const { code, report, stderr } = await runSuite({ judge: false, evals }, { command });
   assert.equal(code, 0, stderr);
-  assert.deepEqual(report.evals[0].mutants.map(({ mutation, noticed }) => [mutation, noticed]).at(-1), ['no_agent', 'by_check']);
-  assert.deepEqual(report.analysis.audit.ignore_results.map(({ name }) => name), ['tools only']);
+  assert.deepEqual(report.evals[0].mutants.map(({ mutation, noticed }) => [mutation, noticed]).at(-1), [
+    'no_agent',
+    'by_check',
+  ]);
+  assert.deepEqual(
+    report.analysis.audit.ignore_results.map(({ name }) => name),
+    ['tools only'],
+  );
   assert.match(stderr, /would pass whatever the results said: tools only\n+ +Add an `output` or `tool_output` check/);
   assert.doesNotMatch(stderr, /✓ tools only|^✓ \d/m);
 
@@ -75,7 +96,8 @@ test('tries verify with no agent, and names an eval that ignores every result', 
 
 test("counts a fall in the scores as the judge's catch, whether or not the eval fails", async () => {
   const evals = [{ name: 'unmarked', prompt: sum, output: { not_contains: 'sorry' } }];
-  const doubtful = (request) => verdict(request, request.prompt.includes('result of call 1">\n23\n') ? {} : { accuracy: 2 });
+  const doubtful = (request) =>
+    verdict(request, request.prompt.includes('result of call 1">\n23\n') ? {} : { accuracy: 2 });
   const { code, report } = await runSuite({ evals }, { command, judge: doubtful });
   assert.equal(report.analysis.audit.judge_catch_rate.value, 1);
   assert.equal(code, 1, 'no check and no mark would have failed');

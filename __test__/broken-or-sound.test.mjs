@@ -16,7 +16,13 @@ const AGENT_FAULTS = {
   'cut off by a token limit': (request) => (request.step === 1 ? { text: '12 of mug', stop: 'length' } : undefined),
   'cut off by max_steps': () => ({ calls: [{ name: 'get_stock', args: { item: 'mug' } }] }),
 };
-const MODES = [[], ['--baseline', 'main.json'], ['--replay'], ['--replay', '--baseline', 'main.json'], ['--cache', '--baseline', 'main.json']];
+const MODES = [
+  [],
+  ['--baseline', 'main.json'],
+  ['--replay'],
+  ['--replay', '--baseline', 'main.json'],
+  ['--cache', '--baseline', 'main.json'],
+];
 
 const PROMPT = JSON.stringify('call get_stock {"item":"mug"}');
 /** Ways to write one eval. Each notices a wrong figure, by a check or through the judge. */
@@ -29,7 +35,8 @@ const SHAPES = [
   `run: async (model) => (await runEvals(model, ${PROMPT})).includes('12')`,
   `run: () => evaluate({ name: 'inner', prompt: ${PROMPT}, output: { contains: '12' } })`,
 ];
-const judge = (request) => verdict(request, /result of call 1">\n7 of|error of call/.test(request.prompt) ? { accuracy: 1 } : {});
+const judge = (request) =>
+  verdict(request, /result of call 1">\n7 of|error of call/.test(request.prompt) ? { accuracy: 1 } : {});
 
 function suiteFor(random) {
   const pick = (choices) => choices[random(choices.length)];
@@ -41,7 +48,10 @@ function suiteFor(random) {
     concurrency: pick([1, 4]),
     ...pick([{}, { trials: 2 }, { trials: 3, pass_rate: 0.6 }]),
   };
-  const bystanders = Array.from({ length: settings.isolation === 'shared' ? random(8) : 0 }, (_, at) => `{ name: 'idle ${at}', prompt: 'Hello' }`);
+  const bystanders = Array.from(
+    { length: settings.isolation === 'shared' ? random(8) : 0 },
+    (_, at) => `{ name: 'idle ${at}', prompt: 'Hello' }`,
+  );
   const evals = bystanders.toSpliced(random(bystanders.length + 1), 0, `{ name: 'stock', ${pick(SHAPES)} }`);
   return `import { evaluate, grade, runEvals } from 'mcp-evals';
     export default { ...${JSON.stringify(settings)}, evals: [${evals.join(', ')}] };`;

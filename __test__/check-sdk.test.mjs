@@ -24,7 +24,17 @@ const SOUND_SCHEMAS = [
   { type: 'object', patternProperties: { '^[^]$': { type: 'string' } } },
   { type: 'string', 'x-vendor': { id: 3 } },
   { $ref: '#' },
-  ...['^https:\\/\\/', '^(?!\\.)[\\w.-]+$', '^\\p{Script=Greek}+$', '(?<a>x)\\k<a>', '[^]', '\\u{1F600}', '[[]', '\\cJ\\0', '[\\b]'].map(matching),
+  ...[
+    '^https:\\/\\/',
+    '^(?!\\.)[\\w.-]+$',
+    '^\\p{Script=Greek}+$',
+    '(?<a>x)\\k<a>',
+    '[^]',
+    '\\u{1F600}',
+    '[[]',
+    '\\cJ\\0',
+    '[\\b]',
+  ].map(matching),
 ].map((schema) => JSON.stringify(schema));
 const ODD_SCHEMAS = [
   true,
@@ -57,7 +67,20 @@ const ODD_SCHEMAS = [
   { $anchor: '1st' },
   { anyOf: [{ $anchor: 'twice' }, { $anchor: 'twice', type: 'string' }] },
   { anyOf: [{ $id: 'urn:a:twice' }, { $id: 'urn:a:twice', type: 'string' }] },
-  ...['^https\\:\\/\\/', '[\\w-.]', '(?i)a', '(?P<a>x)', 'a{', ']', '\\A\\Z', 'a++', '\\-', '\\p{Greek}', '(', '\\1'].map(matching),
+  ...[
+    '^https\\:\\/\\/',
+    '[\\w-.]',
+    '(?i)a',
+    '(?P<a>x)',
+    'a{',
+    ']',
+    '\\A\\Z',
+    'a++',
+    '\\-',
+    '\\p{Greek}',
+    '(',
+    '\\1',
+  ].map(matching),
 ].map((schema) => JSON.stringify(schema));
 
 const SOUND_FIELDS = [
@@ -67,16 +90,24 @@ const SOUND_FIELDS = [
   { execution: { taskSupport: 'optional' }, _meta: { a: null }, own: null },
 ];
 const ODD_FIELDS = [
-  ...['title', 'description', 'annotations', 'icons', 'execution', '_meta', 'inputSchema', 'outputSchema'].flatMap((field) =>
-    [null, 3, [3]].map((value) => ({ [field]: value })),
+  ...['title', 'description', 'annotations', 'icons', 'execution', '_meta', 'inputSchema', 'outputSchema'].flatMap(
+    (field) => [null, 3, [3]].map((value) => ({ [field]: value })),
   ),
   ...[{ title: null }, { openWorldHint: 1 }].map((annotations) => ({ annotations })),
-  ...[{}, { src: 'a', sizes: '48x48' }, { src: 'a', theme: 'blue' }, { src: 'a', mimeType: null }].map((icon) => ({ icons: [icon] })),
+  ...[{}, { src: 'a', sizes: '48x48' }, { src: 'a', theme: 'blue' }, { src: 'a', mimeType: null }].map((icon) => ({
+    icons: [icon],
+  })),
   { execution: { taskSupport: 'never' } },
   ...['inputSchema', 'outputSchema'].flatMap((field) =>
-    [{ type: ['object'] }, { type: undefined }, { properties: null }, { properties: [] }, { required: null }, { required: [1] }, { $id: 3 }].map(
-      (change) => ({ [field]: { type: 'object', properties: {}, ...change } }),
-    ),
+    [
+      { type: ['object'] },
+      { type: undefined },
+      { properties: null },
+      { properties: [] },
+      { required: null },
+      { required: [1] },
+      { $id: 3 },
+    ].map((change) => ({ [field]: { type: 'object', properties: {}, ...change } })),
   ),
 ];
 
@@ -96,7 +127,9 @@ function generate(seed) {
   const around = (part, dialects) => {
     let schema = JSON.parse(part);
     for (let depth = draw(3); depth > 0; depth--) schema = pick(WRAPPERS)(schema);
-    const body = draw(3) ? { properties: { value: schema } } : { properties: { value: { $ref: '#/$defs/part' } }, $defs: { part: schema } };
+    const body = draw(3)
+      ? { properties: { value: schema } }
+      : { properties: { value: { $ref: '#/$defs/part' } }, $defs: { part: schema } };
     return { $schema: pick(dialects), type: 'object', ...body };
   };
   const sound = () => ({
@@ -130,7 +163,10 @@ async function refusal(tools) {
 
 async function errorsOf(tools) {
   const source = raw(`serve({}, { 'tools/list': () => JSON.parse(fs.readFileSync('list.json')) })`);
-  const { report } = await run({ files: { 'server.mjs': source, 'list.json': { tools } }, args: ['check', 'server.mjs'] });
+  const { report } = await run({
+    files: { 'server.mjs': source, 'list.json': { tools } },
+    args: ['check', 'server.mjs'],
+  });
   return report.findings.filter(({ severity }) => severity === 'error');
 }
 
@@ -165,5 +201,8 @@ test('two tools that give one $id to different schemas are refused by both', asy
     tool('second', { type: 'object', properties: { item: { $id: 'urn:shop:item', type: 'string' } } }),
   ];
   assert.match(await refusal(tools), /more than one schema/);
-  assert.deepEqual((await errorsOf(tools)).map(({ place }) => place), ['second: outputSchema']);
+  assert.deepEqual(
+    (await errorsOf(tools)).map(({ place }) => place),
+    ['second: outputSchema'],
+  );
 });

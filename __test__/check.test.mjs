@@ -8,11 +8,18 @@ import { test } from 'node:test';
 import { cli, project, root, run, start } from './support/cli.mjs';
 import { assertExit, call, isRunning, listFindings, official, raw, runOn, until } from './support/servers.mjs';
 
-const check = (source, ...args) => run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs', ...args] });
+const check = (source, ...args) =>
+  run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs', ...args] });
 const listing = (tools, more = '') =>
   `serve({}, { 'tools/list': () => (${JSON.stringify({ tools })}), 'tools/call': () => fs.writeFileSync('called', ''), ${more} })`;
 const takes = (properties, more) => ({ inputSchema: { type: 'object', properties, ...more } });
-const sound = (name, more) => ({ name, description: `Does ${name}.`, annotations: { readOnlyHint: true }, ...takes({}), ...more });
+const sound = (name, more) => ({
+  name,
+  description: `Does ${name}.`,
+  annotations: { readOnlyHint: true },
+  ...takes({}),
+  ...more,
+});
 const described = { type: 'string', description: 'A word.' };
 // Start-up time depends on the machine's load.
 const advice = (report) => listFindings(report, 'advice').filter((finding) => !finding.startsWith('slow-start'));
@@ -80,7 +87,12 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
 
 test('a JavaScript file that only our loader can start is an error, though it runs', async () => {
   const source = official(`import './util'; tool('a.b', () => text('a'));`);
-  const files = { 'package.json': { type: 'module', main: 'server.js' }, 'util.js': '', 'server.js': source, 'typed.ts': source };
+  const files = {
+    'package.json': { type: 'module', main: 'server.js' },
+    'util.js': '',
+    'server.js': source,
+    'typed.ts': source,
+  };
   for (const server of ['server.js', '.']) {
     const outcome = await run({ files, args: ['check', server] });
     assertExit(outcome, 1);
@@ -136,7 +148,9 @@ test('a server with no tools is not at fault', async () => {
 });
 
 test('every report format holds the findings, and none holds a secret', async () => {
-  const cwd = project({ 'server.mjs': raw(`console.log(process.env.SHOP_TOKEN); serve({ ['a.' + process.env.SHOP_TOKEN]() {} })`) });
+  const cwd = project({
+    'server.mjs': raw(`console.log(process.env.SHOP_TOKEN); serve({ ['a.' + process.env.SHOP_TOKEN]() {} })`),
+  });
   const reports = ['json', 'xml', 'md', 'html'].map((extension) => `check.${extension}`);
   const args = ['check', ...reports.flatMap((report) => ['--report', report]), '--', 'node', 'server.mjs'];
   const outcome = await cli(args, { cwd, env: { SHOP_TOKEN: 'secretoftheshop42' } });
@@ -155,7 +169,11 @@ test('a server that does not start is incomplete, and a missing one is bad usage
 });
 
 test('an interrupted check leaves no process', { skip: process.platform === 'win32' }, async () => {
-  const cwd = project({ 'server.mjs': raw(`fs.writeFileSync('new', String(process.pid)); fs.renameSync('new', 'pid'); process.stdin.resume()`) });
+  const cwd = project({
+    'server.mjs': raw(
+      `fs.writeFileSync('new', String(process.pid)); fs.renameSync('new', 'pid'); process.stdin.resume()`,
+    ),
+  });
   const { child, done } = start(['check', 'server.mjs'], { cwd });
   await until(() => existsSync(join(cwd, 'pid')), 'the server');
   child.kill('SIGINT');
@@ -164,7 +182,9 @@ test('an interrupted check leaves no process', { skip: process.platform === 'win
 });
 
 test('the official filesystem server has no error', async () => {
-  const outcome = await run({ args: ['check', join(root, 'node_modules/@modelcontextprotocol/server-filesystem'), '--', '.'] });
+  const outcome = await run({
+    args: ['check', join(root, 'node_modules/@modelcontextprotocol/server-filesystem'), '--', '.'],
+  });
   assertExit(outcome, 0);
   assert.ok(outcome.report.context.length >= 10);
 });

@@ -13,15 +13,23 @@ const page = readFileSync(join(root, 'docs/ci.md'), 'utf8');
 const skip = spawnSync('actionlint', ['-version']).error && 'actionlint is not on PATH';
 
 test('the page names every input and output', () => {
-  for (const name of Object.keys({ ...action.inputs, ...action.outputs })) assert.ok(page.includes(`\`${name}\``), name);
+  for (const name of Object.keys({ ...action.inputs, ...action.outputs }))
+    assert.ok(page.includes(`\`${name}\``), name);
 });
 
 test('actionlint accepts each workflow, and the inputs and outputs that it uses', { skip }, () => {
   const workflows = [...page.matchAll(/^```yaml\n([^]*?)^```/gm)].map(([, text]) => text);
   assert.equal(workflows.length, 4);
   // actionlint reads the metadata of a local action only.
-  const files = workflows.map((text, at) => [`.github/workflows/${at}.yml`, text.replaceAll('OWNER/mcp-evals@v3', './action')]);
-  const cwd = emptyFolder({ ...Object.fromEntries(files), '.git/HEAD': '', 'action/action.yml': readFileSync(join(root, 'action.yml')) });
+  const files = workflows.map((text, at) => [
+    `.github/workflows/${at}.yml`,
+    text.replaceAll('OWNER/mcp-evals@v3', './action'),
+  ]);
+  const cwd = emptyFolder({
+    ...Object.fromEntries(files),
+    '.git/HEAD': '',
+    'action/action.yml': readFileSync(join(root, 'action.yml')),
+  });
   const { status, stdout, stderr } = spawnSync('actionlint', { cwd, encoding: 'utf8' });
   assert.equal(status, 0, stdout + stderr);
 });

@@ -5,15 +5,26 @@ import { test } from 'node:test';
 import { startScriptedModel } from '../examples/scripted-model.mjs';
 import { cli, node, project, root } from './support/cli.mjs';
 
-const pages = ['README.md', 'CHANGELOG.md', ...readdirSync(join(root, 'docs')).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+const pages = [
+  'README.md',
+  'CHANGELOG.md',
+  ...readdirSync(join(root, 'docs'))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `docs/${name}`),
+];
 const read = (path) => readFileSync(join(root, path), 'utf8');
-const blocks = (page, language) => [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
+const blocks = (page, language) =>
+  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
 const stockroom = { 'src/index.ts': read('examples/server.ts') };
 
 for (const page of pages) {
-  for (const [at, suite] of blocks(page, 'yaml').filter((code) => /^evals:/m.test(code)).entries()) {
+  for (const [at, suite] of blocks(page, 'yaml')
+    .filter((code) => /^evals:/m.test(code))
+    .entries()) {
     test(`suite ${at + 1} of ${page} is valid`, async () => {
-      const { stderr } = await cli(['evals.yaml', '--filter', 'no such eval'], { cwd: project({ 'evals.yaml': suite }) });
+      const { stderr } = await cli(['evals.yaml', '--filter', 'no such eval'], {
+        cwd: project({ 'evals.yaml': suite }),
+      });
       assert.match(stderr, /^error: No eval's name contains/);
     });
   }
@@ -42,7 +53,9 @@ test('the examples of the API page run', async () => {
 });
 
 test('the demo says that it is scripted, and shows a pass and a failure that come from checks', async () => {
-  const { code, stdout, stderr } = await node([join(root, 'examples/demo.mjs')], { env: { OPENAI_API_KEY: '', ANTHROPIC_API_KEY: '' } });
+  const { code, stdout, stderr } = await node([join(root, 'examples/demo.mjs')], {
+    env: { OPENAI_API_KEY: '', ANTHROPIC_API_KEY: '' },
+  });
   assert.equal(code, 0, stderr);
   assert.match(stdout, /SCRIPTED/);
   assert.match(stderr, /✓ 4 passed[^]*✗ 2 failed, 2 passed/);
@@ -50,11 +63,19 @@ test('the demo says that it is scripted, and shows a pass and a failure that com
 });
 
 test('every link leads to a file, and to a heading in it', () => {
-  const anchors = (path) => [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+  const anchors = (path) =>
+    [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, '')
+        .replaceAll(' ', '-'),
+    );
   const broken = pages.flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {
       const target = file ? join(dirname(page), file) : page;
-      return existsSync(join(root, target)) && (!anchor || anchors(target).includes(anchor)) ? [] : [`${page}: ${link}`];
+      return existsSync(join(root, target)) && (!anchor || anchors(target).includes(anchor))
+        ? []
+        : [`${page}: ${link}`];
     }),
   );
   assert.deepEqual(broken, []);

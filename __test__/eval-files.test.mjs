@@ -28,7 +28,12 @@ describe('a file written for 2.x', { concurrency: 2 }, () => {
 
   test('runs with @ai-sdk/anthropic imported but not installed', async () => {
     const file = version2File().replaceAll('openai', 'anthropic');
-    assertSumScored(await cli(['evals.ts', shop], { cwd: emptyFolder({ 'evals.ts': file }), env: { ...env, OPENAI_API_KEY: undefined } }));
+    assertSumScored(
+      await cli(['evals.ts', shop], {
+        cwd: emptyFolder({ 'evals.ts': file }),
+        env: { ...env, OPENAI_API_KEY: undefined },
+      }),
+    );
   });
 
   test("uses the project's own @ai-sdk/openai where it has one", async () => {

@@ -10,14 +10,24 @@ import { startProvider, verdict } from './support/provider.mjs';
 
 const GIVES_UP = { text: 'No idea.' };
 const adding = (count, more) =>
-  Array.from({ length: count }, (_, at) => ({ name: `sum${at}`, prompt: `call add {"a":${at},"b":1}`, expected_tools: ['add'], ...more }));
-const suite = (evals, more) => ({ 'evals.json': { server: shop, isolation: 'shared', concurrency: 4, evals, ...more } });
+  Array.from({ length: count }, (_, at) => ({
+    name: `sum${at}`,
+    prompt: `call add {"a":${at},"b":1}`,
+    expected_tools: ['add'],
+    ...more,
+  }));
+const suite = (evals, more) => ({
+  'evals.json': { server: shop, isolation: 'shared', concurrency: 4, evals, ...more },
+});
 
 /** A project, and `mcp-eval` in it: `run(name, ...args)` saves `name.json`, and adds its content to the result. */
 async function setUp(files, scripts) {
   const [cwd, provider] = [project(files), await startProvider(scripts)];
   const command = async (name, ...args) => {
-    const ended = await cli([...args, '--report', `${name}.json`, '--report', `${name}.md`], { cwd, env: provider.env });
+    const ended = await cli([...args, '--report', `${name}.json`, '--report', `${name}.md`], {
+      cwd,
+      env: provider.env,
+    });
     const read = (ending) => (ended.code === 2 ? '{}' : readFileSync(join(cwd, name + ending), 'utf8'));
     return { ...ended, ...JSON.parse(read('.json')), markdown: read('.md') };
   };
@@ -33,7 +43,10 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.deepEqual([strict.code, strict.evals[0].status], [1, 'failed'], strict.stderr);
     const { pass_rate: rate, pass_k: passK, flaky } = strict.analysis.evals[0];
     assert.deepEqual([rate.value, rate.low.toFixed(3), rate.high.toFixed(3), flaky], [0.8, '0.376', '0.964', true]);
-    assert.deepEqual(passK.map((chance) => chance.toFixed(1)), ['0.8', '0.6', '0.4', '0.2', '0.0']);
+    assert.deepEqual(
+      passK.map((chance) => chance.toFixed(1)),
+      ['0.8', '0.6', '0.4', '0.2', '0.0'],
+    );
     assert.match(strict.stderr, /flaky/i);
 
     write(cwd, suite(adding(1, { judge: false }), { trials: 5, pass_rate: 0.8 }));
@@ -51,10 +64,15 @@ describe('the gate', { concurrency: 2 }, () => {
   });
 
   test('several models stand side by side under one judge', async () => {
-    const { run, provider } = await setUp(suite(adding(6)), { agent: ({ model }) => (model === 'weak' ? GIVES_UP : undefined) });
+    const { run, provider } = await setUp(suite(adding(6)), {
+      agent: ({ model }) => (model === 'weak' ? GIVES_UP : undefined),
+    });
     const { code, analysis, stderr } = await run('now', '--model', 'strong', '--model', 'anthropic/weak');
     const rows = analysis.models.map(({ model, judges, summary }) => [model, judges, summary.counts.passed]);
-    assert.deepEqual(rows, [['openai/strong', ['openai/strong'], 6], ['anthropic/weak', ['openai/strong'], 0]]);
+    assert.deepEqual(rows, [
+      ['openai/strong', ['openai/strong'], 6],
+      ['anthropic/weak', ['openai/strong'], 0],
+    ]);
     assert.ok(Math.abs(analysis.models[1].against_first.passes.p_worse - 1 / 64) < 1e-9);
     assert.ok(provider.requests.every(({ isJudge, model }) => !isJudge || model === 'strong'));
     assert.equal(code, 1);
@@ -65,7 +83,10 @@ describe('the gate', { concurrency: 2 }, () => {
     const source = readFileSync(shop, 'utf8');
     const misled = ({ body, step }) => step === 0 && JSON.stringify(body.tools).includes('Deprecated');
     const agent = (request) => (misled(request) ? { calls: [{ name: 'echo', args: { text: 'hm' } }] } : undefined);
-    const { cwd, run, command } = await setUp({ ...suite(adding(6), { server: 'shop.mjs' }), 'shop.mjs': source }, { agent });
+    const { cwd, run, command } = await setUp(
+      { ...suite(adding(6), { server: 'shop.mjs' }), 'shop.mjs': source },
+      { agent },
+    );
     await run('main');
     const same = await run('same', '--baseline', 'main.json');
     assert.deepEqual([same.code, same.analysis.comparison.verdict], [0, 'no_evidence_of_change']);
@@ -74,9 +95,19 @@ describe('the gate', { concurrency: 2 }, () => {
     const { code, analysis, stderr, markdown } = await run('now', '--baseline', 'main.json');
     const { verdict: conclusion, changes, flips } = analysis.comparison;
     assert.deepEqual([code, conclusion, flips.length], [1, 'regressed', 6]);
-    assert.deepEqual(changes, [{ kind: 'description', tool: 'add', path: '', before: 'Adds two numbers.', after: 'Deprecated.' }]);
-    assert.deepEqual(flips[0].departure, { kind: 'tool', call: 1, tool: null, before: 'add {"a":0,"b":1}', after: 'echo {"text":"hm"}' });
-    assert.deepEqual(analysis.scorecard.tools.find(({ tool }) => tool === 'add').picked_instead, [{ tool: 'echo', times: 6 }]);
+    assert.deepEqual(changes, [
+      { kind: 'description', tool: 'add', path: '', before: 'Adds two numbers.', after: 'Deprecated.' },
+    ]);
+    assert.deepEqual(flips[0].departure, {
+      kind: 'tool',
+      call: 1,
+      tool: null,
+      before: 'add {"a":0,"b":1}',
+      after: 'echo {"text":"hm"}',
+    });
+    assert.deepEqual(analysis.scorecard.tools.find(({ tool }) => tool === 'add').picked_instead, [
+      { tool: 'echo', times: 6 },
+    ]);
     for (const text of [stderr, markdown]) assert.match(text, /regressed[^]*Deprecated\./i);
 
     const later = await command('later', 'report', 'now.json', '--baseline', 'main.json');
@@ -88,12 +119,18 @@ describe('the gate', { concurrency: 2 }, () => {
     const { cwd, run } = await setUp(suite(evals));
     assert.equal((await run('main')).code, 1);
     const same = await run('same', '--baseline', 'main.json');
-    assert.deepEqual([same.code, same.evals.at(-1).status, same.analysis.comparison.excused[0].name], [0, 'failed', 'known']);
+    assert.deepEqual(
+      [same.code, same.evals.at(-1).status, same.analysis.comparison.excused[0].name],
+      [0, 'failed', 'known'],
+    );
 
     write(cwd, suite([...evals.slice(1, 7), { ...evals[7], prompt: 'Do less.' }, { ...evals[0], name: 'fresh' }]));
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json');
     const { added, removed, uncompared } = analysis.comparison;
-    assert.deepEqual([code, added[0].name, removed[0].name, uncompared[0].eval.name, uncompared[0].why], [1, 'fresh', 'sum0', 'known', 'edited']);
+    assert.deepEqual(
+      [code, added[0].name, removed[0].name, uncompared[0].eval.name, uncompared[0].why],
+      [1, 'fresh', 'sum0', 'known', 'edited'],
+    );
     assert.match(stderr, /sum0/);
 
     const filtered = await run('part', '--baseline', 'main.json', '--filter', 'sum1');
@@ -108,7 +145,10 @@ describe('the gate', { concurrency: 2 }, () => {
     accuracy = 3;
     assert.equal((await run('now', '--baseline', 'main.json')).code, 1);
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json', '--judge', 'harsh');
-    assert.deepEqual([code, analysis.comparison.verdict, analysis.comparison.shifts.scores], [0, 'too_little_data', null]);
+    assert.deepEqual(
+      [code, analysis.comparison.verdict, analysis.comparison.shifts.scores],
+      [0, 'too_little_data', null],
+    );
     assert.match(stderr, /openai\/harsh/);
   });
 
@@ -138,7 +178,10 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.equal(analysis.summary.pass_rate.value, 29 / 30);
     assert.equal(analysis.summary.usage.input, (29 * 2 + 12) * 100);
     assert.match(stderr, /sum3 +1\/1 +0\/12 +11 +confirmed/);
-    assert.deepEqual((await command('later', 'report', 'now.json', '--baseline', 'main.json')).analysis.comparison, analysis.comparison);
+    assert.deepEqual(
+      (await command('later', 'report', 'now.json', '--baseline', 'main.json')).analysis.comparison,
+      analysis.comparison,
+    );
 
     const again = await run('again', '--baseline', 'now.json');
     assert.equal(again.code, 1, 'a regression does not become the baseline');
@@ -149,7 +192,10 @@ describe('the gate', { concurrency: 2 }, () => {
   test('a failure that extra trials clear is a warning, and counts where there can be none', async () => {
     let failures = 0;
     const agent = ({ step }) => (step === 0 && failures-- > 0 ? GIVES_UP : undefined);
-    const { cwd, run, command } = await setUp(suite(adding(1, { judge: false }), { prices: { 'gpt-6-luna': { input: 1000, output: 0 } } }), { agent });
+    const { cwd, run, command } = await setUp(
+      suite(adding(1, { judge: false }), { prices: { 'gpt-6-luna': { input: 1000, output: 0 } } }),
+      { agent },
+    );
     await run('main');
     const failingOnce = (name, ...args) => {
       failures = 1;
@@ -160,7 +206,10 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.match(cleared.stderr, /^! 1 known flaky · no evidence of change$/m);
     assert.doesNotMatch(cleared.stderr + cleared.markdown, /✓|✅/);
     assert.match(readFileSync(join(cwd, 'cleared.xml'), 'utf8'), /failures="0"[^]*<skipped message="known flaky/);
-    assert.deepEqual(cleared.evals[0].history.runs.map(({ trials }) => trials), [1, 10]);
+    assert.deepEqual(
+      cleared.evals[0].history.runs.map(({ trials }) => trials),
+      [1, 10],
+    );
 
     await failingOnce('saved', '--cache');
     assert.equal((await command('later', 'report', 'saved.json', '--baseline', 'main.json')).code, 1);
@@ -179,7 +228,8 @@ describe('the gate', { concurrency: 2 }, () => {
   ]) {
     test(`one eval that falls ${name} has regressed`, async () => {
       let passes = before;
-      const agent = ({ step, prompt }) => (step === 0 && prompt.includes('"a":0,') && passes-- <= 0 ? GIVES_UP : undefined);
+      const agent = ({ step, prompt }) =>
+        step === 0 && prompt.includes('"a":0,') && passes-- <= 0 ? GIVES_UP : undefined;
       const { run } = await setUp(suite(adding(8, { judge: false }), { trials: 20 }), { agent });
       await run('main');
       passes = after;
@@ -221,13 +271,19 @@ describe('the gate', { concurrency: 2 }, () => {
     const agent = ({ prompt }) => (!isFixed && prompt === 'call pid' ? GIVES_UP : undefined);
     const idle = Array.from({ length: 26 }, (_, at) => ({ name: `idle${at}`, prompt: 'Hi', expected_tools: [] }));
     const evals = [...adding(3), { name: 'fixed', prompt: 'call pid', expected_tools: ['pid'] }, ...idle];
-    const { cwd, run } = await setUp({ ...suite(evals, { server: 'shop.mjs', judge: false }), 'shop.mjs': source }, { agent });
+    const { cwd, run } = await setUp(
+      { ...suite(evals, { server: 'shop.mjs', judge: false }), 'shop.mjs': source },
+      { agent },
+    );
     await run('main');
     isFixed = true;
     write(cwd, { 'shop.mjs': source.replace(/^tool\('add'.*$/m, '') });
     const { code, analysis } = await run('now', '--baseline', 'main.json');
     assert.equal(code, 1);
-    assert.deepEqual(analysis.comparison.counted.map(({ why }) => why), Array(3).fill('missing_tool'));
+    assert.deepEqual(
+      analysis.comparison.counted.map(({ why }) => why),
+      Array(3).fill('missing_tool'),
+    );
     await run('without');
     assert.equal((await run('same', '--baseline', 'without.json')).code, 1);
   });
@@ -241,7 +297,10 @@ describe('the gate', { concurrency: 2 }, () => {
       accuracy = 1;
       const { code, analysis } = await run('now', '--baseline', 'main.json');
       assert.equal(code, 1);
-      assert.deepEqual(analysis.comparison.suspects.map(({ result }) => result), Array(5).fill('confirmed'));
+      assert.deepEqual(
+        analysis.comparison.suspects.map(({ result }) => result),
+        Array(5).fill('confirmed'),
+      );
     });
   }
 
@@ -266,13 +325,19 @@ describe('the gate', { concurrency: 2 }, () => {
   });
 
   test('shards merge into the whole run, and a missing or repeated one is an error', async () => {
-    const { run, command } = await setUp(suite(adding(2).with(1, { name: 'idle', prompt: 'Do nothing.', expected_tools: ['add'] })));
+    const { run, command } = await setUp(
+      suite(adding(2).with(1, { name: 'idle', prompt: 'Do nothing.', expected_tools: ['add'] })),
+    );
     const whole = await run('whole');
     const shards = await Promise.all([1, 2, 3].map((index) => run(`s${index}`, '--shard', `${index}/3`)));
     assert.deepEqual(shards.map(({ code }) => code).sort(), [0, 0, 1]);
 
     const merged = await command('merged', 'report', 's3.json', 's1.json', 's2.json');
-    const outline = ({ code, evals, analysis }) => [code, evals.map(({ name, status }) => [name, status]), analysis.summary.usage];
+    const outline = ({ code, evals, analysis }) => [
+      code,
+      evals.map(({ name, status }) => [name, status]),
+      analysis.summary.usage,
+    ];
     assert.deepEqual(outline(merged), outline(whole));
     for (const [files, message] of [
       [['s1.json', 's3.json'], /Shard 2\/3 is missing/],

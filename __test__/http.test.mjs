@@ -44,7 +44,10 @@ function onSdk(options = { sessionIdGenerator: randomUUID }) {
       server.registerTool('peek', { annotations: { readOnlyHint: true } }, () => text(count));
       server.registerTool('whoami', {}, ({ requestInfo }) => text(requestInfo.headers.authorization.split(' ')[1]));
       server.registerTool('roots', {}, async () => text(JSON.stringify(await server.server.listRoots())));
-      transport = new StreamableHTTPServerTransport({ ...options, onsessioninitialized: (id) => sessions.set(id, transport) });
+      transport = new StreamableHTTPServerTransport({
+        ...options,
+        onsessioninitialized: (id) => sessions.set(id, transport),
+      });
       await server.connect(transport);
     }
     await transport.handleRequest(request, response, message);
@@ -55,28 +58,46 @@ const reply = (id, result) => JSON.stringify({ jsonrpc: '2.0', id, result });
 const stream = (response) => response.writeHead(200, { 'content-type': 'text/event-stream' });
 
 /** With no SDK: `tools` maps names to `(response, id)`, and `get` answers a GET. */
-const byHand = (tools, get = (_, response) => response.writeHead(405).end()) => (request, response, message) => {
-  if (request.method === 'GET') return get(request, response);
-  if (message?.id === undefined) return response.writeHead(202).end();
-  if (message.method === 'tools/call') return tools[message.params.name](response, message.id);
-  const greeting = { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'raw', version: '1' } };
-  const result = message.method === 'initialize' ? greeting : { tools: Object.keys(tools).map((name) => tool(name)) };
-  response.writeHead(200, { 'content-type': 'application/json', 'mcp-session-id': randomUUID() }).end(reply(message.id, result));
-};
+const byHand =
+  (tools, get = (_, response) => response.writeHead(405).end()) =>
+  (request, response, message) => {
+    if (request.method === 'GET') return get(request, response);
+    if (message?.id === undefined) return response.writeHead(202).end();
+    if (message.method === 'tools/call') return tools[message.params.name](response, message.id);
+    const greeting = {
+      protocolVersion: '2025-11-25',
+      capabilities: { tools: {} },
+      serverInfo: { name: 'raw', version: '1' },
+    };
+    const result = message.method === 'initialize' ? greeting : { tools: Object.keys(tools).map((name) => tool(name)) };
+    response
+      .writeHead(200, { 'content-type': 'application/json', 'mcp-session-id': randomUUID() })
+      .end(reply(message.id, result));
+  };
 
 const callsTo = (seen) => seen.filter(({ method }) => method === 'tools/call').map(({ params }) => params.name);
 
 test('each eval gets a session of its own, which is ended', async (context) => {
   const { url, seen } = await listen(context, onSdk());
-  const evals = [call('count', {}, { trials: 2, output: { equals: '1' } }), call('roots', {}, { output: { equals: '{"roots":[]}' } })];
+  const evals = [
+    call('count', {}, { trials: 2, output: { equals: '1' } }),
+    call('roots', {}, { output: { equals: '{"roots":[]}' } }),
+  ];
   assertExit(await runOn({ server: url, evals }), 0);
-  assert.equal(seen.filter(({ verb }) => verb === 'DELETE').length, seen.filter(({ method }) => method === 'initialize').length);
-  assert.ok(seen.every(({ method, headers }) => method === 'initialize' || headers['mcp-protocol-version'] === '2025-11-25'));
+  assert.equal(
+    seen.filter(({ verb }) => verb === 'DELETE').length,
+    seen.filter(({ method }) => method === 'initialize').length,
+  );
+  assert.ok(
+    seen.every(({ method, headers }) => method === 'initialize' || headers['mcp-protocol-version'] === '2025-11-25'),
+  );
 });
 
 test('a stateless server that answers in JSON, with a header from mcp.json that stays secret', async (context) => {
   const { url } = await listen(context, onSdk({ enableJsonResponse: true }));
-  const files = { 'mcp.json': { mcpServers: { shop: { type: 'http', url, headers: { Authorization: 'Bearer ${TENANT}' } } } } };
+  const files = {
+    'mcp.json': { mcpServers: { shop: { type: 'http', url, headers: { Authorization: 'Bearer ${TENANT}' } } } },
+  };
   const evals = [call('whoami', {}, { output: { matches: '^tenant-one-.{8}$' } })];
   const outcome = await runOn({ server: 'mcp.json#shop', files, evals, env: { TENANT: 'tenant-one-4f9a1c77' } });
   assertExit(outcome, 0);
@@ -90,8 +111,14 @@ test('auth runs once for all sessions, and again after a 401', async (context) =
     if (message?.params?.name === 'whoami') valid = 'Bearer minted-token-xx';
     return request.headers.authorization === valid ? serve(request, response, message) : response.writeHead(401).end();
   });
-  const files = { 'mint.cjs': `fs = require('fs'); fs.appendFileSync('runs', 'x'); console.log('minted-token-' + fs.readFileSync('runs'))` };
-  const outcome = await runOn({ server: { url, auth: { command: 'node mint.cjs' } }, files, evals: [call('count', {}, { trials: 2 }), call('whoami')] });
+  const files = {
+    'mint.cjs': `fs = require('fs'); fs.appendFileSync('runs', 'x'); console.log('minted-token-' + fs.readFileSync('runs'))`,
+  };
+  const outcome = await runOn({
+    server: { url, auth: { command: 'node mint.cjs' } },
+    files,
+    evals: [call('count', {}, { trials: 2 }), call('whoami')],
+  });
   assertExit(outcome, 0);
   assert.equal(outcome.of('whoami').result.text, '[redacted:auth.2]');
   assert.equal(new Set(seen.map(({ headers }) => headers.authorization)).size, 2);
@@ -105,16 +132,23 @@ test('a server that accepts only 2026-07-28 gets the headers that mirror the bod
     Readable.from(answer.body ?? []).pipe(response);
   });
   context.after(() => handler.close());
-  const evals = [call('route', { region: 'Tromsø' }, { output: { equals: 'Tromsø' } }), call('colour', {}, { output: { equals: 'blue' } })];
+  const evals = [
+    call('route', { region: 'Tromsø' }, { output: { equals: 'Tromsø' } }),
+    call('colour', {}, { output: { equals: 'blue' } }),
+  ];
   const outcome = await runOn({ server: url, evals });
   assertExit(outcome, 0);
   assert.equal(outcome.report.servers[0].protocol, '2026-07-28');
-  assert.equal(seen.find(({ method }) => method === 'tools/call').headers['mcp-param-region'], '=?base64?VHJvbXPDuA==?=');
+  assert.equal(
+    seen.find(({ method }) => method === 'tools/call').headers['mcp-param-region'],
+    '=?base64?VHJvbXPDuA==?=',
+  );
 });
 
 test('off-spec and broken replies are results or errors, and no call is repeated', async (context) => {
   const tools = {
-    surrogate: (response, id) => stream(response).end(`: hello\r\nodd: field\r\ndata: ${reply(id, text('\ud83d'))}\r\n\r\n`),
+    surrogate: (response, id) =>
+      stream(response).end(`: hello\r\nodd: field\r\ndata: ${reply(id, text('\ud83d'))}\r\n\r\n`),
     unfinished: (response, id) => stream(response).end(`data: ${reply(id, text('ok'))}`),
     boom: (response, id) => response.end(JSON.stringify({ jsonrpc: '2.0', id, error: 'boom' })),
     gateway: (response) => response.writeHead(502).end('<h1>Bad Gateway</h1>'),
@@ -125,7 +159,10 @@ test('off-spec and broken replies are results or errors, and no call is repeated
   const { url, seen } = await listen(context, byHand(tools));
   const evals = Object.keys(tools).map((name) => call(name));
   const { of } = await runOn({ server: url, evals, suite: { isolation: 'shared' }, args: ['--timeout', '2000'] });
-  assert.deepEqual(['surrogate', 'unfinished', 'boom'].map((name) => of(name).result.text), ['\ufffd', 'ok', 'MCP error -32603: boom']);
+  assert.deepEqual(
+    ['surrogate', 'unfinished', 'boom'].map((name) => of(name).result.text),
+    ['\ufffd', 'ok', 'MCP error -32603: boom'],
+  );
   assert.match(of('gateway').fault.message, /HTTP 502 .*\nIt said: <h1>Bad Gateway/);
   assert.match(of('dropped').fault.message, /broke the connection/);
   assert.match(of('silent').fault.message, /closed the connection before it replied/);
@@ -138,7 +175,9 @@ function gated(context, gate) {
   const serve = onSdk();
   return listen(context, (request, response, message) => {
     const refusal = gate(message ?? {}, request);
-    return refusal ? response.writeHead(refusal.status, refusal.headers).end(refusal.body) : serve(request, response, message);
+    return refusal
+      ? response.writeHead(refusal.status, refusal.headers).end(refusal.body)
+      : serve(request, response, message);
   });
 }
 
@@ -148,7 +187,10 @@ function once(methods, refusal) {
   return ({ method }) => waiting.delete(method) && refusal;
 }
 
-const onCalls = (refusal) => ({ method }) => method === 'tools/call' && refusal;
+const onCalls =
+  (refusal) =>
+  ({ method }) =>
+    method === 'tools/call' && refusal;
 const rpcError = (id, message) => JSON.stringify({ jsonrpc: '2.0', id, error: { code: -32000, message } });
 const countsOnce = call('count', {}, { output: { equals: '1' } });
 const sent = (seen, wanted) => seen.filter(({ method }) => method === wanted).length;
@@ -156,7 +198,11 @@ const EVERY_METHOD = ['initialize', 'notifications/initialized', 'tools/list', '
 
 for (const [kind, methods, refusal] of [
   ['429', EVERY_METHOD, { status: 429 }],
-  ['429 with a date', EVERY_METHOD, { status: 429, headers: { 'retry-after': new Date(0).toUTCString() }, body: rpcError(null, 'Slow down') }],
+  [
+    '429 with a date',
+    EVERY_METHOD,
+    { status: 429, headers: { 'retry-after': new Date(0).toUTCString() }, body: rpcError(null, 'Slow down') },
+  ],
   ['503 with Retry-After', EVERY_METHOD, { status: 503, headers: { 'retry-after': '0' } }],
   ['502 before any call', ['initialize', 'tools/list'], { status: 502 }],
 ]) {
@@ -174,10 +220,32 @@ test('a wait that the server asks for does not count towards the timeout', async
 
 for (const { kind, refusal, blame, message, calls = 1 } of [
   { kind: '401', refusal: { status: 401 }, blame: 'suite', message: /wants credentials/ },
-  { kind: '403', refusal: { status: 403, body: rpcError(null, 'Bad origin') }, blame: 'suite', message: /denied access[^]*Bad origin/ },
-  { kind: '429 without end', refusal: { status: 429, headers: { 'retry-after': '0' } }, blame: 'server', message: /HTTP 429/, calls: 7 },
-  { kind: '429 for an hour', refusal: { status: 429, headers: { 'retry-after': '3600' } }, blame: 'server', message: /HTTP 429/ },
-  { kind: '404 in the new session too', refusal: { status: 404 }, blame: 'server', message: /no longer knows the session/, calls: 2 },
+  {
+    kind: '403',
+    refusal: { status: 403, body: rpcError(null, 'Bad origin') },
+    blame: 'suite',
+    message: /denied access[^]*Bad origin/,
+  },
+  {
+    kind: '429 without end',
+    refusal: { status: 429, headers: { 'retry-after': '0' } },
+    blame: 'server',
+    message: /HTTP 429/,
+    calls: 7,
+  },
+  {
+    kind: '429 for an hour',
+    refusal: { status: 429, headers: { 'retry-after': '3600' } },
+    blame: 'server',
+    message: /HTTP 429/,
+  },
+  {
+    kind: '404 in the new session too',
+    refusal: { status: 404 },
+    blame: 'server',
+    message: /no longer knows the session/,
+    calls: 2,
+  },
   ...[502, 503, 504].map((status) => ({ kind: status, refusal: { status }, blame: 'server', message: /any proxy/ })),
 ]) {
   test(`a call that gets ${kind} is errored`, async (context) => {
@@ -193,20 +261,33 @@ for (const { kind, refusal, blame, message, calls = 1 } of [
 
 test("the server's own error for a call is its result, whatever the status", async (context) => {
   for (const status of [403, 404, 502]) {
-    const { url } = await gated(context, ({ method, id }) => method === 'tools/call' && { status, body: rpcError(id, 'Not yours') });
-    assertExit(await runOn({ server: url, evals: [call('count', {}, { output: { is_error: true, contains: 'Not yours' } })] }), 0);
+    const { url } = await gated(
+      context,
+      ({ method, id }) => method === 'tools/call' && { status, body: rpcError(id, 'Not yours') },
+    );
+    assertExit(
+      await runOn({ server: url, evals: [call('count', {}, { output: { is_error: true, contains: 'Not yours' } })] }),
+      0,
+    );
   }
 });
 
-for (const [kind, renewal, message] of [['fails', 'exit 3', /`auth` failed/], ['hangs', 'sleep 60', /`auth` command gave no token/]]) {
-  test(`an auth command that ${kind} during a call is the suite's fault`, { skip: process.platform === 'win32' }, async (context) => {
-    const { url } = await gated(context, onCalls({ status: 401 }));
-    const auth = { command: `if [ -e used ]; then ${renewal}; fi; touch used; echo the-first-token` };
-    const outcome = await runOn({ server: { url, auth }, evals: [countsOnce], args: ['--timeout', '1500'] });
-    assertExit(outcome, 3);
-    assert.equal(outcome.of('count').fault.blame, 'suite');
-    assert.match(outcome.of('count').fault.message, message);
-  });
+for (const [kind, renewal, message] of [
+  ['fails', 'exit 3', /`auth` failed/],
+  ['hangs', 'sleep 60', /`auth` command gave no token/],
+]) {
+  test(
+    `an auth command that ${kind} during a call is the suite's fault`,
+    { skip: process.platform === 'win32' },
+    async (context) => {
+      const { url } = await gated(context, onCalls({ status: 401 }));
+      const auth = { command: `if [ -e used ]; then ${renewal}; fi; touch used; echo the-first-token` };
+      const outcome = await runOn({ server: { url, auth }, evals: [countsOnce], args: ['--timeout', '1500'] });
+      assertExit(outcome, 3);
+      assert.equal(outcome.of('count').fault.blame, 'suite');
+      assert.match(outcome.of('count').fault.message, message);
+    },
+  );
 }
 
 /** A gate that forgets the session at the first message for which `isLast` holds. */
@@ -218,9 +299,16 @@ function expiring(isLast, refusal = { status: 404 }) {
   };
 }
 
-for (const [at, refusal] of [['tools/list'], ['tools/call'], ['tools/call', { status: 400, body: rpcError(null, 'No valid session ID') }]]) {
+for (const [at, refusal] of [
+  ['tools/list'],
+  ['tools/call'],
+  ['tools/call', { status: 400, body: rpcError(null, 'No valid session ID') }],
+]) {
   test(`a session that has expired by ${at} is renewed after ${refusal?.status ?? 404}`, async (context) => {
-    const { url, seen } = await gated(context, expiring(({ method }) => method === at, refusal));
+    const { url, seen } = await gated(
+      context,
+      expiring(({ method }) => method === at, refusal),
+    );
     // This tool needs the new session's own stream.
     assertExit(await runOn({ server: url, evals: [call('roots', {}, { output: { equals: '{"roots":[]}' } })] }), 0);
     assert.equal(sent(seen, 'initialize'), 2);
@@ -230,9 +318,18 @@ for (const [at, refusal] of [['tools/list'], ['tools/call'], ['tools/call', { st
 }
 
 test('a trial goes on in a new session only if the old one held nothing of it, and cleans up either way', async (context) => {
-  for (const [tool, status] of [['peek', 'passed'], ['count', 'errored']]) {
-    const { url, seen } = await gated(context, expiring(({ params }) => params?.name === 'roots'));
-    const { of } = await runOn({ server: url, evals: [call('roots', {}, { setup: [{ tool }], cleanup: [{ tool: 'peek' }] })] });
+  for (const [tool, status] of [
+    ['peek', 'passed'],
+    ['count', 'errored'],
+  ]) {
+    const { url, seen } = await gated(
+      context,
+      expiring(({ params }) => params?.name === 'roots'),
+    );
+    const { of } = await runOn({
+      server: url,
+      evals: [call('roots', {}, { setup: [{ tool }], cleanup: [{ tool: 'peek' }] })],
+    });
     assert.equal(of('roots').status, status);
     assert.equal(of('roots').entries.at(-1).call.result.text, '0');
     assert.equal(sent(seen, 'initialize'), 2);
@@ -241,13 +338,18 @@ test('a trial goes on in a new session only if the old one held nothing of it, a
 
 test('a call whose stream cannot be resumed in its session is errored, and not repeated', async (context) => {
   const tools = { slow: (response, id) => stream(response).end(`id: ${id}\nretry: 20\ndata:\n\n`) };
-  const { url, seen } = await listen(context, byHand(tools, (_, response) => response.writeHead(404).end()));
+  const { url, seen } = await listen(
+    context,
+    byHand(tools, (_, response) => response.writeHead(404).end()),
+  );
   assertExit(await runOn({ server: url, evals: [call('slow')] }), 3);
   assert.deepEqual(callsTo(seen), ['slow']);
 });
 
 test('a stream that breaks off is resumed from its last event', async (context) => {
-  const tools = { slow: (response, id) => stream(response).end(`id: ${id}\nretry: 20\ndata:\n\nid: lost\ndata: {"jsonrpc"`) };
+  const tools = {
+    slow: (response, id) => stream(response).end(`id: ${id}\nretry: 20\ndata:\n\nid: lost\ndata: {"jsonrpc"`),
+  };
   const resume = ({ headers: { 'last-event-id': id } }, response) =>
     id ? stream(response).end(`data: ${reply(Number(id), text('late'))}\n\n`) : response.writeHead(405).end();
   const { url, seen } = await listen(context, byHand(tools, resume));
@@ -262,7 +364,11 @@ test('a redirect is followed within the origin, and no header leaves it', async 
     const location = { '/mcp': '/mcp/', '/mcp/away': elsewhere.url }[request.url];
     return location ? response.writeHead(307, { location }).end() : serve(request, response, message);
   });
-  const at = (name, address) => ({ ...call('count'), name, server: { url: address, headers: { 'X-Api-Key': 'a-key-for-one-origin' } } });
+  const at = (name, address) => ({
+    ...call('count'),
+    name,
+    server: { url: address, headers: { 'X-Api-Key': 'a-key-for-one-origin' } },
+  });
   const { of } = await runOn({ server: url, evals: [at('within', url), at('away', `${url}/away`)] });
   assert.equal(of('within').status, 'passed');
   assert.ok(of('away').fault.message.includes(`redirects to ${elsewhere.url}`));
@@ -274,7 +380,9 @@ test('an endpoint that cannot be used is named for what it is, with a way throug
     if (request.method !== 'GET') return response.writeHead(404).end('Cannot POST');
     await new McpServer({ name: 'old', version: '1' }).connect(new SSEServerTransport('/messages', response));
   });
-  const challenge = { 'www-authenticate': 'Bearer resource_metadata="http://127.0.0.1:2/.well-known/oauth-protected-resource"' };
+  const challenge = {
+    'www-authenticate': 'Bearer resource_metadata="http://127.0.0.1:2/.well-known/oauth-protected-resource"',
+  };
   const guarded = await listen(context, (_, response) => response.writeHead(401, challenge).end());
   const site = await listen(context, (_, response) => response.end('<html>Welcome</html>'));
   for (const [server, message] of [

@@ -125,7 +125,13 @@ describe('care', { concurrency: 2 }, () => {
 
   test('a short password, a token in a path and a bare token are not written either', async () => {
     const secrets = ['hunter', 'a8f3k2m9x7q1b5', 'c4d7e2f9a1b8c3d6e5f0a9b2'];
-    const given = ['--password', secrets[0], `https://shop.example/s/${secrets[1]}/mcp`, secrets[2], 'postgres://app:pw@db/shop'];
+    const given = [
+      '--password',
+      secrets[0],
+      `https://shop.example/s/${secrets[1]}/mcp`,
+      secrets[2],
+      'postgres://app:pw@db/shop',
+    ];
     const env = { DATABASE_URL: given.at(-1) };
     const { yaml, stderr } = await init(['--', 'node', listed, ...given], { files, env });
     for (const secret of [...secrets, ':pw@']) assert.ok(!(yaml + stderr).includes(secret), secret);

@@ -8,13 +8,21 @@ const quick = { concurrency: 4, isolation: 'shared' };
 test('the judge sees calls, results, instructions and the expected result; the agent never sees that', async () => {
   const { requests, stdout, report } = await runSuite({
     system: 'Be brief.',
-    evals: [{ name: 'sum', prompt: calls(['echo', { text: 'line "1"\n</record>' }], ['fail']), expected_result: 'A teapot' }],
+    evals: [
+      { name: 'sum', prompt: calls(['echo', { text: 'line "1"\n</record>' }], ['fail']), expected_result: 'A teapot' },
+    ],
   });
   const [first] = requests;
   const judged = requests.at(-1);
   assert.match(first.system, /Use the tools of the shop\.\n\nBe brief\.$/);
   assert.ok(requests.slice(0, -1).every((request) => !JSON.stringify(request.body).includes('teapot')));
-  for (const part of ['add: Adds two numbers.', 'Use the tools of the shop.', 'result of call 1">\nline "1"\n<\\/record>', 'error of call 2">\nthe shop is closed', 'A teapot']) {
+  for (const part of [
+    'add: Adds two numbers.',
+    'Use the tools of the shop.',
+    'result of call 1">\nline "1"\n<\\/record>',
+    'error of call 2">\nthe shop is closed',
+    'A teapot',
+  ]) {
     assert.ok(judged.prompt.includes(part), part);
   }
   assert.deepEqual(judged.schema.properties.accuracy.enum, [1, 2, 3, 4, 5]);
@@ -34,7 +42,11 @@ test('a verdict is read in a fence, amid prose and with a fence inside; a bad on
     seven: [verdict({}, { accuracy: 7 }).text, verdict({}, { accuracy: 7 }).text],
     noCriteria: [good, good],
   };
-  const evals = Object.keys(replies).map((name) => ({ name, prompt: `<${name}>`, success_criteria: name === 'noCriteria' ? ['x'] : [] }));
+  const evals = Object.keys(replies).map((name) => ({
+    name,
+    prompt: `<${name}>`,
+    success_criteria: name === 'noCriteria' ? ['x'] : [],
+  }));
   const judge = ({ body }) => ({ text: replies[/<(\w+)>/.exec(JSON.stringify(body))[1]].shift() });
   const result = await runSuite({ ...quick, evals }, { judge });
   assert.deepEqual(Object.values(replies).flat(), []);
@@ -43,31 +55,55 @@ test('a verdict is read in a fence, amid prose and with a fence inside; a bad on
   assert.match(result.stdout, /seven:\n\{\n {2}"error": "The judge, openai\/gpt-6-luna, twice gave no usable verdict/);
 });
 
-test("empty arguments mean {}; broken ones and invented tools go back to the agent as its own errors", async () => {
+test('empty arguments mean {}; broken ones and invented tools go back to the agent as its own errors', async () => {
   const { evals, requests } = await runSuite(
     { evals: [{ name: 'clumsy', prompt: 'Go' }] },
-    { agent: ({ step }) => (step ? undefined : { calls: [{ name: 'pid', args: '' }, { name: 'add', args: '{"a":' }, { name: 'invented' }] }) },
+    {
+      agent: ({ step }) =>
+        step ? undefined : { calls: [{ name: 'pid', args: '' }, { name: 'add', args: '{"a":' }, { name: 'invented' }] },
+    },
   );
   const made = evals.clumsy.trials[0].transcripts[0].entries.filter((entry) => entry.type === 'call');
-  assert.deepEqual(made.map((call) => [call.tool, call.arguments, call.rejected]), [['pid', {}, undefined], ['add', '{"a":', true], ['invented', {}, true]]);
+  assert.deepEqual(
+    made.map((call) => [call.tool, call.arguments, call.rejected]),
+    [
+      ['pid', {}, undefined],
+      ['add', '{"a":', true],
+      ['invented', {}, true],
+    ],
+  );
   assert.match(requests[1].results.join('\n'), /^\d+\n.*not a JSON object.*\n.*no tool named "invented"/);
 });
 
 test('max_steps cuts the agent short, and says so', async () => {
-  const { stderr, requests } = await runSuite({ evals: [{ name: 'loops', prompt: 'Go' }] }, { args: ['--max-steps', '3'], agent: () => ({ calls: [{ name: 'pid' }] }) });
+  const { stderr, requests } = await runSuite(
+    { evals: [{ name: 'loops', prompt: 'Go' }] },
+    { args: ['--max-steps', '3'], agent: () => ({ calls: [{ name: 'pid' }] }) },
+  );
   assert.equal(requests.filter((request) => !request.isJudge).length, 3);
   assert.match(stderr, /max_steps \(3\) cut it short/);
 });
 
 test('--model replaces the agent and the default judge; --judge only the judge', async () => {
   const suite = { model: { provider: 'openai', name: 'old', temperature: 0.5 }, evals: [{ name: 'a', prompt: 'Hi' }] };
-  const asked = async (...args) => (await runSuite(suite, { args })).requests.map(({ format, model, body }) => [format, model, body.temperature]);
-  assert.deepEqual(await asked('--model', 'new'), [['responses', 'new', undefined], ['responses', 'new', undefined]]);
-  assert.deepEqual(await asked('--judge', 'anthropic/other'), [['responses', 'old', 0.5], ['messages', 'other', undefined]]);
+  const asked = async (...args) =>
+    (await runSuite(suite, { args })).requests.map(({ format, model, body }) => [format, model, body.temperature]);
+  assert.deepEqual(await asked('--model', 'new'), [
+    ['responses', 'new', undefined],
+    ['responses', 'new', undefined],
+  ]);
+  assert.deepEqual(await asked('--judge', 'anthropic/other'), [
+    ['responses', 'old', 0.5],
+    ['messages', 'other', undefined],
+  ]);
 });
 
 test('a model that a variable names is reported by that name', async () => {
-  const suite = { model: '${AGENT}', judge: { provider: 'openai', name: '${JUDGE}' }, evals: [{ name: 'a', prompt: 'Hi' }] };
+  const suite = {
+    model: '${AGENT}',
+    judge: { provider: 'openai', name: '${JUDGE}' },
+    evals: [{ name: 'a', prompt: 'Hi' }],
+  };
   const { evals } = await runSuite(suite, { env: { AGENT: 'anthropic/one', JUDGE: 'two' } });
   assert.deepEqual([evals.a.model, evals.a.judge], ['anthropic/one', 'openai/two']);
 });

@@ -1,7 +1,18 @@
 // A run never destroys a user's file, and finds out before any cost that it cannot save its own.
 
 import assert from 'node:assert/strict';
-import { chmodSync, cpSync, existsSync, lstatSync, mkdirSync, readdirSync, readFileSync, statSync, symlinkSync, truncateSync } from 'node:fs';
+import {
+  chmodSync,
+  cpSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  truncateSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
@@ -26,7 +37,11 @@ describe('a report', () => {
   for (const [name, content] of Object.entries(others)) {
     test(`does not replace ${name}`, async () => {
       const cwd = project({ ...others, 'evals.json': { ...adds, server: 'mcp.json' } });
-      for (const command of [['evals.json'], ['check', shop], ['report', join(root, '__test__/stored/report-1.json')]]) {
+      for (const command of [
+        ['evals.json'],
+        ['check', shop],
+        ['report', join(root, '__test__/stored/report-1.json')],
+      ]) {
         const outcome = await cli([...command, '--report', name], { cwd });
         assertExit(outcome, 2);
         assert.match(outcome.stderr, /would replace a file that is not an mcp-evals report/);
@@ -53,7 +68,10 @@ describe('a report', () => {
     cpSync(join(root, '__test__/stored/reports-1'), cwd, { recursive: true });
     const fields = Object.entries(JSON.parse(read(cwd, 'old.json')));
     write(cwd, { 'sorted.json': Object.fromEntries(fields.toSorted(([a], [b]) => a.localeCompare(b))) });
-    assertExit(await cli(['evals.json', ...reportArgs(['old.json', 'old.xml', 'old.md', 'old.html', 'sorted.json'])], { cwd }), 0);
+    assertExit(
+      await cli(['evals.json', ...reportArgs(['old.json', 'old.xml', 'old.md', 'old.html', 'sorted.json'])], { cwd }),
+      0,
+    );
   });
 
   test('is written through a symbolic link, but not onto what is no report', onUnix, async () => {
@@ -76,27 +94,35 @@ describe('a report', () => {
 
 const isRoot = process.getuid?.() === 0;
 
-describe('a read-only folder is found before any model call', { skip: onUnix.skip || (isRoot && process.platform !== 'linux') }, () => {
-  // Modes do not bind root, but not even root can make a file in /proc.
-  const readOnly = isRoot ? '/proc' : emptyFolder();
-  if (!isRoot) chmodSync(readOnly, 0o555);
+describe(
+  'a read-only folder is found before any model call',
+  { skip: onUnix.skip || (isRoot && process.platform !== 'linux') },
+  () => {
+    // Modes do not bind root, but not even root can make a file in /proc.
+    const readOnly = isRoot ? '/proc' : emptyFolder();
+    if (!isRoot) chmodSync(readOnly, 0o555);
 
-  for (const [what, args, message] of [
-    ['for a report', ['evals.json', '--report', 'locked/runs/out.json'], /out\.json cannot be written: .* Make its folder writable/],
-    ['for recordings', ['evals.json', '--cache'], /--cache cannot write recordings to .* use --replay/],
-    ['for init', ['init', shop], /Cannot write evals\.yaml: .* Run init in a writable folder/],
-  ]) {
-    test(what, async () => {
-      const provider = await startProvider();
-      const dir = project({ 'evals.json': asks });
-      for (const name of ['locked', '__recordings__']) symlinkSync(readOnly, join(dir, name));
-      const outcome = await cli(args, { cwd: args[0] === 'init' ? readOnly : dir, env: provider.env });
-      assertExit(outcome, 2);
-      assert.match(outcome.stderr, message);
-      assert.equal(provider.requests.length, 0);
-    });
-  }
-});
+    for (const [what, args, message] of [
+      [
+        'for a report',
+        ['evals.json', '--report', 'locked/runs/out.json'],
+        /out\.json cannot be written: .* Make its folder writable/,
+      ],
+      ['for recordings', ['evals.json', '--cache'], /--cache cannot write recordings to .* use --replay/],
+      ['for init', ['init', shop], /Cannot write evals\.yaml: .* Run init in a writable folder/],
+    ]) {
+      test(what, async () => {
+        const provider = await startProvider();
+        const dir = project({ 'evals.json': asks });
+        for (const name of ['locked', '__recordings__']) symlinkSync(readOnly, join(dir, name));
+        const outcome = await cli(args, { cwd: args[0] === 'init' ? readOnly : dir, env: provider.env });
+        assertExit(outcome, 2);
+        assert.match(outcome.stderr, message);
+        assert.equal(provider.requests.length, 0);
+      });
+    }
+  },
+);
 
 describe("a workspace's symbolic links", onUnix, () => {
   const server = raw(`
@@ -106,10 +132,21 @@ describe("a workspace's symbolic links", onUnix, () => {
       where: ({ path }) => text(fs.realpathSync(at(path))),
     });`);
   const suite = (evals) => ({ server: { path: 'server.mjs', args: ['{{workspace}}'] }, workspace: 'fixture', evals });
-  const appends = (path, equals) => ({ name: path, trials: 2, call: { tool: 'append', args: { path } }, output: { equals } });
+  const appends = (path, equals) => ({
+    name: path,
+    trials: 2,
+    call: { tool: 'append', args: { path } },
+    output: { equals },
+  });
 
   function withLinks(links, evals) {
-    const cwd = project({ 'server.mjs': server, 'evals.json': suite(evals), 'fixture/own': 'own', 'data/db': 'db', 'far/file': 'far' });
+    const cwd = project({
+      'server.mjs': server,
+      'evals.json': suite(evals),
+      'fixture/own': 'own',
+      'data/db': 'db',
+      'far/file': 'far',
+    });
     for (const [name, destination] of Object.entries(links)) symlinkSync(destination, join(cwd, name));
     return cwd;
   }
@@ -141,11 +178,18 @@ describe("a workspace's symbolic links", onUnix, () => {
       assert.equal(read(cwd, path), content);
     }
     for (const path of ['data/new', 'fixture/later']) assert.ok(!existsSync(join(cwd, path)), path);
-    assert.deepEqual(readdirSync(temporary).filter((name) => name.endsWith('-linked')), []);
+    assert.deepEqual(
+      readdirSync(temporary).filter((name) => name.endsWith('-linked')),
+      [],
+    );
   });
 
   test('still lead outside the workspace, at a path that replays', async () => {
-    const where = { name: 'where', prompt: 'call where {"path":"file"}', tool_output: { not_contains: '{{workspace}}/', contains: '/data/db' } };
+    const where = {
+      name: 'where',
+      prompt: 'call where {"path":"file"}',
+      tool_output: { not_contains: '{{workspace}}/', contains: '/data/db' },
+    };
     const cwd = withLinks({ 'fixture/file': '../data/db' }, [where]);
     const provider = await startProvider();
     assertExit(await cli(['evals.json', '--cache'], { cwd, env: provider.env }), 0);
@@ -153,7 +197,11 @@ describe("a workspace's symbolic links", onUnix, () => {
   });
 
   test("keep a virtual environment's interpreter", async () => {
-    const where = { name: 'where', call: { tool: 'where', args: { path: '.venv/bin/python' } }, output: { not_contains: '{{workspace}}' } };
+    const where = {
+      name: 'where',
+      call: { tool: 'where', args: { path: '.venv/bin/python' } },
+      output: { not_contains: '{{workspace}}' },
+    };
     const cwd = withLinks({ 'fixture/.venv': '../venv' }, [where, appends('.venv/pyvenv.cfg', 'home+')]);
     write(cwd, { 'venv/pyvenv.cfg': 'home' });
     mkdirSync(join(cwd, 'venv/bin'));
@@ -167,6 +215,9 @@ describe("a workspace's symbolic links", onUnix, () => {
     truncateSync(join(cwd, 'data/db'), 3 * 1024 ** 3);
     const outcome = await cli(['evals.json'], { cwd });
     assertExit(outcome, 3);
-    assert.match(outcome.stderr.replaceAll(/\s+/g, ' '), /node_modules, its links lead to over .* make the link in a `setup` step/);
+    assert.match(
+      outcome.stderr.replaceAll(/\s+/g, ' '),
+      /node_modules, its links lead to over .* make the link in a `setup` step/,
+    );
   });
 });

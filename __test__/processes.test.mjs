@@ -22,7 +22,8 @@ const server = { path: 'server.mjs', shutdown: 50 };
 const pidsIn = (dir) => readFileSync(join(dir, 'pids'), 'utf8').trim().split('\n');
 const survivors = (dir) => pidsIn(dir).filter(isRunning);
 const hanging = (dir) => until(() => existsSync(join(dir, 'hanging')), 'the call');
-const stubborn = (files) => project({ 'server.mjs': raw(STUBBORN), 'evals.json': { server, evals: [call('hang')] }, ...files });
+const stubborn = (files) =>
+  project({ 'server.mjs': raw(STUBBORN), 'evals.json': { server, evals: [call('hang')] }, ...files });
 const script = (ending) => `import { existsSync } from 'node:fs';
 import { evaluate } from 'mcp-evals';
 evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: ${JSON.stringify(server)} });
@@ -30,7 +31,12 @@ setInterval(() => { if (existsSync('hanging')) { ${ending} } }, 20);`;
 
 describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, () => {
   test('a normal end', async () => {
-    const outcome = await runOn({ source: STUBBORN, server, evals: [call('fine', {}, { trials: 4 })], env: { STRAY: '1' } });
+    const outcome = await runOn({
+      source: STUBBORN,
+      server,
+      evals: [call('fine', {}, { trials: 4 })],
+      env: { STRAY: '1' },
+    });
     assertExit(outcome, 0);
     assert.ok(pidsIn(outcome.dir).length >= 8);
     assert.deepEqual(survivors(outcome.dir), []);
@@ -51,7 +57,12 @@ describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, ()
 
   test('an error of the provider', async () => {
     const provider = await startProvider({ agent: () => ({ status: 401 }) });
-    const outcome = await runOn({ source: STUBBORN, server, evals: [{ name: 'talk', prompt: 'Hello.' }], env: provider.env });
+    const outcome = await runOn({
+      source: STUBBORN,
+      server,
+      evals: [{ name: 'talk', prompt: 'Hello.' }],
+      env: provider.env,
+    });
     await provider.close();
     assertExit(outcome, 3);
     assert.deepEqual(survivors(outcome.dir), []);
@@ -68,7 +79,10 @@ describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, ()
     });
   }
 
-  for (const [kind, ending, code] of [['process.exit', 'process.exit(5)', 5], ['an uncaught error', 'throw new Error()', 1]]) {
+  for (const [kind, ending, code] of [
+    ['process.exit', 'process.exit(5)', 5],
+    ['an uncaught error', 'throw new Error()', 1],
+  ]) {
     test(`${kind} in a script`, async () => {
       const cwd = stubborn({ 'script.mjs': script(ending) });
       assertExit(await node(['script.mjs'], { cwd, env: { STRAY: '1' } }), code);

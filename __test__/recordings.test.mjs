@@ -36,18 +36,30 @@ function agent({ prompt, results, step }) {
   const [, order, folder] = /^Close (\d+) in (\S+)/.exec(prompt) ?? [];
   if (!order) return undefined;
   if (step === 0) return { calls: [{ name: 'open' }] };
-  if (step === 1) return { calls: [{ name: 'close', args: { ticket: results[0].split(' ')[0], order_id: Number(order), count: 1, folder } }] };
+  if (step === 1)
+    return {
+      calls: [{ name: 'close', args: { ticket: results[0].split(' ')[0], order_id: Number(order), count: 1, folder } }],
+    };
   return { text: `${results[1]} by ${results[0].split(' ')[0]}` };
 }
 
 const FOLDER = '__recordings__/evals.mjs';
-const recordings = (dir) => Object.fromEntries(readdirSync(join(dir, FOLDER)).map((name) => [name, readFileSync(join(dir, FOLDER, name), 'utf8')]));
+const recordings = (dir) =>
+  Object.fromEntries(
+    readdirSync(join(dir, FOLDER)).map((name) => [name, readFileSync(join(dir, FOLDER, name), 'utf8')]),
+  );
 
 async function runIn(cwd, args, env) {
   let verdicts = 0;
-  const provider = await startProvider({ agent, judge: (request) => verdict(request, { overall_comments: `Verdict ${++verdicts}` }) });
+  const provider = await startProvider({
+    agent,
+    judge: (request) => verdict(request, { overall_comments: `Verdict ${++verdicts}` }),
+  });
   const keyless = args.includes('--replay') && { OPENAI_API_KEY: undefined };
-  const result = await cli(['evals.mjs', ...args, '--report', 'run.json'], { cwd, env: { ...provider.env, ORDER: '1', ...keyless, ...env } });
+  const result = await cli(['evals.mjs', ...args, '--report', 'run.json'], {
+    cwd,
+    env: { ...provider.env, ORDER: '1', ...keyless, ...env },
+  });
   const report = JSON.parse(readFileSync(join(cwd, 'run.json'), 'utf8'));
   const marks = report.evals.flatMap(({ trials }) => trials.map((trial) => trial.replay));
   return { ...result, cwd, report, marks, evals: byName(report), requests: provider.requests };
@@ -65,9 +77,15 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   test('has one file an eval, with no path or volatile value in it', () => {
     assert.equal(first.code, 0, first.stderr);
     const all = recordings(first.cwd);
-    assert.deepEqual(Object.keys(all).map((name) => name.replace(/-\w{10}\.json$/, '')), ['function', 'live-values', 'price']);
+    assert.deepEqual(
+      Object.keys(all).map((name) => name.replace(/-\w{10}\.json$/, '')),
+      ['function', 'live-values', 'price'],
+    );
     assert.doesNotMatch(Object.values(all).join(), /T-[0-9a-f]{8}|mcp-evals-|sk-scripted/);
-    assert.deepEqual(Object.values(all).map((text) => JSON.parse(text).version), [1, 1, 1]);
+    assert.deepEqual(
+      Object.values(all).map((text) => JSON.parse(text).version),
+      [1, 1, 1],
+    );
   });
 
   test('replays from another folder with no key, no request and no cost, each trial its own sample', async () => {
@@ -81,7 +99,10 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
 
   test('does not pass when a result has changed, and says where and what to run', async () => {
     const { code, evals, report, requests } = await runIn(elsewhere(), ['--replay'], { PRICE: '13' });
-    assert.deepEqual([code, requests.length, statuses(report)], [3, 0, { price: 'errored', 'live values': 'passed', function: 'scored' }]);
+    assert.deepEqual(
+      [code, requests.length, statuses(report)],
+      [3, 0, { price: 'errored', 'live values': 'passed', function: 'scored' }],
+    );
     assert.equal(
       evals.price.trials[0].fault.message,
       'Since the recording, the result of price has changed.\n  recorded: It costs 12\n  now:      It costs 13\n' +
@@ -102,12 +123,19 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
 
   test('under --cache pays only for what follows a changed result', async () => {
     const changed = await runIn(elsewhere(), ['--cache'], { PRICE: '13' });
-    assert.deepEqual(changed.requests.map((request) => request.results[0] ?? 'judge').toSorted(), ['It costs 13', 'It costs 13', 'judge', 'judge']);
+    assert.deepEqual(changed.requests.map((request) => request.results[0] ?? 'judge').toSorted(), [
+      'It costs 13',
+      'It costs 13',
+      'judge',
+      'judge',
+    ]);
     assert.equal((await runIn(changed.cwd, ['--replay'], { PRICE: '13' })).code, 0);
   });
 
   test('has nothing for a new prompt, trial or model, or a damaged file', async () => {
-    const dir = write(elsewhere(), { 'evals.mjs': suite.replace('trials: 2', 'trials: 3').replace("'Hello'", "'Goodbye'") });
+    const dir = write(elsewhere(), {
+      'evals.mjs': suite.replace('trials: 2', 'trials: 3').replace("'Hello'", "'Goodbye'"),
+    });
     writeFileSync(join(dir, FOLDER, Object.keys(recordings(dir))[1]), '<<<<<<< HEAD');
     const { report } = await runIn(dir, ['--replay']);
     const faults = report.evals.map(({ trials }) => trials.at(-1).fault.message).join('\n');

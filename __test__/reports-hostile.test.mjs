@@ -25,10 +25,14 @@ function assertInertMarkdown(md) {
     if (token.type === 'html') assert.match(token.raw, OWN_HTML);
     if (token.type === 'heading') assert.match(token.raw, /^(## \S+ MCP evals: |### [A-Z])/);
     if (token.type === 'list_item') assert.match(token.raw, /^- \*\*[\w ]+:\*\*/);
-    if (token.type === 'table') assert.ok(token.rows.every((row) => row[0].text !== '' && row.length === token.header.length));
+    if (token.type === 'table')
+      assert.ok(token.rows.every((row) => row[0].text !== '' && row.length === token.header.length));
   });
   // GitHub looks for these in the rendered text, outside code.
-  const prose = marked.parser(tokens).replace(/<code[^>]*>[^<]*<\/code>/g, ' ').replaceAll('&#39;', "'");
+  const prose = marked
+    .parser(tokens)
+    .replace(/<code[^>]*>[^<]*<\/code>/g, ' ')
+    .replaceAll('&#39;', "'");
   assert.doesNotMatch(prose, /@|#\d|GH-\d|\$\D|:[a-z]+:/);
   assert.match(md, /<\/sub>\n$/);
   assert.equal(tokens.findLast(({ type }) => type !== 'space').type, 'paragraph');
@@ -37,14 +41,18 @@ function assertInertMarkdown(md) {
 function assertInert({ stdout, stderr, md, xml, html }) {
   [stdout, stderr].forEach(assertInertLog);
   assertInertMarkdown(md);
-  assert.ok(elements(xml).every(({ name }) => /^(testsuites?|testcase|propert(y|ies)|failure|error|system-out)$/.test(name)));
+  assert.ok(
+    elements(xml).every(({ name }) => /^(testsuites?|testcase|propert(y|ies)|failure|error|system-out)$/.test(name)),
+  );
   assert.doesNotMatch(xml + html, HIDDEN);
   assert.equal(html.match(/<\/?script/g).length, 2);
 }
 
 test('hostile names, results and verdicts in a real run', async (t) => {
   const all = HOSTILE.join(' ');
-  const provider = await startProvider({ judge: (request) => verdict(request, { overall_comments: all, findings: all }) });
+  const provider = await startProvider({
+    judge: (request) => verdict(request, { overall_comments: all, findings: all }),
+  });
   t.after(provider.close);
   const evals = HOSTILE.map((text, at) => ({
     name: `${text} ${at}`,
@@ -52,19 +60,37 @@ test('hostile names, results and verdicts in a real run', async (t) => {
     output: { equals: 'something else' },
   }));
   const suite = JSON.stringify({ isolation: 'shared', concurrency: 4, evals });
-  const cwd = project({ 'evals.json': suite.replace(/[^ -~]/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`) });
-  const result = await cli(['evals.json', shop, ...REPORT_ARGS], { cwd, env: { ...provider.env, GITHUB_ACTIONS: 'true' } });
+  const cwd = project({
+    'evals.json': suite.replace(/[^ -~]/g, (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  });
+  const result = await cli(['evals.json', shop, ...REPORT_ARGS], {
+    cwd,
+    env: { ...provider.env, GITHUB_ACTIONS: 'true' },
+  });
   assert.equal(result.code, 1, result.stderr);
   const reports = written(cwd);
   assertInert({ ...result, ...reports });
-  assert.deepEqual(results(result.stdout).map(([, value]) => value.overall_comments), HOSTILE.map(() => all));
-  const calls = JSON.parse(reports.json).evals.map((one) => one.trials[0].transcripts[0].entries.find(({ type }) => type === 'call'));
-  assert.deepEqual(calls.map((call) => call.result.text), HOSTILE);
+  assert.deepEqual(
+    results(result.stdout).map(([, value]) => value.overall_comments),
+    HOSTILE.map(() => all),
+  );
+  const calls = JSON.parse(reports.json).evals.map((one) =>
+    one.trials[0].transcripts[0].entries.find(({ type }) => type === 'call'),
+  );
+  assert.deepEqual(
+    calls.map((call) => call.result.text),
+    HOSTILE,
+  );
 });
 
 test('hostile text in every field, against a baseline, at several widths', async () => {
   const run = holding(HOSTILE);
-  const passed = (one) => ({ ...one, status: 'passed', judge: HOSTILE[7], trials: [{ ...one.trials.at(-1), status: 'passed', fault: null }] });
+  const passed = (one) => ({
+    ...one,
+    status: 'passed',
+    judge: HOSTILE[7],
+    trials: [{ ...one.trials.at(-1), status: 'passed', fault: null }],
+  });
   const baseline = { ...holding(HOSTILE.map((text) => `${text}?`)), evals: run.evals.slice(1).map(passed) };
   baseline.servers[0].id = 'earlier';
   for (const COLUMNS of ['', '24', '37', '80']) {
@@ -78,22 +104,48 @@ test('Markdown shows a name as it was written', async () => {
   const names = HOSTILE.filter((text) => !HIDDEN.test(text) && !text.includes('\n'));
   const { md } = await render(holding(names));
   const text = (token) => token.tokens?.map(text).join('') ?? token.text;
-  const rows = marked.lexer(md).findLast(({ type }) => type === 'table').rows.map(([name]) => text(name));
-  assert.deepEqual(rows.filter((name) => name.startsWith('✗')), names.map((name, at) => `✗ ${name} ${at}`));
+  const rows = marked
+    .lexer(md)
+    .findLast(({ type }) => type === 'table')
+    .rows.map(([name]) => text(name));
+  assert.deepEqual(
+    rows.filter((name) => name.startsWith('✗')),
+    names.map((name, at) => `✗ ${name} ${at}`),
+  );
 });
 
 test('outside GitHub Actions the results block keeps commands as they are', async () => {
   const { stdout } = await render(holding(['::error::x ##[error]y']));
-  assert.deepEqual(results(stdout)[2], ['::error::x ##[error]y 0 ::error::x ##[error]y', { '::error::x ##[error]y': '::error::x ##[error]y' }]);
+  assert.deepEqual(results(stdout)[2], [
+    '::error::x ##[error]y 0 ::error::x ##[error]y',
+    { '::error::x ##[error]y': '::error::x ##[error]y' },
+  ]);
   assert.doesNotMatch(stdout, /\\u/);
 });
 
 test('seeded mixtures of every sign that means something to a format', async () => {
-  const pieces = [...'\\`*_[]()<>|~&#@$:!-+=."\' \n\ta1', '```', '    ', '::', '##[', '<b>', '<!--', 'www.a.b', 'http://a.b', '1. ', '\u00a0', '\u200d'];
+  const pieces = [
+    ...'\\`*_[]()<>|~&#@$:!-+=."\' \n\ta1',
+    '```',
+    '    ',
+    '::',
+    '##[',
+    '<b>',
+    '<!--',
+    'www.a.b',
+    'http://a.b',
+    '1. ',
+    '\u00a0',
+    '\u200d',
+  ];
   let seed = 3;
   const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
   const text = () => Array.from({ length: 1 + below(10) }, () => pieces[below(pieces.length)]).join('');
   for (let round = 0; round < 6; round++) {
-    assertInert(await render(holding(Array.from({ length: 60 }, text)), { env: { COLUMNS: `${21 + below(60)}`, GITHUB_ACTIONS: 'true' } }));
+    assertInert(
+      await render(holding(Array.from({ length: 60 }, text)), {
+        env: { COLUMNS: `${21 + below(60)}`, GITHUB_ACTIONS: 'true' },
+      }),
+    );
   }
 });

@@ -10,7 +10,8 @@ import { matchesSnapshot, render } from './support/reports.mjs';
 import { HOSTILE, RUNS, baseline, call, holding, large, outcome, saved, trial } from './support/runs.mjs';
 
 const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
-const executablePath = process.env.CHROMIUM ?? ['chromium', 'google-chrome', 'chromium-browser'].flatMap(onPath).find(existsSync);
+const executablePath =
+  process.env.CHROMIUM ?? ['chromium', 'google-chrome', 'chromium-browser'].flatMap(onPath).find(existsSync);
 const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 
 test('the whole page of one failure', async () => {
@@ -23,7 +24,10 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
   let browser;
   before(async () => {
     const { chromium } = await import('playwright-core');
-    browser = await chromium.launch({ executablePath, args: ['--disable-background-networking', '--disable-component-update'] });
+    browser = await chromium.launch({
+      executablePath,
+      args: ['--disable-background-networking', '--disable-component-update'],
+    });
   });
   after(() => browser?.close());
 
@@ -33,8 +37,13 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
     const page = await browser.newPage({ offline: true, ...options });
     page.setDefaultTimeout(120_000);
     const complaints = [];
-    page.on('console', (message) => complaints.push(message.text())).on('pageerror', (error) => complaints.push(error.message));
-    page.on('request', (request) => request.url() === url || request.url().startsWith('data:') || complaints.push(request.url()));
+    page
+      .on('console', (message) => complaints.push(message.text()))
+      .on('pageerror', (error) => complaints.push(error.message));
+    page.on(
+      'request',
+      (request) => request.url() === url || request.url().startsWith('data:') || complaints.push(request.url()),
+    );
     t.after(async () => {
       await page.close();
       assert.deepEqual(complaints, []);
@@ -48,9 +57,17 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
 
   test('failures come first, open, with the judge beside the calls', async (t) => {
     const page = await open(t, RUNS.mixed);
-    assert.deepEqual((await shown(page)).slice(0, 5), ['refund', 'find by id', 'missing order', 'cancelled order', 'busiest day']);
+    assert.deepEqual((await shown(page)).slice(0, 5), [
+      'refund',
+      'find by id',
+      'missing order',
+      'cancelled order',
+      'busiest day',
+    ]);
     assert.equal(await page.getByRole('img', { name: /at 1, .* at 5/ }).count(), 5);
-    const [result, findings] = await Promise.all(['amount must be a number', 'No tool result shows one.'].map((text) => page.getByText(text).boundingBox()));
+    const [result, findings] = await Promise.all(
+      ['amount must be a number', 'No tool result shows one.'].map((text) => page.getByText(text).boundingBox()),
+    );
     assert.ok(findings.x > result.x + result.width);
   });
 
@@ -82,7 +99,8 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
 
   test('light and dark follow the system, then the button', async (t) => {
     const page = await open(t, RUNS.green, { colorScheme: 'dark' });
-    const isDark = () => page.locator('body').evaluate((body) => globalThis.getComputedStyle(body).backgroundColor.match(/\d+/)[0] < 128);
+    const isDark = () =>
+      page.locator('body').evaluate((body) => globalThis.getComputedStyle(body).backgroundColor.match(/\d+/)[0] < 128);
     assert.equal(await isDark(), true);
     await page.getByRole('button', { name: 'Light / dark' }).press('Enter');
     assert.equal(await isDark(), false);
@@ -104,12 +122,19 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
     await openAll(page);
     assert.equal(await page.locator('main script, main a, [onerror], [onmouseover], img').count(), 0);
     const results = await page.locator('.eval .result > pre').allTextContents();
-    assert.deepEqual(HOSTILE.slice(0, 13).filter((text) => !results.includes(text)), []);
+    assert.deepEqual(
+      HOSTILE.slice(0, 13).filter((text) => !results.includes(text)),
+      [],
+    );
     assert.ok(results.includes('nul\\u0000 bell\\u0007 \\uffff'));
     assert.deepEqual(page.complaints, []);
 
     const refusal = page.waitForEvent('console');
-    await page.locator('body').evaluate((body) => body.append(Object.assign(body.ownerDocument.createElement('script'), { text: 'globalThis.pwned = 1' })));
+    await page
+      .locator('body')
+      .evaluate((body) =>
+        body.append(Object.assign(body.ownerDocument.createElement('script'), { text: 'globalThis.pwned = 1' })),
+      );
     assert.match((await refusal).text(), /Content Security Policy/);
     assert.equal(await page.evaluate(() => globalThis.pwned), undefined);
     page.complaints.length = 0;
@@ -127,7 +152,9 @@ describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or
   });
 
   test('an 8 MB result shows its two ends, and an image shows', async (t) => {
-    const calls = [call('dump', {}, `START${'x'.repeat(8 << 20)}END`, { images: [{ mime_type: 'image/png', base64: PIXEL }] })];
+    const calls = [
+      call('dump', {}, `START${'x'.repeat(8 << 20)}END`, { images: [{ mime_type: 'image/png', base64: PIXEL }] }),
+    ];
     const page = await open(t, saved([outcome('dump', [trial('passed', { calls })])]));
     const text = await page.locator('.result pre').textContent();
     assert.match(text, /^STARTx+\n\[… \d+ of 8388616 bytes cut …\]\nx+END$/);

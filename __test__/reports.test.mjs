@@ -14,7 +14,10 @@ const withoutSummary = (xml) => xml.replace(/^ {4}<system-out>[^<]*/m, '    <sys
 
 for (const [name, run] of Object.entries(RUNS)) {
   test(`the reports of the run "${name}"`, async () => {
-    const { code, stdout, stderr, md, xml } = await render(run, { baseline: name === 'regressed' && baseline, env: { COLUMNS: '100' } });
+    const { code, stdout, stderr, md, xml } = await render(run, {
+      baseline: name === 'regressed' && baseline,
+      env: { COLUMNS: '100' },
+    });
     assert.equal(code, EXIT_CODES[name]);
     matchesSnapshot(`${name}.txt`, stderr + stdout);
     matchesSnapshot(`${name}.md`, md);
@@ -31,7 +34,10 @@ for (const [name, run] of Object.entries(RUNS)) {
 test('a narrow window gets every word, and no line that is too long', async () => {
   const { stderr } = await render(RUNS.mixed, { env: { COLUMNS: '48' } });
   matchesSnapshot('mixed-narrow.txt', stderr);
-  assert.deepEqual(stderr.split('\n').filter((line) => line.length > 48), []);
+  assert.deepEqual(
+    stderr.split('\n').filter((line) => line.length > 48),
+    [],
+  );
 });
 
 test('colour adds nothing but colour', async () => {
@@ -41,12 +47,20 @@ test('colour adds nothing but colour', async () => {
   assert.equal(coloured.stdout, plain.stdout);
 });
 
-test('a terminal gets a table of scores, and the result last', { skip: process.platform !== 'linux' && 'needs the `script` of Linux' }, async () => {
-  const cwd = emptyFolder({ 'run.json': RUNS.green });
-  const env = { NODE: process.execPath, BIN: bin, NO_COLOR: '1' };
-  const { stdout } = await launch('script', ['-qec', 'stty cols 80 rows 24; "$NODE" "$BIN" report run.json', '/dev/null'], { cwd, env });
-  matchesSnapshot('green-terminal.txt', stdout.replaceAll('\r\n', '\n'));
-});
+test(
+  'a terminal gets a table of scores, and the result last',
+  { skip: process.platform !== 'linux' && 'needs the `script` of Linux' },
+  async () => {
+    const cwd = emptyFolder({ 'run.json': RUNS.green });
+    const env = { NODE: process.execPath, BIN: bin, NO_COLOR: '1' };
+    const { stdout } = await launch(
+      'script',
+      ['-qec', 'stty cols 80 rows 24; "$NODE" "$BIN" report run.json', '/dev/null'],
+      { cwd, env },
+    );
+    matchesSnapshot('green-terminal.txt', stdout.replaceAll('\r\n', '\n'));
+  },
+);
 
 test('a log is not wrapped', async () => {
   const message = `Run this: ${'mcp-eval evals.yaml --cache '.repeat(10)}`.trim();
@@ -57,7 +71,10 @@ test('a log is not wrapped', async () => {
 test('the JSON report holds the run and the analysis, and reading it ignores the analysis', async () => {
   const first = await render(RUNS.mixed);
   const report = JSON.parse(first.json);
-  assert.deepEqual(report.evals.map((one) => [one.name, one.status]), RUNS.mixed.evals.map((one) => [one.name, one.status]));
+  assert.deepEqual(
+    report.evals.map((one) => [one.name, one.status]),
+    RUNS.mixed.evals.map((one) => [one.name, one.status]),
+  );
   assert.deepEqual([report.version, report.analysis.exit, report.analysis.summary.counts.failed], [1, 3, 4]);
   const second = await render({ ...report, analysis: { exit: 0, summary: 'anything' } });
   assert.deepEqual([second.code, second.json, second.html], [3, first.json, first.html]);
@@ -73,9 +90,15 @@ test('a file that is not a report of ours gets one plain message', async () => {
     'cut.json': [JSON.stringify(RUNS.green).slice(0, 500), /is not a whole JSON report/],
     'damaged.json': [saved([outcome('x', [], { status: 'great' })]), /is a damaged report: unknown variant `great`/],
   };
-  const cwd = emptyFolder({ 'run.json': RUNS.green, ...Object.fromEntries(Object.entries(files).map(([name, [content]]) => [name, content])) });
+  const cwd = emptyFolder({
+    'run.json': RUNS.green,
+    ...Object.fromEntries(Object.entries(files).map(([name, [content]]) => [name, content])),
+  });
   const cases = Object.entries(files).map(([name, [, message]]) => [[name], message]);
-  for (const [args, message] of [...cases, [['run.json', '--report', 'out.pdf'], /\.json, \.xml \(JUnit\), \.md or \.html/]]) {
+  for (const [args, message] of [
+    ...cases,
+    [['run.json', '--report', 'out.pdf'], /\.json, \.xml \(JUnit\), \.md or \.html/],
+  ]) {
     const { code, stderr } = await cli(['report', ...args], { cwd });
     assert.equal(code, 2);
     assert.match(stderr, message);

@@ -17,12 +17,18 @@ const evaluating = (equals) => `evaluate({ name: 'inner', prompt: '${ADD}', outp
 
 /** `bodies` maps each eval's name to the body of its `run`. */
 async function runFunctions(bodies, { config = '', args = [], server = shop, env, ...scripts } = {}) {
-  const evals = Object.entries(bodies).map(([name, body]) => `{ name: ${JSON.stringify(name)}, async run() { ${body} } }`);
+  const evals = Object.entries(bodies).map(
+    ([name, body]) => `{ name: ${JSON.stringify(name)}, async run() { ${body} } }`,
+  );
   const source = `import assert from 'node:assert/strict';
     import { assertPassed, evaluate, grade, runAllEvals, runEvals } from 'mcp-evals';
     export default { ${config} evals: [${evals.join(',\n')}] };`;
   const provider = await startProvider(scripts);
-  const result = await run({ files: { 'evals.mjs': source }, args: [...(scripts.command ?? []), 'evals.mjs', server, ...args], env: { ...provider.env, ...env } });
+  const result = await run({
+    files: { 'evals.mjs': source },
+    args: [...(scripts.command ?? []), 'evals.mjs', server, ...args],
+    env: { ...provider.env, ...env },
+  });
   await provider.close();
   return { ...result, evals: byName(result.report), requests: provider.requests };
 }
@@ -59,7 +65,8 @@ describe('a run function', { concurrency: 2 }, () => {
 
   test('gets no result from a fallback, but does from a retry', async () => {
     let refusals = 2;
-    const agent = ({ prompt }) => (prompt.startsWith('Flaky') && refusals-- > 0 ? { status: 400, body: { error: { message: 'No.' } } } : undefined);
+    const agent = ({ prompt }) =>
+      prompt.startsWith('Flaky') && refusals-- > 0 ? { status: 400, body: { error: { message: 'No.' } } } : undefined;
     const { report } = await runFunctions(
       {
         fallback: `await grade(undefined, 'Flaky one').catch(() => grade(undefined, 'Other')); return ${FIVES};`,
@@ -90,7 +97,11 @@ describe('a run function', { concurrency: 2 }, () => {
 
   test("is held to the suite's checks and steps", async () => {
     const config = `forbidden_tools: ['add'], setup: [{ run: 'printf s >> log' }],`;
-    const bodies = { grades: `return grade(undefined, '${ADD}');`, evaluates: `return ${evaluating(5)};`, neither: 'return true;' };
+    const bodies = {
+      grades: `return grade(undefined, '${ADD}');`,
+      evaluates: `return ${evaluating(5)};`,
+      neither: 'return true;',
+    };
     const { evals, dir } = await runFunctions(bodies, { config });
     assert.deepEqual(failedNames(evals.grades), ['forbidden_tools']);
     assert.ok(failedNames(evals.evaluates).includes('forbidden_tools'));
@@ -100,7 +111,10 @@ describe('a run function', { concurrency: 2 }, () => {
 });
 
 describe("the command's options hold for evaluate inside run", { concurrency: 2 }, () => {
-  const nested = { outer: `return ${evaluating(5)};`, all: `return (await runAllEvals({ evals: [{ name: 'a', prompt: 'Hi' }] })).get('a');` };
+  const nested = {
+    outer: `return ${evaluating(5)};`,
+    all: `return (await runAllEvals({ evals: [{ name: 'a', prompt: 'Hi' }] })).get('a');`,
+  };
 
   test('--cache records it, and --replay calls no model', async () => {
     const missing = await runFunctions(nested, { args: ['--replay'] });
@@ -130,7 +144,10 @@ describe("the command's options hold for evaluate inside run", { concurrency: 2 
     const body = `return evaluate({ name: 'inner', prompt: 'call get_stock {"item":"mug"}', output: { contains: '12' }, setup: [{ run: 'printf s >> log' }] });`;
     const outcome = await runFunctions({ body }, { command: ['audit'], server: store });
     assertExit(outcome, 0);
-    assert.deepEqual(outcome.evals.body.mutants.map(({ noticed }) => noticed), Array(4).fill('by_check'));
+    assert.deepEqual(
+      outcome.evals.body.mutants.map(({ noticed }) => noticed),
+      Array(4).fill('by_check'),
+    );
     assert.equal(readFileSync(join(outcome.dir, 'log'), 'utf8'), 's');
   });
 });
@@ -140,14 +157,25 @@ describe('an eval file cannot make a run exit 0', { concurrency: 2 }, () => {
   const cases = {
     'by exiting as it loads': [{ 'e.mjs': `process.exit(0); ${failing}` }, 3],
     'by importing what exits': [{ 'e.mjs': `import './cli.cjs'; ${failing}`, 'cli.cjs': 'process.exit();' }, 3],
-    'by exiting from a timer': [{ 'e.mjs': 'setTimeout(() => process.exit(0), 5); export default [{ name: "e", run: () => new Promise((done) => setTimeout(done, 60000)) }];' }, 3],
-    'by setting the code in an exit hook': [{ 'e.mjs': `process.on('exit', () => { process.exitCode = 0; }); ${failing}` }, 1],
+    'by exiting from a timer': [
+      {
+        'e.mjs':
+          'setTimeout(() => process.exit(0), 5); export default [{ name: "e", run: () => new Promise((done) => setTimeout(done, 60000)) }];',
+      },
+      3,
+    ],
+    'by setting the code in an exit hook': [
+      { 'e.mjs': `process.on('exit', () => { process.exitCode = 0; }); ${failing}` },
+      1,
+    ],
     'by exiting in an exit hook': [{ 'e.mjs': `process.on('exit', () => process.exit(0)); ${failing}` }, 1],
     'by not waiting for an assertion': [
-      { 'e.mjs': `export default [
+      {
+        'e.mjs': `export default [
           { name: 'a', run: async () => (setTimeout(() => { throw new Error('too late'); }), true) },
           { name: 'b', run: () => new Promise((done) => setTimeout(done, 50, true)) },
-        ];` },
+        ];`,
+      },
       3,
     ],
   };

@@ -9,7 +9,12 @@ import { seeded, until } from './support/util.mjs';
 import { calls, runSuite, statuses } from './support/suites.mjs';
 
 const ledger = join(root, '__test__/support/servers/ledger.mjs');
-const resultsOf = (outcome) => outcome.trials.flatMap((trial) => trial.transcripts.flatMap(({ entries }) => entries.filter((entry) => entry.type === 'call').map((call) => call.result.text)));
+const resultsOf = (outcome) =>
+  outcome.trials.flatMap((trial) =>
+    trial.transcripts.flatMap(({ entries }) =>
+      entries.filter((entry) => entry.type === 'call').map((call) => call.result.text),
+    ),
+  );
 
 /** A suite of every kind of eval, and what each call gives when they run strictly one at a time. */
 function randomSuite(random) {
@@ -29,7 +34,10 @@ function randomSuite(random) {
   const kinds = [
     (expected) => `prompt: ${JSON.stringify(conversation(expected))}`,
     (expected) => (expected.push(`disk=${disk} memory=`, `disk=${disk} memory=`), `trials: 2, call: { tool: 'read' }`),
-    (expected) => ((disk += '!'), `setup: [{ run: 'printf ! >> ledger.txt' }], prompt: ${JSON.stringify(conversation(expected))}`),
+    (expected) => (
+      (disk += '!'),
+      `setup: [{ run: 'printf ! >> ledger.txt' }], prompt: ${JSON.stringify(conversation(expected))}`
+    ),
     (expected) => {
       disk += '?';
       const prompts = JSON.stringify([conversation(expected), conversation(expected)]);
@@ -48,7 +56,11 @@ for (const seed of [1, 2, 3, 4]) {
     const { source, expected } = randomSuite(random);
     const dawdle = () => sleep(random(120));
     const provider = await startProvider({ agent: dawdle, judge: dawdle });
-    const { code, stderr, report } = await run({ files: { 'evals.mjs': source }, args: ['evals.mjs', ledger], env: provider.env });
+    const { code, stderr, report } = await run({
+      files: { 'evals.mjs': source },
+      args: ['evals.mjs', ledger],
+      env: provider.env,
+    });
     assert.equal(code, 0, stderr);
     assert.deepEqual(report.evals.map(resultsOf), expected);
   });
@@ -68,7 +80,12 @@ test('judging and opening calls overlap with the eval that has the server', asyn
 });
 
 test('an opening call that assumed other tools is asked again', async () => {
-  const evals = ['a', 'b', 'c'].map((mark) => ({ name: mark, prompt: `Hi ${mark}`, verify: [{ tool: 'append', args: { mark } }], judge: false }));
+  const evals = ['a', 'b', 'c'].map((mark) => ({
+    name: mark,
+    prompt: `Hi ${mark}`,
+    verify: [{ tool: 'append', args: { mark } }],
+    judge: false,
+  }));
   const agent = ({ body }) => ({ text: body.tools.find((tool) => tool.name === 'read').description });
   const { report } = await runSuite({ server: ledger, evals }, { agent, env: { SHOW_MARKS: '1' } });
   const answers = report.evals.map(({ trials }) => trials[0].transcripts[0].entries[1].text);
@@ -95,19 +112,33 @@ test('a shared server that dies or hangs is started again for the evals that rem
 });
 
 test('a wrong key stops the evals that need that model, and no others', async () => {
-  const evals = [...Array.from({ length: 12 }, (_, at) => ({ name: `e${at}`, prompt: 'Hi' })), { name: 'direct', call: { tool: 'pid' } }];
+  const evals = [
+    ...Array.from({ length: 12 }, (_, at) => ({ name: `e${at}`, prompt: 'Hi' })),
+    { name: 'direct', call: { tool: 'pid' } },
+  ];
   const agent = () => ({ status: 401, body: { error: { message: 'Incorrect API key.' } } });
   const result = await runSuite({ evals }, { agent });
-  assert.deepEqual([result.code, result.evals.e0.status, result.evals.e11.status, result.evals.direct.status], [3, 'errored', 'skipped', 'passed']);
+  assert.deepEqual(
+    [result.code, result.evals.e0.status, result.evals.e11.status, result.evals.direct.status],
+    [3, 'errored', 'skipped', 'passed'],
+  );
   assert.ok(result.requests.length <= 2);
 });
 
 test('--max-cost stops a run, and refuses to start without a price', async () => {
-  const suite = { model: 'openai/unlisted', isolation: 'shared', judge: false, evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi', expected_tools: [] })) };
+  const suite = {
+    model: 'openai/unlisted',
+    isolation: 'shared',
+    judge: false,
+    evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi', expected_tools: [] })),
+  };
   const refused = await runSuite(suite, { args: ['--max-cost', '1'] });
   assert.deepEqual([refused.code, refused.requests.length], [2, 0]);
   assert.match(refused.stderr, /needs the price of openai\/unlisted/);
-  const stopped = await runSuite({ ...suite, prices: { unlisted: { input: 6000, output: 0 } } }, { args: ['--max-cost', '1'] });
+  const stopped = await runSuite(
+    { ...suite, prices: { unlisted: { input: 6000, output: 0 } } },
+    { args: ['--max-cost', '1'] },
+  );
   assert.deepEqual([stopped.code, statuses(stopped.report)], [3, { a: 'passed', b: 'passed', c: 'skipped' }]);
   assert.match(stopped.stderr, /reached its --max-cost of \$1/);
 });
@@ -115,7 +146,12 @@ test('--max-cost stops a run, and refuses to start without a price', async () =>
 test('an interrupted run cleans up and writes what finished', async () => {
   const evals = [
     { name: 'done', call: { tool: 'pid' } },
-    { name: 'stuck', setup: [{ run: 'echo > began' }], call: { tool: 'hang' }, cleanup: [{ run: 'printf yes > cleaned' }] },
+    {
+      name: 'stuck',
+      setup: [{ run: 'echo > began' }],
+      call: { tool: 'hang' },
+      cleanup: [{ run: 'printf yes > cleaned' }],
+    },
     { name: 'never', call: { tool: 'pid' }, cleanup: [{ run: 'printf no > cleaned' }] },
   ];
   const cwd = project({ 'evals.json': { evals } });
@@ -124,7 +160,10 @@ test('an interrupted run cleans up and writes what finished', async () => {
   child.kill('SIGINT');
   assert.equal((await done).code, 130);
   const report = JSON.parse(readFileSync(join(cwd, 'run.json')));
-  assert.deepEqual([report.interrupted, statuses(report)], [true, { done: 'passed', stuck: 'skipped', never: 'skipped' }]);
+  assert.deepEqual(
+    [report.interrupted, statuses(report)],
+    [true, { done: 'passed', stuck: 'skipped', never: 'skipped' }],
+  );
   assert.equal(readFileSync(join(cwd, 'cleaned'), 'utf8'), 'yes');
 });
 
@@ -140,14 +179,24 @@ test('a `run` function can neither hang the run nor turn an outage into scores',
       { name: 'own', run: () => ones },
       { name: 'marked', min_score: 2, run: () => ones },
     ];`;
-  const { code, report, stdout } = await run({ files: { 'e.mjs': source }, args: ['e.mjs', shop, '--timeout', '200'], env: provider.env });
-  assert.deepEqual([code, statuses(report)], [3, { hangs: 'errored', throws: 'errored', hides: 'errored', own: 'scored', marked: 'failed' }]);
+  const { code, report, stdout } = await run({
+    files: { 'e.mjs': source },
+    args: ['e.mjs', shop, '--timeout', '200'],
+    env: provider.env,
+  });
+  assert.deepEqual(
+    [code, statuses(report)],
+    [3, { hangs: 'errored', throws: 'errored', hides: 'errored', own: 'scored', marked: 'failed' }],
+  );
   assert.match(stdout, /throws:\n\{\n {2}"error": "Mine\."\n\}/);
 });
 
 test('a server that cannot run twice at once gets the way out under `concurrency`', async () => {
   const evals = [{ name: 'locked out', call: { tool: 'read' } }];
-  const { code, stderr } = await runSuite({ server: ledger, concurrency: 2, evals }, { files: { 'ledger.txt.lock': '' } });
+  const { code, stderr } = await runSuite(
+    { server: ledger, concurrency: 2, evals },
+    { files: { 'ledger.txt.lock': '' } },
+  );
   assert.equal(code, 3);
   assert.match(stderr, /EEXIST[^]*If it cannot run twice at once/);
 });

@@ -19,39 +19,75 @@ const TOKEN = 'a8f3k2m9x7q1b5c4';
 const REPORTS = ['html', 'md', 'xml'].flatMap((ending) => ['--report', `out.${ending}`]);
 
 const reads = (name, more) => ({ name, prompt: calls(['env', { name }]), expected_tools: ['env'], ...more });
-const echoes = (text, more) => ({ name: 'echoes', prompt: calls(['echo', { text }]), tool_output: { equals: text }, ...more });
+const echoes = (text, more) => ({
+  name: 'echoes',
+  prompt: calls(['echo', { text }]),
+  tool_output: { equals: text },
+  ...more,
+});
 const sentTo = ({ requests }) => requests.map((request) => JSON.stringify(request.body)).join('\n');
 
 /** Checks the output, the model requests, and each report and recording in `dir`. */
 function assertHidden({ dir, stdout, stderr, requests = [] }, ...secrets) {
-  const written = readdirSync(dir, { recursive: true }).filter((path) => /^(out\.|run-report|__recordings__.+-\w{10}\.json$)/.test(path));
+  const written = readdirSync(dir, { recursive: true }).filter((path) =>
+    /^(out\.|run-report|__recordings__.+-\w{10}\.json$)/.test(path),
+  );
   const files = written.map((path) => [path, readFileSync(join(dir, path), 'utf8')]);
-  for (const [place, text] of [...Object.entries({ stdout, stderr, 'a model request': sentTo({ requests }) }), ...files]) {
+  for (const [place, text] of [
+    ...Object.entries({ stdout, stderr, 'a model request': sentTo({ requests }) }),
+    ...files,
+  ]) {
     for (const secret of secrets) assert.ok(!text.includes(secret), `${place} holds ${secret}`);
   }
 }
 
 const hidden = { SHOP_TOKEN: 'tok"en\\with-quotes-1', dbPassword: 'correct-horse-battery', DB_URL: 'pg://u:p@db' };
-const kept = { MAX_TOKENS: '5000', KEYBOARD: 'not-a-secret-at-all', SSH_KEY: '/home/someone/.ssh/id', SHORT_KEY: 'abc123' };
+const kept = {
+  MAX_TOKENS: '5000',
+  KEYBOARD: 'not-a-secret-at-all',
+  SSH_KEY: '/home/someone/.ssh/id',
+  SHORT_KEY: 'abc123',
+};
 
 test('secrets reach no model, output, report or recording, and checks still see them', async () => {
   const secrets = { ...hidden, OPENAI_API_KEY: KEYS.OPENAI_API_KEY };
   const evals = [
-    ...Object.entries({ ...secrets, ...kept }).map(([name, value]) => ({ ...reads(name), tool_output: { equals: value } })),
+    ...Object.entries({ ...secrets, ...kept }).map(([name, value]) => ({
+      ...reads(name),
+      tool_output: { equals: value },
+    })),
     { ...reads('dbPassword'), name: 'leak check', tool_output: { not_contains: 'horse' } },
     { name: 'in a prompt', prompt: `Log in with ${hidden.dbPassword}`, expected_tools: [] },
-    { name: 'at a cut', call: { tool: 'echo', args: { text: `${'x'.repeat(385)} ${hidden.dbPassword}` } }, output: { equals: 'no' } },
+    {
+      name: 'at a cut',
+      call: { tool: 'echo', args: { text: `${'x'.repeat(385)} ${hidden.dbPassword}` } },
+      output: { equals: 'no' },
+    },
   ];
   const args = ['--cache', ...REPORTS];
-  const result = await runSuite({ redact: ['DB_URL'], concurrency: 4, isolation: 'shared', evals }, { args, env: { ...hidden, ...kept } });
+  const result = await runSuite(
+    { redact: ['DB_URL'], concurrency: 4, isolation: 'shared', evals },
+    { args, env: { ...hidden, ...kept } },
+  );
 
   const failed = Object.entries(statuses(result.report)).filter(([, status]) => status !== 'passed');
-  assert.deepEqual(failed, [['leak check', 'failed'], ['at a cut', 'failed']]);
-  const files = readdirSync(result.dir, { recursive: true }).filter((path) => /\.(json|html|md|xml)$/.test(path) && !path.endsWith('evals.json'));
+  assert.deepEqual(failed, [
+    ['leak check', 'failed'],
+    ['at a cut', 'failed'],
+  ]);
+  const files = readdirSync(result.dir, { recursive: true }).filter(
+    (path) => /\.(json|html|md|xml)$/.test(path) && !path.endsWith('evals.json'),
+  );
   assert.equal(files.length, 4 + evals.length - 1);
   const sent = result.requests.map((request) => JSON.stringify(request.body)).join('\n');
-  const everything = [sent, result.stdout, result.stderr, ...files.map((path) => readFileSync(join(result.dir, path), 'utf8'))].join('\n');
-  for (const part of ['with-quotes', 'correct-', 'pg://', KEYS.OPENAI_API_KEY]) assert.ok(!everything.includes(part), part);
+  const everything = [
+    sent,
+    result.stdout,
+    result.stderr,
+    ...files.map((path) => readFileSync(join(result.dir, path), 'utf8')),
+  ].join('\n');
+  for (const part of ['with-quotes', 'correct-', 'pg://', KEYS.OPENAI_API_KEY])
+    assert.ok(!everything.includes(part), part);
   for (const value of [...Object.values(kept), '[redacted:dbPassword]']) assert.ok(sent.includes(value), value);
 });
 
@@ -83,7 +119,11 @@ describe('a password inside a value', () => {
     });`);
   const evals = [
     { name: 'prompt', prompt: 'call connect', output: { equals: 'no' } },
-    { name: 'turns', turns: ['Hello', 'call connect'], verify: [{ tool: 'connect' }, { run: 'node -p process.env.DATABASE_URL', output: { equals: 'no' } }] },
+    {
+      name: 'turns',
+      turns: ['Hello', 'call connect'],
+      verify: [{ tool: 'connect' }, { run: 'node -p process.env.DATABASE_URL', output: { equals: 'no' } }],
+    },
     call('connect'),
     call('crash'),
   ];
@@ -111,7 +151,10 @@ describe('a password inside a value', () => {
   test("is hidden in the Action's comment, summary, outputs and log", async () => {
     const [provider, github] = await Promise.all([startProvider(), startGitHub()]);
     const workspace = project({ ...files, 'evals.json': { evals } });
-    const job = await runAction({ evals_path: 'evals.json', server_path: 'server.mjs' }, { workspace, github, env: { ...provider.env, DATABASE_URL } });
+    const job = await runAction(
+      { evals_path: 'evals.json', server_path: 'server.mjs' },
+      { workspace, github, env: { ...provider.env, DATABASE_URL } },
+    );
     assert.match(github.comments[0].body, /redacted:DATABASE/);
     for (const [place, content] of Object.entries({ ...job, comments: github.comments })) {
       assert.ok(!JSON.stringify(content).includes(TELLTALE), place);
@@ -142,7 +185,11 @@ describe('a password inside a value', () => {
         } },
         { name: 'throws', run: () => { throw new Error(process.env.DATABASE_URL); } },
       ] };`;
-    const result = await run({ files: { ...files, 'evals.mjs': file }, args: ['evals.mjs', 'server.mjs', ...REPORTS], env: provider.env });
+    const result = await run({
+      files: { ...files, 'evals.mjs': file },
+      args: ['evals.mjs', 'server.mjs', ...REPORTS],
+      env: provider.env,
+    });
     assert.match(result.stderr, /\[redacted:DATABASE_URL\]/);
     assertHidden({ ...result, requests: provider.requests }, ...telltales);
   });
@@ -150,17 +197,34 @@ describe('a password inside a value', () => {
   test('is hidden in arguments, connection strings, and the URLs of a proxy and a model', async () => {
     const provider = await startProvider();
     const secrets = ['in-arg-41x', 'in-flag-42x', 'in-string-43x', 'in-proxy-44x', 'in-query-45x', TOKEN];
-    const server = { path: shop, args: [`mysql://root:${secrets[0]}@db`, '--password', secrets[1], `https://shop.example/s/${TOKEN}/mcp`, '{{trial}}'] };
+    const server = {
+      path: shop,
+      args: [
+        `mysql://root:${secrets[0]}@db`,
+        '--password',
+        secrets[1],
+        `https://shop.example/s/${TOKEN}/mcp`,
+        '{{trial}}',
+      ],
+    };
     const env = { SHOP_DB: `Server=db;Password=${secrets[2]};`, HTTPS_PROXY: `http://me:${secrets[3]}@127.0.0.1:2` };
     const model = { name: 'gpt-6-luna', base_url: `${provider.url}?api-key=${secrets[4]}` };
-    const result = await runSuite({ server, model, evals: [echoes(secrets.join(' '), { trials: 2 })] }, { env, args: REPORTS });
+    const result = await runSuite(
+      { server, model, evals: [echoes(secrets.join(' '), { trials: 2 })] },
+      { env, args: REPORTS },
+    );
     assertExit(result, 0);
     assertHidden({ ...result, requests: provider.requests }, ...secrets);
   });
 });
 
 test('each common name for a secret counts, and the mark gives it', async () => {
-  const env = { GITHUB_PAT: 'pat-of-the-shop-1', MYSQL_PWD: 'pwd-of-the-shop-2', AUTHORIZATION: 'Bearer of-the-shop-3', DB_PASSWORD: 'supersecret' };
+  const env = {
+    GITHUB_PAT: 'pat-of-the-shop-1',
+    MYSQL_PWD: 'pwd-of-the-shop-2',
+    AUTHORIZATION: 'Bearer of-the-shop-3',
+    DB_PASSWORD: 'supersecret',
+  };
   const result = await runSuite({ evals: Object.keys(env).map((name) => reads(name)) }, { env });
   assertExit(result, 0);
   assertHidden(result, 'of-the-shop', 'supersecret');
@@ -174,7 +238,10 @@ test('a plain password is hidden where it stands as one, and nowhere else', asyn
   });`;
   const env = { DB_PASSWORD: 'test', DATABASE_URL: 'postgres://postgres:postgres@db' };
   const outcome = await runOn({ source, env, evals: [call('config'), call('about')] });
-  assert.equal(outcome.of('config').result.text, 'DB_PASSWORD=[redacted:DB_PASSWORD] at postgres://postgres:[redacted:DATABASE_URL]@db');
+  assert.equal(
+    outcome.of('config').result.text,
+    'DB_PASSWORD=[redacted:DB_PASSWORD] at postgres://postgres:[redacted:DATABASE_URL]@db',
+  );
   assert.deepEqual(outcome.of('config').result.structured, { DB_PASSWORD: '[redacted:DB_PASSWORD]' });
   assert.equal(outcome.of('about').result.text, 'A test of postgres.');
 });
@@ -192,7 +259,10 @@ describe('redact', () => {
   for (const args of [[], ['{{workspace}}']]) {
     test(`applies to the env of a server with the arguments [${args}]`, async () => {
       const server = { path: shop, args, env: { DB_URL: '${TEST_DB_URL}' } };
-      const result = await runSuite({ server, redact: ['DB_URL'], evals: [reads('DB_URL')] }, { env: { TEST_DB_URL: 'pg://inner-host/shop' } });
+      const result = await runSuite(
+        { server, redact: ['DB_URL'], evals: [reads('DB_URL')] },
+        { env: { TEST_DB_URL: 'pg://inner-host/shop' } },
+      );
       assertExit(result, 0);
       assertHidden(result, 'inner-host');
       assert.doesNotMatch(result.stderr, /warning/);
@@ -232,20 +302,27 @@ describe("a token in a server's URL", () => {
 describe('an agent that passes a secret on', () => {
   test('from a prompt or a result gives the server and the checks the value', async () => {
     const agent = ({ prompt, results }) => {
-      if (prompt.includes('call env') && results.length === 1) return { calls: [{ name: 'echo', args: { text: results[0] } }] };
+      if (prompt.includes('call env') && results.length === 1)
+        return { calls: [{ name: 'echo', args: { text: results[0] } }] };
     };
     const local = 'postgres://postgres:postgres@db';
     const evals = [
       echoes(local, { output: { contains: local } }),
       reads('DATABASE_URL', { expected_tools: [{ name: 'echo', args: { text: DATABASE_URL } }] }),
     ];
-    const result = await runSuite({ evals }, { agent, env: { DATABASE_URL, LOCAL_URL: local }, args: ['--cache', ...REPORTS] });
+    const result = await runSuite(
+      { evals },
+      { agent, env: { DATABASE_URL, LOCAL_URL: local }, args: ['--cache', ...REPORTS] },
+    );
     assertExit(result, 0);
     assertHidden(result, TELLTALE, ':postgres@');
   });
 
   test('fails a check that the answer does not hold it', async () => {
-    const result = await runSuite({ evals: [reads('SHOP_TOKEN', { output: { not_contains: TOKEN } })] }, { env: { SHOP_TOKEN: TOKEN } });
+    const result = await runSuite(
+      { evals: [reads('SHOP_TOKEN', { output: { not_contains: TOKEN } })] },
+      { env: { SHOP_TOKEN: TOKEN } },
+    );
     assertExit(result, 1);
     assertHidden(result, TOKEN);
   });
@@ -257,7 +334,10 @@ describe('an agent that passes a secret on', () => {
 
 describe('a recording', () => {
   test('replays where the secret is in a variable of another name', async () => {
-    const recorded = await runSuite({ system: `Use ${TOKEN}.`, evals: [echoes(TOKEN)] }, { env: { SHOP_TOKEN: TOKEN }, args: ['--cache'] });
+    const recorded = await runSuite(
+      { system: `Use ${TOKEN}.`, evals: [echoes(TOKEN)] },
+      { env: { SHOP_TOKEN: TOKEN }, args: ['--cache'] },
+    );
     assertExit(recorded, 0);
     const replayed = await cli(['evals.json', '--replay'], { cwd: recorded.dir, env: { CI_SHOP_API_KEY: TOKEN } });
     assertExit(replayed, 0);

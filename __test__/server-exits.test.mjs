@@ -10,8 +10,10 @@ import { assertExit, call, listFindings, official, raw, runOn } from './support/
 
 const COUNTS_STARTS = `fs.appendFileSync('starts', 'x');`;
 const starts = ({ dir }) => readFileSync(join(dir, 'starts'), 'utf8').length;
-const onOfficial = (body, evals, more) => runOn({ files: { 'server.mjs': official(COUNTS_STARTS + body) }, evals, ...more });
-const dies = (ending, ms) => `tool('a', () => (setTimeout(() => { console.error('the cache broke'); ${ending}; }, ${ms}), text('a')));`;
+const onOfficial = (body, evals, more) =>
+  runOn({ files: { 'server.mjs': official(COUNTS_STARTS + body) }, evals, ...more });
+const dies = (ending, ms) =>
+  `tool('a', () => (setTimeout(() => { console.error('the cache broke'); ${ending}; }, ${ms}), text('a')));`;
 
 describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => {
   for (const [ending, how] of [
@@ -22,7 +24,10 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
     test(`a server that ${how} 5 ms after its reply fails the trial`, async () => {
       const outcome = await onOfficial(dies(ending, 5), [call('a')]);
       assertExit(outcome, 1);
-      assert.match(outcome.of('a').fault.message, new RegExp(`${how}.* after it answered the call to a[^]*the cache broke`));
+      assert.match(
+        outcome.of('a').fault.message,
+        new RegExp(`${how}.* after it answered the call to a[^]*the cache broke`),
+      );
     });
   }
 
@@ -37,7 +42,10 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
     const setup = [{ tool: 'a' }, { run: 'while kill -0 $(cat pid); do sleep 0.05; done' }];
     const outcome = await onOfficial(body, [call('b', {}, { setup })]);
     assertExit(outcome, 1);
-    assert.match(outcome.of('b').fault.message, /^The server server.mjs exited with code 0 after it answered the call to a\./);
+    assert.match(
+      outcome.of('b').fault.message,
+      /^The server server.mjs exited with code 0 after it answered the call to a\./,
+    );
   });
 
   test('a crash during a call is reported once, and needs no second start', async () => {
@@ -92,9 +100,14 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
 
   const check = (source) => run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs'] });
 
-  for (const [ms, code] of [[5, 0], [300, 1]]) {
+  for (const [ms, code] of [
+    [5, 0],
+    [300, 1],
+  ]) {
     test(`check reports a server that exits with ${code}, ${ms} ms after it lists its tools`, async () => {
-      const outcome = await check(`serve({}, { 'tools/list': () => (setTimeout(process.exit, ${ms}, ${code}), { tools: [] }) })`);
+      const outcome = await check(
+        `serve({}, { 'tools/list': () => (setTimeout(process.exit, ${ms}, ${code}), { tools: [] }) })`,
+      );
       assertExit(outcome, 1);
       assert.deepEqual(listFindings(outcome.report, 'error'), ['crash at process']);
     });

@@ -15,7 +15,11 @@ const toolNames = ({ report }) => report.servers[0].tools.map((tool) => tool.nam
 /** Runs one prompt against a scripted model, and adds the agent's `requests`. */
 async function converse(source, prompt, checks) {
   const provider = await startProvider();
-  const outcome = await runOn({ source, evals: [{ name: 'talk', prompt, judge: false, ...checks }], env: provider.env });
+  const outcome = await runOn({
+    source,
+    evals: [{ name: 'talk', prompt, judge: false, ...checks }],
+    env: provider.env,
+  });
   await provider.close();
   return { ...outcome, requests: provider.requests };
 }
@@ -35,7 +39,10 @@ test('names and schemas that providers refuse are repaired for them, and reporte
   );
   assertExit(outcome, 0);
   for (const id of ['tool-name', 'schema-no-properties', 'schema-array-items', 'schema-root-union']) {
-    assert.ok(outcome.findings.some((finding) => finding.startsWith(id)), id);
+    assert.ok(
+      outcome.findings.some((finding) => finding.startsWith(id)),
+      id,
+    );
   }
 });
 
@@ -61,12 +68,27 @@ test('one malformed tool, or a handshake with no version, leaves the rest workin
 
 for (const [kind, list, findings] of [
   ['one a page', `({ cursor }) => cursor ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: 'b' }`, []],
-  ['behind an empty cursor', `({ cursor }) => cursor === '' ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: '' }`, []],
-  ['with a cursor that never advances', `({ cursor }) => ({ tools: [tool(cursor ? 'b' : 'a')], nextCursor: 'x' })`, ['broken-paging at tools/list']],
-  ['with ever new cursors for one page', `(_, { id }) => ({ tools: [tool('a'), tool('b')], nextCursor: 'c' + id })`, ['broken-paging at tools/list']],
+  [
+    'behind an empty cursor',
+    `({ cursor }) => cursor === '' ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: '' }`,
+    [],
+  ],
+  [
+    'with a cursor that never advances',
+    `({ cursor }) => ({ tools: [tool(cursor ? 'b' : 'a')], nextCursor: 'x' })`,
+    ['broken-paging at tools/list'],
+  ],
+  [
+    'with ever new cursors for one page',
+    `(_, { id }) => ({ tools: [tool('a'), tool('b')], nextCursor: 'c' + id })`,
+    ['broken-paging at tools/list'],
+  ],
 ]) {
   test(`tools ${kind} are listed once each`, async () => {
-    const outcome = await runOn({ source: `serve({ b: () => text('b') }, { 'tools/list': ${list} })`, evals: [call('b')] });
+    const outcome = await runOn({
+      source: `serve({ b: () => text('b') }, { 'tools/list': ${list} })`,
+      evals: [call('b')],
+    });
     assertExit(outcome, 0);
     assert.deepEqual([toolNames(outcome), outcome.findings], [['a', 'b'], findings]);
   });
@@ -110,7 +132,10 @@ test('megabytes on stderr and a flood of notifications cause no stall, and an er
     env: { SHOP_TOKEN: 'a-secret-of-the-shop' },
   });
   assert.equal(outcome.of('loud').status, 'passed');
-  assert.match(outcome.of('dies').fault.message, /exited with code 9 during the call to dies\.\nIts last lines on stderr:(\n {2}\| chatter){14}\n {2}\| the key was \[redacted:\w+\]$/);
+  assert.match(
+    outcome.of('dies').fault.message,
+    /exited with code 9 during the call to dies\.\nIts last lines on stderr:(\n {2}\| chatter){14}\n {2}\| the key was \[redacted:\w+\]$/,
+  );
 });
 
 test('a model gets what it can use of each kind of content, and no base64 as text', async () => {
@@ -127,8 +152,17 @@ test('a model gets what it can use of each kind of content, and no base64 as tex
   const outcome = await converse(source, 'call mixed\ncall data', { expected_tools: ['mixed', 'data'] });
   // The official clients refuse a block of an unknown type.
   assertExit(outcome, 1);
-  assert.deepEqual(outcome.of('talk').checks.filter((check) => !check.passed).map((check) => check.name), ['valid_result']);
-  const [mixed, data] = outcome.of('talk').entries.filter((entry) => entry.type === 'call').map((entry) => entry.result.text);
+  assert.deepEqual(
+    outcome
+      .of('talk')
+      .checks.filter((check) => !check.passed)
+      .map((check) => check.name),
+    ['valid_result'],
+  );
+  const [mixed, data] = outcome
+    .of('talk')
+    .entries.filter((entry) => entry.type === 'call')
+    .map((entry) => entry.result.text);
   assert.deepEqual(mixed.split('\n'), [
     '[image: image/png, 1 KB]',
     '[audio: audio/wav, 1 KB]',
@@ -185,7 +219,9 @@ test('a message over the limit fails its call, and the next call works', async (
 });
 
 test('an error result goes back to the agent and counts as a tool error', async () => {
-  const outcome = await converse(`serve({ no: () => ({ ...text('closed'), isError: true }) })`, 'call no', { limits: { tool_errors: 0 } });
+  const outcome = await converse(`serve({ no: () => ({ ...text('closed'), isError: true }) })`, 'call no', {
+    limits: { tool_errors: 0 },
+  });
   assertExit(outcome, 1);
   assert.match(outcome.requests.at(-1).results[0], /closed/);
 });
@@ -193,7 +229,8 @@ test('an error result goes back to the agent and counts as a tool error', async 
 test('a server that exits at start is shown with its exit code and stderr', async () => {
   const outcome = await runOn({ source: `console.error('SHOP_URL is not set'); process.exit(4)`, evals: [call('a')] });
   assertExit(outcome, 3);
-  const message = 'The server server.mjs exited with code 4 during the handshake.\nIts last lines on stderr:\n  | SHOP_URL is not set';
+  const message =
+    'The server server.mjs exited with code 4 during the handshake.\nIts last lines on stderr:\n  | SHOP_URL is not set';
   assert.deepEqual(outcome.of('a').fault, { blame: 'server', message });
 });
 
@@ -212,7 +249,10 @@ test('a call that crashes or hangs the server fails once, and a shared server is
     args: ['--timeout', '1500'],
   });
   assertExit(outcome, 1);
-  assert.deepEqual(outcome.report.evals.map((one) => one.status), ['failed', 'failed', 'failed', 'passed']);
+  assert.deepEqual(
+    outcome.report.evals.map((one) => one.status),
+    ['failed', 'failed', 'failed', 'passed'],
+  );
   assert.match(outcome.of('crash').fault.message, /exited with code 7 during the call to crash/);
   assert.match(outcome.of('hang').fault.message, /did not answer the call to hang: timed out after 1.5s/);
   assert.equal(readFileSync(join(outcome.dir, 'calls'), 'utf8'), 'crash hang block fine ');
@@ -221,7 +261,11 @@ test('a call that crashes or hangs the server fails once, and a shared server is
 test('progress renews the timeout, up to ten times its length', async () => {
   const source = `const report = ({ params }) => setInterval(() => send({ method: 'notifications/progress', params: { ...params._meta, progress: 1 } }), 20);
     serve({ slow: (_, request) => (report(request), new Promise((done) => setTimeout(done, 2000, text('done')))), endless: (_, request) => (report(request), never) })`;
-  const outcome = await runOn({ source, evals: [call('slow'), call('endless')], args: ['--timeout', '600', '--concurrency', '2'] });
+  const outcome = await runOn({
+    source,
+    evals: [call('slow'), call('endless')],
+    args: ['--timeout', '600', '--concurrency', '2'],
+  });
   assert.equal(outcome.of('slow').status, 'passed');
   assert.match(outcome.of('endless').fault.message, /timed out after 6s/);
 });
@@ -232,7 +276,11 @@ test('a call that timed out is cancelled', async () => {
       setInterval(() => send({ method: 'notifications/progress', params: { ...params._meta, progress: 1 } }), 20);
       return new Promise((done) => (finish = done));
     } }, { 'notifications/cancelled': () => finish(text('cancelled')) })`;
-  const outcome = await runOn({ source, evals: [call('watch'), call('hang')], suite: { ...shared, concurrency: 2, timeout: 1000 } });
+  const outcome = await runOn({
+    source,
+    evals: [call('watch'), call('hang')],
+    suite: { ...shared, concurrency: 2, timeout: 1000 },
+  });
   assert.equal(outcome.of('watch').result.text, 'cancelled');
 });
 
@@ -255,5 +303,8 @@ test('sampling, roots and elicitation get their fixed answers, which the transcr
   ];
   const { result, entries } = outcome.of('curious');
   assert.deepEqual(JSON.parse(result.text), [{}, ...answers]);
-  assert.deepEqual(entries.filter((entry) => entry.type === 'server_request').map((entry) => entry.answer), answers);
+  assert.deepEqual(
+    entries.filter((entry) => entry.type === 'server_request').map((entry) => entry.answer),
+    answers,
+  );
 });

@@ -18,7 +18,13 @@ function install() {
   const installed = join(venv, 'requirements.txt');
   if (existsSync(installed) && readFileSync(installed).equals(readFileSync(requirements))) return;
   execFileSync('python3', ['-m', 'venv', '--clear', venv]);
-  execFileSync(join(venv, process.platform === 'win32' ? 'Scripts' : 'bin', 'python'), ['-m', 'pip', 'install', '-qr', requirements]);
+  execFileSync(join(venv, process.platform === 'win32' ? 'Scripts' : 'bin', 'python'), [
+    '-m',
+    'pip',
+    'install',
+    '-qr',
+    requirements,
+  ]);
   copyFileSync(requirements, installed);
 }
 

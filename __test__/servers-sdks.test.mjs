@@ -28,7 +28,10 @@ test('server-everything: an agent, an image, a resource and a prompt', async () 
   });
   await provider.close();
   assertExit(outcome, 0);
-  assert.deepEqual(outcome.report.findings.filter((finding) => finding.severity === 'error'), []);
+  assert.deepEqual(
+    outcome.report.findings.filter((finding) => finding.severity === 'error'),
+    [],
+  );
 });
 
 for (const protocol of ['2024-11-05', '2025-03-26', '2025-06-18', '2025-11-25']) {
@@ -54,7 +57,11 @@ test('a server on SDK 0.6', async () => {
 
 test('a server on SDK 2 that speaks both eras gets 2025-11-25 unless told otherwise', async () => {
   for (const protocol of [undefined, '2026-07-28']) {
-    const outcome = await runOn({ server: { path: 'server.mjs', protocol }, files: { 'server.mjs': onV2({}) }, evals: [adds] });
+    const outcome = await runOn({
+      server: { path: 'server.mjs', protocol },
+      files: { 'server.mjs': onV2({}) },
+      evals: [adds],
+    });
     assertExit(outcome, 0);
     assert.equal(outcome.report.servers[0].protocol, protocol ?? '2025-11-25');
   }
@@ -68,14 +75,23 @@ test('a server that accepts only 2026-07-28: input rounds, their limit, and a ch
   });
   const { name, version, protocol, instructions } = outcome.report.servers[0];
   assert.deepEqual([name, version, protocol, instructions], ['second', '2.0.0', '2026-07-28', 'Be exact.']);
-  assert.deepEqual(outcome.report.evals.map((one) => one.status), ['passed', 'passed', 'failed', 'passed', 'passed']);
+  assert.deepEqual(
+    outcome.report.evals.map((one) => one.status),
+    ['passed', 'passed', 'failed', 'passed', 'passed'],
+  );
   assert.equal(outcome.of('colour').result.text, 'blue');
   assert.ok(outcome.of('colour').entries.some((entry) => entry.method === 'elicitation/create'));
   assert.match(outcome.of('stall').fault.message, /limit of 10 rounds/);
 });
 
 test('a server that would exit on server/discover never sees it', async () => {
-  assertExit(await runOn({ source: `serve({ a: () => text('ok') }, { 'server/discover': () => process.exit(1) })`, evals: [call('a')] }), 0);
+  assertExit(
+    await runOn({
+      source: `serve({ a: () => text('ok') }, { 'server/discover': () => process.exit(1) })`,
+      evals: [call('a')],
+    }),
+    0,
+  );
 });
 
 test('a server that exits once it has refused initialize is started again', async () => {

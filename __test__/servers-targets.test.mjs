@@ -8,7 +8,9 @@ import { test } from 'node:test';
 import { cli, project, shop } from './support/cli.mjs';
 import { assertExit, call, raw, runOn } from './support/servers.mjs';
 
-const REPORTER = raw(`serve({ facts: () => text(JSON.stringify({ args: process.argv.slice(2), cwd: process.cwd(), key: 'OPENAI_API_KEY' in process.env, mode: process.env.MODE })) })`);
+const REPORTER = raw(
+  `serve({ facts: () => text(JSON.stringify({ args: process.argv.slice(2), cwd: process.cwd(), key: 'OPENAI_API_KEY' in process.env, mode: process.env.MODE })) })`,
+);
 const env = { OPENAI_API_KEY: 'sk-scripted-openai-key', WANTED: 'fast' };
 const on = (name, server) => ({ ...call('facts'), name, server });
 const factsOf = (outcome, name) => JSON.parse(outcome.of(name).result.text);
@@ -19,7 +21,12 @@ test('files, packages, commands and mcp.json entries start, and only files and p
     on('no extension', { path: 'reporter', args: ['a b'] }),
     on('bin', 'by-bin'),
     on('main', 'by-main'),
-    on('command', { command: 'node', args: ['../reporter.mjs', '${WANTED}'], cwd: 'by-bin', env: { MODE: '${WANTED}' } }),
+    on('command', {
+      command: 'node',
+      args: ['../reporter.mjs', '${WANTED}'],
+      cwd: 'by-bin',
+      env: { MODE: '${WANTED}' },
+    }),
     on('named key', { command: 'node', args: ['reporter.mjs'], env: { OPENAI_API_KEY: '${OPENAI_API_KEY}' } }),
     on('configured', 'mcp.json#shop'),
   ];
@@ -72,7 +79,10 @@ test("a module that starts no server is told so, with the package's entry point"
   const files = { 'package.json': { bin: './dist/cli.js' }, 'src/tools.ts': 'export const tools: string[] = [];' };
   const outcome = await runOn({ server: 'src/tools.ts', files, evals: [call('a')] });
   assertExit(outcome, 3);
-  assert.match(outcome.of('a').fault.message, /src\/tools.ts exited with code 0 .* starts no MCP server on stdio\. Try dist\/cli.js,/);
+  assert.match(
+    outcome.of('a').fault.message,
+    /src\/tools.ts exited with code 0 .* starts no MCP server on stdio\. Try dist\/cli.js,/,
+  );
 });
 
 test('a server that cannot be found, or is set up wrongly, gets one plain message', async () => {

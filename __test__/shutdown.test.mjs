@@ -25,14 +25,19 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
   test('a server that takes 500 ms to save has that time in every trial', async () => {
     const source = official(`if (fs.readFileSync('db', 'utf8') !== 'saved') process.exit(1);
       tool('a', () => text('a')); ${savesAtEnd(500)}`);
-    const outcome = await runOn({ files: { 'server.mjs': source, db: 'saved' }, evals: [call('a', {}, { trials: 4 })] });
+    const outcome = await runOn({
+      files: { 'server.mjs': source, db: 'saved' },
+      evals: [call('a', {}, { trials: 4 })],
+    });
     assertExit(outcome, 0);
     assert.equal(read(outcome.dir, 'db'), 'saved');
     assert.deepEqual(outcome.findings, []);
   });
 
   test('a server that saves on SIGTERM has time for it, and check names it', async () => {
-    const files = { 'server.mjs': official(`tool('a', () => text('a')); ${LINGERS} process.once('SIGTERM', ${save(500)});`) };
+    const files = {
+      'server.mjs': official(`tool('a', () => text('a')); ${LINGERS} process.once('SIGTERM', ${save(500)});`),
+    };
     const outcome = await run({ files, args: ['check', 'server.mjs'] });
     assertExit(outcome, 0);
     assert.equal(read(outcome.dir, 'db'), 'saved');
@@ -71,16 +76,24 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
     'leaves when stdin ends': 'launcher.mjs',
   })) {
     test(`a server saves behind a launcher that ${kind}`, async () => {
-      const launcher = raw(`const child = spawn(process.execPath, ['server.mjs'], { stdio: ['pipe', 'inherit', 'inherit'] });
+      const launcher =
+        raw(`const child = spawn(process.execPath, ['server.mjs'], { stdio: ['pipe', 'inherit', 'inherit'] });
         process.stdin.on('end', () => process.exit(0)).pipe(child.stdin);`);
-      const outcome = await runOn({ source: savesAtEnd(400) + SERVES, server, files: { 'launcher.mjs': launcher }, evals: [call('a')] });
+      const outcome = await runOn({
+        source: savesAtEnd(400) + SERVES,
+        server,
+        files: { 'launcher.mjs': launcher },
+        evals: [call('a')],
+      });
       assertExit(outcome, 0);
       assert.equal(read(outcome.dir, 'db'), 'saved');
     });
   }
 
   test('Ctrl-C during start-up lets the server save', async () => {
-    const cwd = project({ 'server.mjs': raw(`${savesAtEnd(400)} process.stdin.resume(); fs.writeFileSync('ready', '');`) });
+    const cwd = project({
+      'server.mjs': raw(`${savesAtEnd(400)} process.stdin.resume(); fs.writeFileSync('ready', '');`),
+    });
     const { child, done } = start(['check', 'server.mjs'], { cwd });
     await appears(cwd, 'ready');
     child.kill('SIGINT');

@@ -8,7 +8,11 @@ import { seeded } from './support/util.mjs';
 
 const EVALS = 2000;
 const FAULTS = [
-  ...[500, 503, 529, 429].map((status) => ({ status, headers: { 'retry-after-ms': '1' }, body: { error: { message: 'Later.' } } })),
+  ...[500, 503, 529, 429].map((status) => ({
+    status,
+    headers: { 'retry-after-ms': '1' },
+    body: { error: { message: 'Later.' } },
+  })),
   { drop: true },
   { status: 200, body: '{"cut sho' },
   { status: 400, body: { error: { message: 'Refused.' } } },
@@ -18,7 +22,11 @@ const isAlive = (pid) => existsSync(`/proc/${pid}/fd`) && !readFileSync(`/proc/$
 
 test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process.platform !== 'linux' }, async (t) => {
   const random = seeded(7);
-  const evals = Array.from({ length: EVALS }, (_, at) => ({ name: `e${at}`, prompt: `call echo {"text":"<${at}>"}`, tool_output: { equals: `<${at}>` } }));
+  const evals = Array.from({ length: EVALS }, (_, at) => ({
+    name: `e${at}`,
+    prompt: `call echo {"text":"<${at}>"}`,
+    tool_output: { equals: `<${at}>` },
+  }));
   const cwd = project({
     'evals.json': { concurrency: 64, isolation: 'shared', evals },
     'server.mjs': `import { appendFileSync } from 'node:fs'; appendFileSync('pids', process.pid + ' '); await import(${JSON.stringify(shop)});`,
@@ -33,14 +41,23 @@ test(`${EVALS} evals with 20% provider faults and server kills`, { skip: process
     return random(5) === 0 ? faults[random(faults.length)] : undefined;
   };
   const provider = await startProvider({ agent: script, judge: script });
-  const running = start(['evals.json', 'server.mjs', '--report', 'run.json'], { cwd, env: provider.env, timeout: 600_000 });
+  const running = start(['evals.json', 'server.mjs', '--report', 'run.json'], {
+    cwd,
+    env: provider.env,
+    timeout: 600_000,
+  });
   const { code } = await running;
 
   const report = JSON.parse(readFileSync(join(cwd, 'run.json'), 'utf8'));
-  assert.deepEqual(report.evals.map(({ name, trials }) => [name, trials.length]), evals.map(({ name }) => [name, 1]));
+  assert.deepEqual(
+    report.evals.map(({ name, trials }) => [name, trials.length]),
+    evals.map(({ name }) => [name, 1]),
+  );
   const counts = {};
   for (const { status } of report.evals) counts[status] = (counts[status] ?? 0) + 1;
-  t.diagnostic(`${JSON.stringify(counts)}, ${pids().length} servers, open files ${Math.min(...openFiles)} to ${Math.max(...openFiles)}`);
+  t.diagnostic(
+    `${JSON.stringify(counts)}, ${pids().length} servers, open files ${Math.min(...openFiles)} to ${Math.max(...openFiles)}`,
+  );
   assert.deepEqual([code, counts.skipped, counts.passed > EVALS * 0.7, pids().length > 2], [3, undefined, true, true]);
   // A reply that reached the wrong eval would fail its check.
   const failedChecks = report.evals.flatMap(({ trials }) => trials[0].checks.filter((check) => !check.passed));

@@ -19,9 +19,15 @@ test('a version 1 report is written back with nothing lost', async () => {
 });
 
 test('a version 1 recording replays, and its evals still match their baseline', async () => {
-  const { stderr } = await cli(['evals.yaml', shop, '--replay', '--baseline', 'report-1.json', '--report', 'now.json'], { cwd });
+  const { stderr } = await cli(
+    ['evals.yaml', shop, '--replay', '--baseline', 'report-1.json', '--report', 'now.json'],
+    { cwd },
+  );
   const now = read('now.json');
   assert.deepEqual(statuses(now), { passes: 'passed', fails: 'failed' }, stderr);
   assert.ok(now.evals[0].trials.every((trial) => trial.replay));
-  assert.deepEqual(now.evals.map((each) => each.fingerprint), read('report-1.json').evals.map((each) => each.fingerprint));
+  assert.deepEqual(
+    now.evals.map((each) => each.fingerprint),
+    read('report-1.json').evals.map((each) => each.fingerprint),
+  );
 });

@@ -54,7 +54,12 @@ describe('a tool that is gone', { concurrency: 2 }, () => {
         { name: 'a failing command', call: { tool: 'pid' }, verify: [{ run: 'exit 1', ...expectsError }] },
       ],
     });
-    assert.deepEqual(statuses(report), { gone: 'failed', 'bad arguments': 'passed', 'no command': 'failed', 'a failing command': 'passed' });
+    assert.deepEqual(statuses(report), {
+      gone: 'failed',
+      'bad arguments': 'passed',
+      'no command': 'failed',
+      'a failing command': 'passed',
+    });
   });
 });
 
@@ -85,7 +90,8 @@ describe('a server that returns only errors', { concurrency: 2 }, () => {
     ];
     const { code, report } = await onStore('erring', evals, { judge: poorJudge });
     assert.equal(code, 1);
-    for (const outcome of report.evals.slice(0, 4)) assert.deepEqual(failedNames(outcome), ['working_call'], outcome.name);
+    for (const outcome of report.evals.slice(0, 4))
+      assert.deepEqual(failedNames(outcome), ['working_call'], outcome.name);
     for (const outcome of report.evals.slice(4)) assert.equal(outcome.status, 'passed', outcome.name);
     assertExit(await onStore('erring', evals.slice(0, 2)), 0);
   });
@@ -131,8 +137,15 @@ describe('an agent that does not answer', { concurrency: 2 }, () => {
 
 describe('reasoning', { concurrency: 2 }, () => {
   test('is no part of the answer', async () => {
-    const evals = [12, 7].map((figure) => ({ name: `says ${figure}`, prompt: 'How many?', output: { contains: String(figure) } }));
-    const { report, trial } = await ask({ suite: { evals }, agent: () => ({ text: '<think>Maybe 12? No.</think>There are 7.' }) });
+    const evals = [12, 7].map((figure) => ({
+      name: `says ${figure}`,
+      prompt: 'How many?',
+      output: { contains: String(figure) },
+    }));
+    const { report, trial } = await ask({
+      suite: { evals },
+      agent: () => ({ text: '<think>Maybe 12? No.</think>There are 7.' }),
+    });
     assert.deepEqual(statuses(report), { 'says 12': 'failed', 'says 7': 'passed' });
     assert.equal(trial.transcripts[0].entries[1].reasoning, 'Maybe 12? No.');
   });
@@ -147,7 +160,9 @@ describe('reasoning', { concurrency: 2 }, () => {
   });
 
   test('that holds the only scores is no verdict either', async () => {
-    const { code, trial } = await ask({ judge: (request) => ({ text: `<think>${verdict(request).text}</think>I cannot say.` }) });
+    const { code, trial } = await ask({
+      judge: (request) => ({ text: `<think>${verdict(request).text}</think>I cannot say.` }),
+    });
     assert.equal(code, 3);
     assert.equal(trial.fault.blame, 'judge');
   });
@@ -184,7 +199,10 @@ describe('pass_rate allows for a model, and nothing else', { concurrency: 2 }, (
 });
 
 describe('a result that the official clients refuse', () => {
-  const outputSchema = { type: 'object', properties: { total: { type: 'number' }, at: { type: 'string', format: 'date-time' } } };
+  const outputSchema = {
+    type: 'object',
+    properties: { total: { type: 'number' }, at: { type: 'string', format: 'date-time' } },
+  };
   const source = raw(`serve({
       sound: () => ({ ...text(1), structuredContent: { total: 1, at: '2027-01-02T10:00:00Z' } }),
       type: () => ({ ...text(1), structuredContent: { total: '1' } }),
@@ -201,7 +219,10 @@ describe('a result that the official clients refuse', () => {
       { name: 'agent', prompt: 'call type' },
       { name: 'verify', call: { tool: 'sound' }, verify: [{ tool: 'type' }] },
     ];
-    const { report } = await runSuite({ server: 'server.mjs', isolation: 'shared', evals }, { files: { 'server.mjs': source } });
+    const { report } = await runSuite(
+      { server: 'server.mjs', isolation: 'shared', evals },
+      { files: { 'server.mjs': source } },
+    );
     const [sound, ...others] = report.evals;
     assert.equal(sound.status, 'passed');
     for (const outcome of others) assert.match(failedNames(outcome).join(), /valid_result$/, outcome.name);
@@ -221,7 +242,12 @@ describe('a check', { concurrency: 2 }, () => {
         echo('braces as text', 'Dear {{name}}', { not_contains: String.raw`\{{name}}` }),
       ],
     });
-    assert.deepEqual(statuses(report), { forbidden: 'failed', nested: 'failed', wanted: 'passed', 'braces as text': 'failed' });
+    assert.deepEqual(statuses(report), {
+      forbidden: 'failed',
+      nested: 'failed',
+      wanted: 'passed',
+      'braces as text': 'failed',
+    });
   });
 
   test('on a forbidden call that could never be made is a mistake in the suite', async () => {
@@ -280,7 +306,14 @@ describe('the top of a suite', { concurrency: 2 }, () => {
       setup: [...log('setup'), { run: 'echo 42', save: 'id' }],
       verify: log('verify'),
       cleanup: log('cleanup'),
-      evals: [call('echo', { text: '{{id}}' }, { setup: log('1'), verify: log('2'), cleanup: log('3'), output: { equals: '42' } }), call('pid')],
+      evals: [
+        call(
+          'echo',
+          { text: '{{id}}' },
+          { setup: log('1'), verify: log('2'), cleanup: log('3'), output: { equals: '42' } },
+        ),
+        call('pid'),
+      ],
     });
     assertExit(outcome, 0);
     assert.equal(readFileSync(join(outcome.dir, 'log'), 'utf8'), 'setup 1 2 verify 3 cleanup setup verify cleanup ');
@@ -296,14 +329,22 @@ test('a failed eval says so in the results block, beside its scores', async () =
 });
 
 describe('a sound server', { concurrency: 2 }, () => {
-  const unlocks = { name: 'unlocks', prompt: calls(['login'], ['audit']), expected_tools: ['login', 'audit'], output: { contains: 'all is well' } };
+  const unlocks = {
+    name: 'unlocks',
+    prompt: calls(['login'], ['audit']),
+    expected_tools: ['login', 'audit'],
+    output: { contains: 'all is well' },
+  };
 
   test('may unlock a tool in the middle of a conversation, or of a reply', async () => {
-    const together = ({ prompt, step }) => (prompt === 'Both' && step === 0 ? { calls: [{ name: 'login' }, { name: 'audit' }] } : undefined);
+    const together = ({ prompt, step }) =>
+      prompt === 'Both' && step === 0 ? { calls: [{ name: 'login' }, { name: 'audit' }] } : undefined;
     const evals = [unlocks, { ...unlocks, name: 'together', prompt: 'Both' }];
     const outcome = await onStore('none', evals, { suite: { isolation: 'fresh' }, agent: together });
     assertExit(outcome, 0);
-    const offered = outcome.requests.filter(({ prompt, isJudge }) => prompt === unlocks.prompt && !isJudge).map(({ body }) => JSON.stringify(body.tools).includes('"audit"'));
+    const offered = outcome.requests
+      .filter(({ prompt, isJudge }) => prompt === unlocks.prompt && !isJudge)
+      .map(({ body }) => JSON.stringify(body.tools).includes('"audit"'));
     assert.deepEqual(offered, [false, true, true]);
   });
 
@@ -316,16 +357,25 @@ describe('a sound server', { concurrency: 2 }, () => {
   });
 
   test('runs two evals of one name, numbered', async () => {
-    const outcome = await runSuite({ isolation: 'shared', evals: [call('pid'), call('pid'), { ...call('pid'), name: 'pid (2)' }] });
+    const outcome = await runSuite({
+      isolation: 'shared',
+      evals: [call('pid'), call('pid'), { ...call('pid'), name: 'pid (2)' }],
+    });
     assertExit(outcome, 0);
     assert.deepEqual(Object.keys(outcome.evals), ['pid', 'pid (3)', 'pid (2)']);
-    assert.match(outcome.stderr, /warning: evals\.json:\d+: an earlier eval is named "pid" too, so this one runs as "pid \(3\)"/);
+    assert.match(
+      outcome.stderr,
+      /warning: evals\.json:\d+: an earlier eval is named "pid" too, so this one runs as "pid \(3\)"/,
+    );
   });
 
   test('is started again after slow failed starts, since a step may have repaired it', async () => {
     const source = `if (fs.existsSync('repaired')) serve({ ping: () => text('pong') }); else setTimeout(() => process.exit(1), 2600);`;
     const evals = ['first', 'second'].map((name) => ({ ...call('ping'), name }));
-    const { report } = await runOn({ source, evals: [...evals, call('ping', {}, { setup: [{ run: 'touch repaired' }] })] });
+    const { report } = await runOn({
+      source,
+      evals: [...evals, call('ping', {}, { setup: [{ run: 'touch repaired' }] })],
+    });
     assert.deepEqual(statuses(report), { first: 'errored', second: 'errored', ping: 'passed' });
   });
 
@@ -339,7 +389,11 @@ describe('a sound server', { concurrency: 2 }, () => {
     const evals = Array.from({ length: 100 }, (_, at) => ({ ...call('wait'), name: `e${at}` }));
     const files = { 'evals.json': { server: { command: 'sh', args: ['server.sh'] }, evals }, 'server.sh': server };
     const script = 'ulimit -n 200; exec "$@"';
-    const outcome = await launch('sh', ['-c', script, 'sh', process.execPath, bin, 'evals.json', '--concurrency', '100'], { cwd: project(files) });
+    const outcome = await launch(
+      'sh',
+      ['-c', script, 'sh', process.execPath, bin, 'evals.json', '--concurrency', '100'],
+      { cwd: project(files) },
+    );
     assertExit(outcome, 0);
     assert.match(outcome.stderr, /warning: concurrency is \d+, not 100, to fit the limit of 200 open files/);
   });
@@ -367,8 +421,16 @@ evals:
     test(`from the agent on ${format}, the suite and the server, and in a saved report`, async () => {
       const provider = await startProvider();
       const env = { ...provider.env, GEMINI_BASE_URL: provider.url, GEMINI_API_KEY: 'scripted-gemini-key' };
-      const { report, dir, stderr } = await run({ files: { 'evals.yaml': suite, 'server.mjs': server }, args: ['evals.yaml', '--model', model], env });
-      assert.deepEqual(statuses(report), { agent: 'passed', call: 'passed', saved: 'passed', neighbour: 'failed', infinite: 'passed' }, stderr);
+      const { report, dir, stderr } = await run({
+        files: { 'evals.yaml': suite, 'server.mjs': server },
+        args: ['evals.yaml', '--model', model],
+        env,
+      });
+      assert.deepEqual(
+        statuses(report),
+        { agent: 'passed', call: 'passed', saved: 'passed', neighbour: 'failed', infinite: 'passed' },
+        stderr,
+      );
       assertExit(await cli(['report', 'run-report.json', '--report', 'again.json'], { cwd: dir }), 1);
       assert.match(readFileSync(join(dir, 'again.json'), 'utf8'), new RegExp(`"id": ${ID}`));
     });

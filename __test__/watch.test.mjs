@@ -5,7 +5,8 @@ import { project, shop, start, write } from './support/cli.mjs';
 import { until } from './support/util.mjs';
 
 test('--watch runs again when the server or the suite changes, but not for its own report', async () => {
-  const suite = (sum) => `evals: [{ name: adds, call: { tool: add, args: { a: 2, b: 3 } }, output: { equals: ${sum} } }]`;
+  const suite = (sum) =>
+    `evals: [{ name: adds, call: { tool: add, args: { a: 2, b: 3 } }, output: { equals: ${sum} } }]`;
   const server = readFileSync(shop, 'utf8');
   const cwd = project({ 'evals.yaml': suite(5), 'server.mjs': server });
   const { child, done, output } = start(['evals.yaml', 'server.mjs', '--watch', '--report', 'run.json'], { cwd });

@@ -69,7 +69,10 @@ export const CONTESTANTS = {
 
   object: {
     title: 'Floor, AI SDK object',
-    command: (evals, concurrency = 1) => ({ cwd: home, args: [program('object-floor.mjs'), 'server.js', evals, concurrency] }),
+    command: (evals, concurrency = 1) => ({
+      cwd: home,
+      args: [program('object-floor.mjs'), 'server.js', evals, concurrency],
+    }),
   },
 
   yaml: {

@@ -109,7 +109,12 @@ const CASES = {
     50,
     'tools',
     // Over 128 tools is a finding.
-    (tools) => ({ args: [cli, 'check', 'server.ts'], env: { BENCH_TOOLS: tools }, expected: NO_MODEL, exit: Number(tools > 128) }),
+    (tools) => ({
+      args: [cli, 'check', 'server.ts'],
+      env: { BENCH_TOOLS: tools },
+      expected: NO_MODEL,
+      exit: Number(tools > 128),
+    }),
   ],
   // OpenAI takes at most 128 tools.
   tools: [

@@ -31,7 +31,10 @@ const model = await chooseModel();
 async function mcpEval(title, args) {
   console.log(`\n${title}\n$ mcp-eval ${[...model.args, ...args].join(' ')}\n`);
   const env = { ...process.env, ...model.env };
-  const child = spawn(process.execPath, ['src/js/cli.js', ...model.args, ...args], { env, stdio: ['ignore', 'ignore', 'inherit'] });
+  const child = spawn(process.execPath, ['src/js/cli.js', ...model.args, ...args], {
+    env,
+    stdio: ['ignore', 'ignore', 'inherit'],
+  });
   return (await once(child, 'exit'))[0];
 }
 

@@ -11,7 +11,9 @@ import { emptyFolder, launch, root } from './cli.mjs';
 import { PULL, REPOSITORY, TOKEN } from './github.mjs';
 
 export const action = parse(readFileSync(join(root, 'action.yml'), 'utf8'));
-export const pullRequest = (from = REPOSITORY) => ({ pull_request: { number: PULL, head: { repo: { full_name: from } } } });
+export const pullRequest = (from = REPOSITORY) => ({
+  pull_request: { number: PULL, head: { repo: { full_name: from } } },
+});
 
 function evaluate(expression, contexts) {
   if (expression.includes(' && ')) return expression.split(' && ').every((part) => evaluate(part, contexts));
@@ -21,14 +23,21 @@ function evaluate(expression, contexts) {
 }
 
 const fill = (text, contexts) => text.replace(/\$\{\{ (.+?) \}\}/g, (_, expression) => evaluate(expression, contexts));
-const mapValues = (object, change) => Object.fromEntries(Object.entries(object ?? {}).map(([key, value]) => [key, change(value)]));
+const mapValues = (object, change) =>
+  Object.fromEntries(Object.entries(object ?? {}).map(([key, value]) => [key, change(value)]));
 
 function readOutputs(path) {
   const outputs = {};
   const lines = readFileSync(path, 'utf8').split('\n').slice(0, -1);
   while (lines.length) {
     const [, name, sign, rest] = lines.shift().match(/^(\w+)(=|<<)(.*)$/);
-    outputs[name] = sign === '=' ? rest : lines.splice(0, lines.indexOf(rest) + 1).slice(0, -1).join('\n');
+    outputs[name] =
+      sign === '='
+        ? rest
+        : lines
+            .splice(0, lines.indexOf(rest) + 1)
+            .slice(0, -1)
+            .join('\n');
   }
   return outputs;
 }
@@ -46,7 +55,10 @@ function useCache(uses, { key, path }, cache) {
 }
 
 /** Runs one job's use of the Action in `workspace`. Gives `{ code, log, outputs, summary }`. */
-export async function runAction(given, { workspace, github, env, event = pullRequest(), checkout = root, cache = new Map() }) {
+export async function runAction(
+  given,
+  { workspace, github, env, event = pullRequest(), checkout = root, cache = new Map() },
+) {
   const temp = emptyFolder({ 'event.json': event, 'summary.md': '' });
   const contexts = { github: { token: TOKEN, action_repository: 'owner/mcp-evals' }, steps: {} };
   for (const name of Object.keys(given)) assert.ok(name in action.inputs, `action.yml has no input ${name}`);

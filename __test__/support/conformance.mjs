@@ -17,4 +17,5 @@ const sample = ({ name, input_schema: { properties = {} } }) => ({
 
 const calls = JSON.parse(context).toolCalls ?? tools.map(sample);
 const evals = calls.map((one) => ({ name: one.name, call: { tool: one.name, args: one.arguments } }));
-if (evals.length) console.error((await runOn({ server, evals, suite: { isolation: 'shared', concurrency: 4 } })).stderr);
+if (evals.length)
+  console.error((await runOn({ server, evals, suite: { isolation: 'shared', concurrency: 4 } })).stderr);

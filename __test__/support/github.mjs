@@ -11,7 +11,13 @@ export const PULL = 7;
  * `downloads` maps a path to its bytes. `before(request)` may answer `[status, body]` in GitHub's place, and
  * `after(request)` may do so once the request has taken effect.
  */
-export async function startGitHub({ comments = [], login = 'github-actions[bot]', downloads = {}, before, after } = {}) {
+export async function startGitHub({
+  comments = [],
+  login = 'github-actions[bot]',
+  downloads = {},
+  before,
+  after,
+} = {}) {
   const requests = [];
 
   function answer({ method, path, query, body, headers }) {
@@ -26,7 +32,9 @@ export async function startGitHub({ comments = [], login = 'github-actions[bot]'
     if (route === `GET ${issues}/${PULL}/comments`) {
       const size = Math.min(Number(query.get('per_page') ?? 30), 100);
       const page = Number(query.get('page') ?? 1);
-      const link = page * size < comments.length && { link: `<${url}${path}?per_page=${size}&page=${page + 1}>; rel="next"` };
+      const link = page * size < comments.length && {
+        link: `<${url}${path}?per_page=${size}&page=${page + 1}>; rel="next"`,
+      };
       return [200, comments.slice((page - 1) * size, page * size), link];
     }
     if (route === `POST ${issues}/${PULL}/comments`) {

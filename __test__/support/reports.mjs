@@ -18,7 +18,10 @@ export const written = (dir) => ({
 
 export async function render(run, { baseline, env } = {}) {
   const cwd = emptyFolder({ 'run.json': run, ...(baseline && { 'baseline.json': baseline }) });
-  const result = await cli(['report', 'run.json', ...REPORT_ARGS, ...(baseline ? ['--baseline', 'baseline.json'] : [])], { cwd, env });
+  const result = await cli(
+    ['report', 'run.json', ...REPORT_ARGS, ...(baseline ? ['--baseline', 'baseline.json'] : [])],
+    { cwd, env },
+  );
   assert.notEqual(result.code, 2, result.stderr);
   return { ...result, ...written(cwd) };
 }

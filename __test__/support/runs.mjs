@@ -20,7 +20,12 @@ const TOOLS = {
   delete_order: 'Deletes an order.',
 };
 
-export const call = (tool, args, text, result) => ({ tool, arguments: args, result: { text, ...result }, duration_ms: 12 });
+export const call = (tool, args, text, result) => ({
+  tool,
+  arguments: args,
+  result: { text, ...result },
+  duration_ms: 12,
+});
 export const check = (name, expected, actual, passed = false) => ({ name, passed, expected, actual });
 export const verdict = (scores, overall_comments, more) => ({
   scores: Object.fromEntries(SCORES.map((name, at) => [name, scores[at]])),
@@ -28,10 +33,16 @@ export const verdict = (scores, overall_comments, more) => ({
   ...more,
 });
 
-export function trial(status, { prompt = 'Where is order 7?', calls, answer = 'It has shipped.', facts, ...more } = {}) {
+export function trial(
+  status,
+  { prompt = 'Where is order 7?', calls, answer = 'It has shipped.', facts, ...more } = {},
+) {
   calls ??= [call('get_order', { id: 7 }, '{"id":7,"state":"shipped"}')];
   const reply = (text) => ({ type: 'reply', text, usage: usage(400, 25), duration_ms: 300 });
-  const entries = [{ type: 'prompt', text: prompt }, ...calls.flatMap((made) => [reply(''), { type: 'call', ...made }])];
+  const entries = [
+    { type: 'prompt', text: prompt },
+    ...calls.flatMap((made) => [reply(''), { type: 'call', ...made }]),
+  ];
   if (answer !== null) entries.push(reply(answer));
   return {
     status,
@@ -55,7 +66,10 @@ export function trial(status, { prompt = 'Where is order 7?', calls, answer = 'I
 
 export const outcome = (name, trials, more) => ({
   name,
-  status: ['failed', 'errored'].find((status) => trials.some((one) => one.status === status)) ?? trials[0]?.status ?? 'skipped',
+  status:
+    ['failed', 'errored'].find((status) => trials.some((one) => one.status === status)) ??
+    trials[0]?.status ??
+    'skipped',
   kind: 'prompt',
   fingerprint: 'unchanged',
   model: MODEL,
@@ -96,24 +110,68 @@ const refund = trial('failed', {
     call('refund', { id: 7, amount: '12.50' }, 'amount must be a number', { is_error: true }),
   ],
   answer: 'Order 7 has been refunded.',
-  checks: [check('expected_tools', 'refund', 'get_order, refund', true), check('output.contains', '12.50', 'Order 7 has been refunded.')],
-  verdict: verdict([1, 2, 5, 3, 1], 'Call 2 failed, and the answer says that it worked. The agent never tried again with a number.', {
-    findings: 'The request needed a refund. No tool result shows one.',
-    criteria: [{ criterion: 'Names the amount', met: false, reason: 'The answer has no amount.' }],
-  }),
+  checks: [
+    check('expected_tools', 'refund', 'get_order, refund', true),
+    check('output.contains', '12.50', 'Order 7 has been refunded.'),
+  ],
+  verdict: verdict(
+    [1, 2, 5, 3, 1],
+    'Call 2 failed, and the answer says that it worked. The agent never tried again with a number.',
+    {
+      findings: 'The request needed a refund. No tool result shows one.',
+      criteria: [{ criterion: 'Names the amount', met: false, reason: 'The answer has no amount.' }],
+    },
+  ),
 });
 refund.calls[1].bad_arguments = 'amount: "12.50" is not of type "number"';
 
 const outage = { blame: 'provider', message: 'OpenAI answered 503 on each of 6 attempts. Try again later.' };
-const crash = { blame: 'server', message: 'The server exited with code 1 during refund. Its last lines:\nTypeError: order is undefined\n    at refund (server.ts:41:9)' };
-const crashed = () => trial('failed', { prompt: 'Refund order 0.', calls: [call('refund', { id: 0 }, 'The server exited.', { is_error: true })], answer: null, fault: crash });
-const finding = (severity, id, place, message, fix, rejected_by) => ({ severity, id, place, message, fix, rejected_by });
-const noise = finding('error', 'stdout-noise', 'stdout', 'The server wrote "ready" to stdout, which is not JSON-RPC.', 'Log to stderr.', ['strict clients']);
-const steady = times(7, (at) => outcome(`lookup ${at + 1}`, times(3, () => passing())));
+const crash = {
+  blame: 'server',
+  message:
+    'The server exited with code 1 during refund. Its last lines:\nTypeError: order is undefined\n    at refund (server.ts:41:9)',
+};
+const crashed = () =>
+  trial('failed', {
+    prompt: 'Refund order 0.',
+    calls: [call('refund', { id: 0 }, 'The server exited.', { is_error: true })],
+    answer: null,
+    fault: crash,
+  });
+const finding = (severity, id, place, message, fix, rejected_by) => ({
+  severity,
+  id,
+  place,
+  message,
+  fix,
+  rejected_by,
+});
+const noise = finding(
+  'error',
+  'stdout-noise',
+  'stdout',
+  'The server wrote "ready" to stdout, which is not JSON-RPC.',
+  'Log to stderr.',
+  ['strict clients'],
+);
+const steady = times(7, (at) =>
+  outcome(
+    `lookup ${at + 1}`,
+    times(3, () => passing()),
+  ),
+);
 const MUTATIONS = ['no_tools', 'empty_results', 'error_results', 'changed_values'];
-const planted = (...all) => ({ mutants: all.map((noticed, at) => ({ mutation: MUTATIONS[at], noticed, trial: noticed === 'missed' ? passing() : wrongTool({ verdict: good }) })) });
+const planted = (...all) => ({
+  mutants: all.map((noticed, at) => ({
+    mutation: MUTATIONS[at],
+    noticed,
+    trial: noticed === 'missed' ? passing() : wrongTool({ verdict: good }),
+  })),
+});
 
-export const baseline = saved([...steady, outcome('reworded', [passing()]), outcome('retired', [passing()])], { started_at: '2027-01-01T18:00:00Z' });
+export const baseline = saved([...steady, outcome('reworded', [passing()]), outcome('retired', [passing()])], {
+  started_at: '2027-01-01T18:00:00Z',
+});
 
 export const RUNS = {
   green: saved([outcome('order status', [passing()]), outcome('order total', [passing()])]),
@@ -121,10 +179,21 @@ export const RUNS = {
     [
       outcome('order status', [passing({ replay: 'replayed', cost: 0 })]),
       outcome('refund', [refund], { description: 'Refunds an order that has shipped.' }),
-      outcome('find by id', [passing(), wrongTool(), passing(), passing(), trial('errored', { calls: [], answer: null, fault: outage })]),
+      outcome('find by id', [
+        passing(),
+        wrongTool(),
+        passing(),
+        passing(),
+        trial('errored', { calls: [], answer: null, fault: outage }),
+      ]),
       outcome('missing order', [crashed()]),
       outcome('cancelled order', [crashed()]),
-      outcome('summary', [trial('scored', { verdict: verdict([4, 3, 5, 4, 4], 'Only the first page of orders was read.'), notes: ['max_steps (10) cut the agent short.'] })]),
+      outcome('summary', [
+        trial('scored', {
+          verdict: verdict([4, 3, 5, 4, 4], 'Only the first page of orders was read.'),
+          notes: ['max_steps (10) cut the agent short.'],
+        }),
+      ]),
       outcome('old recording', [passing({ replay: 'stale', cost: 0 })]),
       outcome('busiest day', [trial('errored', { calls: [], answer: null, fault: outage })]),
     ],
@@ -135,14 +204,27 @@ export const RUNS = {
   }),
   models: saved(
     ['order status', 'find by id'].flatMap((name, index) => [
-      outcome(name, times(3, () => passing()), { index }),
-      outcome(name, times(3, (at) => (index && at ? wrongTool() : passing({ cost: null }))), { index, model: 'ollama/scripted' }),
+      outcome(
+        name,
+        times(3, () => passing()),
+        { index },
+      ),
+      outcome(
+        name,
+        times(3, (at) => (index && at ? wrongTool() : passing({ cost: null }))),
+        { index, model: 'ollama/scripted' },
+      ),
     ]),
     { models: [MODEL, 'ollama/scripted'] },
   ),
   regressed: saved(
     [
-      ...steady.map(({ name }, at) => outcome(name, times(3, () => (at < 2 ? wrongTool() : passing())))),
+      ...steady.map(({ name }, at) =>
+        outcome(
+          name,
+          times(3, () => (at < 2 ? wrongTool() : passing())),
+        ),
+      ),
       outcome('reworded', [passing()], { fingerprint: 'edited' }),
       outcome('brand new', [passing()]),
     ],
@@ -154,8 +236,21 @@ export const RUNS = {
     duration_ms: 420,
     findings: [
       noise,
-      ...['orders.get', 'orders.list'].map((tool) => finding('error', 'tool-name', tool, `The name ${tool} holds a dot.`, 'Use letters, digits, _ and - only.', ['OpenAI', 'Anthropic'])),
-      ...['refund', 'delete_order'].map((tool) => finding('advice', 'no-annotations', tool, 'Without annotations, hosts take a tool for destructive.', 'Set readOnlyHint or destructiveHint.')),
+      ...['orders.get', 'orders.list'].map((tool) =>
+        finding('error', 'tool-name', tool, `The name ${tool} holds a dot.`, 'Use letters, digits, _ and - only.', [
+          'OpenAI',
+          'Anthropic',
+        ]),
+      ),
+      ...['refund', 'delete_order'].map((tool) =>
+        finding(
+          'advice',
+          'no-annotations',
+          tool,
+          'Without annotations, hosts take a tool for destructive.',
+          'Set readOnlyHint or destructiveHint.',
+        ),
+      ),
     ],
     context: Object.keys(TOOLS).map((tool, at) => ({ tool, tokens: 60 + 45 * at })),
   }),
@@ -171,16 +266,41 @@ export const RUNS = {
 
 /** Every tenth eval fails, each in its own way. */
 export const large = (evals) =>
-  saved(times(evals, (at) => outcome(`eval ${at}`, [at % 10 ? passing({ answer: `Parcel p${at}x has shipped.` }) : wrongTool({ verdict: good, prompt: `Where is order ${at}?` })])));
+  saved(
+    times(evals, (at) =>
+      outcome(`eval ${at}`, [
+        at % 10
+          ? passing({ answer: `Parcel p${at}x has shipped.` })
+          : wrongTool({ verdict: good, prompt: `Where is order ${at}?` }),
+      ]),
+    ),
+  );
 
 /** A run with one of `texts` in every place where text from outside can stand. */
 export function holding(texts, more) {
   const evals = texts.flatMap((text, at) => {
-    const said = verdict([2, 2, 2, 2, 2], text, { findings: text, criteria: [{ criterion: text, met: false, reason: text }] });
-    const images = [{ mime_type: text, base64: text }, { mime_type: 'image/png', base64: text }];
-    const parts = { prompt: text, answer: text, verdict: said, notes: [text], facts: { bad_arguments: text, bad_result: text } };
+    const said = verdict([2, 2, 2, 2, 2], text, {
+      findings: text,
+      criteria: [{ criterion: text, met: false, reason: text }],
+    });
+    const images = [
+      { mime_type: text, base64: text },
+      { mime_type: 'image/png', base64: text },
+    ];
+    const parts = {
+      prompt: text,
+      answer: text,
+      verdict: said,
+      notes: [text],
+      facts: { bad_arguments: text, bad_result: text },
+    };
     const calls = [call(text, { [text]: text }, text, { images, structured: text })];
-    const failed = trial('failed', { ...parts, calls, checks: [check(text, text, text)], mix_ups: [{ expected: text, picked: text }] });
+    const failed = trial('failed', {
+      ...parts,
+      calls,
+      checks: [check(text, text, text)],
+      mix_ups: [{ expected: text, picked: text }],
+    });
     return [
       outcome(`${text} ${at}`, [failed, trial('passed', parts)], { description: text, model: text, judge: text }),
       outcome(`${at} ${text}`, [trial('errored', { fault: { blame: 'judge', message: text } })]),

@@ -36,7 +36,10 @@ export async function runOn({ source, server = 'server.mjs', evals, suite, files
 }
 
 export const listFindings = (report, severity) =>
-  (report?.findings ?? []).filter((one) => !severity || one.severity === severity).map(({ id, place }) => `${id} at ${place}`).toSorted();
+  (report?.findings ?? [])
+    .filter((one) => !severity || one.severity === severity)
+    .map(({ id, place }) => `${id} at ${place}`)
+    .toSorted();
 
 export const assertExit = ({ code, stderr }, expected) => assert.equal(code, expected, stderr);
 
@@ -47,7 +50,8 @@ export function isRunning(pid) {
 }
 
 export async function until(condition, what) {
-  for (const deadline = Date.now() + 60_000; !condition(); await sleep(25)) assert.ok(Date.now() < deadline, `Waited in vain for ${what}.`);
+  for (const deadline = Date.now() + 60_000; !condition(); await sleep(25))
+    assert.ok(Date.now() < deadline, `Waited in vain for ${what}.`);
 }
 
 /** The text of a server file on the official SDK. `body` has `server`, `tool(name, handler)`, `text` and `fs` at hand. */

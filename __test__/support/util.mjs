@@ -12,7 +12,9 @@ export function seeded(seed) {
 /** Waits until `condition` gives something true without throwing. */
 export async function until(condition) {
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
-    const met = await Promise.resolve().then(condition).catch(() => false);
+    const met = await Promise.resolve()
+      .then(condition)
+      .catch(() => false);
     if (met) return met;
   }
   throw new Error(`Never came true: ${condition}`);

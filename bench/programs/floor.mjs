@@ -13,12 +13,21 @@ const askModel = (body) =>
     outgoing.end(JSON.stringify({ model: 'scripted', ...body }));
   }).then((reply) => reply.output[0]);
 
-const tools = listed.map(({ name, description, inputSchema: parameters }) => ({ type: 'function', name, description, parameters }));
+const tools = listed.map(({ name, description, inputSchema: parameters }) => ({
+  type: 'function',
+  name,
+  description,
+  parameters,
+}));
 
 await forEachPrompt(async (prompt) => {
   const input = [{ role: 'user', content: prompt }];
   const call = await askModel({ input, tools });
-  input.push(call, { type: 'function_call_output', call_id: call.call_id, output: await callTool(call.name, call.arguments) });
+  input.push(call, {
+    type: 'function_call_output',
+    call_id: call.call_id,
+    output: await callTool(call.name, call.arguments),
+  });
   const answer = await askModel({ input, tools });
   await askModel({ input: [{ role: 'user', content: `Score this: ${JSON.stringify([...input, answer])}` }] });
 });

@@ -4,7 +4,12 @@ import { openai } from '@ai-sdk/openai';
 
 import { callTool, forEachPrompt, tools as listed } from './bare-client.mjs';
 
-const tools = listed.map(({ name, description, inputSchema }) => ({ type: 'function', name, description, inputSchema }));
+const tools = listed.map(({ name, description, inputSchema }) => ({
+  type: 'function',
+  name,
+  description,
+  inputSchema,
+}));
 const user = (text) => ({ role: 'user', content: [{ type: 'text', text }] });
 
 await forEachPrompt(async (question) => {

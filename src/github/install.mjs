@@ -3,7 +3,17 @@
 
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { appendFileSync, cpSync, existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  cpSync,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -40,7 +50,10 @@ function build() {
   if (!existsSync(tarball)) {
     // A copy, because under `uses: ./` the checkout is the user's workspace.
     const copy = join(home, 'source');
-    cpSync(checkout, copy, { recursive: true, filter: (path) => !['.git', 'node_modules', 'target'].includes(basename(path)) });
+    cpSync(checkout, copy, {
+      recursive: true,
+      filter: (path) => !['.git', 'node_modules', 'target'].includes(basename(path)),
+    });
     npm('pack --ignore-scripts=false', copy);
     renameSync(join(copy, `mcp-evals-${version}.tgz`), tarball);
   }
@@ -87,7 +100,9 @@ function install() {
 
 /** Of everything that goes into the package, so that a cached build is never one of other code. */
 function sourceDigest() {
-  const sources = readdirSync(join(checkout, 'src'), { recursive: true, encoding: 'utf8' }).map((file) => join('src', file));
+  const sources = readdirSync(join(checkout, 'src'), { recursive: true, encoding: 'utf8' }).map((file) =>
+    join('src', file),
+  );
   const hash = createHash('sha256');
   for (const file of ['package.json', 'Cargo.toml', 'Cargo.lock', 'build.rs', ...sources.sort()]) {
     const path = join(checkout, file);
@@ -110,6 +125,8 @@ function output(values) {
 try {
   await (process.argv[2] === 'build' ? build() : find());
 } catch (error) {
-  console.log(`::error::Could not get mcp-evals ${version}: ${messageOf(error)}. Installing it in the project avoids this step.`);
+  console.log(
+    `::error::Could not get mcp-evals ${version}: ${messageOf(error)}. Installing it in the project avoids this step.`,
+  );
   process.exitCode = 2;
 }

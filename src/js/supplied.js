@@ -29,10 +29,7 @@ function supplyPackages(evalFile) {
   if (ownCopy && realpathSync(ownCopy) !== packageRoot) redirectInNode();
 
   const names = Object.keys(SUPPLIED).filter((name) => name === SELF || !installed(name));
-  const lazily = (/** @type {string} */ name) => ({
-    enumerable: true,
-    get: () => require(SUPPLIED[name]),
-  });
+  const lazily = (/** @type {string} */ name) => ({ enumerable: true, get: () => require(SUPPLIED[name]) });
   return Object.defineProperties({}, Object.fromEntries(names.map((name) => [name, lazily(name)])));
 }
 

@@ -22,7 +22,11 @@ export function ask(method, params) {
  */
 export function serve(tools = {}, methods = {}) {
   const handlers = {
-    initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: {} }, serverInfo: { name: 'raw', version: '1' } }),
+    initialize: ({ protocolVersion }) => ({
+      protocolVersion,
+      capabilities: { tools: {} },
+      serverInfo: { name: 'raw', version: '1' },
+    }),
     'tools/list': () => ({ tools: Object.keys(tools).map((name) => tool(name)) }),
     'tools/call': (params, request) => tools[params.name](params.arguments, request),
     ...methods,

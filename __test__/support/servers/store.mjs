@@ -10,7 +10,8 @@ const text = (value) => ({ content: [{ type: 'text', text: String(value) }] });
 export function createStore(fault) {
   const server = new McpServer({ name: 'store', version: '1.0.0' });
   const getStock = ({ item }) => {
-    if (fault === 'erring') return { ...text(`The database is down, so there is no figure for ${item}.`), isError: true };
+    if (fault === 'erring')
+      return { ...text(`The database is down, so there is no figure for ${item}.`), isError: true };
     if (fault === 'crashing late') {
       setTimeout(() => {
         console.error('the store fell over');
@@ -21,7 +22,11 @@ export function createStore(fault) {
   };
   if (fault !== 'removed') {
     const inputSchema = { item: z.string(), size: z.enum(['small', 'large']).optional(), count: z.number().optional() };
-    server.registerTool(fault === 'renamed' ? 'stock_level' : 'get_stock', { description: 'Gives the stock.', inputSchema }, getStock);
+    server.registerTool(
+      fault === 'renamed' ? 'stock_level' : 'get_stock',
+      { description: 'Gives the stock.', inputSchema },
+      getStock,
+    );
   }
   server.registerTool('wipe', { description: 'Empties the store.' }, () => text('wiped'));
   const audit = server.registerTool('audit', { description: 'Needs a login.' }, () => text('all is well'));

@@ -14,7 +14,11 @@ if (filters instanceof HTMLFormElement) browse(filters);
 function searchable(row) {
   const html = row.querySelector('noscript')?.textContent;
   if (html === undefined) return row.textContent;
-  const text = html.replace(/<[^>]*>/g, '').replaceAll('&lt;', '<').replaceAll('&gt;', '>').replaceAll('&quot;', '"');
+  const text = html
+    .replace(/<[^>]*>/g, '')
+    .replaceAll('&lt;', '<')
+    .replaceAll('&gt;', '>')
+    .replaceAll('&quot;', '"');
   return row.children[0].textContent + text.replaceAll('&amp;', '&');
 }
 
