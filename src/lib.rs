@@ -26,11 +26,15 @@ mod lint;
 
 mod recording;
 
+mod trial;
+
 mod stats;
 
 mod compare;
 
 mod runner;
+
+mod audit;
 
 mod draft;
 

@@ -10,17 +10,17 @@ use tokio_util::sync::CancellationToken;
 
 use crate::record::{Exit, Result};
 use crate::report::{self, Style};
-use crate::runner::Host;
+use crate::runner::{Bridge, ProcessState};
 use crate::support::environment::Environment;
 
 /// The JavaScript side of the command. It does the writing too, so that our output and an eval file's keep their order.
-pub trait Console: Host {
+pub trait Console: Bridge {
     /// To stderr.
     fn write(&self, text: String);
     /// The first error that the eval file left uncaught outside any running eval.
     fn stray_error(&self) -> BoxFuture<'static, Option<String>>;
-    /// Gives an eval file's config. `grade` calls outside any `run` come back with `scope`.
-    fn load(&self, path: &Path, scope: u64) -> BoxFuture<'static, Result<Value>>;
+    /// Gives an eval file's config. API calls outside any `run` come back with `context_id`.
+    fn load(&self, path: &Path, context_id: u64) -> BoxFuture<'static, Result<Value>>;
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -36,6 +36,7 @@ pub struct Context {
     pub terminal: Terminal,
     pub console: Arc<dyn Console>,
     pub interrupt: CancellationToken,
+    pub process: ProcessState,
 }
 
 impl Context {

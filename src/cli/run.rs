@@ -1,16 +1,17 @@
 //! `mcp-eval <evals>` and `mcp-eval audit`: loads a suite and runs it, showing progress.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::arguments::{RunArguments, SuiteArguments};
 use super::console::{Context, Ending};
 use super::output::Output;
+use crate::audit::{self, Audit, ModelCalls};
 use crate::compare;
 use crate::record::{Fault, Result, Run};
 use crate::report::Progress;
-use crate::runner::{self, Engine, Options, Plan, Recordings, Scope};
+use crate::runner::{self, Options, Ordinary, Plan, Procedure, Recordings, RunContext};
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
 use crate::support::sync::locked;
 
@@ -18,16 +19,56 @@ const SLOW_RUN_MS: f64 = 10_000.0;
 const SPEED_HINT: &str =
     "Hint: if the evals are independent, add --concurrency 8; if one process may serve them all, --isolation shared.";
 
-pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArguments, audit: bool) -> Result<Ending> {
+pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArguments, is_audit: bool) -> Result<Ending> {
     let shown = arguments.evals.as_deref().unwrap_or_default();
-    let server = arguments.server.spec();
-    let inputs: Vec<_> = arguments.server.file().into_iter().chain([shown]).collect();
+    let mut inputs = vec![shown];
+    inputs.extend(arguments.server.file());
     let output = Output::prepare(context, &arguments.output, extra.baseline.as_deref(), &inputs)?;
-    let options = Options {
-        models: arguments.models,
-        only_model: None,
-        judge: arguments.judge,
-        server: server.clone(),
+    let options = Options { keep_transcripts: output.needs_transcripts(), ..options(context, &arguments, &extra) };
+    let run_context_for = |suite| {
+        let environment = context.environment.clone();
+        Arc::new(RunContext::new(suite, options.clone(), environment, context.console.clone(), context.process.clone()))
+    };
+
+    // An eval file may call the API as it loads, before its suite is known.
+    let calls = context.process.calls.register(runner::calls_outside_evals(run_context_for(Suite::default())));
+    let Loaded { mut suite, warnings } = load(context, shown, calls.id).await?;
+    warn(context, warnings);
+    if options.server.is_some() && suite.defaults.server.is_some() {
+        context.say("note: the server on the command line replaces the suite's `server`, with all its settings.");
+    }
+    let evals = std::mem::take(&mut suite.evals);
+    let run_context = run_context_for(suite);
+    calls.replace(runner::calls_outside_evals(run_context.clone()));
+    let plan = Plan::new(run_context, evals, shown)?;
+    warn(context, plan.warnings());
+
+    let mut procedure: Arc<dyn Procedure> = Arc::new(Ordinary);
+    if is_audit {
+        let ModelCalls { usual, most } = audit::model_calls(&plan);
+        context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
+        procedure = Arc::new(Audit);
+    }
+    let is_in_default_order = plan.is_in_default_order();
+    let mut run = with_progress(context, plan, procedure, output.baseline()).await;
+    // It may be an assertion that an eval did not wait for.
+    if let Some(error) = context.console.stray_error().await {
+        let message =
+            format!("The eval file left an error uncaught, outside any running eval: {error}\nAwait or catch it.");
+        run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
+    }
+    if let Some(baseline) = output.baseline() {
+        compare::carry_history(&mut run, baseline);
+    }
+    let hint = if is_in_default_order && is_slow(&run) { Some(SPEED_HINT) } else { None };
+    Ok(output.deliver(context, &run, hint).await)
+}
+
+fn options(context: &Context, arguments: &SuiteArguments, extra: &RunArguments) -> Options {
+    let mut options = Options {
+        models: arguments.models.clone(),
+        judge: arguments.judge.clone(),
+        server: arguments.server.spec(),
         concurrency: arguments.concurrency,
         isolation: arguments.isolation,
         timeout: arguments.server.timeout,
@@ -38,53 +79,29 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
             ..Settings::default()
         },
         max_cost: arguments.max_cost,
-        filters: arguments.filters,
+        filters: arguments.filters.clone(),
         shard: arguments.shard,
-        recordings: (extra.cache || extra.replay).then(|| recordings(context, shown, extra.replay)),
-        keep_transcripts: output.needs_transcripts(),
         allow_stale: extra.allow_stale,
-        audit,
         interrupt: context.interrupt.clone(),
+        ..Options::default()
     };
-    let engine_for = |suite| Engine::new(suite, options.clone(), context.environment.clone(), context.console.clone());
-
-    let mut scope = Scope::new(engine_for(Suite::default())).register();
-    let Loaded { mut suite, warnings } = load(context, shown, scope.id).await?;
-    warnings.iter().for_each(|warning| context.say(&format!("warning: {warning}")));
-    if server.is_some() && suite.defaults.server.is_some() {
-        context.say("note: the server on the command line replaces the suite's `server`, with all its settings.");
+    if extra.cache || extra.replay {
+        options.recordings = Some(recordings(context, arguments.evals.as_deref().unwrap_or_default(), extra.replay));
     }
-    let evals = std::mem::take(&mut suite.evals);
-    let engine = engine_for(suite);
-    scope.replace(Scope::new(engine.clone()));
-    let plan = Plan::new(engine, evals, shown)?;
-    for warning in plan.warnings() {
-        context.say(&format!("warning: {warning}"));
-    }
-    if audit {
-        let (usual, most) = plan.audit_calls();
-        context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
-    }
-    let is_in_default_order = plan.is_in_default_order();
-    let mut run = with_progress(context, plan, output.baseline()).await;
-    // It may be an assertion that an eval did not wait for.
-    if let Some(error) = context.console.stray_error().await {
-        let message =
-            format!("The eval file left an error uncaught, outside any running eval: {error}\nAwait or catch it.");
-        run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
-    }
-    if let Some(baseline) = output.baseline() {
-        compare::carry_history(&mut run, baseline);
-    }
-    let is_slow = is_in_default_order
-        && run.duration_ms > SLOW_RUN_MS
-        && run.evals.len() > 2
-        && !run.interrupted
-        && run.stopped.is_none();
-    Ok(output.deliver(context, &run, is_slow.then_some(SPEED_HINT)).await)
+    options
 }
 
-async fn load(context: &Context, shown: &str, scope: u64) -> Result<Loaded> {
+fn warn(context: &Context, warnings: Vec<String>) {
+    for warning in warnings {
+        context.say(&format!("warning: {warning}"));
+    }
+}
+
+fn is_slow(run: &Run) -> bool {
+    run.duration_ms > SLOW_RUN_MS && run.evals.len() > 2 && !run.interrupted && run.stopped.is_none()
+}
+
+async fn load(context: &Context, shown: &str, context_id: u64) -> Result<Loaded> {
     let path = context.environment.path(shown);
     if !path.is_file() {
         let commands = ["check", "init", "audit", "report"];
@@ -98,7 +115,7 @@ async fn load(context: &Context, shown: &str, scope: u64) -> Result<Loaded> {
     match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
         "yaml" | "yml" | "json" => suite::from_file(&path, shown),
         "ts" | "mts" | "cts" | "tsx" | "js" | "mjs" | "cjs" | "jsx" => {
-            let config = context.interrupt.run_until_cancelled(context.console.load(&path, scope)).await;
+            let config = context.interrupt.run_until_cancelled(context.console.load(&path, context_id)).await;
             suite::from_object(config.ok_or_else(|| Fault::suite("Interrupted."))??, shown)
         }
         _ => Err(Fault::suite(format!(
@@ -124,26 +141,31 @@ fn recordings(context: &Context, suite: &str, replay_only: bool) -> Recordings {
     }
 }
 
-async fn with_progress(context: &Context, plan: Plan, baseline: Option<&Run>) -> Run {
-    // Lines gather between ticks, since each write is a trip to JavaScript.
-    let display = Mutex::new((Progress::new(context.style(context.terminal.stderr)), String::new()));
-    let display = || locked(&display);
+/// Lines gather between ticks, since each write is a trip to JavaScript.
+struct Display {
+    progress: Progress,
+    pending: String,
+}
+
+async fn with_progress(context: &Context, plan: Plan, procedure: Arc<dyn Procedure>, baseline: Option<&Run>) -> Run {
+    let progress = Progress::new(context.style(context.terminal.stderr));
+    let display = Mutex::new(Display { progress, pending: String::new() });
     let flush = |last: fn(&mut Progress) -> String| {
-        let (progress, pending) = &mut *display();
+        let Display { progress, pending } = &mut *locked(&display);
         let text = std::mem::take(pending) + &last(progress);
         if !text.is_empty() {
             context.console.write(text);
         }
     };
-    let mut running = std::pin::pin!(runner::run(plan, baseline, |event| {
-        let (progress, pending) = &mut *display();
+    let mut running = std::pin::pin!(runner::run(plan, procedure, baseline, |event| {
+        let Display { progress, pending } = &mut *locked(&display);
         *pending += &progress.on(event);
     }));
     loop {
         match tokio::time::timeout(Duration::from_millis(100), &mut running).await {
-            Ok(run) => {
+            Ok(finished) => {
                 flush(Progress::finish);
-                return run;
+                return finished.run;
             }
             Err(_) => flush(Progress::tick),
         }

@@ -1,12 +1,13 @@
 //! Asking a model for realistic tasks.
 
+use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::model::{Message, Model, Reply, Request, closed_object};
-use crate::record::{Catalog, Result, Tool};
-use crate::support::text;
+use crate::model::{self, JsonQuestion, Model, ModelClient, Reading, Reply, Request, closed_object};
+use crate::record::{Catalog, Halt, Result, Tool};
+use crate::support::{json_search, text};
 
 /// Few enough for the tasks to fit in one reply.
 const TOOLS_PER_REQUEST: usize = 20;
@@ -43,9 +44,11 @@ pub struct Task {
 /// Tasks that name only tools of `catalog`, which is already redacted.
 /// A reply with none is asked for once more, and then passed over.
 pub async fn draft_tasks(model: &Model, catalog: &Catalog) -> Result<Vec<Task>> {
-    let batches = catalog.tools.chunks(TOOLS_PER_REQUEST).enumerate();
-    let briefs = batches.map(|(index, tools)| brief(catalog, tools, if index == 0 { 2 } else { 0 }));
-    let requests: Vec<_> = briefs.map(|brief| ask(model, catalog, brief)).collect();
+    let mut requests = Vec::new();
+    for (index, tools) in catalog.tools.chunks(TOOLS_PER_REQUEST).enumerate() {
+        let without_tools = if index == 0 { 2 } else { 0 };
+        requests.push(ask(model, catalog, brief(catalog, tools, without_tools)));
+    }
     stream::iter(requests).buffered(PARALLEL_REQUESTS).try_concat().await
 }
 
@@ -53,10 +56,11 @@ fn brief(catalog: &Catalog, tools: &[Tool], without_tools: usize) -> String {
     let shown = |text: &str| text::cut(text, MAX_TEXT_BYTES).into_owned();
     let access = |tool: &Tool| if tool.is_read_only() { "read-only" } else { "may change things" };
     let mut parts = vec![format!("Server: {}\n{}", shown(&catalog.name), shown(&catalog.instructions))];
-    parts.extend(tools.iter().map(|tool| {
-        let (description, arguments) = (shown(&tool.description), shown(&tool.input_schema.to_string()));
-        format!("Tool: {} ({})\n{description}\nArguments: {arguments}", shown(&tool.name), access(tool))
-    }));
+    for tool in tools {
+        let description = shown(&tool.description);
+        let arguments = shown(&tool.input_schema.to_string());
+        parts.push(format!("Tool: {} ({})\n{description}\nArguments: {arguments}", shown(&tool.name), access(tool)));
+    }
     let others = catalog.tools.iter().filter(|other| tools.iter().all(|tool| tool.name != other.name));
     let others: Vec<_> = others.map(|tool| format!("{} ({})", tool.name, access(tool))).collect();
     if !others.is_empty() {
@@ -66,19 +70,24 @@ fn brief(catalog: &Catalog, tools: &[Tool], without_tools: usize) -> String {
     parts.join("\n\n")
 }
 
-async fn ask(model: &Model, catalog: &Catalog, brief: String) -> Result<Vec<Task>> {
-    let (schema, mut messages) = (schema(), vec![Message::User(brief)]);
-    for _ in 0..2 {
-        let request = Request { system: INSTRUCTIONS, messages: &messages, catalog: None, reply_schema: Some(&schema) };
-        let text = model.generate(&request).await?.text;
-        let tasks = read(&text, catalog);
-        if !tasks.is_empty() {
-            return Ok(tasks);
-        }
-        let again = "That held no usable eval. Reply with the JSON alone, and spell each tool's name exactly.";
-        messages.extend([Message::Assistant(Reply { text, ..Reply::default() }), Message::User(again.into())]);
+/// Drafting has no budget and no recording, so the model is called as it is.
+struct Drafter<'a>(&'a Model);
+
+#[async_trait]
+impl ModelClient for Drafter<'_> {
+    async fn generate(&mut self, request: &Request<'_>) -> Result<Reply, Halt> {
+        Ok(self.0.generate(request).await?)
     }
-    Ok(Vec::new())
+}
+
+async fn ask(model: &Model, catalog: &Catalog, brief: String) -> Result<Vec<Task>> {
+    let schema = schema();
+    let question = JsonQuestion { system: INSTRUCTIONS, prompt: brief, schema: &schema };
+    match model::ask_for_json(&mut Drafter(model), question, |reply| read(&reply.text, catalog)).await {
+        Ok(tasks) => Ok(tasks),
+        Err(Halt::Fault(fault) | Halt::Crash(fault) | Halt::NoAnswer(fault)) => Err(fault),
+        Err(Halt::Skip) => Ok(Vec::new()),
+    }
 }
 
 fn schema() -> Value {
@@ -89,10 +98,16 @@ fn schema() -> Value {
 }
 
 /// Takes each whole task wherever it stands, so that a fence, prose or a reply cut short loses none.
-fn read(text: &str, catalog: &Catalog) -> Vec<Task> {
-    let task_at = |(at, _)| serde_json::Deserializer::from_str(&text[at..]).into_iter::<Task>().next()?.ok();
-    let is_usable = |task: &Task| {
-        !task.prompt.trim().is_empty() && task.expected_tools.iter().all(|name| catalog.tool(name).is_some())
-    };
-    text.match_indices('{').filter_map(task_at).filter(is_usable).collect()
+fn read(text: &str, catalog: &Catalog) -> Reading<Vec<Task>> {
+    let found = json_search::objects(text, |object| serde_json::from_value::<Task>(object).ok());
+    let tasks: Vec<_> = found.into_iter().map(|(_, task)| task).filter(|task| is_usable(task, catalog)).collect();
+    if tasks.is_empty() {
+        let correction = "That held no usable eval. Reply with the JSON alone, and spell each tool's name exactly.";
+        return Reading::Unusable { correction: correction.into(), otherwise: tasks };
+    }
+    Reading::Final(tasks)
+}
+
+fn is_usable(task: &Task, catalog: &Catalog) -> bool {
+    !task.prompt.trim().is_empty() && task.expected_tools.iter().all(|name| catalog.tool(name).is_some())
 }

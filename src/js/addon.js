@@ -8,12 +8,10 @@ const { isMainThread } = require('node:worker_threads');
 const { addonFile, currentPlatform, platformPackage } = require('./platform.js');
 
 /**
- * @typedef {(message: string) => Promise<string>} Host
+ * @typedef {(message: string) => Promise<string>} Bridge
  * @typedef {object} Addon
- * @property {(host: Host, request: string) => Promise<string>} main
- * @property {(host: Host, request: string) => Promise<string>} call
- * @property {() => void} interrupt
- * @property {(text: string) => string} printable Redacted, and safe for a terminal and a CI log.
+ * @property {(bridge: Bridge, request: string) => Promise<string>} main
+ * @property {(bridge: Bridge, request: string) => Promise<string>} call
  * @property {() => void} killServers
  * @property {(path: string) => string} readText
  */

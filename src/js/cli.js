@@ -6,7 +6,7 @@
 const { addon } = require('./addon.js');
 const { currentEnvironment } = require('./environment.js');
 const { messageOf } = require('./errors.js');
-const { createHost } = require('./host.js');
+const { createBridge } = require('./bridge.js');
 const { toJson } = require('./json.js');
 const { noteUncaught } = require('./runs.js');
 
@@ -67,7 +67,8 @@ function guardExitCode() {
   );
 }
 
-function handleSignals() {
+/** @param {() => void} interrupt */
+function handleSignals(interrupt) {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     process.on(signal, () => {
       if (isInterrupted || finalCode !== undefined) {
@@ -75,7 +76,7 @@ function handleSignals() {
         exit(finalCode);
       }
       isInterrupted = true;
-      addon().interrupt();
+      interrupt();
     });
   }
 }
@@ -89,8 +90,9 @@ async function run() {
     columns: stderr.columns || stdout.columns || null,
   };
   const request = toJson({ args: process.argv.slice(2), environment: currentEnvironment(), terminal });
-  const ending = addon().main(createHost(writeToStderr), request);
-  handleSignals();
+  /** @type {Promise<boolean>} */
+  const interrupted = new Promise((resolve) => handleSignals(() => resolve(true)));
+  const ending = addon().main(createBridge(writeToStderr, interrupted), request);
   guardExitCode();
   process.on('uncaughtException', noteUncaught).on('unhandledRejection', noteUncaught);
   return JSON.parse(await ending);

@@ -4,21 +4,21 @@
 const { addon } = require('./addon.js');
 const { currentEnvironment } = require('./environment.js');
 const { EvalFault } = require('./errors.js');
-const { createHost } = require('./host.js');
+const { createBridge } = require('./bridge.js');
 const { toJson } = require('./json.js');
-const { currentScope } = require('./runs.js');
+const { currentContextId } = require('./runs.js');
 const { plainData, withRunIds } = require('./suite.js');
 
 /** @typedef {typeof import('../../index.js')} Api */
 
 /** @param {string} op @param {object} fields @param {import('../../index.js').AbortSignalLike | undefined} signal */
 async function call(op, fields, signal) {
-  const context = { environment: currentEnvironment(), scope: currentScope(), isAborted: signal?.aborted };
+  const context = { environment: currentEnvironment(), contextId: currentContextId(), isAborted: signal?.aborted };
   const request = toJson({ op, ...context, ...fields }, plainData);
   const { aborted, stopListening } = listenTo(signal);
   try {
-    const host = createHost((text) => process.stderr.write(text), aborted);
-    const { value, error } = JSON.parse(await addon().call(host, request));
+    const bridge = createBridge((text) => process.stderr.write(text), aborted);
+    const { value, error } = JSON.parse(await addon().call(bridge, request));
     if (error) throw new EvalFault(error);
     return value;
   } finally {

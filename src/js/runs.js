@@ -1,4 +1,4 @@
-// The `run` functions of 2.x evals, and the scope that ties a `grade` call inside one to its eval.
+// The `run` functions of 2.x evals, and the id that ties a `grade` call inside one to its eval.
 'use strict';
 
 const { AsyncLocalStorage } = require('node:async_hooks');
@@ -9,10 +9,10 @@ const { isFailedAssertion, messageOf } = require('./errors.js');
 const runs = new Map();
 let lastId = 0;
 
-/** @type {AsyncLocalStorage<{ scope: unknown, fail?: (thrown: unknown) => void }>} */
+/** @type {AsyncLocalStorage<{ contextId: unknown, fail?: (thrown: unknown) => void }>} */
 const running = new AsyncLocalStorage();
 /** @type {unknown} */
-let suiteScope;
+let fileContextId;
 /** @type {string | undefined} */
 let firstStrayError;
 
@@ -25,10 +25,10 @@ function registerRun(run) {
   return lastId;
 }
 
-/** @param {number} id @param {unknown} scope */
-async function callRun(id, scope) {
-  /** @type {{ scope: unknown, fail?: (thrown: unknown) => void }} */
-  const context = { scope };
+/** @param {number} id @param {unknown} contextId */
+async function callRun(id, contextId) {
+  /** @type {{ contextId: unknown, fail?: (thrown: unknown) => void }} */
+  const context = { contextId };
   try {
     return await new Promise((resolve, reject) => {
       context.fail = reject;
@@ -55,15 +55,15 @@ function noteUncaught(thrown) {
 const strayError = () => firstStrayError;
 
 /**
- * Sets the scope of calls that are made outside any `run`.
- * @param {unknown} scope
+ * Sets the context of calls that are made outside any `run`.
+ * @param {unknown} contextId
  */
-function setSuiteScope(scope) {
-  suiteScope = scope;
+function setFileContextId(contextId) {
+  fileContextId = contextId;
 }
 
-function currentScope() {
-  return running.getStore()?.scope ?? suiteScope;
+function currentContextId() {
+  return running.getStore()?.contextId ?? fileContextId;
 }
 
-module.exports = { callRun, currentScope, noteUncaught, registerRun, setSuiteScope, strayError };
+module.exports = { callRun, currentContextId, noteUncaught, registerRun, setFileContextId, strayError };

@@ -1,7 +1,8 @@
-//! The judge: what it is shown of a transcript, and how its verdict is read.
+//! The judge: what it is shown of a transcript, and how its verdict is asked for and read.
 
-mod brief;
+mod ask;
+mod case;
 mod verdict;
 
-pub use brief::{Case, RUBRIC};
-pub use verdict::{correction, read_verdict, unfinished, verdict_schema};
+pub use ask::{Judge, ModelJudge};
+pub use case::Case;

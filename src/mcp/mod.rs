@@ -4,6 +4,7 @@
 //! off-spec, and that is what a test tool has to see.
 
 mod answers;
+mod backend;
 mod connection;
 mod decode;
 mod exit;
@@ -22,6 +23,7 @@ mod setback;
 mod stdio;
 mod target;
 
+pub use backend::{Sent, ToolBackend, send};
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
-pub use session::{Request, Session};
+pub use session::{Request, Response, Session};
 pub use target::Target;

@@ -1,6 +1,7 @@
 //! Calling a language model: providers, wire formats, retries and prices.
 
 mod call;
+mod client;
 mod endpoint;
 mod failure;
 mod limiter;
@@ -17,6 +18,7 @@ mod transport;
 mod wire;
 
 pub use call::Model;
+pub use client::{ConversationStart, JsonQuestion, ModelClient, Reading, ask_for_json};
 pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop, closed_object};
 pub use models::Models;
 pub use portability::portability_findings;

@@ -8,11 +8,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::host::JavaScript;
+use super::bridge::JavaScript;
 use crate::cli::Console;
 use crate::record::{Fault, Result, Run};
 use crate::report;
-use crate::runner::{self, Engine, Grading, Nested, Options, Plan, Scope};
+use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, RunContext, SuiteCall};
 use crate::suite::{self, Loaded, ServerSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::secrets::Secrets;
@@ -31,7 +31,8 @@ enum Operation {
 struct Request {
     op: Operation,
     environment: Environment,
-    scope: Option<u64>,
+    /// Set within an eval file that the command is running.
+    context_id: Option<u64>,
     #[serde(default)]
     model: Value,
     #[serde(default)]
@@ -45,45 +46,46 @@ struct Request {
     is_aborted: Option<bool>,
 }
 
-/// Not async, since a `grade` call takes its place in the line while JavaScript's order still holds.
-pub fn begin(host: JavaScript, request: &str) -> Result<BoxFuture<'static, Result<Value>>> {
+/// Not async, since a `grade` call takes its place in the queue while JavaScript's order still holds.
+pub fn begin(bridge: JavaScript, process: &ProcessState, request: &str) -> Result<BoxFuture<'static, Result<Value>>> {
     let request: Request = serde_json::from_str(request)
         .map_err(|error| Fault::suite(format!("The arguments cannot be read: {error}.")))?;
-    let abort = CancellationToken::new();
+    let caller = Caller { bridge: bridge.clone(), process: process.clone(), abort: CancellationToken::new() };
+    let abort = caller.abort.clone();
     let is_aborted = request.is_aborted;
     if is_aborted == Some(true) {
         abort.cancel();
     }
     let work = match request.op {
-        Operation::Grade | Operation::RunEvals => grade(host.clone(), request, abort.clone())?,
-        Operation::RunAllEvals => run_suite(host.clone(), request, abort.clone())?.map_ok(results).boxed(),
-        Operation::Evaluate => run_suite(host.clone(), request, abort.clone())?.map(|run| only_outcome(&run?)).boxed(),
+        Operation::Grade | Operation::RunEvals => grade(caller, request)?,
+        Operation::RunAllEvals => run_suite(caller, request)?.map_ok(results).boxed(),
+        Operation::Evaluate => run_suite(caller, request)?.map(|run| only_outcome(&run?)).boxed(),
     };
-    Ok(if is_aborted == Some(false) { following_signal(host, abort, work).boxed() } else { work })
+    Ok(if is_aborted == Some(false) { bridge.following_aborts(abort, work).boxed() } else { work })
 }
 
-/// The work goes on after the signal, since it has its cleaning up to do.
-async fn following_signal(
-    host: JavaScript,
+struct Caller {
+    bridge: JavaScript,
+    process: ProcessState,
     abort: CancellationToken,
-    mut work: BoxFuture<'static, Result<Value>>,
-) -> Result<Value> {
-    tokio::select! {
-        result = &mut work => return result,
-        () = host.aborted() => abort.cancel(),
-    }
-    work.await
 }
 
-fn grade(host: JavaScript, request: Request, abort: CancellationToken) -> Result<BoxFuture<'static, Result<Value>>> {
-    let scope = match request.scope {
-        Some(id) => Scope::find(id)?,
+fn grade(caller: Caller, request: Request) -> Result<BoxFuture<'static, Result<Value>>> {
+    let Caller { bridge, process, abort } = caller;
+    let calls = match request.context_id {
+        Some(id) => process.calls.find(id)?,
         None => {
-            let engine = Engine::new(Suite::default(), Options::default(), Environment::default(), Arc::new(host));
-            Arc::new(Scope::new(engine))
+            let context = RunContext::new(
+                Suite::default(),
+                Options::default(),
+                Environment::default(),
+                Arc::new(bridge),
+                process,
+            );
+            runner::calls_outside_evals(Arc::new(context))
         }
     };
-    let grading = Grading {
+    let call = GradeCall {
         model: suite::part("model", request.model)?,
         prompt: request.prompt,
         server: suite::part("server", request.server)?,
@@ -92,7 +94,7 @@ fn grade(host: JavaScript, request: Request, abort: CancellationToken) -> Result
         environment: request.environment,
         abort,
     };
-    Ok(scope.grade(grading).map_ok(Value::from).boxed())
+    Ok(calls.grade(call).map_ok(Value::from).boxed())
 }
 
 fn results(run: Run) -> Value {
@@ -106,7 +108,8 @@ fn only_outcome(run: &Run) -> Result<Value> {
     Ok(json)
 }
 
-fn run_suite(host: JavaScript, request: Request, abort: CancellationToken) -> Result<BoxFuture<'static, Result<Run>>> {
+fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Result<Run>>> {
+    let Caller { bridge, process, abort } = caller;
     let is_single = request.op == Operation::Evaluate;
     let caller = if is_single { "evaluate" } else { "runAllEvals" };
     let server = suite::part("server", request.server)?;
@@ -114,23 +117,23 @@ fn run_suite(host: JavaScript, request: Request, abort: CancellationToken) -> Re
     let environment = request.environment.guarded_by(secrets.clone());
     let redacted = move |fault: Fault| Fault::new(fault.blame, secrets.redact(&fault.message));
     let Loaded { mut suite, warnings } = suite::from_object(request.suite, caller).map_err(&redacted)?;
-    warn(&host, warnings);
-    if let Some(id) = request.scope {
-        return Ok(Scope::find(id)?.run_nested(Nested { caller, suite, server, environment, abort }));
+    warn(&bridge, warnings);
+    if let Some(id) = request.context_id {
+        return Ok(process.calls.find(id)?.run_suite(SuiteCall { caller, suite, server, environment, abort }));
     }
     let evals = std::mem::take(&mut suite.evals);
     let options = Options { server, keep_transcripts: is_single, interrupt: abort, ..Options::default() };
     let running = async move {
-        let engine = Engine::new(suite, options, environment, Arc::new(host.clone()));
-        let plan = Plan::new(engine, evals, caller).map_err(redacted)?;
-        warn(&host, plan.warnings());
-        Ok(runner::run(plan, None, |_| {}).await)
+        let context = RunContext::new(suite, options, environment, Arc::new(bridge.clone()), process);
+        let plan = Plan::new(Arc::new(context), evals, caller).map_err(redacted)?;
+        warn(&bridge, plan.warnings());
+        Ok(runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run)
     };
     Ok(running.boxed())
 }
 
-fn warn(host: &JavaScript, warnings: Vec<String>) {
+fn warn(bridge: &JavaScript, warnings: Vec<String>) {
     for warning in warnings {
-        host.write(format!("warning: {}\n", report::plain(&warning)));
+        bridge.write(format!("warning: {}\n", report::plain(&warning)));
     }
 }

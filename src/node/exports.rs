@@ -13,16 +13,15 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::api;
-use super::host::{Callback, JavaScript};
+use super::bridge::{Callback, JavaScript};
 use crate::cli::{self, Context, Terminal};
-use crate::report;
+use crate::runner::ProcessState;
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
 use crate::support::secrets::Secrets;
 
-/// The command's, of which a process runs one.
-static SECRETS: LazyLock<Secrets> = LazyLock::new(Secrets::default);
-static INTERRUPT: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+/// Shared by the threads of a process too, since they reach the same servers.
+static PROCESS: LazyLock<ProcessState> = LazyLock::new(ProcessState::default);
 
 #[derive(Deserialize)]
 struct Invocation {
@@ -32,39 +31,36 @@ struct Invocation {
 }
 
 #[napi(js_name = "main", catch_unwind)]
-pub fn run_cli<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
+pub fn run_cli<'env>(env: &'env Env, bridge: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
     let Invocation { args, environment, terminal } = serde_json::from_str(&request).map_err(refusal)?;
-    let host = JavaScript(host.into());
-    let (environment, console) = (environment.guarded_by(SECRETS.clone()), Arc::new(host.clone()));
-    let context = Context { args, environment, terminal, console, interrupt: INTERRUPT.clone() };
+    let bridge = JavaScript::new(bridge);
+    let interrupt = CancellationToken::new();
+    let context = Context {
+        args,
+        environment: environment.guarded_by(Secrets::default()),
+        terminal,
+        console: Arc::new(bridge.clone()),
+        interrupt: interrupt.clone(),
+        process: PROCESS.clone(),
+    };
     promise(env, async {
-        let ending = cli::main(context).await;
+        let ending = bridge.clone().following_aborts(interrupt, cli::main(context)).await;
         // Here, unlike in the exit hook, a second Ctrl-C is still heard.
         crate::process::end_all().await;
-        host.flush().await;
+        bridge.flush().await;
         json!(ending)
     })
 }
 
 #[napi(catch_unwind)]
-pub fn call<'env>(env: &'env Env, host: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
-    let begun = api::begin(JavaScript(host.into()), &request);
+pub fn call<'env>(env: &'env Env, bridge: Callback, request: String) -> napi::Result<PromiseRaw<'env, String>> {
+    let begun = api::begin(JavaScript::new(bridge), &PROCESS, &request);
     promise(env, async {
         match async { begun?.await }.await {
             Ok(value) => json!({ "value": value }),
             Err(fault) => json!({ "error": fault }),
         }
     })
-}
-
-#[napi]
-pub fn interrupt() {
-    INTERRUPT.cancel();
-}
-
-#[napi(catch_unwind)]
-pub fn printable(text: String) -> String {
-    report::plain(&SECRETS.redact(&text))
 }
 
 #[napi(catch_unwind)]

@@ -1,6 +1,6 @@
 //! One eval's recording on disk. A change to these types needs a new `VERSION` and a migration.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
@@ -122,20 +122,12 @@ impl Recording {
 
     /// Fails where `save` would, so that this is found before any cost.
     pub fn ensure_writable(&self) -> Result<()> {
-        // All of a suite's recordings share a folder, which is tried once.
-        static WRITABLE: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
-        let folder = self.path.parent().unwrap_or(&self.path);
-        if locked(&WRITABLE).contains(folder) {
-            return Ok(());
-        }
         files::probe_writable(&self.path).map_err(|error| {
             Fault::suite(format!(
                 "--cache cannot write recordings to {}: {error}. Make the folder writable, or use --replay.",
-                folder.display()
+                self.path.parent().unwrap_or(&self.path).display()
             ))
-        })?;
-        locked(&WRITABLE).insert(folder.to_owned());
-        Ok(())
+        })
     }
 
     pub(super) fn take(&self, id: &SampleId) -> Result<Option<Sample>> {
@@ -157,7 +149,9 @@ impl Recording {
             return Ok(());
         }
         let mut samples = self.read()?;
-        samples.extend(fresh.into_iter().map(|sample| (sample.id.clone(), sample)));
+        for sample in fresh {
+            samples.insert(sample.id.clone(), sample);
+        }
         let contents = Contents { version: VERSION, eval: self.eval.clone(), samples: samples.into_values().collect() };
         files::replace(&self.path, |file| {
             serde_json::to_writer_pretty(&mut *file, &contents)?;

@@ -1,8 +1,12 @@
 //! Recordings of a model's replies. The server's side is kept only to tell whether those replies still apply.
 
 mod file;
-mod portable;
-mod tape;
+mod inputs;
+mod native;
+mod placeholders;
+mod replayer;
+mod wrappers;
 
 pub use file::{Recording, SampleId};
-pub use tape::{Mismatch, Tape};
+pub use replayer::ReplaySettings;
+pub use wrappers::Recorder;

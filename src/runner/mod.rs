@@ -1,30 +1,38 @@
-//! Runs evals: which ones, in what order, and on which server process.
+//! Runs evals: which ones, in what order, on which server process and with which models.
 
-mod attempt;
-mod audit;
-mod engine;
-mod function;
-mod guess;
+mod bridge;
+mod budget;
+mod context;
 mod job;
-mod line;
-mod mutation;
-mod nested;
+mod js_eval;
+mod launch;
+mod live;
+mod observations;
 mod open_files;
 mod options;
+mod ordinary;
 mod plan;
-mod returned;
-mod scene;
+mod pool;
+mod preflight;
+mod procedure;
+mod process_state;
+mod queue;
+mod roles;
 mod schedule;
-mod scope;
-mod server_lines;
-mod servers;
-mod stage;
-mod voice;
+mod server_queues;
+mod variant;
 mod workspace;
 
-pub use engine::Engine;
-pub use nested::Nested;
-pub use options::{DEFAULT_TIMEOUT_MS, Host, Options, Recordings};
+pub use bridge::{Bridge, GradeCall, SuiteCall};
+pub use context::RunContext;
+pub use job::{Job, JobTrial};
+pub use launch::{Launch, Launched};
+pub use options::{DEFAULT_TIMEOUT_MS, Options, Recordings};
+pub use ordinary::{Ordinary, calls_outside_evals, run_variant};
 pub use plan::Plan;
+pub use procedure::Procedure;
+pub use process_state::ProcessState;
+pub use queue::QueuePlace;
+pub use roles::ModelRoles;
 pub use schedule::run;
-pub use scope::{Grading, Scope};
+pub use variant::{Nested, Variant};

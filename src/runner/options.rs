@@ -2,21 +2,11 @@
 
 use std::path::PathBuf;
 
-use futures::future::BoxFuture;
-use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::model::ObjectCaller;
-use crate::record::Result;
 use crate::suite::{Isolation, ServerSpec, Settings, Suite};
 
 pub const DEFAULT_TIMEOUT_MS: u32 = 60_000;
-
-/// The JavaScript side.
-pub trait Host: ObjectCaller {
-    /// Calls a `run` function. Its `grade` calls come back with `scope`.
-    fn run(&self, function: u64, scope: u64) -> BoxFuture<'static, Result<Value>>;
-}
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -39,7 +29,6 @@ pub struct Options {
     /// Of trials that went well; the others' are always kept.
     pub keep_transcripts: bool,
     pub allow_stale: bool,
-    pub audit: bool,
     pub interrupt: CancellationToken,
 }
 
@@ -55,6 +44,11 @@ pub struct Recordings {
 }
 
 impl Options {
+    /// The recordings, where no model may be called.
+    pub(super) fn replay_only(&self) -> Option<&Recordings> {
+        self.recordings.as_ref().filter(|recordings| recordings.replay_only)
+    }
+
     pub(super) fn applied_to(&self, suite: Suite) -> Suite {
         Suite {
             concurrency: self.concurrency.or(suite.concurrency),

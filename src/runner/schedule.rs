@@ -1,6 +1,6 @@
 //! Starts trials in file order, as many at once as the run allows, and gathers their outcomes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,12 +8,13 @@ use futures::FutureExt;
 use futures::future::OptionFuture;
 use futures::stream::{FuturesUnordered, StreamExt};
 
-use super::engine::Engine;
-use super::job::{Job, Performed};
-use super::line::{Line, Ticket};
+use super::context::RunContext;
+use super::job::{Job, JobTrial};
 use super::plan::Plan;
-use super::server_lines;
-use super::servers::LateCrash;
+use super::pool::LateCrash;
+use super::procedure::Procedure;
+use super::queue::{QueuePlace, TurnQueue};
+use super::server_queues;
 use crate::record::{EvalOutcome, Event, Fault, Halt, Run, transcript};
 use crate::support::redact::Redact;
 use crate::{checks, compare, stats};
@@ -33,86 +34,93 @@ struct TrialId {
 enum Progress {
     /// Its turn has come.
     Started(TrialId),
-    Ended(TrialId, Box<Performed>),
+    Ended(TrialId, Box<JobTrial>),
 }
 
 struct Scheduler {
-    engine: Arc<Engine>,
+    context: Arc<RunContext>,
+    procedure: Arc<dyn Procedure>,
     jobs: Vec<Arc<Job>>,
     late_crashes: Vec<(TrialId, LateCrash)>,
 }
 
-/// With a `baseline`, the evals that did clearly worse than it get extra trials.
-pub async fn run(plan: Plan, baseline: Option<&Run>, on_event: impl FnMut(Event)) -> Run {
-    run_with_late_crashes(plan, baseline, on_event).await.0
+pub struct Finished {
+    pub run: Run,
+    /// What a shared server may still do to the run's trials, where an outer run keeps that server.
+    pub(super) late_crashes: Vec<LateCrash>,
 }
 
-/// Also gives what a shared server may still do to the run's trials, where an outer run keeps that server.
-pub(super) async fn run_with_late_crashes(
+/// With a `baseline`, the evals that did clearly worse than it get extra trials.
+pub async fn run(
     plan: Plan,
+    procedure: Arc<dyn Procedure>,
     baseline: Option<&Run>,
     mut on_event: impl FnMut(Event),
-) -> (Run, Vec<LateCrash>) {
-    let Plan { engine, jobs, mut run } = plan;
+) -> Finished {
+    let Plan { context, jobs, mut run } = plan;
     let started = Instant::now();
+    run.command = procedure.command();
     on_event(Event::RunStarted { outcomes: jobs.len(), compares_models: run.compares_models() });
-    let mut scheduler = Scheduler { engine: engine.clone(), jobs, late_crashes: Vec::new() };
-    let turns = engine.options.interrupt.run_until_cancelled(scheduler.take_shared_servers()).await;
+    let mut scheduler = Scheduler { context: context.clone(), procedure, jobs, late_crashes: Vec::new() };
+
+    let turns = context.options.interrupt.run_until_cancelled(scheduler.take_shared_servers()).await;
     run.evals = scheduler.run_regular_trials(&mut on_event).await;
     if let Some(baseline) = baseline {
         scheduler.run_extra_trials(&mut run, baseline, &mut on_event).await;
     }
-    if engine.owns_servers {
-        engine.servers.close_shared().await;
+    if context.owns_pool {
+        context.pool.close_shared().await;
     }
     drop(turns);
     scheduler.fail_for_late_crashes(&mut run.evals);
 
-    (run.servers, run.findings) = engine.servers.observations();
-    run.stopped = engine.stopped();
-    run.interrupted = engine.options.interrupt.is_cancelled();
-    run.findings.redact(&engine.environment.secrets);
-    run.stopped.redact(&engine.environment.secrets);
+    run.servers = context.pool.observations.catalogs();
+    run.findings = context.pool.observations.findings();
+    run.findings.redact(&context.environment.secrets);
+    run.stopped = context.budget.stopped();
+    run.stopped.redact(&context.environment.secrets);
+    run.interrupted = context.options.interrupt.is_cancelled();
     run.duration_ms = transcript::millis(started.elapsed());
-    (run, scheduler.late_crashes.into_iter().map(|(_, crash)| crash).collect())
+    Finished { run, late_crashes: scheduler.late_crashes.into_iter().map(|(_, crash)| crash).collect() }
 }
 
 impl Scheduler {
     /// Waits for a turn on each server whose process will be shared. The order is fixed, so two runs cannot deadlock.
-    async fn take_shared_servers(&self) -> Vec<Ticket> {
-        let Some(lines) = &self.engine.outer_lines else { return Vec::new() };
-        let servers: std::collections::HashSet<_> =
-            self.jobs.iter().filter_map(|job| job.eval.settings.server.as_ref()).collect();
+    async fn take_shared_servers(&self) -> Vec<QueuePlace> {
+        let Some(queues) = &self.context.outer_queues else { return Vec::new() };
+        let servers: HashSet<_> = self.jobs.iter().filter_map(|job| job.eval.settings.server.as_ref()).collect();
         let identities: BTreeSet<_> =
-            servers.into_iter().map(|server| server_lines::identity(server, &self.engine.environment)).collect();
-        let mut tickets = Vec::new();
+            servers.into_iter().map(|server| server_queues::identity(server, &self.context.environment)).collect();
+        let mut places = Vec::new();
         for identity in identities {
-            let ticket = lines.line(identity).join(self.engine.concurrency());
-            ticket.within(0).await;
-            tickets.push(ticket);
+            let place = queues.queue(identity).join(self.context.concurrency());
+            place.within(0).await;
+            places.push(place);
         }
-        tickets
+        places
     }
 
     async fn run_regular_trials(&mut self, on_event: &mut impl FnMut(Event)) -> Vec<EvalOutcome> {
-        let (engine, jobs) = (self.engine.clone(), self.jobs.clone());
+        let secrets = self.context.environment.secrets.clone();
+        let jobs = self.jobs.clone();
+        let trial_counts: Vec<_> = jobs.iter().map(|job| self.procedure.trials(job)).collect();
         let mut ids = Vec::new();
-        for (at, job) in jobs.iter().enumerate() {
-            ids.extend((1..=job.trials()).map(|number| TrialId { job: at, number }));
+        for (job, &count) in trial_counts.iter().enumerate() {
+            ids.extend((1..=count).map(|number| TrialId { job, number }));
         }
-        let mut ended: Vec<Vec<(usize, Performed)>> = jobs.iter().map(|_| Vec::new()).collect();
+        let mut ended: Vec<BTreeMap<usize, Box<JobTrial>>> = jobs.iter().map(|_| BTreeMap::new()).collect();
         let mut outcomes = vec![EvalOutcome::default(); jobs.len()];
         self.run_trials(ids, |progress| match progress {
             Progress::Started(TrialId { job, number: 1 }) => {
-                on_event(Event::EvalStarted { name: &engine.environment.secrets.redact(&jobs[job].eval.name) });
+                on_event(Event::EvalStarted { name: &secrets.redact(&jobs[job].eval.name) });
             }
             Progress::Started(_) => {}
-            Progress::Ended(TrialId { job, number }, performed) => {
-                ended[job].push((number, *performed));
-                if ended[job].len() == jobs[job].trials() {
-                    let mut trials = std::mem::take(&mut ended[job]);
-                    trials.sort_by_key(|(number, _)| *number);
-                    outcomes[job] = jobs[job].outcome(&engine, trials.into_iter().map(|(_, trial)| trial).collect());
+            Progress::Ended(TrialId { job, number }, trial) => {
+                ended[job].insert(number, trial);
+                if ended[job].len() == trial_counts[job] {
+                    let mut trials: Vec<_> = std::mem::take(&mut ended[job]).into_values().map(|each| *each).collect();
+                    jobs[job].save_recording(trials.iter_mut().map(|each| &mut each.trial));
+                    outcomes[job] = jobs[job].outcome(trials, &secrets);
                     on_event(Event::EvalFinished(&outcomes[job]));
                 }
             }
@@ -123,13 +131,13 @@ impl Scheduler {
 
     /// After all regular trials, so that these cannot change what a later eval finds on the server.
     async fn run_extra_trials(&mut self, run: &mut Run, baseline: &Run, on_event: &mut impl FnMut(Event)) {
-        if self.engine.options.recordings.as_ref().is_some_and(|recordings| recordings.replay_only) {
+        if self.context.options.replay_only().is_some() {
             return;
         }
         let mut is_announced = false;
         loop {
             let wanted = compare::extra_trials_wanted(run, baseline);
-            if wanted.is_empty() || self.engine.options.interrupt.is_cancelled() {
+            if wanted.is_empty() || self.context.options.interrupt.is_cancelled() {
                 return;
             }
             if !is_announced {
@@ -143,8 +151,8 @@ impl Scheduler {
             }
             let mut ended = Vec::new();
             self.run_trials(ids, |progress| {
-                if let Progress::Ended(id, performed) = progress {
-                    ended.push((id, performed.trial));
+                if let Progress::Ended(id, job_trial) = progress {
+                    ended.push((id, job_trial.trial));
                 }
             })
             .await;
@@ -159,8 +167,10 @@ impl Scheduler {
     }
 
     async fn run_trials(&mut self, ids: Vec<TrialId>, mut on_progress: impl FnMut(Progress)) {
-        let line = (self.engine.concurrency() == 1).then(Line::default);
-        let width = if line.is_some() { DEFAULT_WIDTH } else { self.engine.concurrency() };
+        let concurrency = self.context.concurrency();
+        let is_in_order = concurrency == 1;
+        let width = if is_in_order { DEFAULT_WIDTH } else { concurrency };
+        let queue = TurnQueue::default();
         let mut waiting = ids.into_iter();
         let mut arriving = FuturesUnordered::new();
         let mut running = FuturesUnordered::new();
@@ -168,19 +178,21 @@ impl Scheduler {
             while running.len() < width
                 && let Some(id) = waiting.next()
             {
-                let ticket = line.as_ref().map(|line| line.join(1));
-                arriving.push(OptionFuture::from(ticket.as_ref().map(|ticket| ticket.within(0))).map(move |_| id));
-                let (engine, job) = (self.engine.clone(), self.jobs[id.job].clone());
-                let task = tokio::spawn(async move { job.perform(&engine, id.number, ticket).await });
-                running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| broken()))));
+                let place = if is_in_order { Some(queue.join(1)) } else { None };
+                arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
+                let context = self.context.clone();
+                let procedure = self.procedure.clone();
+                let job = self.jobs[id.job].clone();
+                let task = tokio::spawn(async move { procedure.run(&context, &job, id.number, place).await });
+                running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
             }
             tokio::select! {
                 biased;
                 Some(id) = arriving.next() => on_progress(Progress::Started(id)),
                 ended = running.next() => {
-                    let Some((id, mut performed)) = ended else { return };
-                    self.late_crashes.extend(performed.late_crashes.drain(..).map(|crash| (id, crash)));
-                    on_progress(Progress::Ended(id, Box::new(performed)));
+                    let Some((id, mut job_trial)) = ended else { return };
+                    self.late_crashes.extend(job_trial.late_crashes.drain(..).map(|crash| (id, crash)));
+                    on_progress(Progress::Ended(id, Box::new(job_trial)));
                 }
             }
         }
@@ -189,7 +201,7 @@ impl Scheduler {
     fn fail_for_late_crashes(&self, outcomes: &mut [EvalOutcome]) {
         for (id, crash) in &self.late_crashes {
             let Some(mut crash) = crash.get().cloned() else { continue };
-            crash.redact(&self.engine.environment.secrets);
+            crash.redact(&self.context.environment.secrets);
             let outcome = &mut outcomes[id.job];
             match outcome.trials.iter_mut().chain(&mut outcome.extra_trials).nth(id.number - 1) {
                 Some(trial) if trial.is_incomplete() => trial.notes.push(crash.message),
@@ -201,6 +213,6 @@ impl Scheduler {
     }
 }
 
-fn broken() -> Performed {
-    Performed::halted(Fault::suite("mcp-evals hit a bug of its own in this eval. Please report it.").into())
+fn after_panic() -> JobTrial {
+    JobTrial::halted(Fault::suite("mcp-evals hit a bug of its own in this eval. Please report it.").into())
 }

@@ -1,0 +1,9 @@
+//! `mcp-eval audit`: runs each eval that passes again with faults planted, to see whether it can fail.
+
+mod backend;
+mod mutate;
+mod noticed;
+mod procedure;
+mod variants;
+
+pub use procedure::{Audit, ModelCalls, model_calls};

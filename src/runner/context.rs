@@ -1,0 +1,156 @@
+//! What the trials of one run share: its settings, models, servers and budget.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::bridge::Bridge;
+use super::budget::Budget;
+use super::open_files;
+use super::options::{DEFAULT_TIMEOUT_MS, Options};
+use super::pool::Pool;
+use super::process_state::ProcessState;
+use super::queue::TurnQueue;
+use super::roles::{self, ModelRoles, RoleWishes};
+use super::server_queues::{self, ServerQueues};
+use crate::checks::Schemas;
+use crate::model::{self, Model, Models};
+use crate::record::{Fault, Halt, Result, Usage};
+use crate::suite::{Isolation, ModelSpec, ServerSpec, Suite};
+use crate::support::environment::Environment;
+
+pub struct RunContext {
+    pub(super) environment: Arc<Environment>,
+    /// With the options applied.
+    pub(super) suite: Suite,
+    pub(super) options: Options,
+    pub(super) bridge: Arc<dyn Bridge>,
+    pub(super) process: ProcessState,
+    pub(super) pool: Arc<Pool>,
+    /// It closes the pool's shared processes, unless they belong to the run around it.
+    pub(super) owns_pool: bool,
+    /// Where its trials take turns on a server.
+    queues: ServerQueues,
+    /// A shared process outlives its trials, so the whole run takes one turn in these queues.
+    pub(super) outer_queues: Option<ServerQueues>,
+    open_file_limit: Option<usize>,
+    pub(super) schemas: Schemas,
+    pub(super) volatile: Arc<[fancy_regex::Regex]>,
+    models: Models,
+    pub(super) budget: Arc<Budget>,
+}
+
+impl RunContext {
+    pub fn new(
+        suite: Suite,
+        options: Options,
+        environment: Environment,
+        bridge: Arc<dyn Bridge>,
+        process: ProcessState,
+    ) -> Self {
+        let mut suite = options.applied_to(suite);
+        environment.declare_secrets(&suite.redact, &suite.not_secret);
+        roles::prepare_models(&mut suite, &environment);
+        let mut context = Self {
+            environment: Arc::new(environment),
+            pool: Arc::default(),
+            owns_pool: true,
+            queues: ServerQueues::default(),
+            outer_queues: None,
+            open_file_limit: open_files::limit(),
+            schemas: Schemas::default(),
+            volatile: suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect(),
+            models: Models::new(suite.prices.clone(), bridge.clone()),
+            budget: Arc::new(Budget::new(options.max_cost)),
+            suite,
+            options,
+            bridge,
+            process,
+        };
+        context.take_turns_in(context.process.queues.clone());
+        context
+    }
+
+    /// For a run that this run's eval file started. It spends from this budget and takes turns with these trials.
+    pub(super) fn nested(&self, suite: Suite, options: Options, environment: Environment) -> Self {
+        let mut nested = Self::new(suite, options, environment, self.bridge.clone(), self.process.clone());
+        nested.budget = self.budget.clone();
+        nested.take_turns_in(self.queues.clone());
+        if self.shares_servers() {
+            nested.pool = self.pool.clone();
+            nested.owns_pool = false;
+        }
+        nested
+    }
+
+    fn take_turns_in(&mut self, queues: ServerQueues) {
+        if self.shares_servers() {
+            self.outer_queues = Some(queues);
+        } else {
+            self.queues = queues;
+        }
+    }
+
+    pub(super) fn shares_servers(&self) -> bool {
+        self.suite.isolation == Some(Isolation::Shared)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        Duration::from_millis(self.suite.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into())
+    }
+
+    pub(super) fn concurrency(&self) -> usize {
+        let wanted = self.suite.concurrency.unwrap_or(1) as usize;
+        match self.open_file_limit {
+            Some(limit) => wanted.min(open_files::most_trials(limit, self.shares_servers())),
+            None => wanted,
+        }
+    }
+
+    /// Says so where fewer trials run at once than were asked for.
+    pub(super) fn concurrency_notice(&self) -> Option<String> {
+        let wanted = self.suite.concurrency? as usize;
+        let limit = self.open_file_limit?;
+        let fitted = self.concurrency();
+        if fitted == wanted {
+            return None;
+        }
+        Some(format!(
+            "concurrency is {fitted}, not {wanted}, to fit the limit of {limit} open files. `ulimit -n` raises it."
+        ))
+    }
+
+    pub(super) fn queue_of(&self, server: &ServerSpec, environment: &Environment) -> TurnQueue {
+        self.queues.queue(server_queues::identity(server, environment))
+    }
+
+    pub(super) fn roles(&self, wishes: RoleWishes) -> ModelRoles {
+        ModelRoles::choose(&self.suite, &self.options, wishes)
+    }
+
+    /// Fails for a missing key, or for a price that `--max-cost` needs.
+    pub(super) fn model(&self, spec: &ModelSpec, environment: &Environment) -> Result<Arc<Model>> {
+        let model = self.models.get(spec, environment)?;
+        if self.options.max_cost.is_some() && model.cost(Usage::default()).is_none() {
+            let label = model.label();
+            let message = format!(
+                "--max-cost needs the price of {label}, which is unknown. Add to the suite \
+                 `prices: {{ \"{label}\": {{ input: 1, output: 4 }} }}`, in dollars for a million tokens."
+            );
+            return Err(Fault::suite(message).fatal());
+        }
+        Ok(model)
+    }
+
+    /// The model, if the run may still call it.
+    pub(super) fn admit(&self, spec: &ModelSpec, environment: &Environment) -> Result<Arc<Model>, Halt> {
+        let label = model::label(spec);
+        self.budget.ensure_open_to(&label)?;
+        match self.model(spec, environment) {
+            Ok(model) => Ok(model),
+            Err(fault) => {
+                self.budget.note_fault(&label, &fault);
+                Err(fault.into())
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What ties an API call to the run, and to the eval, that made it.
+
+use std::sync::Arc;
+
+use super::call_log::{ActiveCall, CallLog};
+use crate::record::{Fault, Result};
+use crate::runner::context::RunContext;
+use crate::runner::job::{Job, Question};
+use crate::runner::launch::Launched;
+use crate::runner::variant::Variant;
+use crate::suite::Settings;
+use crate::support::environment::Environment;
+
+pub struct CallContext {
+    pub(super) run: Arc<RunContext>,
+    /// None for calls outside any `run` function.
+    pub(super) function: Option<FunctionTrial>,
+    pub(super) variant: Arc<dyn Variant>,
+    pub(super) log: CallLog,
+}
+
+/// One trial of a `run` function.
+pub struct FunctionTrial {
+    pub job: Arc<Job>,
+    /// From 1.
+    pub number: usize,
+}
+
+impl CallContext {
+    pub fn new(run: Arc<RunContext>, function: Option<FunctionTrial>, variant: Arc<dyn Variant>) -> Self {
+        Self { run, function, variant, log: CallLog::default() }
+    }
+
+    /// Makes what a call did part of the function's trial. Outside a function, nothing would ever read it.
+    pub(super) fn keep(&self, call: &ActiveCall, question: Question, launched: Launched) {
+        if self.function.is_some() {
+            call.keep(question, launched);
+        }
+    }
+
+    /// The caller's environment, under the rules of the run around it.
+    pub(super) fn guarded(&self, environment: Environment) -> Environment {
+        let outer = &self.run.environment;
+        Environment { withheld: outer.withheld.clone(), trace: outer.trace.clone(), ..environment }
+            .guarded_by(outer.secrets.clone())
+    }
+
+    pub(super) fn redacted(&self, fault: Fault) -> Fault {
+        Fault::new(fault.blame, self.run.environment.secrets.redact(&fault.message))
+    }
+
+    /// The `--model` value that holds here.
+    pub(super) fn replacement(&self) -> Option<&str> {
+        match &self.function {
+            Some(function) => function.job.replacement.as_deref(),
+            None => self.run.options.models.first().map(String::as_str),
+        }
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        match &self.function {
+            Some(function) => &function.job.eval.settings,
+            None => &self.run.suite.defaults,
+        }
+    }
+
+    /// A call outside any `run` function has no recording.
+    pub(super) fn ensure_replayable(&self) -> Result<()> {
+        if self.run.options.replay_only().is_some() && self.function.is_none() {
+            return Err(Fault::suite(
+                "Under --replay, `grade` and `evaluate` work only inside an eval's `run` function. Move the call there.",
+            ));
+        }
+        Ok(())
+    }
+}

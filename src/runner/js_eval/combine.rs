@@ -1,0 +1,58 @@
+//! Makes one trial of several: those of a `run` function's calls, or those of a nested run.
+
+use crate::record::{Blame, EvalOutcome, Halt, Status, Trial};
+use crate::trial::TrialResult;
+
+/// The status is left for the caller to set.
+pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
+    let mut whole = Trial { cost: Some(0.0), ..Trial::default() };
+    for (index, part) in parts.into_iter().enumerate() {
+        whole.checks.extend(part.checks);
+        whole.notes.extend(part.notes);
+        whole.calls.extend(part.calls);
+        whole.mix_ups.extend(part.mix_ups);
+        whole.transcripts.extend(part.transcripts);
+        whole.verdict = part.verdict.or(whole.verdict);
+        whole.server = whole.server.or(part.server);
+        // It is a replay only if every part is one.
+        whole.replay = match (whole.replay, part.replay) {
+            (_, first) if index == 0 => first,
+            (Some(so_far), Some(next)) => Some(so_far.max(next)),
+            _ => None,
+        };
+        whole.duration_ms += part.duration_ms;
+        whole.usage = whole.usage + part.usage;
+        whole.judge_usage = whole.judge_usage + part.judge_usage;
+        whole.cost = whole.cost.zip(part.cost).map(|(so_far, more)| so_far + more);
+    }
+    whole
+}
+
+/// An eval that met its `pass_rate` brings no failure of its trials along.
+pub fn as_one_trial(evals: &[EvalOutcome]) -> TrialResult {
+    let mut parts = Vec::new();
+    let mut halt = None;
+    for eval in evals {
+        for trial in &eval.trials {
+            let mut part = trial.clone();
+            let is_forgiven = trial.status == Status::Failed && eval.status != Status::Failed && !trial.is_incomplete();
+            if is_forgiven {
+                part.checks.clear();
+            } else if matches!(halt, None | Some(Halt::NoAnswer(_))) {
+                halt = halt_of(trial).or(halt);
+            }
+            parts.push(part);
+        }
+    }
+    TrialResult { trial: combine(parts), halt, ..TrialResult::default() }
+}
+
+fn halt_of(trial: &Trial) -> Option<Halt> {
+    match trial.fault.clone() {
+        None if trial.status == Status::Skipped => Some(Halt::Skip),
+        None => None,
+        Some(fault) if trial.is_incomplete() => Some(Halt::Fault(fault)),
+        Some(fault) if fault.blame == Blame::Agent => Some(Halt::NoAnswer(fault)),
+        Some(fault) => Some(Halt::Crash(fault)),
+    }
+}

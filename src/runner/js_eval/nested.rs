@@ -1,0 +1,107 @@
+//! `evaluate` and `runAllEvals` within a running eval file. The command's options hold for them, and inside a `run`
+//! function what they did is part of that function's trial.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+
+use super::call_context::CallContext;
+use super::call_log::{ActiveCall, CallKind};
+use super::combine::as_one_trial;
+use crate::record::{Result, Run};
+use crate::runner::bridge::SuiteCall;
+use crate::runner::job::Question;
+use crate::runner::launch::Launched;
+use crate::runner::options::{Options, Recordings};
+use crate::runner::plan::Plan;
+use crate::runner::roles::ModelRoles;
+use crate::runner::schedule::{self, Finished};
+use crate::runner::variant::Nested;
+use crate::suite::{Eval, OneOrMany, Settings};
+
+/// Counts as a call of the `run` function from now, so that one which is not awaited still ends first.
+pub fn begin(context: Arc<CallContext>, call: SuiteCall) -> BoxFuture<'static, Result<Run>> {
+    let active = context.log.begin(CallKind::Suite);
+    async move { run(&context, &active, call).await.map_err(|fault| context.redacted(fault)) }.boxed()
+}
+
+async fn run(context: &CallContext, active: &ActiveCall, call: SuiteCall) -> Result<Run> {
+    let procedure = match context.variant.nested(active.number) {
+        Nested::RunWith(procedure) => procedure,
+        Nested::AnswerWith(stored) => return Ok(*stored?),
+    };
+    let abort = call.abort.clone();
+    let mut question = Question { roles: ModelRoles::default(), prompt: prompts_of(&call.suite.evals) };
+    let plan = match plan(context, active.number, call) {
+        Ok(plan) => plan,
+        Err(fault) => {
+            context.keep(active, question, Launched::halted(fault.clone().into()));
+            return Err(fault);
+        }
+    };
+    if let Some(job) = plan.jobs.iter().find(|job| job.roles.agent.is_some()) {
+        question.roles = job.roles.clone();
+    }
+    let interrupt = plan.context.options.interrupt.clone();
+    let mut running = pin!(schedule::run(plan, procedure, None, |_| {}));
+    let Finished { run, late_crashes } = match abort.run_until_cancelled(&mut running).await {
+        Some(finished) => finished,
+        None => {
+            interrupt.cancel();
+            running.await
+        }
+    };
+    context.variant.note_nested_run(active.number, &run);
+    context.run.pool.observations.adopt(&run.servers, &run.findings);
+    context.keep(active, question, Launched { result: as_one_trial(&run.evals), late_crashes });
+    Ok(run)
+}
+
+/// What the evals ask, as one text.
+fn prompts_of(evals: &[Eval]) -> String {
+    let each = evals.iter().map(|eval| serde_json::json!([eval.name, eval.prompts().collect::<Vec<_>>(), eval.call]));
+    serde_json::Value::from_iter(each).to_string()
+}
+
+fn plan(context: &CallContext, number: usize, call: SuiteCall) -> Result<Plan> {
+    context.ensure_replayable()?;
+    let SuiteCall { caller, mut suite, server, environment, .. } = call;
+    let outer = &context.run;
+    let outer_server = context.settings().server.as_ref();
+
+    let mut evals = std::mem::take(&mut suite.evals);
+    let own_servers = [&server, &suite.defaults.server];
+    let names_other_server = own_servers.into_iter().flatten().any(|own| Some(own) != outer_server);
+    for eval in &mut evals {
+        eval.has_own_server = names_other_server;
+        outer.suite.common.add_to(eval);
+    }
+    suite.defaults.server = suite.defaults.server.or_else(|| outer_server.cloned());
+    suite.isolation = suite.isolation.or(outer.suite.isolation);
+    suite.concurrency = suite.concurrency.or(outer.suite.concurrency);
+    suite.volatile = OneOrMany::Many([&outer.suite.volatile[..], &suite.volatile].concat());
+    suite.prices = outer.suite.prices.clone().into_iter().chain(suite.prices).collect();
+    let options = Options {
+        only_model: context.replacement().map(str::to_owned),
+        server,
+        // The function as a whole is repeated, and `min_score` is for what it returns.
+        defaults: Settings { max_steps: outer.options.defaults.max_steps, ..Settings::default() },
+        filters: Vec::new(),
+        shard: None,
+        recordings: recordings(context, number),
+        keep_transcripts: true,
+        interrupt: outer.options.interrupt.child_token(),
+        ..outer.options.clone()
+    };
+    Plan::new(Arc::new(outer.nested(suite, options, context.guarded(environment))), evals, caller)
+}
+
+/// Each call of each trial of the function has recordings of its own.
+fn recordings(context: &CallContext, number: usize) -> Option<Recordings> {
+    let function = context.function.as_ref()?;
+    let outer = context.run.options.recordings.clone()?;
+    let prefix = format!("{}{} {}.{number}: ", outer.prefix, function.job.eval.name, function.number);
+    Some(Recordings { prefix, ..outer })
+}

@@ -1,0 +1,234 @@
+//! Gets one trial going: chooses its models and their wrappers, waits for its turn, and hands it a server.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::context::RunContext;
+use super::live::backend::{LiveBackend, Reserved};
+use super::live::model::{CostMeter, LiveModel};
+use super::live::prefetch::{Opening, Prefetching};
+use super::pool::LateCrash;
+use super::queue::TurnRequest;
+use super::roles::ModelRoles;
+use super::workspace::Workspace;
+use crate::agent::{Agent, BuiltinAgent};
+use crate::judge::{Judge, ModelJudge};
+use crate::mcp::ToolBackend;
+use crate::model::{self, ModelClient};
+use crate::record::{Halt, Result};
+use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
+use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
+use crate::support::environment::Environment;
+use crate::trial::{self, Participants, TrialResult, TrialSpec};
+
+/// One trial of a declarative eval, or one `grade` call.
+pub struct Launch {
+    pub eval: Arc<Eval>,
+    pub roles: ModelRoles,
+    pub(super) context: Arc<RunContext>,
+    pub(super) environment: Arc<Environment>,
+    pub(super) server: ServerSpec,
+    pub(super) has_workspace: bool,
+    pub(super) recording: Option<RecordingPlace>,
+    pub(super) turn: TurnRequest,
+    /// Ends this trial as an interrupt ends them all.
+    pub(super) abort: CancellationToken,
+}
+
+/// Where a conversation stands in its eval's recording.
+pub struct RecordingPlace {
+    pub recording: Arc<Recording>,
+    /// From 1.
+    pub trial: usize,
+    /// From 1.
+    pub conversation: usize,
+}
+
+#[derive(Default)]
+pub struct Launched {
+    pub result: TrialResult,
+    pub(super) late_crashes: Vec<LateCrash>,
+}
+
+impl Launched {
+    pub fn halted(halt: Halt) -> Self {
+        Self { result: TrialResult::halted(halt), late_crashes: Vec::new() }
+    }
+}
+
+/// What the models of one trial share.
+struct ModelKit {
+    meter: CostMeter,
+    recorder: Option<Recorder>,
+}
+
+impl Launch {
+    /// Runs the trial against the eval's own server.
+    pub async fn run(self) -> Launched {
+        self.try_run().await.unwrap_or_else(Launched::halted)
+    }
+
+    /// Runs the trial against `backend`. No server starts, so it waits for no turn.
+    pub async fn run_against(self, backend: Box<dyn ToolBackend>, variables: Variables) -> Launched {
+        let kit = match self.model_kit() {
+            Ok(kit) => kit,
+            Err(halt) => return Launched::halted(halt),
+        };
+        let agent = self.agent(&kit, |live| Box::new(live));
+        Launched { result: self.run_trial(&kit, backend, agent, variables).await, late_crashes: Vec::new() }
+    }
+
+    async fn try_run(mut self) -> Result<Launched, Halt> {
+        let kit = self.model_kit()?;
+        let workspace = if self.has_workspace { Some(Workspace::reserve()?) } else { None };
+        let variables = first_variables(workspace.as_ref());
+        let agent = self.agent(&kit, |live| self.with_prefetch(live, &variables));
+
+        let turn = std::mem::take(&mut self.turn);
+        let reserved = match self.spec().unless_stopped(self.reserve(turn, workspace)).await {
+            Ok(reserved) => reserved,
+            Err(halt) => {
+                let mut halted = Launched::halted(halt);
+                halted.result.trial.cost = kit.meter.total();
+                return Ok(halted);
+            }
+        };
+        let backend = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
+        let late_crashes = vec![backend.late_crash()];
+        let result = self.run_trial(&kit, Box::new(backend), agent, variables).await;
+        Ok(Launched { result, late_crashes })
+    }
+
+    async fn reserve(&self, turn: TurnRequest, mut workspace: Option<Workspace>) -> Result<Reserved, Halt> {
+        let turn = turn.wait().await;
+        // The run may have stopped meanwhile.
+        self.ensure_models()?;
+        if let Some(workspace) = &mut workspace
+            && let Some(source) = &self.eval.settings.workspace
+        {
+            workspace.fill(self.environment.path(source)).await?;
+        }
+        Ok(Reserved { _turn: turn, _workspace: workspace })
+    }
+
+    async fn run_trial(
+        &self,
+        kit: &ModelKit,
+        server: Box<dyn ToolBackend>,
+        agent: Option<Box<dyn Agent>>,
+        variables: Variables,
+    ) -> TrialResult {
+        let participants = Participants { server, agent, judge: self.judge(kit) };
+        let mut result = trial::run(self.spec(), participants, variables).await;
+        result.trial.cost = kit.meter.total();
+        if let Some(recorder) = &kit.recorder {
+            result.trial.replay = recorder.replay();
+            // Half a conversation must not replace a whole one.
+            if result.is_conversation_whole {
+                recorder.keep();
+            }
+        }
+        result
+    }
+
+    fn spec(&self) -> TrialSpec<'_> {
+        TrialSpec {
+            eval: &self.eval,
+            environment: &self.environment,
+            timeout: self.context.timeout(),
+            schemas: &self.context.schemas,
+            volatile: &self.context.volatile,
+            interrupt: &self.context.options.interrupt,
+            abort: &self.abort,
+        }
+    }
+
+    fn model_kit(&self) -> Result<ModelKit, Halt> {
+        let recorder = self.recorder()?;
+        self.ensure_models()?;
+        Ok(ModelKit { meter: CostMeter::new(), recorder })
+    }
+
+    /// Saves starting a server for a model that cannot be called. A recording may need no model at all.
+    fn ensure_models(&self) -> Result<(), Halt> {
+        if self.recording.is_none() {
+            for spec in self.roles.all() {
+                self.context.admit(spec, &self.environment)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn recorder(&self) -> Result<Option<Recorder>> {
+        let (Some(place), Some(agent)) = (&self.recording, &self.roles.agent) else { return Ok(None) };
+        let id = SampleId { model: model::label(agent), trial: place.trial, conversation: place.conversation };
+        let settings = ReplaySettings {
+            temperature: if let ModelSpec::Settings(settings) = agent { settings.temperature } else { None },
+            volatile: self.context.volatile.clone(),
+            cwd: self.environment.cwd.to_string_lossy().into_owned(),
+            secrets: self.environment.secrets.clone(),
+            command_to_record: self.context.options.replay_only().map(|recordings| recordings.command.clone()),
+        };
+        Recorder::new(place.recording.clone(), id, settings).map(Some)
+    }
+
+    fn live_model(&self, spec: &ModelSpec, kit: &ModelKit) -> LiveModel {
+        LiveModel {
+            context: self.context.clone(),
+            environment: self.environment.clone(),
+            spec: spec.clone(),
+            meter: kit.meter.clone(),
+        }
+    }
+
+    fn agent(&self, kit: &ModelKit, wrap: impl FnOnce(LiveModel) -> Box<dyn ModelClient>) -> Option<Box<dyn Agent>> {
+        let mut model = wrap(self.live_model(self.roles.agent.as_ref()?, kit));
+        if let Some(recorder) = &kit.recorder {
+            model = recorder.around_model(model);
+        }
+        Some(Box::new(BuiltinAgent::new(model, self.environment.secrets.clone(), self.eval.max_steps())))
+    }
+
+    fn judge(&self, kit: &ModelKit) -> Option<Box<dyn Judge>> {
+        let spec = self.roles.judge.as_ref()?;
+        let label = model::label(spec);
+        let model = Box::new(self.live_model(spec, kit));
+        let judge = Box::new(ModelJudge::new(model, label.clone(), self.environment.secrets.clone()));
+        match &kit.recorder {
+            Some(recorder) => Some(recorder.around_judge(judge, label)),
+            None => Some(judge),
+        }
+    }
+
+    fn with_prefetch(&self, live: LiveModel, variables: &Variables) -> Box<dyn ModelClient> {
+        let prediction = self.context.process.predictions.of(&self.server, &self.environment.cwd);
+        let mut model = Prefetching::new(live, prediction);
+        let may_waste_a_call = self.recording.is_none() && self.context.options.max_cost.is_none();
+        if may_waste_a_call && let Some(opening) = self.opening(variables) {
+            // No earlier than that, or a long queue would spend its money before the first result is in.
+            model.ask_early(opening, self.turn.within(1));
+        }
+        Box::new(model)
+    }
+
+    /// None where the first request may depend on what `setup` saves.
+    fn opening(&self, variables: &Variables) -> Option<Opening> {
+        if self.eval.setup.iter().any(|step| step.save.is_some()) {
+            return None;
+        }
+        Some(Opening {
+            system: variables.text(self.eval.settings.system.as_deref().unwrap_or_default()).ok()?,
+            prompt: variables.text(self.eval.prompts().next()?).ok()?,
+        })
+    }
+}
+
+fn first_variables(workspace: Option<&Workspace>) -> Variables {
+    let mut variables = Variables::default();
+    variables.set("trial", format!("t{:012x}", fastrand::u64(..1 << 48)));
+    if let Some(workspace) = workspace {
+        variables.set("workspace", workspace.path.to_string_lossy());
+    }
+    variables
+}

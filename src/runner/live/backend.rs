@@ -1,0 +1,167 @@
+//! A trial's live server: a process of its own, a shared one, or an HTTP endpoint.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use async_trait::async_trait;
+
+use crate::mcp::{Request, Response, Target, ToolBackend};
+use crate::record::{Catalog, Fault, Halt, Result};
+use crate::runner::context::RunContext;
+use crate::runner::pool::{LateCrash, Lease};
+use crate::runner::queue::Turn;
+use crate::runner::workspace::Workspace;
+use crate::suite::{ServerSpec, Variables};
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
+use crate::support::text;
+
+const RUNS_TWICE: &str = "\nIf it cannot run twice at once, remove `concurrency` or add `isolation: shared`.";
+const NEVER_STARTED: &str = "The server was never started.";
+
+pub struct LiveBackend {
+    context: Arc<RunContext>,
+    environment: Arc<Environment>,
+    spec: ServerSpec,
+    /// Known from the first start.
+    resolved: Option<Resolved>,
+    lease: Option<Lease>,
+    has_called: bool,
+    late_crash: LateCrash,
+    _reserved: Reserved,
+}
+
+/// What is the trial's own for as long as it may use its server.
+pub struct Reserved {
+    pub _turn: Turn,
+    pub _workspace: Option<Workspace>,
+}
+
+struct Resolved {
+    target: Target,
+    is_shared: bool,
+}
+
+impl LiveBackend {
+    pub fn new(context: Arc<RunContext>, environment: Arc<Environment>, spec: ServerSpec, reserved: Reserved) -> Self {
+        Self {
+            context,
+            environment,
+            spec,
+            resolved: None,
+            lease: None,
+            has_called: false,
+            late_crash: LateCrash::default(),
+            _reserved: reserved,
+        }
+    }
+
+    pub fn late_crash(&self) -> LateCrash {
+        self.late_crash.clone()
+    }
+
+    fn resolve(&self, variables: &Variables) -> Result<Resolved> {
+        let filled = fill(&self.spec, variables)?;
+        // A server that is told of one trial's values can serve no other.
+        let is_shared = self.context.shares_servers() && filled == self.spec;
+        let target = if is_shared {
+            self.context.pool.shared_target(filled, &self.environment)?
+        } else {
+            Target::resolve(&filled, &self.environment)?
+        };
+        Ok(Resolved { target, is_shared })
+    }
+
+    async fn list_tools(&mut self) -> Result<Arc<Catalog>> {
+        let catalog = self.lease().await?.session.catalog().await?;
+        Ok(self.context.pool.observations.note_catalog(catalog, &self.environment.secrets))
+    }
+
+    async fn lease(&mut self) -> Result<&Lease> {
+        // Another eval's crash is not this one's, as long as this one has put nothing into that process.
+        if let Some(Lease::Shared(running)) = &self.lease
+            && !self.has_called
+            && !running.session.is_alive()
+        {
+            // A restart waits for all who hold the old process.
+            self.lease = None;
+        }
+        if self.lease.is_none() {
+            let lease = self.new_lease().await?;
+            // The last to call it is the likelier cause, so a trial that has not yet counts only until one has.
+            if let Lease::Shared(running) = &lease {
+                locked(&running.last_user).get_or_insert_with(|| self.late_crash.clone());
+            }
+            self.lease = Some(lease);
+        }
+        self.lease.as_ref().ok_or_else(|| Fault::suite(NEVER_STARTED))
+    }
+
+    async fn new_lease(&self) -> Result<Lease> {
+        let Resolved { target, is_shared } = self.resolved.as_ref().ok_or_else(|| Fault::suite(NEVER_STARTED))?;
+        match self.context.pool.lease(target, *is_shared, &self.environment, self.context.timeout()).await {
+            Err(fault) if self.context.concurrency() > 1 && !is_shared => {
+                Err(Fault { message: fault.message + RUNS_TWICE, ..fault })
+            }
+            leased => leased,
+        }
+    }
+}
+
+#[async_trait]
+impl ToolBackend for LiveBackend {
+    async fn start(&mut self, variables: &Variables) -> Result<Arc<Catalog>> {
+        if self.resolved.is_none() {
+            self.resolved = Some(self.resolve(variables)?);
+        }
+        self.list_tools().await
+    }
+
+    async fn tools(&mut self) -> Result<Arc<Catalog>, Halt> {
+        match self.list_tools().await {
+            Ok(catalog) => Ok(catalog),
+            Err(fault) if self.lease.as_ref().is_some_and(|lease| !lease.session.is_alive()) => Err(Halt::Crash(fault)),
+            Err(fault) => Err(fault.into()),
+        }
+    }
+
+    async fn request(&mut self, request: Request) -> Response {
+        let timeout = self.context.timeout();
+        let late_crash = self.late_crash.clone();
+        let lease = match self.lease().await {
+            Ok(lease) => lease,
+            Err(fault) => return Response { result: Err(fault.into()), server_requests: Vec::new() },
+        };
+        let response = lease.session.request(request, timeout).await;
+        if matches!(response.result, Err(Halt::Crash(_))) {
+            lease.is_suspect.store(true, Ordering::Relaxed);
+        }
+        *locked(&lease.last_user) = Some(late_crash);
+        self.has_called = true;
+        response
+    }
+
+    async fn stop(&mut self) -> Option<Fault> {
+        let lease = self.lease.take()?;
+        // A shared server's death is laid to the last trial that used it.
+        if let Lease::Shared(running) = &lease
+            && !locked(&running.last_user).as_ref().is_some_and(|last| Arc::ptr_eq(last, &self.late_crash))
+        {
+            return None;
+        }
+        self.context.pool.release(lease).await
+    }
+}
+
+fn fill(server: &ServerSpec, variables: &Variables) -> Result<ServerSpec> {
+    let mut json = serde_json::json!(server);
+    let mut failure = None;
+    text::edit_strings(&mut json, &mut |text| match variables.text(text) {
+        Ok(filled) => *text = filled,
+        Err(fault) => failure = Some(fault),
+    });
+    if let Some(fault) = failure {
+        return Err(fault);
+    }
+    serde_json::from_value(json).map_err(|error| Fault::suite(error.to_string()))
+}

@@ -1,0 +1,57 @@
+//! The tool list that a server gave last time, so that a first model call need not wait for the next process.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::watch;
+
+use crate::record::Catalog;
+use crate::suite::ServerSpec;
+use crate::support::sync::locked;
+
+/// By server and working directory.
+#[derive(Clone, Default)]
+pub struct ToolPredictions(Arc<Mutex<HashMap<(ServerSpec, PathBuf), ToolPrediction>>>);
+
+impl ToolPredictions {
+    pub fn of(&self, server: &ServerSpec, cwd: &Path) -> ToolPrediction {
+        locked(&self.0).entry((server.clone(), cwd.into())).or_default().clone()
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct ToolPrediction(watch::Sender<Listing>);
+
+#[derive(Default)]
+enum Listing {
+    #[default]
+    Unknown,
+    Steady(Arc<Catalog>),
+    /// A wrong prediction costs a model call, so one is enough.
+    Varies,
+}
+
+impl ToolPrediction {
+    /// Waits for as long as the list cannot be predicted.
+    pub async fn catalog(&self) -> Arc<Catalog> {
+        let mut listings = self.0.subscribe();
+        loop {
+            if let Listing::Steady(catalog) = &*listings.borrow_and_update() {
+                return catalog.clone();
+            }
+            let _never_closed = listings.changed().await;
+        }
+    }
+
+    pub fn learn(&self, catalog: &Arc<Catalog>) {
+        self.0.send_if_modified(|listing| {
+            *listing = match listing {
+                Listing::Unknown => Listing::Steady(catalog.clone()),
+                Listing::Steady(known) if known.id != catalog.id => Listing::Varies,
+                _ => return false,
+            };
+            true
+        });
+    }
+}

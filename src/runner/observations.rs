@@ -1,0 +1,58 @@
+//! What the servers of a run showed of themselves, for its report.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use indexmap::IndexMap;
+
+use crate::model;
+use crate::record::{Catalog, Finding};
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+use crate::support::sync::locked;
+
+#[derive(Default)]
+pub struct Observations {
+    /// Redacted, by id.
+    catalogs: Mutex<IndexMap<String, Arc<Catalog>>>,
+    /// By id and place, since the message may differ between processes.
+    findings: Mutex<BTreeMap<(String, String), Finding>>,
+}
+
+impl Observations {
+    /// Notes a catalog, and gives it as models and reports may see it.
+    pub fn note_catalog(&self, catalog: Arc<Catalog>, secrets: &Secrets) -> Arc<Catalog> {
+        if let Some(known) = locked(&self.catalogs).get(&catalog.id) {
+            return known.clone();
+        }
+        let mut shown = Arc::unwrap_or_clone(catalog);
+        shown.redact(secrets);
+        self.note_findings(model::portability_findings(&shown));
+        locked(&self.catalogs).entry(shown.id.clone()).or_insert(shown.into()).clone()
+    }
+
+    pub fn note_findings(&self, findings: Vec<Finding>) {
+        let mut known = locked(&self.findings);
+        for finding in findings {
+            known.entry((finding.id.clone(), finding.place.clone())).or_insert(finding);
+        }
+    }
+
+    /// Takes in what another run's servers showed.
+    pub fn adopt(&self, catalogs: &[Arc<Catalog>], findings: &[Finding]) {
+        for catalog in catalogs {
+            locked(&self.catalogs).entry(catalog.id.clone()).or_insert_with(|| catalog.clone());
+        }
+        self.note_findings(findings.to_vec());
+    }
+
+    pub fn catalogs(&self) -> Vec<Arc<Catalog>> {
+        locked(&self.catalogs).values().cloned().collect()
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let mut findings: Vec<_> = locked(&self.findings).values().cloned().collect();
+        findings.sort();
+        findings
+    }
+}

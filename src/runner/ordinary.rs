@@ -1,0 +1,102 @@
+//! Running one trial of a job, and the procedure that does just that.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::bridge::ApiCalls;
+use super::context::RunContext;
+use super::job::{Job, JobTrial, no_server};
+use super::js_eval::{self, CallContext};
+use super::launch::{Launch, Launched, RecordingPlace};
+use super::procedure::Procedure;
+use super::queue::{QueuePlace, TurnRequest};
+use super::variant::{Nested, Variant};
+use crate::record::{Command, Halt, Status};
+use crate::support::redact::Redact;
+
+/// Runs each trial as it is written.
+pub struct Ordinary;
+
+#[async_trait]
+impl Procedure for Ordinary {
+    fn command(&self) -> Command {
+        Command::Run
+    }
+
+    fn trials(&self, job: &Job) -> usize {
+        job.eval.settings.trials.unwrap_or(1) as usize
+    }
+
+    async fn run(
+        &self,
+        context: &Arc<RunContext>,
+        job: &Arc<Job>,
+        number: usize,
+        place: Option<QueuePlace>,
+    ) -> JobTrial {
+        run_variant(context, job, number, place, Arc::new(Self)).await
+    }
+}
+
+#[async_trait]
+impl Variant for Ordinary {
+    async fn run_conversation(&self, _number: usize, launch: Launch) -> Launched {
+        launch.run().await
+    }
+
+    fn nested(&self, _number: usize) -> Nested {
+        Nested::RunWith(Arc::new(Self))
+    }
+}
+
+/// Serves the API calls that are made outside any `run` function.
+pub fn calls_outside_evals(context: Arc<RunContext>) -> Arc<dyn ApiCalls> {
+    Arc::new(CallContext::new(context, None, Arc::new(Ordinary)))
+}
+
+/// `number` counts from 1, and `place` is the trial's in the suite's order. What it gives is redacted.
+pub async fn run_variant(
+    context: &Arc<RunContext>,
+    job: &Arc<Job>,
+    number: usize,
+    place: Option<QueuePlace>,
+    variant: Arc<dyn Variant>,
+) -> JobTrial {
+    let mut ended = match job.eval.run {
+        Some(function) => js_eval::run_function(context, job, function, number, place, variant).await,
+        None => run_declarative(context, job, number, place, &*variant).await,
+    };
+    let trial = &mut ended.trial;
+    if !context.options.keep_transcripts && matches!(trial.status, Status::Passed | Status::Scored) {
+        trial.transcripts = Vec::new();
+    }
+    trial.redact(&context.environment.secrets);
+    ended
+}
+
+async fn run_declarative(
+    context: &Arc<RunContext>,
+    job: &Job,
+    number: usize,
+    place: Option<QueuePlace>,
+    variant: &dyn Variant,
+) -> JobTrial {
+    if context.options.interrupt.is_cancelled() {
+        return JobTrial::halted(Halt::Skip);
+    }
+    let Some(server) = &job.eval.settings.server else { return JobTrial::halted(no_server().into()) };
+    let server_queue = context.queue_of(server, &context.environment);
+    let launch = Launch {
+        eval: job.eval.clone(),
+        roles: job.roles.clone(),
+        context: context.clone(),
+        environment: context.environment.clone(),
+        server: server.clone(),
+        has_workspace: job.has_workspace,
+        recording: job.recording.clone().map(|recording| RecordingPlace { recording, trial: number, conversation: 1 }),
+        turn: TurnRequest { place, then: Some((server_queue, context.concurrency())) },
+        abort: context.options.interrupt.clone(),
+    };
+    variant.run_conversation(1, launch).await.into()
+}

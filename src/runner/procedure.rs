@@ -1,0 +1,27 @@
+//! What the scheduler does with a job. An ordinary run is one procedure, and the audit another.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::context::RunContext;
+use super::job::{Job, JobTrial};
+use super::queue::QueuePlace;
+use crate::record::Command;
+
+#[async_trait]
+pub trait Procedure: Send + Sync {
+    /// What the report says that it is of.
+    fn command(&self) -> Command;
+
+    fn trials(&self, job: &Job) -> usize;
+
+    /// `number` counts from 1, and `place` is the trial's in the suite's order. What it gives is redacted.
+    async fn run(
+        &self,
+        context: &Arc<RunContext>,
+        job: &Arc<Job>,
+        number: usize,
+        place: Option<QueuePlace>,
+    ) -> JobTrial;
+}

@@ -1,0 +1,131 @@
+//! Taking turns, which keeps the default order while the work around each turn overlaps.
+
+use std::collections::BTreeMap;
+
+use tokio::sync::watch;
+
+#[derive(Clone, Default)]
+pub struct TurnQueue(watch::Sender<State>);
+
+#[derive(Default)]
+struct State {
+    issued: usize,
+    /// The width of each place that is in the queue, by its number.
+    present: BTreeMap<usize, usize>,
+}
+
+/// Dropping it leaves the queue.
+pub struct QueuePlace {
+    queue: TurnQueue,
+    number: usize,
+}
+
+impl TurnQueue {
+    /// `width` is how many may have their turn at once while this place has its own.
+    pub fn join(&self, width: usize) -> QueuePlace {
+        let mut number = 0;
+        self.0.send_if_modified(|state| {
+            number = state.issued;
+            state.issued += 1;
+            state.present.insert(number, width);
+            false
+        });
+        QueuePlace { queue: self.clone(), number }
+    }
+}
+
+impl State {
+    fn is_within(&self, number: usize, places: usize) -> bool {
+        let mut width = self.present.get(&number).copied().unwrap_or(1);
+        for (ahead, (_, their_width)) in (1..).zip(self.present.range(..number)) {
+            width = width.min(*their_width);
+            if ahead >= width + places {
+                return false;
+            }
+        }
+        true
+    }
+}
+
+impl QueuePlace {
+    /// Ends once its turn is at most so many places away.
+    pub fn within(&self, places: usize) -> impl Future<Output = ()> + use<> {
+        let mut states = self.queue.0.subscribe();
+        let number = self.number;
+        async move { drop(states.wait_for(|state| state.is_within(number, places)).await) }
+    }
+}
+
+impl Drop for QueuePlace {
+    fn drop(&mut self) {
+        self.queue.0.send_modify(|state| {
+            state.present.remove(&self.number);
+        });
+    }
+}
+
+/// What must end before a trial may touch its server.
+#[derive(Default)]
+pub struct TurnRequest {
+    /// Taken at once: in the suite's order or, for a `grade` call, in its server's queue.
+    pub place: Option<QueuePlace>,
+    /// The server's queue and a width, to be joined when the turn of `place` has come.
+    pub then: Option<(TurnQueue, usize)>,
+}
+
+/// Hold it until the server has exited.
+pub struct Turn {
+    _on_server: Option<QueuePlace>,
+    _first_place: Option<QueuePlace>,
+}
+
+impl TurnRequest {
+    /// Ends once the turn of `place` is at most so many places away.
+    pub fn within(&self, places: usize) -> impl Future<Output = ()> + use<> {
+        let waiting = self.place.as_ref().map(|place| place.within(places));
+        async move {
+            if let Some(waiting) = waiting {
+                waiting.await;
+            }
+        }
+    }
+
+    /// Waits until a server may start.
+    pub async fn wait(self) -> Turn {
+        self.within(0).await;
+        let on_server = self.then.map(|(queue, width)| queue.join(width));
+        if let Some(place) = &on_server {
+            place.within(0).await;
+        }
+        Turn { _on_server: on_server, _first_place: self.place }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn the_earliest_have_their_turn_as_far_as_each_allows(
+            widths in prop::collection::vec(1usize..4, 8),
+            leaving in Just((0..8).collect::<Vec<usize>>()).prop_shuffle(),
+        ) {
+            let queue = TurnQueue::default();
+            let mut places: Vec<_> = widths.iter().map(|&width| Some((queue.join(width), width))).collect();
+            for leaver in leaving {
+                places[leaver] = None;
+                let present: Vec<_> = places.iter().flatten().collect();
+                for (ahead, (place, _)) in present.iter().enumerate() {
+                    let all_allow_it = present[..=ahead].iter().all(|(_, width)| ahead < *width);
+                    prop_assert_eq!(place.within(0).now_or_never().is_some(), all_allow_it);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A queue for each server, so that calls which overlap in one process take turns on it and never wait for another.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use super::queue::TurnQueue;
+use crate::suite::ServerSpec;
+use crate::support::environment::Environment;
+use crate::support::sync::locked;
+
+const SOURCE_ENDINGS: [&str; 11] = ["ts", "js", "mts", "mjs", "cts", "cjs", "tsx", "jsx", "py", "jar", "sh"];
+
+#[derive(Clone, Default)]
+pub struct ServerQueues(Arc<Mutex<HashMap<String, TurnQueue>>>);
+
+impl ServerQueues {
+    pub fn queue(&self, identity: String) -> TurnQueue {
+        locked(&self.0).entry(identity).or_default().clone()
+    }
+}
+
+/// The same for one program however it is set up, since it may hold one port or one file whatever its arguments.
+pub fn identity(server: &ServerSpec, environment: &Environment) -> String {
+    let of_place = |place: &str| {
+        let place = environment.expand(place).unwrap_or_else(|_| place.to_owned());
+        match reqwest::Url::parse(&place) {
+            Ok(url) if url.has_host() => url.origin().ascii_serialization(),
+            _ => environment.path(place).to_string_lossy().into_owned(),
+        }
+    };
+    let settings = match server {
+        ServerSpec::Locator(locator) => return of_place(locator),
+        ServerSpec::Settings(settings) => settings,
+    };
+    let is_source = |arg: &&String| {
+        let ending = Path::new(arg).extension().unwrap_or_default();
+        SOURCE_ENDINGS.iter().any(|known| ending == *known)
+    };
+    if let Some(place) = settings.url.as_ref().or(settings.path.as_ref()) {
+        return of_place(place);
+    }
+    if let Some(source) = settings.args.iter().find(is_source) {
+        return of_place(&Path::new(settings.cwd.as_deref().unwrap_or_default()).join(source).to_string_lossy());
+    }
+    let command = settings.command.as_deref().unwrap_or_default().trim();
+    let is_launcher = ["npx", "uvx", "bunx", "python", "python3"].contains(&command);
+    match settings.args.iter().find(|arg| !arg.starts_with('-')) {
+        Some(package) if is_launcher => format!("{command} {package}"),
+        _ => of_place(command),
+    }
+}

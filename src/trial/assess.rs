@@ -1,0 +1,118 @@
+//! The end of a trial: the judge's verdict, the checks that every eval has, and the status.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::spec::{TrialResult, TrialSpec};
+use super::state::Evidence;
+use crate::checks;
+use crate::judge::{Case, Judge};
+use crate::record::{CallFacts, Halt, Verdict, digest, transcript};
+use crate::support::text;
+
+const MAX_VARYING_VALUES: usize = 200;
+
+/// `halt` is what ended the work on the server early, if anything did.
+pub async fn assess(
+    spec: TrialSpec<'_>,
+    mut evidence: Evidence,
+    mut halt: Option<Halt>,
+    mut judge: Option<Box<dyn Judge>>,
+) -> TrialResult {
+    match (evidence.crash.take(), &halt) {
+        (Some(crash), None | Some(Halt::NoAnswer(_))) => halt = Some(Halt::Crash(crash)),
+        (Some(crash), Some(Halt::Fault(_))) => evidence.trial.notes.push(crash.message),
+        _ => {}
+    }
+    let is_conversation_whole = matches!(halt, None | Some(Halt::Crash(_) | Halt::NoAnswer(_)));
+
+    let judging = async {
+        match &mut judge {
+            Some(judge) if halt.is_none() => ask(&mut **judge, spec, &evidence).await.map(Some),
+            _ => Ok(None),
+        }
+    };
+    // Schemas compile while the judge thinks.
+    let (judged, calls) = tokio::join!(biased; spec.unless_stopped(judging), async { call_facts(spec, &evidence) });
+    evidence.transcript.varying = varying_values(spec, &evidence);
+
+    let Evidence { mut trial, transcript, tools, variables, .. } = evidence;
+    match judged {
+        Ok(Some(verdict)) => {
+            trial.checks.extend(checks::verdict_checks(&verdict, spec.eval.settings.min_score));
+            trial.verdict = Some(verdict);
+        }
+        Ok(None) => {}
+        Err(late) => halt = halt.or(Some(late)),
+    }
+    trial.checks.extend(checks::invalid_results(&calls, ""));
+    trial.calls = calls;
+    if halt.is_none() && !spec.eval.allows_tool_errors() {
+        trial.checks.extend(checks::only_errors(&trial));
+    }
+    checks::conclude(&mut trial, halt.clone());
+
+    trial.usage = transcript::usage(&transcript.entries);
+    trial.judge_usage = judge.map(|judge| judge.usage()).unwrap_or_default();
+    trial.duration_ms = transcript::duration_ms(&transcript.entries);
+    if !transcript.entries.is_empty() {
+        trial.transcripts.push(transcript);
+    }
+    TrialResult { trial, halt, is_conversation_whole, tools, variables }
+}
+
+async fn ask(judge: &mut dyn Judge, spec: TrialSpec<'_>, evidence: &Evidence) -> Result<Verdict, Halt> {
+    let mut expected_results = Vec::new();
+    let mut criteria = Vec::new();
+    for (turn, expected) in spec.eval.all_expectations() {
+        let lead = turn.map(|number| format!("In turn {number}: ")).unwrap_or_default();
+        if !expected.expected_result.is_null() {
+            expected_results.push(format!("{lead}{}", text::of_json(&expected.expected_result)));
+        }
+        for criterion in expected.success_criteria.iter() {
+            criteria.push(format!("{lead}{criterion}"));
+        }
+    }
+    let question_id = digest(&serde_json::json!([expected_results, criteria]).to_string());
+    for template in expected_results.iter_mut().chain(&mut criteria) {
+        *template = evidence.variables.text(template)?;
+    }
+    let system = evidence.variables.text(spec.eval.settings.system.as_deref().unwrap_or_default())?;
+    let case = Case {
+        catalog: &evidence.tools,
+        system: &spec.environment.secrets.redact(&system),
+        entries: &evidence.transcript.entries,
+        expected_results: &expected_results,
+        criteria: &criteria,
+        question_id: &question_id,
+    };
+    judge.judge(&case).await
+}
+
+/// A request for a resource or a prompt is no tool call.
+fn call_facts(spec: TrialSpec<'_>, evidence: &Evidence) -> Vec<CallFacts> {
+    if spec.eval.call.as_ref().is_some_and(|call| call.tool.is_none()) {
+        return Vec::new();
+    }
+    evidence.transcript.calls().map(|call| spec.schemas.facts(&evidence.tools, call)).collect()
+}
+
+/// The values in the agent's calls that a comparison with a baseline should not take for a change.
+fn varying_values(spec: TrialSpec<'_>, evidence: &Evidence) -> BTreeMap<String, String> {
+    let mut texts: Vec<Cow<str>> = Vec::new();
+    for call in evidence.transcript.calls() {
+        texts.push(text::of_json(&call.arguments));
+        texts.push(call.result.text.as_str().into());
+    }
+    let mut values = BTreeMap::new();
+    for (name, value) in evidence.variables.leaves().into_iter().take(MAX_VARYING_VALUES) {
+        if texts.iter().any(|text| text.contains(&value)) {
+            values.insert(name, value);
+        }
+    }
+    let matches = texts.iter().flat_map(|text| text::matches_of(spec.volatile, text));
+    for (index, found) in matches.take(MAX_VARYING_VALUES).enumerate() {
+        values.insert(format!("volatile.{}", index + 1), found.as_str().to_owned());
+    }
+    values
+}

@@ -1,0 +1,87 @@
+//! The middle of a trial: the agent's turns or the direct call, and the checks on them.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::state::State;
+use crate::agent::Agent;
+use crate::checks::Checker;
+use crate::mcp::{self, Request, Sent, ToolBackend};
+use crate::model::ConversationStart;
+use crate::record::{Breach, Catalog, Entry, Halt, Result};
+use crate::suite::{Call, Turn};
+
+/// With neither a `call` nor an agent, it only starts the server.
+pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>) -> Result<(), Halt> {
+    let eval = state.spec.eval;
+    let catalog = state.server.start(&state.variables).await?;
+    state.trial.server = Some(catalog.id.clone());
+    Checker::new(&catalog, &state.variables, &state.spec.environment.secrets, String::new()).ensure_can_fail(eval)?;
+    match (&eval.call, agent) {
+        (Some(call), _) => call_directly(state, call, &catalog).await,
+        (None, Some(mut agent)) => take_turns(state, &mut *agent, &catalog).await,
+        (None, None) => Ok(()),
+    }
+}
+
+async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<Catalog>) -> Result<(), Halt> {
+    let eval = state.spec.eval;
+    let system = state.variables.text(eval.settings.system.as_deref().unwrap_or_default())?;
+    state.transcript.system = agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables });
+
+    let mut ending = Ok(());
+    for (index, prompt) in eval.prompts().enumerate() {
+        let turn_start = state.transcript.entries.len();
+        let prompt = state.variables.text(prompt)?;
+        ending = agent.answer(prompt, &mut state.server, &mut state.transcript.entries).await;
+        if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
+            check(state, format!("turn {}: ", index + 1), &ending, |checker, entries| {
+                checker.turn(eval, expectations, &entries[turn_start..])
+            })?;
+        }
+        if ending.is_err() {
+            break;
+        }
+    }
+    check(state, String::new(), &ending, |checker, entries| checker.eval(eval, entries))?;
+    ending
+}
+
+async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) -> Result<(), Halt> {
+    let tool_name = call.tool.clone().unwrap_or_default();
+    let schema = catalog.tool(&tool_name).map_or(&Value::Null, |tool| &tool.input_schema);
+    let arguments = state.variables.arguments(&call.args, schema)?;
+    let request = match (&call.resource, &call.prompt) {
+        (Some(uri), _) => Request::Resource { uri: state.variables.text(uri)? },
+        (None, Some(name)) => Request::Prompt { name: name.clone(), arguments },
+        (None, None) => Request::Tool { name: tool_name, arguments },
+    };
+    let Sent { call, halt } = mcp::send(&mut state.server, request, &mut state.transcript.entries).await;
+    state.transcript.entries.push(Entry::Call(call));
+    if let Some(halt) = halt {
+        return Err(halt);
+    }
+    let eval = state.spec.eval;
+    check(state, String::new(), &Ok(()), |checker, entries| checker.eval(eval, entries))?;
+    Ok(())
+}
+
+/// Where an error or a crash ended the conversation, only a forbidden call is known to have failed.
+fn check(
+    state: &mut State<'_>,
+    prefix: String,
+    ending: &Result<(), Halt>,
+    apply: impl FnOnce(&mut Checker, &[Entry]) -> Result<()>,
+) -> Result<()> {
+    let secrets = &state.spec.environment.secrets;
+    let mut checker = Checker::new(&state.server.tools_seen, &state.variables, secrets, prefix);
+    apply(&mut checker, &state.transcript.entries)?;
+    if matches!(ending, Ok(()) | Err(Halt::NoAnswer(_))) {
+        state.trial.mix_ups.append(&mut checker.mix_ups);
+    } else {
+        checker.checks.retain(|check| check.breach() == Some(Breach::ForbiddenCall));
+    }
+    state.trial.checks.append(&mut checker.checks);
+    Ok(())
+}

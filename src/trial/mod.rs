@@ -1,0 +1,17 @@
+//! One trial of an eval: set up, converse, verify, clean up, assess.
+//!
+//! It knows its server, agent and judge only by their traits. Which ones it gets, and when it may begin, is decided by
+//! the runner.
+
+mod assess;
+mod converse;
+mod run;
+mod server;
+mod spec;
+mod state;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+pub use run::run;
+pub use spec::{Participants, TrialResult, TrialSpec};

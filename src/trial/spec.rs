@@ -1,0 +1,69 @@
+//! What a trial is given, and what it gives back.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::agent::Agent;
+use crate::checks::{self, Schemas};
+use crate::judge::Judge;
+use crate::mcp::ToolBackend;
+use crate::record::{Catalog, Halt, Trial};
+use crate::suite::{Eval, Variables};
+use crate::support::environment::Environment;
+
+#[derive(Clone, Copy)]
+pub struct TrialSpec<'a> {
+    /// With the suite's settings filled in.
+    pub eval: &'a Eval,
+    pub environment: &'a Environment,
+    /// For each shell step.
+    pub timeout: Duration,
+    pub schemas: &'a Schemas,
+    pub volatile: &'a [fancy_regex::Regex],
+    /// Ends every trial of the run.
+    pub interrupt: &'a CancellationToken,
+    /// Ends this trial alone.
+    pub abort: &'a CancellationToken,
+}
+
+impl TrialSpec<'_> {
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T, Halt>>) -> Result<T, Halt> {
+        match self.abort.run_until_cancelled(self.interrupt.run_until_cancelled(work)).await {
+            Some(Some(ended)) => ended,
+            _ => Err(Halt::Skip),
+        }
+    }
+}
+
+pub struct Participants {
+    /// It is dropped before the judge is asked, so that the next trial need not wait for a verdict.
+    pub server: Box<dyn ToolBackend>,
+    /// None for a direct call.
+    pub agent: Option<Box<dyn Agent>>,
+    pub judge: Option<Box<dyn Judge>>,
+}
+
+#[derive(Default)]
+pub struct TrialResult {
+    /// Not yet redacted.
+    pub trial: Trial,
+    /// What ended it early.
+    pub halt: Option<Halt>,
+    /// The server and the agent did all that they were going to do, whatever then became of the judge.
+    pub is_conversation_whole: bool,
+    /// Every tool that the server listed.
+    pub tools: Arc<Catalog>,
+    /// With what the steps saved.
+    pub variables: Variables,
+}
+
+impl TrialResult {
+    /// A trial that ended before it began.
+    pub fn halted(halt: Halt) -> Self {
+        let mut trial = Trial { cost: Some(0.0), ..Trial::default() };
+        checks::conclude(&mut trial, Some(halt.clone()));
+        Self { trial, halt: Some(halt), ..Self::default() }
+    }
+}

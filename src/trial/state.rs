@@ -1,0 +1,40 @@
+//! What the phases of a trial build up.
+
+use std::sync::Arc;
+
+use super::server::WatchedServer;
+use super::spec::TrialSpec;
+use crate::mcp::ToolBackend;
+use crate::record::{Catalog, Fault, Transcript, Trial};
+use crate::suite::Variables;
+
+pub struct State<'a> {
+    pub spec: TrialSpec<'a>,
+    pub server: WatchedServer,
+    pub variables: Variables,
+    pub transcript: Transcript,
+    pub trial: Trial,
+}
+
+/// What is left once the server is gone.
+pub struct Evidence {
+    pub tools: Arc<Catalog>,
+    pub crash: Option<Fault>,
+    pub variables: Variables,
+    pub transcript: Transcript,
+    pub trial: Trial,
+}
+
+impl<'a> State<'a> {
+    pub fn new(spec: TrialSpec<'a>, server: Box<dyn ToolBackend>, variables: Variables) -> Self {
+        let server = WatchedServer::new(server);
+        Self { spec, server, variables, transcript: Transcript::default(), trial: Trial::default() }
+    }
+
+    /// Stops the server and drops its backend.
+    pub async fn into_evidence(mut self) -> Evidence {
+        let crash = self.server.stop().await;
+        let tools = self.server.tools_seen.clone();
+        Evidence { tools, crash, variables: self.variables, transcript: self.transcript, trial: self.trial }
+    }
+}
