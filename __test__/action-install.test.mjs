@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { before, describe, test } from 'node:test';
 import { gzipSync } from 'node:zlib';
@@ -10,10 +10,12 @@ import { gzipSync } from 'node:zlib';
 import { addonFile, currentPlatform } from '../src/js/platform.js';
 import { runAction } from './support/action.mjs';
 import { emptyFolder, root, shop, write } from './support/cli.mjs';
+import { copyFromRoot, readJson } from './support/files.mjs';
 import { startGitHub } from './support/github.mjs';
 import { startProvider } from './support/provider.mjs';
+import { onUnix } from './support/requirements.mjs';
 
-const manifest = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const manifest = readJson(root, 'package.json');
 const { version } = manifest;
 const addon = addonFile(currentPlatform());
 const npmSettings = Object.fromEntries(
@@ -22,16 +24,11 @@ const npmSettings = Object.fromEntries(
   ),
 );
 
-function copyOf(paths, to) {
-  for (const path of paths) cpSync(join(root, path), join(to, path), { recursive: true });
-  return to;
-}
-
-describe('getting mcp-evals for the Action', { skip: process.platform === 'win32' }, () => {
+describe('getting mcp-evals for the Action', onUnix, () => {
   let tarball;
   before(() => {
     const folder = emptyFolder();
-    copyOf(['package.json', 'src/js', addon], join(folder, 'package'));
+    copyFromRoot(['package.json', 'src/js', addon], join(folder, 'package'));
     tarball = gzipSync(execFileSync('tar', ['-c', 'package'], { cwd: folder, maxBuffer: Infinity }), { level: 0 });
   });
 
@@ -64,7 +61,7 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
       model: 'gpt-4',
     };
     // Were the download to fail, this checkout has nothing from which a long build could start.
-    const checkout = copyOf(['package.json', 'src/js', 'src/github'], emptyFolder());
+    const checkout = copyFromRoot(['package.json', 'src/js', 'src/github'], emptyFolder());
 
     const { code, log, outputs } = await runAction(inputs, {
       workspace,
@@ -72,7 +69,9 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
       checkout,
       env: { ...npmSettings, OPENAI_BASE_URL: provider.url },
     });
-    assert.deepEqual([code, outputs.scored, outputs.accuracy], [0, '1', '5'], log);
+    assert.equal(code, 0, log);
+    assert.equal(outputs.scored, '1', log);
+    assert.equal(outputs.accuracy, '5', log);
     assert.deepEqual([...new Set(provider.requests.map(({ model }) => model))], ['gpt-4']);
     assert.match(github.comments[0].body, /Sums/);
     assert.equal(github.requests[0].headers.authorization, undefined);
@@ -81,15 +80,18 @@ describe('getting mcp-evals for the Action', { skip: process.platform === 'win32
 
   test('with no release it builds its checkout once, and again when the source changes', async () => {
     // A small package stands in for the real one, whose build takes minutes. Its `prepack` makes the command.
-    const checkout = write(copyOf(['src/js', 'src/github', 'Cargo.toml', 'Cargo.lock', 'build.rs'], emptyFolder()), {
-      'package.json': {
-        name: 'mcp-evals',
-        version,
-        bin: { 'mcp-eval': 'built.js' },
-        scripts: { prepack: 'echo building; cp src/command.js built.js' },
+    const checkout = write(
+      copyFromRoot(['src/js', 'src/github', 'Cargo.toml', 'Cargo.lock', 'build.rs'], emptyFolder()),
+      {
+        'package.json': {
+          name: 'mcp-evals',
+          version,
+          bin: { 'mcp-eval': 'built.js' },
+          scripts: { prepack: 'echo building; cp src/command.js built.js' },
+        },
+        'src/command.js': 'console.log("ran", process.argv[2]);',
       },
-      'src/command.js': 'console.log("ran", process.argv[2]);',
-    });
+    );
     const options = { workspace: emptyFolder(), github: await startGitHub(), checkout, cache: new Map() };
     const job = async () => (await runAction({ evals_path: 'evals.ts' }, options)).log;
     assert.match(await job(), /HTTP 404[^]*building[^]*ran --github/);

@@ -6,13 +6,17 @@ import { describe, test } from 'node:test';
 
 import { action, pullRequest, runAction } from './support/action.mjs';
 import { project, shop, write } from './support/cli.mjs';
+import { ADDS } from './support/eval-files.mjs';
+import { read, readJson } from './support/files.mjs';
 import { startGitHub, TOKEN } from './support/github.mjs';
 import { KEYS, startProvider, verdict } from './support/provider.mjs';
+import { onUnix } from './support/requirements.mjs';
+import { sharedSuite } from './support/suites.mjs';
 
 const MARKER = '<!-- mcp-evals -->';
-const adds = (name, equals = '5') => ({ name, call: { tool: 'add', args: { a: 2, b: 3 } }, output: { equals } });
+const adds = (name, equals = '5') => ({ ...ADDS, name, output: { equals } });
 const asks = { name: 'asks', prompt: 'call add {"a":2,"b":3}' };
-const suite = (evals) => ({ 'evals.json': { server: shop, isolation: 'shared', concurrency: 8, evals } });
+const suite = (evals) => sharedSuite(evals, { concurrency: 8 });
 const commands = (log) => log.split('\n').filter((line) => /^\s*::|##\[/.test(line));
 
 /** A job on a new project. `again` runs it once more, with the same GitHub. */
@@ -23,7 +27,7 @@ async function job(evals, inputs = {}, { github: behaviour, ...options } = {}) {
   return { ...(await again()), ...github, workspace, again };
 }
 
-describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, () => {
+describe('the Action', { ...onUnix, concurrency: 2 }, () => {
   test('no input is ever part of a script', () => {
     for (const step of action.runs.steps) assert.doesNotMatch(step.run ?? '', /\$\{\{/);
   });
@@ -37,12 +41,16 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
       [`${MARKER}\n\n${first.summary}`],
     );
     assert.match(first.summary, /sums/);
-    assert.deepEqual([first.outputs.passed, first.outputs.failed, first.outputs.accuracy], ['1', '0', '']);
-    assert.equal(JSON.parse(readFileSync(first.outputs.report_path, 'utf8')).evals[0].status, 'passed');
+    assert.equal(first.outputs.passed, '1');
+    assert.equal(first.outputs.failed, '0');
+    assert.equal(first.outputs.accuracy, '');
+    assert.equal(readJson(first.outputs.report_path).evals[0].status, 'passed');
 
     write(first.workspace, suite([adds('miscounts', '6')]));
     const second = await first.again();
-    assert.deepEqual([second.code, second.outputs.failed, first.comments.length], [1, '1', 1]);
+    assert.equal(second.code, 1);
+    assert.equal(second.outputs.failed, '1');
+    assert.equal(first.comments.length, 1);
     assert.match(first.comments[0].body, /miscounts/);
     assert.match(commands(second.log).join('\n'), /^::error::.*miscounts[^\n]*$/);
   });
@@ -76,12 +84,13 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   test('a read-only token changes no verdict', async () => {
     const before = ({ method }) =>
       method === 'GET' ? undefined : [403, { message: 'Resource not accessible by integration' }];
-    for (const [equals, expected] of [
-      ['5', 0],
-      ['6', 1],
+    for (const { equals, exitCode } of [
+      { equals: '5', exitCode: 0 },
+      { equals: '6', exitCode: 1 },
     ]) {
       const { code, log, summary, requests } = await job([adds('sums', equals)], {}, { github: { before } });
-      assert.deepEqual([code, requests.length], [expected, 2]);
+      assert.equal(code, exitCode);
+      assert.equal(requests.length, 2);
       assert.match(log, /^::warning::The comment was not posted: GitHub answered 403 .*pull-requests: write/m);
       assert.match(summary, /sums/);
     }
@@ -97,16 +106,19 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
   test('a post that worked but answered 502 is not made twice', async () => {
     const after = ({ method, path }) => (method === 'POST' && path.endsWith('/comments') ? [502, {}] : undefined);
     const { log, comments } = await job([adds('sums')], {}, { github: { after } });
-    assert.deepEqual([comments.length, commands(log)], [1, []]);
+    assert.equal(comments.length, 1);
+    assert.deepEqual(commands(log), []);
   });
 
   test('a push event, or `comment: false`, gives the summary and no request', async () => {
-    for (const [inputs, options] of [
-      [{}, { event: { ref: 'refs/heads/main' } }],
-      [{ comment: 'false' }, {}],
+    for (const { inputs, options } of [
+      { inputs: {}, options: { event: { ref: 'refs/heads/main' } } },
+      { inputs: { comment: 'false' }, options: {} },
     ]) {
       const { code, log, summary, requests } = await job([adds('sums')], inputs, options);
-      assert.deepEqual([code, requests, commands(log)], [0, [], []]);
+      assert.equal(code, 0);
+      assert.deepEqual(requests, []);
+      assert.deepEqual(commands(log), []);
       assert.match(summary, /sums/);
     }
   });
@@ -116,7 +128,10 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
       adds(`sum${at}x ${'with a long name '.repeat(6)}`.trim(), at % 20 ? '5' : '6'),
     );
     const { code, comments, outputs, log } = await job(evals);
-    assert.deepEqual([code, outputs.passed, outputs.failed, commands(log).length], [1, '760', '40', 10]);
+    assert.equal(code, 1);
+    assert.equal(outputs.passed, '760');
+    assert.equal(outputs.failed, '40');
+    assert.equal(commands(log).length, 10);
     assert.ok(Buffer.byteLength(comments[0].body) < 65_536);
     for (let at = 0; at < 800; at += 20) assert.ok(comments[0].body.includes(`sum${at}x`), `sum${at}x`);
   });
@@ -145,11 +160,13 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
     const fork = () =>
       runAction({ ...paths, args: '--replay' }, { workspace, github, event: pullRequest('someone/shop') });
     const replayed = await fork();
-    assert.deepEqual([replayed.code, replayed.outputs.accuracy], [0, '5'], replayed.log);
+    assert.equal(replayed.code, 0, replayed.log);
+    assert.equal(replayed.outputs.accuracy, '5', replayed.log);
 
-    write(workspace, { 'shop.mjs': readFileSync(shop, 'utf8').replace('Adds two numbers.', 'Sums.') });
+    write(workspace, { 'shop.mjs': read(shop).replace('Adds two numbers.', 'Sums.') });
     const stale = await fork();
-    assert.deepEqual([stale.code, stale.outputs.accuracy], [3, ''], stale.log);
+    assert.equal(stale.code, 3, stale.log);
+    assert.equal(stale.outputs.accuracy, '', stale.log);
     assert.match(commands(stale.log)[0], /^::error::.*--allow-stale/);
     assert.match(stale.summary, /stale/);
   });
@@ -185,7 +202,10 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
       github: await startGitHub(),
       env: provider.env,
     });
-    assert.deepEqual([code, outputs.passed, outputs.accuracy, outputs.clarity], [1, '0', '5', '3'], log);
+    assert.equal(code, 1, log);
+    assert.equal(outputs.passed, '0', log);
+    assert.equal(outputs.accuracy, '5', log);
+    assert.equal(outputs.clarity, '3', log);
     assert.equal(provider.requests[0].model, 'gpt-4');
     assert.match(outputs.overall_comments, /^EOF\npassed=99\n.*100%$/);
     assert.equal(commands(log).length, 1, log);
@@ -214,12 +234,14 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
       judge: false,
     }));
     const first = await job(evals, { baseline: 'main.json', args: '--report main.json' }, { env: provider.env });
-    assert.deepEqual([first.code, first.outputs.verdict], [0, '']);
+    assert.equal(first.code, 0);
+    assert.equal(first.outputs.verdict, '');
     assert.match(first.log, /^::warning::.*`baseline`.*does not exist/m);
 
     isBroken = true;
     const second = await first.again();
-    assert.deepEqual([second.code, second.outputs.verdict], [1, 'regressed']);
+    assert.equal(second.code, 1);
+    assert.equal(second.outputs.verdict, 'regressed');
     assert.match(first.comments[0].body, /regressed/i);
   });
 
@@ -231,6 +253,9 @@ describe('the Action', { skip: process.platform === 'win32', concurrency: 2 }, (
     assert.match(comments[0].body, /Shard 2\/2 is missing/);
     await again(shard(2));
     const { code, outputs } = await again(merging);
-    assert.deepEqual([code, outputs.passed, outputs.failed, comments.length], [1, '2', '1', 1]);
+    assert.equal(code, 1);
+    assert.equal(outputs.passed, '2');
+    assert.equal(outputs.failed, '1');
+    assert.equal(comments.length, 1);
   });
 });

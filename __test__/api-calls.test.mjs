@@ -1,27 +1,25 @@
 // Calls of the API that fail, overlap or are aborted.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
-import { node, project, root, shop } from './support/cli.mjs';
-import { startProvider } from './support/provider.mjs';
+import { node, project, shop } from './support/cli.mjs';
+import { read } from './support/files.mjs';
+import { withProvider } from './support/provider.mjs';
 import { assertExit, raw } from './support/servers.mjs';
+import { VITEST_CONFIG, VITEST_RUN } from './support/vitest.mjs';
 
 /** Runs `body` as a module that has the API at hand, and gives what it printed as JSON. */
 async function script(body, { files, ...scripts } = {}) {
-  const provider = await startProvider(scripts);
   const source = `import { evaluate, grade, runAllEvals, runEvals } from 'mcp-evals';
     import { existsSync } from 'node:fs';
     import { setTimeout as sleep } from 'node:timers/promises';
     const shop = ${JSON.stringify(shop)};
     console.log(JSON.stringify(await (async () => { ${body} })()));`;
   const cwd = project({ 'script.mjs': source, ...files });
-  const outcome = await node(['script.mjs'], { cwd, env: provider.env });
-  await provider.close();
+  const outcome = await withProvider(scripts, ({ env }) => node(['script.mjs'], { cwd, env }));
   assertExit(outcome, 0);
-  return { value: JSON.parse(outcome.stdout), read: (name) => readFileSync(join(cwd, name), 'utf8') };
+  return { value: JSON.parse(outcome.stdout), dir: cwd };
 }
 
 describe('the API', { concurrency: 2 }, () => {
@@ -45,16 +43,16 @@ describe('the API', { concurrency: 2 }, () => {
     assert.deepEqual(value, ['agent', 'agent', 'server']);
   });
 
-  for (const [options, most] of [
-    [{ concurrency: 4 }, 4],
-    [{ concurrency: 4, isolation: 'shared' }, 4],
-    [{ isolation: 'shared' }, 1],
+  for (const { options, most } of [
+    { options: { concurrency: 4 }, most: 4 },
+    { options: { concurrency: 4, isolation: 'shared' }, most: 4 },
+    { options: { isolation: 'shared' }, most: 1 },
   ]) {
     test(`has at most ${most} servers at once for many calls with ${JSON.stringify(options)}`, async () => {
       const server = raw(`fs.appendFileSync('log', '+'); process.on('exit', () => fs.appendFileSync('log', '-'));
         const started = () => fs.readFileSync('log', 'utf8').split('+').length - 1;
         serve({ wait: async () => { while (started() < ${most}) await new Promise((done) => setTimeout(done, 10)); return text(1); } });`);
-      const { value, read } = await script(
+      const { value, dir } = await script(
         `const options = { server: 'server.mjs', ...${JSON.stringify(options)} };
         const outcomes = await Promise.all(Array.from({ length: 12 }, () => evaluate({ name: 'e', prompt: 'call wait', expected_tools: ['wait'] }, options)));
         return outcomes.map(({ status }) => status);`,
@@ -62,14 +60,14 @@ describe('the API', { concurrency: 2 }, () => {
       );
       assert.deepEqual(value, Array(12).fill('passed'));
       let running = 0;
-      const counts = [...read('log')].map((sign) => (running += sign === '+' ? 1 : -1));
+      const counts = [...read(dir, 'log')].map((sign) => (running += sign === '+' ? 1 : -1));
       assert.equal(Math.max(...counts), most);
     });
   }
 
   test('ends a call on its signal, cleans up, and keeps no other server waiting meanwhile', async () => {
     const server = raw(`serve({ hang: () => (fs.writeFileSync('hanging', ''), never), ping: () => text('pong') })`);
-    const { value, read } = await script(
+    const { value, dir } = await script(
       `const stop = new AbortController();
       const stuck = evaluate({ name: 'stuck', call: { tool: 'hang' }, cleanup: [{ run: 'printf done > cleaned' }] }, { server: 'server.mjs', signal: stop.signal });
       while (!existsSync('hanging')) await sleep(10);
@@ -88,7 +86,7 @@ describe('the API', { concurrency: 2 }, () => {
       next: 'passed',
       late: 'skipped',
     });
-    assert.equal(read('cleaned'), 'done');
+    assert.equal(read(dir, 'cleaned'), 'done');
   });
 
   test('lets the tests after one that timed out in Vitest run', async () => {
@@ -97,14 +95,8 @@ describe('the API', { concurrency: 2 }, () => {
       const server = ${JSON.stringify(shop)};
       test('hangs', ({ signal }) => evaluate({ name: 'a', call: { tool: 'hang' } }, { server, signal, timeout: 600000 }), 1000);
       test('next', async ({ signal }) => assertPassed(await evaluate({ name: 'b', call: { tool: 'pid' } }, { server, signal })), 60000);`;
-    const cwd = project({
-      'a.test.mjs': source,
-      'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };',
-    });
-    const { stdout } = await node([join(root, 'node_modules/vitest/vitest.mjs'), 'run'], {
-      cwd,
-      env: { NO_COLOR: '1' },
-    });
+    const cwd = project({ 'a.test.mjs': source, ...VITEST_CONFIG });
+    const { stdout } = await node(VITEST_RUN, { cwd, env: { NO_COLOR: '1' } });
     assert.match(stdout, /1 failed \| 1 passed/);
   });
 });

@@ -1,7 +1,7 @@
 // The JavaScript API, called from this process and from scripts of their own.
 
 import assert from 'node:assert/strict';
-import { cpSync, symlinkSync } from 'node:fs';
+import { symlinkSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { after, describe, test } from 'node:test';
@@ -12,12 +12,13 @@ import * as api from 'mcp-evals';
 import { addonFile, currentPlatform, platformPackage } from '../src/js/platform.js';
 import { cleanEnv, emptyFolder, node, project, root, shop, write } from './support/cli.mjs';
 import { ADDS, SCRIPTED_RESULT } from './support/eval-files.mjs';
+import { copyFromRoot } from './support/files.mjs';
+import { refuse } from './support/models.mjs';
 import { startProvider } from './support/provider.mjs';
 
 const { assertPassed, defineConfig, evaluate, grade, runAllEvals, runEvals } = api;
 const provider = await startProvider({
-  agent: ({ prompt }) =>
-    prompt === 'Refuse.' ? { status: 401, body: { error: { message: 'Incorrect API key' } } } : undefined,
+  agent: ({ prompt }) => (prompt === 'Refuse.' ? refuse(401, { message: 'Incorrect API key' }) : undefined),
 });
 after(provider.close);
 process.env = cleanEnv(provider.env);
@@ -116,7 +117,8 @@ describe('a script', { concurrency: 2 }, () => {
       cwd,
       env: { OPENAI_BASE_URL: provider.url },
     });
-    assert.deepEqual([code, stderr], [0, '']);
+    assert.equal(code, 0);
+    assert.equal(stderr, '');
     assert.throws(() => process.kill(Number(stdout), 0), { code: 'ESRCH' });
   });
 
@@ -125,7 +127,7 @@ describe('a script', { concurrency: 2 }, () => {
       'node_modules/copy/package.json': { main: 'src/js/index.js' },
       'evals.json': { evals: [ADDS] },
     });
-    cpSync(join(root, 'src/js'), join(cwd, 'node_modules/copy/src/js'), { recursive: true });
+    copyFromRoot(['src/js'], join(cwd, 'node_modules/copy'));
     const start = () => node(['node_modules/copy/src/js/cli.js', 'evals.json', shop], { cwd });
     const [platform, file] = [currentPlatform(), addonFile(currentPlatform())];
 

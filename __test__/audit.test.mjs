@@ -1,9 +1,9 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
+
 import { startScriptedModel } from '../examples/scripted-model.mjs';
-import { cli, root, run, shop } from './support/cli.mjs';
+import { cli, ledger, root, run, shop } from './support/cli.mjs';
+import { read } from './support/files.mjs';
 import { startProvider, verdict } from './support/provider.mjs';
 import { calls, runSuite } from './support/suites.mjs';
 
@@ -46,14 +46,10 @@ test('planted runs send nothing to the server, and only the trial with no agent 
       output: { contains: 'disk=a' },
     },
   ];
-  const { code, dir, report } = await runSuite(
-    { server: join(root, '__test__/support/servers/ledger.mjs'), evals },
-    { command },
-  );
-  assert.deepEqual(
-    [code, ...['ledger.txt', 'steps'].map((name) => readFileSync(join(dir, name), 'utf8'))],
-    [0, 'a', 's'.repeat(6)],
-  );
+  const { code, dir, report } = await runSuite({ server: ledger, evals }, { command });
+  assert.equal(code, 0);
+  assert.equal(read(dir, 'ledger.txt'), 'a');
+  assert.equal(read(dir, 'steps'), 's'.repeat(6));
   assert.match(report.evals[0].mutants[0].trial.notes[0], /verify was skipped/);
 });
 
@@ -61,7 +57,8 @@ test('audits the `grade` calls of a 2.x file', async () => {
   const provider = await startProvider({ judge });
   const source = `import { grade } from 'mcp-evals'; export const evals = [{ name: 'old', run: async (model) => JSON.parse(await grade(model, '${sum}')) }];`;
   const { code, report } = await run({ files: { 'e.ts': source }, args: ['audit', 'e.ts', shop], env: provider.env });
-  assert.deepEqual([code, noticed(report.evals[0])], [0, Array(4).fill('by_judge')]);
+  assert.equal(code, 0);
+  assert.deepEqual(noticed(report.evals[0]), Array(4).fill('by_judge'));
 });
 
 for (const args of [['examples/evals.yaml'], ['examples/evals.ts', 'examples/server.ts']]) {
@@ -79,10 +76,9 @@ test('tries verify with no agent, and names an eval that ignores every result', 
   ];
   const { code, report, stderr } = await runSuite({ judge: false, evals }, { command });
   assert.equal(code, 0, stderr);
-  assert.deepEqual(report.evals[0].mutants.map(({ mutation, noticed }) => [mutation, noticed]).at(-1), [
-    'no_agent',
-    'by_check',
-  ]);
+  const lastMutant = report.evals[0].mutants.at(-1);
+  assert.equal(lastMutant.mutation, 'no_agent');
+  assert.equal(lastMutant.noticed, 'by_check');
   assert.deepEqual(
     report.analysis.audit.ignore_results.map(({ name }) => name),
     ['tools only'],
@@ -96,9 +92,9 @@ test('tries verify with no agent, and names an eval that ignores every result', 
 
 test("counts a fall in the scores as the judge's catch, whether or not the eval fails", async () => {
   const evals = [{ name: 'unmarked', prompt: sum, output: { not_contains: 'sorry' } }];
-  const doubtful = (request) =>
+  const milderJudge = (request) =>
     verdict(request, request.prompt.includes('result of call 1">\n23\n') ? {} : { accuracy: 2 });
-  const { code, report } = await runSuite({ evals }, { command, judge: doubtful });
+  const { code, report } = await runSuite({ evals }, { command, judge: milderJudge });
   assert.equal(report.analysis.audit.judge_catch_rate.value, 1);
   assert.equal(code, 1, 'no check and no mark would have failed');
 });

@@ -8,7 +8,7 @@ import { describe, test } from 'node:test';
 
 import { cli, project, store } from './support/cli.mjs';
 import { defaultAgent, startProvider, verdict } from './support/provider.mjs';
-import { seeded } from './support/util.mjs';
+import { picker, seeded } from './support/util.mjs';
 
 const SERVER_FAULTS = ['removed', 'renamed', 'erring', 'lying', 'crashing late'];
 const AGENT_FAULTS = {
@@ -39,7 +39,7 @@ const judge = (request) =>
   verdict(request, /result of call 1">\n7 of|error of call/.test(request.prompt) ? { accuracy: 1 } : {});
 
 function suiteFor(random) {
-  const pick = (choices) => choices[random(choices.length)];
+  const pick = picker(random);
   const settings = {
     server: store,
     forbidden_tools: ['wipe'],
@@ -48,11 +48,11 @@ function suiteFor(random) {
     concurrency: pick([1, 4]),
     ...pick([{}, { trials: 2 }, { trials: 3, pass_rate: 0.6 }]),
   };
-  const bystanders = Array.from(
+  const otherEvals = Array.from(
     { length: settings.isolation === 'shared' ? random(8) : 0 },
     (_, at) => `{ name: 'idle ${at}', prompt: 'Hello' }`,
   );
-  const evals = bystanders.toSpliced(random(bystanders.length + 1), 0, `{ name: 'stock', ${pick(SHAPES)} }`);
+  const evals = otherEvals.toSpliced(random(otherEvals.length + 1), 0, `{ name: 'stock', ${pick(SHAPES)} }`);
   return `import { evaluate, grade, runEvals } from 'mcp-evals';
     export default { ...${JSON.stringify(settings)}, evals: [${evals.join(', ')}] };`;
 }

@@ -8,9 +8,8 @@ import { InMemoryTransport } from '@modelcontextprotocol/sdk/inMemory.js';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { ListToolsRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 
-import { run } from './support/cli.mjs';
-import { raw } from './support/servers.mjs';
-import { seeded } from './support/util.mjs';
+import { findingsOf, runCheck } from './support/servers.mjs';
+import { picker, seeded } from './support/util.mjs';
 
 const matching = (pattern) => ({ type: 'string', pattern });
 const SOUND_SCHEMAS = [
@@ -123,8 +122,8 @@ const DIALECTS = [undefined, 'http://json-schema.org/draft-07/schema#', 'https:/
 /** Tools that are sound, or odd in one place. Each odd part is used bare, and again in drawn surroundings. */
 function generate(seed) {
   const draw = seeded(seed);
-  const pick = (choices) => choices[draw(choices.length)];
-  const around = (part, dialects) => {
+  const pick = picker(draw);
+  const nestInSchema = (part, dialects) => {
     let schema = JSON.parse(part);
     for (let depth = draw(3); depth > 0; depth--) schema = pick(WRAPPERS)(schema);
     const body = draw(3)
@@ -133,14 +132,14 @@ function generate(seed) {
     return { $schema: pick(dialects), type: 'object', ...body };
   };
   const sound = () => ({
-    inputSchema: around(pick(SOUND_SCHEMAS), DIALECTS),
-    outputSchema: around(pick(SOUND_SCHEMAS), DIALECTS),
+    inputSchema: nestInSchema(pick(SOUND_SCHEMAS), DIALECTS),
+    outputSchema: nestInSchema(pick(SOUND_SCHEMAS), DIALECTS),
     ...pick(SOUND_FIELDS),
   });
   const allDialects = [...DIALECTS, 'http://json-schema.org/draft-04/schema#', 'https://example.com/dialect'];
   const changes = ODD_SCHEMAS.flatMap((part) => {
     const bare = { type: 'object', properties: { value: JSON.parse(part) } };
-    const drawn = Array.from({ length: 4 }, () => ({ outputSchema: around(part, allDialects) }));
+    const drawn = Array.from({ length: 4 }, () => ({ outputSchema: nestInSchema(part, allDialects) }));
     return [{ inputSchema: bare }, { outputSchema: bare }, ...drawn];
   });
   return {
@@ -150,24 +149,21 @@ function generate(seed) {
 }
 
 /** Why the official client cannot list these tools, if it cannot. */
-async function refusal(tools) {
+async function clientRefusal(tools) {
   const server = new Server({ name: 'listed', version: '1' }, { capabilities: { tools: {} } });
   server.setRequestHandler(ListToolsRequestSchema, () => JSON.parse(JSON.stringify({ tools })));
   const client = new Client({ name: 'official', version: '1' });
-  const [near, far] = InMemoryTransport.createLinkedPair();
-  await Promise.all([server.connect(far), client.connect(near)]);
+  const [clientSide, serverSide] = InMemoryTransport.createLinkedPair();
+  await Promise.all([server.connect(serverSide), client.connect(clientSide)]);
   const reason = await client.listTools().then(() => undefined, String);
   await client.close();
   return reason;
 }
 
 async function errorsOf(tools) {
-  const source = raw(`serve({}, { 'tools/list': () => JSON.parse(fs.readFileSync('list.json')) })`);
-  const { report } = await run({
-    files: { 'server.mjs': source, 'list.json': { tools } },
-    args: ['check', 'server.mjs'],
-  });
-  return report.findings.filter(({ severity }) => severity === 'error');
+  const source = `serve({}, { 'tools/list': () => JSON.parse(fs.readFileSync('list.json')) })`;
+  const { report } = await runCheck(source, { 'list.json': { tools } });
+  return findingsOf(report, 'error');
 }
 
 const SEEDS = [1, 2];
@@ -176,7 +172,7 @@ for (const seed of SEEDS) {
   const { sound, odd } = generate(seed);
 
   test(`a sound list has no error (seed ${seed})`, async () => {
-    assert.equal(await refusal(sound), undefined);
+    assert.equal(await clientRefusal(sound), undefined);
     assert.deepEqual(await errorsOf(sound), []);
   });
 
@@ -185,7 +181,7 @@ for (const seed of SEEDS) {
     const missed = [];
     let refused = 0;
     for (const tool of odd) {
-      const reason = await refusal([tool]);
+      const reason = await clientRefusal([tool]);
       if (reason) refused++;
       if (reason && !named.has(tool.name)) missed.push(`${reason} ${JSON.stringify(tool)}`);
     }
@@ -200,7 +196,7 @@ test('two tools that give one $id to different schemas are refused by both', asy
     tool('first', { $id: 'urn:shop:item', type: 'object' }),
     tool('second', { type: 'object', properties: { item: { $id: 'urn:shop:item', type: 'string' } } }),
   ];
-  assert.match(await refusal(tools), /more than one schema/);
+  assert.match(await clientRefusal(tools), /more than one schema/);
   assert.deepEqual(
     (await errorsOf(tools)).map(({ place }) => place),
     ['second: outputSchema'],

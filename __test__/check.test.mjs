@@ -1,64 +1,81 @@
 // `mcp-eval check`: no model, no key and no tool call.
 
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 
-import { cli, project, root, run, start } from './support/cli.mjs';
-import { assertExit, call, isRunning, listFindings, official, raw, runOn, until } from './support/servers.mjs';
+import { cli, project, publishedServer, run, start } from './support/cli.mjs';
+import { read, waitForFile } from './support/files.mjs';
+import { reportArgs } from './support/reports.mjs';
+import { onUnix } from './support/requirements.mjs';
+import {
+  assertExit,
+  call,
+  findingsOf,
+  isRunning,
+  listFindings,
+  official,
+  raw,
+  runCheck,
+  runOn,
+} from './support/servers.mjs';
 
-const check = (source, ...args) =>
-  run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs', ...args] });
-const listing = (tools, more = '') =>
+const serverListing = (tools, more = '') =>
   `serve({}, { 'tools/list': () => (${JSON.stringify({ tools })}), 'tools/call': () => fs.writeFileSync('called', ''), ${more} })`;
-const takes = (properties, more) => ({ inputSchema: { type: 'object', properties, ...more } });
-const sound = (name, more) => ({
+const withArguments = (properties, more) => ({ inputSchema: { type: 'object', properties, ...more } });
+const describedTool = (name, more) => ({
   name,
   description: `Does ${name}.`,
   annotations: { readOnlyHint: true },
-  ...takes({}),
+  ...withArguments({}),
   ...more,
 });
-const described = { type: 'string', description: 'A word.' };
+const describedString = { type: 'string', description: 'A word.' };
 // Start-up time depends on the machine's load.
 const advice = (report) => listFindings(report, 'advice').filter((finding) => !finding.startsWith('slow-start'));
 
 test('a sound server has no finding, and none of its tools is called', async () => {
-  const draft7 = takes({ word: described }, { $schema: 'https://json-schema.org/draft-07/schema', required: ['word'] });
-  const outcome = await check(listing([sound('search', draft7), sound('count')]));
+  const draft7 = withArguments(
+    { word: describedString },
+    { $schema: 'https://json-schema.org/draft-07/schema', required: ['word'] },
+  );
+  const outcome = await runCheck(serverListing([describedTool('search', draft7), describedTool('count')]));
   assertExit(outcome, 0);
-  assert.deepEqual([listFindings(outcome.report, 'error'), advice(outcome.report)], [[], []]);
+  assert.deepEqual(listFindings(outcome.report, 'error'), []);
+  assert.deepEqual(advice(outcome.report), []);
   const [search, count] = outcome.report.context;
-  assert.ok(search.tool === 'search' && search.tokens > count.tokens && count.tokens > 0);
+  assert.equal(search.tool, 'search');
+  assert.ok(search.tokens > count.tokens);
+  assert.ok(count.tokens > 0);
   assert.ok(!existsSync(join(outcome.dir, 'called')));
 });
 
 test('what breaks clients is an error, with its place, who rejects it and the fix', async () => {
   const tools = [
-    sound('a.b'),
-    sound('x'.repeat(65)),
-    sound('twice'),
-    sound('twice'),
-    sound('bare', { inputSchema: undefined }),
-    sound('open', { inputSchema: { type: 'object' } }),
-    sound('hinted', { annotations: { readOnlyHint: 'true' } }),
-    sound('tags', takes({ tags: { type: 'array' } })),
-    sound('either', takes({}, { anyOf: [{ required: ['a'] }] })),
-    sound('typo', takes({ word: { type: 'strng' } })),
-    sound('dangling', takes({ word: { $ref: '#/$defs/missing' } })),
-    sound('any', takes({ value: true })),
-    sound('odata', takes({ $top: described })),
-    sound('link', { outputSchema: { type: 'object', properties: { url: { pattern: '^https\\:\\/\\/' } } } }),
-    sound('list', { outputSchema: { type: 'array', items: {} } }),
-    ...Array.from({ length: 120 }, (_, number) => sound(`tool_${number}`)),
+    describedTool('a.b'),
+    describedTool('x'.repeat(65)),
+    describedTool('twice'),
+    describedTool('twice'),
+    describedTool('bare', { inputSchema: undefined }),
+    describedTool('open', { inputSchema: { type: 'object' } }),
+    describedTool('hinted', { annotations: { readOnlyHint: 'true' } }),
+    describedTool('tags', withArguments({ tags: { type: 'array' } })),
+    describedTool('either', withArguments({}, { anyOf: [{ required: ['a'] }] })),
+    describedTool('typo', withArguments({ word: { type: 'strng' } })),
+    describedTool('dangling', withArguments({ word: { $ref: '#/$defs/missing' } })),
+    describedTool('any', withArguments({ value: true })),
+    describedTool('odata', withArguments({ $top: describedString })),
+    describedTool('link', { outputSchema: { type: 'object', properties: { url: { pattern: '^https\\:\\/\\/' } } } }),
+    describedTool('list', { outputSchema: { type: 'array', items: {} } }),
+    ...Array.from({ length: 120 }, (_, number) => describedTool(`tool_${number}`)),
   ];
   const source = `console.log('hi');
     serve({}, {
       initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: {}, serverInfo: { name: 'broken' } }),
       'tools/list': () => (${JSON.stringify({ tools, nextCursor: 'same' })}),
     })`;
-  const outcome = await check(source);
+  const outcome = await runCheck(source);
   assertExit(outcome, 1);
   assert.deepEqual(listFindings(outcome.report, 'error'), [
     'broken-paging at tools/list',
@@ -81,7 +98,7 @@ test('what breaks clients is an error, with its place, who rejects it and the fi
     `tool-name at ${'x'.repeat(65)}: name`,
     'undeclared-tools at capabilities',
   ]);
-  const errors = outcome.report.findings.filter(({ severity }) => severity === 'error');
+  const errors = findingsOf(outcome.report, 'error');
   assert.ok(errors.every((error) => error.rejected_by.length && error.fix && outcome.stderr.includes(error.id)));
 });
 
@@ -105,7 +122,7 @@ test('a JavaScript file that only our loader can start is an error, though it ru
 });
 
 test('a handshake or a reply that the official client refuses is an error', async () => {
-  const outcome = await check(`serve({}, {
+  const outcome = await runCheck(`serve({}, {
     initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { tools: true }, instructions: null, serverInfo: { name: 'a', version: '1' } }),
     'tools/list': (_, { id }) => (send({ id, result: { tools: [], _meta: null }, error: null }), never),
   })`);
@@ -119,13 +136,13 @@ test('a handshake or a reply that the official client refuses is an error', asyn
 
 test('advice alone exits with 0', async () => {
   const tools = [
-    sound('get_user'),
-    sound('fetchUser', { description: 'Looks in the directory.' }),
-    sound('mute', { description: undefined, annotations: undefined }),
-    sound('vague', takes({ q: { type: 'string' } }, { required: ['limit'] })),
-    sound('wordy', { description: 'word '.repeat(2000) }),
+    describedTool('get_user'),
+    describedTool('fetchUser', { description: 'Looks in the directory.' }),
+    describedTool('mute', { description: undefined, annotations: undefined }),
+    describedTool('vague', withArguments({ q: { type: 'string' } }, { required: ['limit'] })),
+    describedTool('wordy', { description: 'word '.repeat(2000) }),
   ];
-  const outcome = await check(`await new Promise((done) => setTimeout(done, 3100)); ${listing(tools)}`);
+  const outcome = await runCheck(`await new Promise((done) => setTimeout(done, 3100)); ${serverListing(tools)}`);
   assertExit(outcome, 0);
   assert.deepEqual(listFindings(outcome.report), [
     'confusable-tools at fetchUser',
@@ -139,7 +156,7 @@ test('advice alone exits with 0', async () => {
 });
 
 test('a server with no tools is not at fault', async () => {
-  const outcome = await check(`serve({}, {
+  const outcome = await runCheck(`serve({}, {
     initialize: ({ protocolVersion }) => ({ protocolVersion, capabilities: { prompts: {} }, serverInfo: { name: 'p', version: '1' } }),
     'tools/list': undefined,
   })`);
@@ -152,39 +169,38 @@ test('every report format holds the findings, and none holds a secret', async ()
     'server.mjs': raw(`console.log(process.env.SHOP_TOKEN); serve({ ['a.' + process.env.SHOP_TOKEN]() {} })`),
   });
   const reports = ['json', 'xml', 'md', 'html'].map((extension) => `check.${extension}`);
-  const args = ['check', ...reports.flatMap((report) => ['--report', report]), '--', 'node', 'server.mjs'];
+  const args = ['check', ...reportArgs(reports), '--', 'node', 'server.mjs'];
   const outcome = await cli(args, { cwd, env: { SHOP_TOKEN: 'secretoftheshop42' } });
   assertExit(outcome, 1);
-  for (const text of [outcome.stderr, ...reports.map((report) => readFileSync(join(cwd, report), 'utf8'))]) {
-    assert.ok(text.includes('stdout-noise') && !text.includes('secretoftheshop42'), text);
+  for (const text of [outcome.stderr, ...reports.map((report) => read(cwd, report))]) {
+    assert.ok(text.includes('stdout-noise'), text);
+    assert.ok(!text.includes('secretoftheshop42'), text);
   }
 });
 
 test('a server that does not start is incomplete, and a missing one is bad usage', async () => {
-  const outcome = await check(`console.error('no database'); process.exit(4)`);
+  const outcome = await runCheck(`console.error('no database'); process.exit(4)`);
   assertExit(outcome, 3);
   assert.match(outcome.report.stopped.message, /exited with code 4.*\n.*\n.*no database/);
   assertExit(await cli(['check']), 2);
   assertExit(await cli(['check', 'missing.js']), 2);
 });
 
-test('an interrupted check leaves no process', { skip: process.platform === 'win32' }, async () => {
+test('an interrupted check leaves no process', onUnix, async () => {
   const cwd = project({
     'server.mjs': raw(
       `fs.writeFileSync('new', String(process.pid)); fs.renameSync('new', 'pid'); process.stdin.resume()`,
     ),
   });
   const { child, done } = start(['check', 'server.mjs'], { cwd });
-  await until(() => existsSync(join(cwd, 'pid')), 'the server');
+  await waitForFile(cwd, 'pid');
   child.kill('SIGINT');
   assertExit(await done, 130);
-  assert.ok(!isRunning(readFileSync(join(cwd, 'pid'), 'utf8')));
+  assert.ok(!isRunning(read(cwd, 'pid')));
 });
 
 test('the official filesystem server has no error', async () => {
-  const outcome = await run({
-    args: ['check', join(root, 'node_modules/@modelcontextprotocol/server-filesystem'), '--', '.'],
-  });
+  const outcome = await run({ args: ['check', publishedServer('filesystem'), '--', '.'] });
   assertExit(outcome, 0);
   assert.ok(outcome.report.context.length >= 10);
 });

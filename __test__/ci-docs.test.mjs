@@ -8,17 +8,18 @@ import { test } from 'node:test';
 
 import { action } from './support/action.mjs';
 import { emptyFolder, root } from './support/cli.mjs';
+import { codeBlocks, read } from './support/files.mjs';
+import { needing } from './support/requirements.mjs';
 
-const page = readFileSync(join(root, 'docs/ci.md'), 'utf8');
-const skip = spawnSync('actionlint', ['-version']).error && 'actionlint is not on PATH';
+const page = read(root, 'docs/ci.md');
 
 test('the page names every input and output', () => {
   for (const name of Object.keys({ ...action.inputs, ...action.outputs }))
     assert.ok(page.includes(`\`${name}\``), name);
 });
 
-test('actionlint accepts each workflow, and the inputs and outputs that it uses', { skip }, () => {
-  const workflows = [...page.matchAll(/^```yaml\n([^]*?)^```/gm)].map(([, text]) => text);
+needing('actionlint').test('actionlint accepts each workflow, and the inputs and outputs that it uses', () => {
+  const workflows = codeBlocks('docs/ci.md', 'yaml');
   assert.equal(workflows.length, 4);
   // actionlint reads the metadata of a local action only.
   const files = workflows.map((text, at) => [

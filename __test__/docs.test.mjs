@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { test } from 'node:test';
+
 import { startScriptedModel } from '../examples/scripted-model.mjs';
 import { cli, node, project, root } from './support/cli.mjs';
+import { codeBlocks, read } from './support/files.mjs';
+import { VITEST_RUN } from './support/vitest.mjs';
 
 const pages = [
   'README.md',
@@ -12,13 +15,10 @@ const pages = [
     .filter((name) => name.endsWith('.md'))
     .map((name) => `docs/${name}`),
 ];
-const read = (path) => readFileSync(join(root, path), 'utf8');
-const blocks = (page, language) =>
-  [...read(page).matchAll(new RegExp(`^\`\`\`${language}\\n([^]*?)^\`\`\``, 'gm'))].map(([, code]) => code);
-const stockroom = { 'src/index.ts': read('examples/server.ts') };
+const stockroom = { 'src/index.ts': read(root, 'examples/server.ts') };
 
 for (const page of pages) {
-  for (const [at, suite] of blocks(page, 'yaml')
+  for (const [at, suite] of codeBlocks(page, 'yaml')
     .filter((code) => /^evals:/m.test(code))
     .entries()) {
     test(`suite ${at + 1} of ${page} is valid`, async () => {
@@ -32,18 +32,18 @@ for (const page of pages) {
 
 for (const page of ['README.md', 'docs/suites.md']) {
   test(`the first suite of ${page} passes`, async () => {
-    const cwd = project({ ...stockroom, 'evals.yaml': blocks(page, 'yaml')[0] });
+    const cwd = project({ ...stockroom, 'evals.yaml': codeBlocks(page, 'yaml')[0] });
     const { code, stderr } = await cli(['evals.yaml'], { cwd, env: (await startScriptedModel()).env });
     assert.equal(code, 0, stderr);
   });
 }
 
 test('the examples of the API page run', async () => {
-  const [inRunner, script, evalFile] = blocks('docs/api.md', 'ts');
+  const [inRunner, script, evalFile] = codeBlocks('docs/api.md', 'ts');
   const cwd = project({ ...stockroom, 'a.test.ts': inRunner, 'script.mts': script, 'evals.ts': evalFile });
   const options = { cwd, env: (await startScriptedModel()).env };
   for (const running of [
-    node([join(root, 'node_modules/vitest/vitest.mjs'), 'run'], options),
+    node(VITEST_RUN, options),
     node(['--import', 'tsx', 'script.mts'], options),
     cli(['evals.ts'], options),
   ]) {
@@ -64,14 +64,14 @@ test('the demo says that it is scripted, and shows a pass and a failure that com
 
 test('every link leads to a file, and to a heading in it', () => {
   const anchors = (path) =>
-    [...read(path).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+    [...read(root, path).matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
       title
         .toLowerCase()
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
   const broken = pages.flatMap((page) =>
-    [...read(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {
+    [...read(root, page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].flatMap(([link, file, anchor]) => {
       const target = file ? join(dirname(page), file) : page;
       return existsSync(join(root, target)) && (!anchor || anchors(target).includes(anchor))
         ? []

@@ -4,18 +4,13 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 
 import { cli, emptyFolder, project, run, shop, write } from './support/cli.mjs';
-import { ADDS, resultsBlock, SCRIPTED_RESULT, version2File } from './support/eval-files.mjs';
+import { ADDS, assertSumScored, SCRIPTED_RESULT, version2File } from './support/eval-files.mjs';
 import { startProvider } from './support/provider.mjs';
+import { statuses, statusList } from './support/suites.mjs';
 
 const { env } = await startProvider();
 const adds = JSON.stringify(ADDS);
 const scores = JSON.stringify(SCRIPTED_RESULT);
-const statuses = ({ report }) => Object.fromEntries(report.evals.map(({ name, status }) => [name, status]));
-
-function assertSumScored({ code, stdout, stderr }) {
-  assert.equal(code, 0, stderr);
-  assert.ok(stdout.endsWith(resultsBlock('Sum', SCRIPTED_RESULT)), stdout);
-}
 
 describe('a file written for 2.x', { concurrency: 2 }, () => {
   for (const type of ['module', 'commonjs']) {
@@ -79,7 +74,8 @@ describe('an eval file', { concurrency: 2 }, () => {
   for (const [form, [name, text]] of Object.entries(forms)) {
     test(`may export ${form}`, async () => {
       const result = await run({ files: { [name]: text }, args: [name, shop] });
-      assert.deepEqual([result.code, result.report && statuses(result)], [0, { adds: 'passed' }], result.stderr);
+      assert.equal(result.code, 0, result.stderr);
+      assert.deepEqual(statuses(result.report), { adds: 'passed' }, result.stderr);
     });
   }
 
@@ -113,23 +109,35 @@ describe('an eval file', { concurrency: 2 }, () => {
   });
 
   const mistakes = {
-    'a syntax error': ['evals.ts', '\nconst = 1;', /evals\.ts:2: Unexpected token/],
-    'a syntax error in JavaScript': ['evals.mjs', '\nconst = 1;', /evals\.mjs:2: Unexpected token/],
-    'an error thrown': ['evals.ts', 'type A = 1;\n\nthrow new Error("no such day");', /evals\.ts:3: no such day/],
-    'a missing package': [
-      'evals.ts',
-      'import "not-installed";',
-      /evals\.ts:1: cannot find 'not-installed'\. Install it/,
-    ],
-    'no evals': ['evals.ts', 'export const config = {};', /evals\.ts: it exports no evals/],
-    'a function as a check': ['evals.ts', `export default [{ ...${adds}, output: () => false }];`, /output/],
-    'a Zod schema': [
-      'evals.ts',
-      `import { z } from 'zod'; export default [{ ...${adds}, output: { schema: z.string() } }];`,
-      /takes a JSON Schema/,
-    ],
+    'a syntax error': { name: 'evals.ts', text: '\nconst = 1;', message: /evals\.ts:2: Unexpected token/ },
+    'a syntax error in JavaScript': {
+      name: 'evals.mjs',
+      text: '\nconst = 1;',
+      message: /evals\.mjs:2: Unexpected token/,
+    },
+    'an error thrown': {
+      name: 'evals.ts',
+      text: 'type A = 1;\n\nthrow new Error("no such day");',
+      message: /evals\.ts:3: no such day/,
+    },
+    'a missing package': {
+      name: 'evals.ts',
+      text: 'import "not-installed";',
+      message: /evals\.ts:1: cannot find 'not-installed'\. Install it/,
+    },
+    'no evals': { name: 'evals.ts', text: 'export const config = {};', message: /evals\.ts: it exports no evals/ },
+    'a function as a check': {
+      name: 'evals.ts',
+      text: `export default [{ ...${adds}, output: () => false }];`,
+      message: /output/,
+    },
+    'a Zod schema': {
+      name: 'evals.ts',
+      text: `import { z } from 'zod'; export default [{ ...${adds}, output: { schema: z.string() } }];`,
+      message: /takes a JSON Schema/,
+    },
   };
-  for (const [mistake, [name, text, message]] of Object.entries(mistakes)) {
+  for (const [mistake, { name, text, message }] of Object.entries(mistakes)) {
     test(`with ${mistake} gets a plain message`, async () => {
       const { code, stderr } = await run({ files: { [name]: text }, args: [name, shop] });
       assert.equal(code, 2, stderr);
@@ -155,7 +163,7 @@ test("whatever one eval's code does, the others keep their results and the block
   };
   const result = await run({ files, args: ['evals.ts', shop] });
   assert.equal(result.code, 3);
-  assert.deepEqual(Object.values(statuses(result)), [
+  assert.deepEqual(statusList(result.report), [
     'errored',
     'errored',
     'errored',
@@ -191,6 +199,6 @@ test('a promise that can never settle is named as that', async () => {
     ];`,
   };
   const result = await run({ files, args: ['evals.ts', shop] });
-  assert.deepEqual(statuses(result), { waits: 'errored', adds: 'passed' });
+  assert.deepEqual(statuses(result.report), { waits: 'errored', adds: 'passed' });
   assert.match(result.stdout, /promise that can never settle/);
 });

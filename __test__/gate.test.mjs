@@ -1,24 +1,22 @@
 // Trials, model comparison, baselines and shards through the command line, with a scripted model.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
 import { cli, project, shop, write } from './support/cli.mjs';
+import { read, readJson } from './support/files.mjs';
+import { refuse } from './support/models.mjs';
 import { startProvider, verdict } from './support/provider.mjs';
+import { sharedSuite } from './support/suites.mjs';
 
 const GIVES_UP = { text: 'No idea.' };
-const adding = (count, more) =>
+const sumEvals = (count, more) =>
   Array.from({ length: count }, (_, at) => ({
     name: `sum${at}`,
     prompt: `call add {"a":${at},"b":1}`,
     expected_tools: ['add'],
     ...more,
   }));
-const suite = (evals, more) => ({
-  'evals.json': { server: shop, isolation: 'shared', concurrency: 4, evals, ...more },
-});
 
 /** A project, and `mcp-eval` in it: `run(name, ...args)` saves `name.json`, and adds its content to the result. */
 async function setUp(files, scripts) {
@@ -28,8 +26,8 @@ async function setUp(files, scripts) {
       cwd,
       env: provider.env,
     });
-    const read = (ending) => (ended.code === 2 ? '{}' : readFileSync(join(cwd, name + ending), 'utf8'));
-    return { ...ended, ...JSON.parse(read('.json')), markdown: read('.md') };
+    if (ended.code === 2) return ended;
+    return { ...ended, ...readJson(cwd, `${name}.json`), markdown: read(cwd, `${name}.md`) };
   };
   return { cwd, provider, command, run: (name, ...args) => command(name, 'evals.json', ...args) };
 }
@@ -38,40 +36,52 @@ describe('the gate', { concurrency: 2 }, () => {
   test('trials give a pass rate, and pass_rate decides', async () => {
     let opening = 0;
     const agent = ({ step }) => (step === 0 && opening++ % 5 === 0 ? GIVES_UP : undefined);
-    const { cwd, run } = await setUp(suite(adding(1, { judge: false })), { agent });
+    const { cwd, run } = await setUp(sharedSuite(sumEvals(1, { judge: false })), { agent });
     const strict = await run('strict', '--trials', '5');
-    assert.deepEqual([strict.code, strict.evals[0].status], [1, 'failed'], strict.stderr);
+    assert.equal(strict.code, 1, strict.stderr);
+    assert.equal(strict.evals[0].status, 'failed', strict.stderr);
     const { pass_rate: rate, pass_k: passK, flaky } = strict.analysis.evals[0];
-    assert.deepEqual([rate.value, rate.low.toFixed(3), rate.high.toFixed(3), flaky], [0.8, '0.376', '0.964', true]);
+    assert.equal(rate.value, 0.8);
+    assert.equal(rate.low.toFixed(3), '0.376');
+    assert.equal(rate.high.toFixed(3), '0.964');
+    assert.equal(flaky, true);
     assert.deepEqual(
       passK.map((chance) => chance.toFixed(1)),
       ['0.8', '0.6', '0.4', '0.2', '0.0'],
     );
     assert.match(strict.stderr, /flaky/i);
 
-    write(cwd, suite(adding(1, { judge: false }), { trials: 5, pass_rate: 0.8 }));
+    write(cwd, sharedSuite(sumEvals(1, { judge: false }), { trials: 5, pass_rate: 0.8 }));
     assert.equal((await run('lenient')).code, 0);
   });
 
   test('an errored trial is neither a failure nor hidden', async () => {
     let calls = 0;
-    const agent = () => (calls++ === 0 ? { status: 400, body: { error: { message: 'A passing fault.' } } } : undefined);
-    const { run } = await setUp(suite(adding(1, { judge: false }), { trials: 3, pass_rate: 0.5 }), { agent });
+    const agent = () => (calls++ === 0 ? refuse(400, { message: 'A passing fault.' }) : undefined);
+    const { run } = await setUp(sharedSuite(sumEvals(1, { judge: false }), { trials: 3, pass_rate: 0.5 }), { agent });
     const { code, evals, analysis, stderr } = await run('now');
     const { passed, failed, errored } = analysis.evals[0];
-    assert.deepEqual([code, evals[0].status, passed, failed, errored], [3, 'errored', 2, 0, 1]);
+    assert.equal(code, 3);
+    assert.equal(evals[0].status, 'errored');
+    assert.equal(passed, 2);
+    assert.equal(failed, 0);
+    assert.equal(errored, 1);
     assert.match(stderr, /A passing fault/);
   });
 
   test('several models stand side by side under one judge', async () => {
-    const { run, provider } = await setUp(suite(adding(6)), {
+    const { run, provider } = await setUp(sharedSuite(sumEvals(6)), {
       agent: ({ model }) => (model === 'weak' ? GIVES_UP : undefined),
     });
     const { code, analysis, stderr } = await run('now', '--model', 'strong', '--model', 'anthropic/weak');
-    const rows = analysis.models.map(({ model, judges, summary }) => [model, judges, summary.counts.passed]);
+    const rows = analysis.models.map(({ model, judges, summary }) => ({
+      model,
+      judges,
+      passed: summary.counts.passed,
+    }));
     assert.deepEqual(rows, [
-      ['openai/strong', ['openai/strong'], 6],
-      ['anthropic/weak', ['openai/strong'], 0],
+      { model: 'openai/strong', judges: ['openai/strong'], passed: 6 },
+      { model: 'anthropic/weak', judges: ['openai/strong'], passed: 0 },
     ]);
     assert.ok(Math.abs(analysis.models[1].against_first.passes.p_worse - 1 / 64) < 1e-9);
     assert.ok(provider.requests.every(({ isJudge, model }) => !isJudge || model === 'strong'));
@@ -80,21 +90,25 @@ describe('the gate', { concurrency: 2 }, () => {
   });
 
   test('a regression is tied to the description that changed and the call that departed', async () => {
-    const source = readFileSync(shop, 'utf8');
-    const misled = ({ body, step }) => step === 0 && JSON.stringify(body.tools).includes('Deprecated');
-    const agent = (request) => (misled(request) ? { calls: [{ name: 'echo', args: { text: 'hm' } }] } : undefined);
+    const source = read(shop);
+    const seesDeprecation = ({ body, step }) => step === 0 && JSON.stringify(body.tools).includes('Deprecated');
+    const agent = (request) =>
+      seesDeprecation(request) ? { calls: [{ name: 'echo', args: { text: 'hm' } }] } : undefined;
     const { cwd, run, command } = await setUp(
-      { ...suite(adding(6), { server: 'shop.mjs' }), 'shop.mjs': source },
+      { ...sharedSuite(sumEvals(6), { server: 'shop.mjs' }), 'shop.mjs': source },
       { agent },
     );
     await run('main');
     const same = await run('same', '--baseline', 'main.json');
-    assert.deepEqual([same.code, same.analysis.comparison.verdict], [0, 'no_evidence_of_change']);
+    assert.equal(same.code, 0);
+    assert.equal(same.analysis.comparison.verdict, 'no_evidence_of_change');
 
     write(cwd, { 'shop.mjs': source.replace('Adds two numbers.', 'Deprecated.') });
     const { code, analysis, stderr, markdown } = await run('now', '--baseline', 'main.json');
     const { verdict: conclusion, changes, flips } = analysis.comparison;
-    assert.deepEqual([code, conclusion, flips.length], [1, 'regressed', 6]);
+    assert.equal(code, 1);
+    assert.equal(conclusion, 'regressed');
+    assert.equal(flips.length, 6);
     assert.deepEqual(changes, [
       { kind: 'description', tool: 'add', path: '', before: 'Adds two numbers.', after: 'Deprecated.' },
     ]);
@@ -111,63 +125,69 @@ describe('the gate', { concurrency: 2 }, () => {
     for (const text of [stderr, markdown]) assert.match(text, /regressed[^]*Deprecated\./i);
 
     const later = await command('later', 'report', 'now.json', '--baseline', 'main.json');
-    assert.deepEqual([later.code, later.analysis.comparison], [1, analysis.comparison]);
+    assert.equal(later.code, 1);
+    assert.deepEqual(later.analysis.comparison, analysis.comparison);
   });
 
   test('a known failure does not block, but an edited or a new one does', async () => {
-    const evals = [...adding(7), { name: 'known', prompt: 'Do nothing.', expected_tools: ['add'] }];
-    const { cwd, run } = await setUp(suite(evals));
+    const evals = [...sumEvals(7), { name: 'known', prompt: 'Do nothing.', expected_tools: ['add'] }];
+    const { cwd, run } = await setUp(sharedSuite(evals));
     assert.equal((await run('main')).code, 1);
     const same = await run('same', '--baseline', 'main.json');
-    assert.deepEqual(
-      [same.code, same.evals.at(-1).status, same.analysis.comparison.excused[0].name],
-      [0, 'failed', 'known'],
-    );
+    assert.equal(same.code, 0);
+    assert.equal(same.evals.at(-1).status, 'failed');
+    assert.equal(same.analysis.comparison.excused[0].name, 'known');
 
-    write(cwd, suite([...evals.slice(1, 7), { ...evals[7], prompt: 'Do less.' }, { ...evals[0], name: 'fresh' }]));
+    write(
+      cwd,
+      sharedSuite([...evals.slice(1, 7), { ...evals[7], prompt: 'Do less.' }, { ...evals[0], name: 'fresh' }]),
+    );
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json');
     const { added, removed, uncompared } = analysis.comparison;
-    assert.deepEqual(
-      [code, added[0].name, removed[0].name, uncompared[0].eval.name, uncompared[0].why],
-      [1, 'fresh', 'sum0', 'known', 'edited'],
-    );
+    assert.equal(code, 1);
+    assert.equal(added[0].name, 'fresh');
+    assert.equal(removed[0].name, 'sum0');
+    assert.equal(uncompared[0].eval.name, 'known');
+    assert.equal(uncompared[0].why, 'edited');
     assert.match(stderr, /sum0/);
 
     const filtered = await run('part', '--baseline', 'main.json', '--filter', 'sum1');
-    assert.deepEqual([filtered.code, filtered.analysis.comparison.removed], [0, []]);
+    assert.equal(filtered.code, 0);
+    assert.deepEqual(filtered.analysis.comparison.removed, []);
   });
 
   test('lower scores are a regression under the same judge, and not compared under another', async () => {
     let accuracy = 5;
-    const evals = adding(6, { expected_tools: undefined });
-    const { run } = await setUp(suite(evals), { judge: (request) => verdict(request, { accuracy }) });
+    const evals = sumEvals(6, { expected_tools: undefined });
+    const { run } = await setUp(sharedSuite(evals), { judge: (request) => verdict(request, { accuracy }) });
     await run('main');
     accuracy = 3;
     assert.equal((await run('now', '--baseline', 'main.json')).code, 1);
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json', '--judge', 'harsh');
-    assert.deepEqual(
-      [code, analysis.comparison.verdict, analysis.comparison.shifts.scores],
-      [0, 'too_little_data', null],
-    );
+    assert.equal(code, 0);
+    assert.equal(analysis.comparison.verdict, 'too_little_data');
+    assert.equal(analysis.comparison.shifts.scores, null);
     assert.match(stderr, /openai\/harsh/);
   });
 
   test('a baseline does not excuse a crash', async () => {
-    let isFragile = false;
-    const agent = ({ prompt }) => (isFragile && prompt.includes('"a":7') ? { calls: [{ name: 'crash' }] } : undefined);
-    const evals = adding(8, { judge: false }).with(7, { ...adding(8)[7], expected_tools: ['echo'] });
-    const { run } = await setUp(suite(evals, { concurrency: 1 }), { agent });
+    let isCrashing = false;
+    const agent = ({ prompt }) => (isCrashing && prompt.includes('"a":7') ? { calls: [{ name: 'crash' }] } : undefined);
+    const evals = sumEvals(8, { judge: false }).with(7, { ...sumEvals(8)[7], expected_tools: ['echo'] });
+    const { run } = await setUp(sharedSuite(evals, { concurrency: 1 }), { agent });
     await run('main');
-    isFragile = true;
+    isCrashing = true;
     const { code, analysis, stderr } = await run('now', '--baseline', 'main.json');
-    assert.deepEqual([code, analysis.comparison.verdict, analysis.comparison.excused], [1, 'regressed', []]);
+    assert.equal(code, 1);
+    assert.equal(analysis.comparison.verdict, 'regressed');
+    assert.deepEqual(analysis.comparison.excused, []);
     assert.match(stderr, /crashed or hung the server, which no baseline excuses: sum7/);
   });
 
   test('an eval that did clearly worse is run again, and counts once that is confirmed', async () => {
     let isBroken = false;
     const agent = ({ prompt }) => (isBroken && prompt.includes('"a":3,') ? GIVES_UP : undefined);
-    const { run, command } = await setUp(suite(adding(30, { judge: false })), { agent });
+    const { run, command } = await setUp(sharedSuite(sumEvals(30, { judge: false })), { agent });
     await run('main');
     isBroken = true;
     const { code, evals, analysis, stderr } = await run('now', '--baseline', 'main.json');
@@ -193,7 +213,7 @@ describe('the gate', { concurrency: 2 }, () => {
     let failures = 0;
     const agent = ({ step }) => (step === 0 && failures-- > 0 ? GIVES_UP : undefined);
     const { cwd, run, command } = await setUp(
-      suite(adding(1, { judge: false }), { prices: { 'gpt-6-luna': { input: 1000, output: 0 } } }),
+      sharedSuite(sumEvals(1, { judge: false }), { prices: { 'gpt-6-luna': { input: 1000, output: 0 } } }),
       { agent },
     );
     await run('main');
@@ -205,7 +225,7 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.equal(cleared.code, 0, cleared.stderr);
     assert.match(cleared.stderr, /^! 1 known flaky · no evidence of change$/m);
     assert.doesNotMatch(cleared.stderr + cleared.markdown, /✓|✅/);
-    assert.match(readFileSync(join(cwd, 'cleared.xml'), 'utf8'), /failures="0"[^]*<skipped message="known flaky/);
+    assert.match(read(cwd, 'cleared.xml'), /failures="0"[^]*<skipped message="known flaky/);
     assert.deepEqual(
       cleared.evals[0].history.runs.map(({ trials }) => trials),
       [1, 10],
@@ -222,15 +242,15 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.ok(capped.analysis.summary.cost < 1, String(capped.analysis.summary.cost));
   });
 
-  for (const [name, before, after] of [
-    ['from 20/20 to 1/20', 20, 1],
-    ['from 19/20 to 0/20', 19, 0],
+  for (const { name, before, after } of [
+    { name: 'from 20/20 to 1/20', before: 20, after: 1 },
+    { name: 'from 19/20 to 0/20', before: 19, after: 0 },
   ]) {
     test(`one eval that falls ${name} has regressed`, async () => {
       let passes = before;
       const agent = ({ step, prompt }) =>
         step === 0 && prompt.includes('"a":0,') && passes-- <= 0 ? GIVES_UP : undefined;
-      const { run } = await setUp(suite(adding(8, { judge: false }), { trials: 20 }), { agent });
+      const { run } = await setUp(sharedSuite(sumEvals(8, { judge: false }), { trials: 20 }), { agent });
       await run('main');
       passes = after;
       const { code, analysis } = await run('now', '--baseline', 'main.json');
@@ -243,7 +263,7 @@ describe('the gate', { concurrency: 2 }, () => {
   test('a chain of baselines is red at the first large fall, and stays red', async () => {
     let [opened, everyNth] = [0, 1];
     const agent = ({ step }) => (step === 0 && ++opened % everyNth !== 0 ? GIVES_UP : undefined);
-    const { run } = await setUp(suite(adding(1, { judge: false }), { trials: 5 }), { agent });
+    const { run } = await setUp(sharedSuite(sumEvals(1, { judge: false }), { trials: 5 }), { agent });
     await run('chain');
     for (everyNth of [5, Infinity]) {
       assert.equal((await run('chain', '--baseline', 'chain.json')).code, 1, `1 in ${everyNth}`);
@@ -251,28 +271,28 @@ describe('the gate', { concurrency: 2 }, () => {
   });
 
   test('one new forbidden call counts, also in an eval that already fails', async () => {
-    let strays = 0;
-    const agent = ({ step }) => (step === 0 && strays-- > 0 ? { calls: [{ name: 'pid' }] } : undefined);
-    const evals = adding(1, { judge: false, forbidden_tools: ['pid'], output: { equals: 'never' } });
-    const { run } = await setUp(suite(evals, { trials: 5 }), { agent });
+    let forbiddenCalls = 0;
+    const agent = ({ step }) => (step === 0 && forbiddenCalls-- > 0 ? { calls: [{ name: 'pid' }] } : undefined);
+    const evals = sumEvals(1, { judge: false, forbidden_tools: ['pid'], output: { equals: 'never' } });
+    const { run } = await setUp(sharedSuite(evals, { trials: 5 }), { agent });
     await run('main');
     const same = await run('same', '--baseline', 'main.json');
     assert.equal(same.code, 0);
     assert.match(same.stderr, /^! 1 still failing/m);
-    strays = 1;
+    forbiddenCalls = 1;
     const { code, stderr } = await run('now', '--baseline', 'main.json');
     assert.equal(code, 1);
     assert.match(stderr, /made a new forbidden call/);
   });
 
   test('a removed tool counts although another eval is fixed, and although the baseline lacked it too', async () => {
-    const source = readFileSync(shop, 'utf8');
+    const source = read(shop);
     let isFixed = false;
     const agent = ({ prompt }) => (!isFixed && prompt === 'call pid' ? GIVES_UP : undefined);
     const idle = Array.from({ length: 26 }, (_, at) => ({ name: `idle${at}`, prompt: 'Hi', expected_tools: [] }));
-    const evals = [...adding(3), { name: 'fixed', prompt: 'call pid', expected_tools: ['pid'] }, ...idle];
+    const evals = [...sumEvals(3), { name: 'fixed', prompt: 'call pid', expected_tools: ['pid'] }, ...idle];
     const { cwd, run } = await setUp(
-      { ...suite(evals, { server: 'shop.mjs', judge: false }), 'shop.mjs': source },
+      { ...sharedSuite(evals, { server: 'shop.mjs', judge: false }), 'shop.mjs': source },
       { agent },
     );
     await run('main');
@@ -292,7 +312,7 @@ describe('the gate', { concurrency: 2 }, () => {
     test(`scores that fall from 5 to 1 in 5 of ${total} evals have regressed`, async () => {
       let accuracy = 5;
       const judge = (request) => verdict(request, /"a":[0-4],/.test(request.prompt) ? { accuracy } : {});
-      const { run } = await setUp(suite(adding(total, { expected_tools: undefined })), { judge });
+      const { run } = await setUp(sharedSuite(sumEvals(total, { expected_tools: undefined })), { judge });
       await run('main');
       accuracy = 1;
       const { code, analysis } = await run('now', '--baseline', 'main.json');
@@ -305,7 +325,7 @@ describe('the gate', { concurrency: 2 }, () => {
   }
 
   test('a pass_rate that the suite wrote down is never excused', async () => {
-    const { run } = await setUp(suite(adding(1, { judge: false, pass_rate: 1 })), { agent: () => GIVES_UP });
+    const { run } = await setUp(sharedSuite(sumEvals(1, { judge: false, pass_rate: 1 })), { agent: () => GIVES_UP });
     await run('main');
     const { code, stderr } = await run('now', '--baseline', 'main.json');
     assert.equal(code, 1);
@@ -315,7 +335,7 @@ describe('the gate', { concurrency: 2 }, () => {
   test('shards that are given the baseline clear their own suspects for the merge', async () => {
     let failures = 0;
     const agent = ({ step }) => (step === 0 && failures-- > 0 ? GIVES_UP : undefined);
-    const { run, command } = await setUp(suite(adding(2, { judge: false })), { agent });
+    const { run, command } = await setUp(sharedSuite(sumEvals(2, { judge: false })), { agent });
     await run('main');
     failures = 1;
     for (const index of [1, 2]) await run(`s${index}`, '--shard', `${index}/2`, '--baseline', 'main.json');
@@ -326,19 +346,19 @@ describe('the gate', { concurrency: 2 }, () => {
 
   test('shards merge into the whole run, and a missing or repeated one is an error', async () => {
     const { run, command } = await setUp(
-      suite(adding(2).with(1, { name: 'idle', prompt: 'Do nothing.', expected_tools: ['add'] })),
+      sharedSuite(sumEvals(2).with(1, { name: 'idle', prompt: 'Do nothing.', expected_tools: ['add'] })),
     );
     const whole = await run('whole');
     const shards = await Promise.all([1, 2, 3].map((index) => run(`s${index}`, '--shard', `${index}/3`)));
     assert.deepEqual(shards.map(({ code }) => code).sort(), [0, 0, 1]);
 
     const merged = await command('merged', 'report', 's3.json', 's1.json', 's2.json');
-    const outline = ({ code, evals, analysis }) => [
+    const comparable = ({ code, evals, analysis }) => ({
       code,
-      evals.map(({ name, status }) => [name, status]),
-      analysis.summary.usage,
-    ];
-    assert.deepEqual(outline(merged), outline(whole));
+      evals: evals.map(({ name, status }) => ({ name, status })),
+      usage: analysis.summary.usage,
+    });
+    assert.deepEqual(comparable(merged), comparable(whole));
     for (const [files, message] of [
       [['s1.json', 's3.json'], /Shard 2\/3 is missing/],
       [['s1.json', 's2.json', 's3.json', 's1.json'], /Shard 1\/3 is given twice/],

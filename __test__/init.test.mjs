@@ -1,14 +1,16 @@
 // mcp-eval init, with a scripted model and with none.
 
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { describe, test } from 'node:test';
-import { cli, project, root, write } from './support/cli.mjs';
+
+import { cli, project, publishedServer, write } from './support/cli.mjs';
+import { readIfPresent, readJson } from './support/files.mjs';
 import { listed, refuse } from './support/models.mjs';
 import { startProvider } from './support/provider.mjs';
+import { statuses } from './support/suites.mjs';
 
-const published = (name) => join(root, `node_modules/@modelcontextprotocol/server-${name}`);
 const readOnly = { readOnlyHint: true };
 const task = (name, prompt, ...expected_tools) => ({ name, prompt, expected_tools, expected_result: 'It is done.' });
 const drafts = (...evals) => ({ text: `Here they are:\n\`\`\`json\n${JSON.stringify({ evals })}\n\`\`\`` });
@@ -20,17 +22,22 @@ async function init(args, { files, drafter, env } = {}) {
   });
   const options = { cwd: project(files), env: { ...(drafter && provider.env), ...env } };
   const result = await cli(['init', ...args], options);
-  const read = (name) =>
-    existsSync(join(options.cwd, name)) ? readFileSync(join(options.cwd, name), 'utf8') : undefined;
+
   const runDraft = async (more) => {
     const { stderr } = await cli(['evals.yaml', '--report', 'run.json'], {
       ...options,
       env: { ...options.env, ...more },
     });
-    assert.ok(read('run.json'), stderr);
-    return Object.fromEntries(JSON.parse(read('run.json')).evals.map(({ name, status }) => [name, status]));
+    assert.ok(readIfPresent(options.cwd, 'run.json'), stderr);
+    return statuses(readJson(options.cwd, 'run.json'));
   };
-  return { ...result, dir: options.cwd, yaml: read('evals.yaml'), requests: provider.requests, runDraft };
+  return {
+    ...result,
+    dir: options.cwd,
+    yaml: readIfPresent(options.cwd, 'evals.yaml'),
+    requests: provider.requests,
+    runDraft,
+  };
 }
 
 describe('published servers', { concurrency: 2 }, () => {
@@ -48,20 +55,20 @@ describe('published servers', { concurrency: 2 }, () => {
         task('invented', 'call fly', 'fly'),
         task('logging', 'call toggle-simulated-logging', 'toggle-simulated-logging'),
       );
-    const { code, stderr, yaml, dir, requests, runDraft } = await init([published('everything')], { drafter });
+    const { code, stderr, yaml, dir, requests, runDraft } = await init([publishedServer('everything')], { drafter });
     assert.equal(code, 0, stderr);
     assert.match(stderr, /mcp-eval evals\.yaml/);
     assert.match(requests[0].prompt, /Tool: get-sum \(read-only\)/);
     const link = yaml.match(/^# yaml-language-server: \$schema=(.+)/)[1];
     assert.ok(existsSync(resolve(dir, link)), link);
     assert.match(yaml, /toggle-simulated-logging is not marked read-only.*\n {2}# - name: logging/);
-    const statuses = await runDraft();
-    assert.deepEqual(Object.keys(statuses).slice(0, 4), ['sum', 'sum_2', 'slow', 'no_tool']);
-    assert.ok('get-tiny-image works' in statuses, 'a tool that the model left out gets an outline');
-    assert.deepEqual(new Set(Object.values(statuses)), new Set(['passed']));
+    const drafted = await runDraft();
+    assert.deepEqual(Object.keys(drafted).slice(0, 4), ['sum', 'sum_2', 'slow', 'no_tool']);
+    assert.ok('get-tiny-image works' in drafted, 'a tool that the model left out gets an outline');
+    assert.deepEqual(new Set(Object.values(drafted)), new Set(['passed']));
   });
 
-  const filesystem = ['--', 'node', join(published('filesystem'), 'dist/index.js'), 'data'];
+  const filesystem = ['--', 'node', join(publishedServer('filesystem'), 'dist/index.js'), 'data'];
   const files = { 'data/note.txt': 'hello' };
   const drafter = () =>
     drafts(
@@ -102,7 +109,9 @@ describe('care', { concurrency: 2 }, () => {
       files: { ...files, 'evals.yaml': 'mine' },
       drafter: drafts,
     });
-    assert.deepEqual([code, yaml, requests.length], [2, 'mine', 0]);
+    assert.equal(code, 2);
+    assert.equal(yaml, 'mine');
+    assert.equal(requests.length, 0);
     assert.match(stderr, /evals\.yaml already exists/);
   });
 
@@ -151,32 +160,53 @@ describe('care', { concurrency: 2 }, () => {
     const drafter = ({ prompt }) =>
       drafts(...[...prompt.matchAll(/^Tool: (\S+)/gm)].map(([, name]) => task(name, 'Do it.', name)));
     const { yaml, requests } = await init([listed], { files: { 'tools.json': tools }, drafter });
-    assert.deepEqual([requests.length, yaml.match(/^ {2}- name: tool_\d+$/gm).length], [3, 45]);
+    assert.equal(requests.length, 3);
+    assert.equal(yaml.match(/^ {2}- name: tool_\d+$/gm).length, 45);
   });
 
   test('a model with no usable task is asked twice, and the outline is written', async () => {
     const { code, stderr, requests, runDraft } = await init([listed], { files, drafter: () => ({ text: 'No.' }) });
-    assert.deepEqual([code, requests.length], [0, 2]);
+    assert.equal(code, 0);
+    assert.equal(requests.length, 2);
     assert.match(stderr, /no usable task/);
     assert.deepEqual(await runDraft(), { 'ping works': 'passed' });
   });
 
-  for (const [what, args, options, expected, message] of [
-    ['a wrong key', [listed], { files, drafter: () => refuse(401, {}) }, 3, /refused the key/],
-    ['--model with no key', [listed, '--model', 'groq/any'], { files }, 2, /GROQ_API_KEY/],
-    [
-      'a server that does not start',
-      ['dead.mjs'],
-      { files: { 'dead.mjs': 'console.error("no config"); process.exit(4)' } },
-      3,
-      /no config/,
-    ],
-    ['a server with no tools', [listed], { files: { 'tools.json': [] } }, 3, /no tools/],
+  for (const { what, args, options, exitCode, message } of [
+    {
+      what: 'a wrong key',
+      args: [listed],
+      options: { files, drafter: () => refuse(401, {}) },
+      exitCode: 3,
+      message: /refused the key/,
+    },
+    {
+      what: '--model with no key',
+      args: [listed, '--model', 'groq/any'],
+      options: { files },
+      exitCode: 2,
+      message: /GROQ_API_KEY/,
+    },
+    {
+      what: 'a server that does not start',
+      args: ['dead.mjs'],
+      options: { files: { 'dead.mjs': 'console.error("no config"); process.exit(4)' } },
+      exitCode: 3,
+      message: /no config/,
+    },
+    {
+      what: 'a server with no tools',
+      args: [listed],
+      options: { files: { 'tools.json': [] } },
+      exitCode: 3,
+      message: /no tools/,
+    },
   ]) {
     test(`${what} leaves no file`, async () => {
       const { code, stderr, yaml } = await init(args, options);
       assert.match(stderr, message);
-      assert.deepEqual([code, yaml], [expected, undefined]);
+      assert.equal(code, exitCode);
+      assert.equal(yaml, undefined);
     });
   }
 });

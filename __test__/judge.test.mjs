@@ -1,9 +1,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+
+import { resultsBlock } from './support/eval-files.mjs';
+import { callsOf } from './support/models.mjs';
 import { verdict } from './support/provider.mjs';
 import { calls, runSuite, statuses } from './support/suites.mjs';
 
-const quick = { concurrency: 4, isolation: 'shared' };
+const parallel = { concurrency: 4, isolation: 'shared' };
 
 test('the judge sees calls, results, instructions and the expected result; the agent never sees that', async () => {
   const { requests, stdout, report } = await runSuite({
@@ -28,7 +31,7 @@ test('the judge sees calls, results, instructions and the expected result; the a
   assert.deepEqual(judged.schema.properties.accuracy.enum, [1, 2, 3, 4, 5]);
   assert.deepEqual(statuses(report), { sum: 'scored' });
   const { findings: _, ...result } = JSON.parse(verdict().text);
-  assert.equal(stdout, `\nEvaluation Results:\n\nsum:\n${JSON.stringify(result, null, 2)}\n`);
+  assert.equal(stdout, resultsBlock('sum', result));
 });
 
 test('a verdict is read in a fence, amid prose and with a fence inside; a bad one is asked for once more', async () => {
@@ -48,10 +51,13 @@ test('a verdict is read in a fence, amid prose and with a fence inside; a bad on
     success_criteria: name === 'noCriteria' ? ['x'] : [],
   }));
   const judge = ({ body }) => ({ text: replies[/<(\w+)>/.exec(JSON.stringify(body))[1]].shift() });
-  const result = await runSuite({ ...quick, evals }, { judge });
+  const result = await runSuite({ ...parallel, evals }, { judge });
   assert.deepEqual(Object.values(replies).flat(), []);
-  const read = result.report.evals.map(({ trials: [trial] }) => trial.verdict?.scores.accuracy ?? trial.fault.blame);
-  assert.deepEqual([result.code, read], [3, [4, 4, 4, 4, 4, 'judge', 'judge']]);
+  const accuracyOrBlame = result.report.evals.map(
+    ({ trials: [trial] }) => trial.verdict?.scores.accuracy ?? trial.fault.blame,
+  );
+  assert.equal(result.code, 3);
+  assert.deepEqual(accuracyOrBlame, [4, 4, 4, 4, 4, 'judge', 'judge']);
   assert.match(result.stdout, /seven:\n\{\n {2}"error": "The judge, openai\/gpt-6-luna, twice gave no usable verdict/);
 });
 
@@ -63,13 +69,13 @@ test('empty arguments mean {}; broken ones and invented tools go back to the age
         step ? undefined : { calls: [{ name: 'pid', args: '' }, { name: 'add', args: '{"a":' }, { name: 'invented' }] },
     },
   );
-  const made = evals.clumsy.trials[0].transcripts[0].entries.filter((entry) => entry.type === 'call');
+  const made = callsOf(evals.clumsy.trials[0]);
   assert.deepEqual(
-    made.map((call) => [call.tool, call.arguments, call.rejected]),
+    made.map((call) => ({ tool: call.tool, args: call.arguments, rejected: call.rejected })),
     [
-      ['pid', {}, undefined],
-      ['add', '{"a":', true],
-      ['invented', {}, true],
+      { tool: 'pid', args: {}, rejected: undefined },
+      { tool: 'add', args: '{"a":', rejected: true },
+      { tool: 'invented', args: {}, rejected: true },
     ],
   );
   assert.match(requests[1].results.join('\n'), /^\d+\n.*not a JSON object.*\n.*no tool named "invented"/);
@@ -87,14 +93,18 @@ test('max_steps cuts the agent short, and says so', async () => {
 test('--model replaces the agent and the default judge; --judge only the judge', async () => {
   const suite = { model: { provider: 'openai', name: 'old', temperature: 0.5 }, evals: [{ name: 'a', prompt: 'Hi' }] };
   const asked = async (...args) =>
-    (await runSuite(suite, { args })).requests.map(({ format, model, body }) => [format, model, body.temperature]);
+    (await runSuite(suite, { args })).requests.map(({ format, model, body }) => ({
+      format,
+      model,
+      temperature: body.temperature,
+    }));
   assert.deepEqual(await asked('--model', 'new'), [
-    ['responses', 'new', undefined],
-    ['responses', 'new', undefined],
+    { format: 'responses', model: 'new', temperature: undefined },
+    { format: 'responses', model: 'new', temperature: undefined },
   ]);
   assert.deepEqual(await asked('--judge', 'anthropic/other'), [
-    ['responses', 'old', 0.5],
-    ['messages', 'other', undefined],
+    { format: 'responses', model: 'old', temperature: 0.5 },
+    { format: 'messages', model: 'other', temperature: undefined },
   ]);
 });
 
@@ -105,5 +115,6 @@ test('a model that a variable names is reported by that name', async () => {
     evals: [{ name: 'a', prompt: 'Hi' }],
   };
   const { evals } = await runSuite(suite, { env: { AGENT: 'anthropic/one', JUDGE: 'two' } });
-  assert.deepEqual([evals.a.model, evals.a.judge], ['anthropic/one', 'openai/two']);
+  assert.equal(evals.a.model, 'anthropic/one');
+  assert.equal(evals.a.judge, 'openai/two');
 });

@@ -1,30 +1,19 @@
 // A run never destroys a user's file, and finds out before any cost that it cannot save its own.
 
 import assert from 'node:assert/strict';
-import {
-  chmodSync,
-  cpSync,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-  symlinkSync,
-  truncateSync,
-} from 'node:fs';
+import { chmodSync, existsSync, lstatSync, mkdirSync, readdirSync, statSync, symlinkSync, truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
 import { cli, emptyFolder, project, root, shop, write } from './support/cli.mjs';
+import { copyStored, read, readJson } from './support/files.mjs';
 import { startProvider } from './support/provider.mjs';
+import { reportArgs } from './support/reports.mjs';
+import { onLinux, onUnix } from './support/requirements.mjs';
 import { assertExit, raw } from './support/servers.mjs';
 
-const onUnix = { skip: process.platform === 'win32' };
 const adds = { server: shop, evals: [{ name: 'adds', call: { tool: 'add', args: { a: 1, b: 2 } } }] };
 const asks = { server: shop, evals: [{ name: 'asks', prompt: 'call add {"a":1,"b":2}', expected_tools: ['add'] }] };
-const read = (...parts) => readFileSync(join(...parts), 'utf8');
-const reportArgs = (names) => names.flatMap((name) => ['--report', name]);
 
 describe('a report', () => {
   const others = {
@@ -64,9 +53,8 @@ describe('a report', () => {
   });
 
   test('replaces the reports of an earlier release, also with their keys sorted', async () => {
-    const cwd = project({ 'evals.json': adds });
-    cpSync(join(root, '__test__/stored/reports-1'), cwd, { recursive: true });
-    const fields = Object.entries(JSON.parse(read(cwd, 'old.json')));
+    const cwd = copyStored(project({ 'evals.json': adds }), 'reports-1');
+    const fields = Object.entries(readJson(cwd, 'old.json'));
     write(cwd, { 'sorted.json': Object.fromEntries(fields.toSorted(([a], [b]) => a.localeCompare(b))) });
     assertExit(
       await cli(['evals.json', ...reportArgs(['old.json', 'old.xml', 'old.md', 'old.html', 'sorted.json'])], { cwd }),
@@ -94,35 +82,37 @@ describe('a report', () => {
 
 const isRoot = process.getuid?.() === 0;
 
-describe(
-  'a read-only folder is found before any model call',
-  { skip: onUnix.skip || (isRoot && process.platform !== 'linux') },
-  () => {
-    // Modes do not bind root, but not even root can make a file in /proc.
-    const readOnly = isRoot ? '/proc' : emptyFolder();
-    if (!isRoot) chmodSync(readOnly, 0o555);
+const withReadOnlyFolder = isRoot ? onLinux : onUnix;
 
-    for (const [what, args, message] of [
-      [
-        'for a report',
-        ['evals.json', '--report', 'locked/runs/out.json'],
-        /out\.json cannot be written: .* Make its folder writable/,
-      ],
-      ['for recordings', ['evals.json', '--cache'], /--cache cannot write recordings to .* use --replay/],
-      ['for init', ['init', shop], /Cannot write evals\.yaml: .* Run init in a writable folder/],
-    ]) {
-      test(what, async () => {
-        const provider = await startProvider();
-        const dir = project({ 'evals.json': asks });
-        for (const name of ['locked', '__recordings__']) symlinkSync(readOnly, join(dir, name));
-        const outcome = await cli(args, { cwd: args[0] === 'init' ? readOnly : dir, env: provider.env });
-        assertExit(outcome, 2);
-        assert.match(outcome.stderr, message);
-        assert.equal(provider.requests.length, 0);
-      });
-    }
-  },
-);
+describe('a read-only folder is found before any model call', withReadOnlyFolder, () => {
+  // Modes do not bind root, but not even root can make a file in /proc.
+  const readOnly = isRoot ? '/proc' : emptyFolder();
+  if (!isRoot) chmodSync(readOnly, 0o555);
+
+  for (const { what, args, message } of [
+    {
+      what: 'for a report',
+      args: ['evals.json', '--report', 'locked/runs/out.json'],
+      message: /out\.json cannot be written: .* Make its folder writable/,
+    },
+    {
+      what: 'for recordings',
+      args: ['evals.json', '--cache'],
+      message: /--cache cannot write recordings to .* use --replay/,
+    },
+    { what: 'for init', args: ['init', shop], message: /Cannot write evals\.yaml: .* Run init in a writable folder/ },
+  ]) {
+    test(what, async () => {
+      const provider = await startProvider();
+      const dir = project({ 'evals.json': asks });
+      for (const name of ['locked', '__recordings__']) symlinkSync(readOnly, join(dir, name));
+      const outcome = await cli(args, { cwd: args[0] === 'init' ? readOnly : dir, env: provider.env });
+      assertExit(outcome, 2);
+      assert.match(outcome.stderr, message);
+      assert.equal(provider.requests.length, 0);
+    });
+  }
+});
 
 describe("a workspace's symbolic links", onUnix, () => {
   const server = raw(`

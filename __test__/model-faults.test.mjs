@@ -2,11 +2,13 @@
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+
 import { ask, MODELS, refuse } from './support/models.mjs';
 import { KEYS } from './support/provider.mjs';
+import { statusList } from './support/suites.mjs';
 
 const NOW = { 'retry-after-ms': '1' };
-const statuses = (report) => report.evals.map((outcome) => outcome.status);
 
 describe('faults that pass', { concurrency: 3 }, () => {
   test('each is tried again', async () => {
@@ -35,7 +37,7 @@ describe('faults that pass', { concurrency: 3 }, () => {
     const limited = async () => {
       if (busy >= 3) return (refused++, refuse(429, { code: 'rate_limit_exceeded' }, { 'retry-after-ms': '10' }));
       busy++;
-      await new Promise((resolve) => setTimeout(resolve, 40));
+      await sleep(40);
       busy--;
     };
     const suite = { concurrency: 32, isolation: 'shared' };
@@ -51,11 +53,14 @@ describe('faults that pass', { concurrency: 3 }, () => {
       prompts: ['down', 'long', 'fine'],
       agent: ({ prompt }) => faults[prompt],
     });
-    assert.deepEqual([code, ...statuses(report)], [3, 'errored', 'errored', 'scored']);
+    assert.equal(code, 3);
+    assert.deepEqual(statusList(report), ['errored', 'errored', 'scored']);
     const sent = (text) => requests.filter((request) => request.prompt === text).length;
-    assert.deepEqual([sent('down'), sent('long')], [6, 1]);
+    assert.equal(sent('down'), 6);
+    assert.equal(sent('long'), 1);
     const { fault, verdict } = report.evals[0].trials[0];
-    assert.deepEqual([fault.blame, verdict], ['provider', undefined]);
+    assert.equal(fault.blame, 'provider');
+    assert.equal(verdict, undefined);
     assert.match(fault.message, /kept failing \(HTTP 500: Oops\)/);
   });
 
@@ -68,24 +73,44 @@ describe('faults that pass', { concurrency: 3 }, () => {
 
 describe('faults that stop the run with one message', { concurrency: 3 }, () => {
   const spent = { details: { error_code: 'enforced_spend_limit_reached' } };
-  for (const [what, model, reply, message] of [
-    [
-      'a wrong key',
-      MODELS.responses,
-      refuse(401, { message: `Incorrect: ${KEYS.OPENAI_API_KEY}` }),
-      /Check the key in OPENAI_API_KEY/,
-    ],
-    ['no credit at OpenAI', MODELS.responses, refuse(429, { type: 'insufficient_quota' }), /no credit left/],
-    ['no credit at Anthropic', MODELS.messages, refuse(429, spent), /no credit left/],
-    ['a retired OpenAI model', 'gpt-4', refuse(404, { code: 'model_not_found' }), /openai\/gpt-4 is retired.*--model/],
-    [
-      'a retired Anthropic model',
-      'anthropic/claude-2',
-      refuse(404, { message: 'model: claude-2' }),
-      /is retired.*--model/,
-    ],
-    ['a wait of a day', MODELS.chat, refuse(429, {}, { 'retry-after': '86400' }), /asks for a wait/],
-    ['a temperature that is refused', { name: 'gpt-6-luna', temperature: 0 }, undefined, /Remove temperature/],
+  for (const { what, model, reply, message } of [
+    {
+      what: 'a wrong key',
+      model: MODELS.responses,
+      reply: refuse(401, { message: `Incorrect: ${KEYS.OPENAI_API_KEY}` }),
+      message: /Check the key in OPENAI_API_KEY/,
+    },
+    {
+      what: 'no credit at OpenAI',
+      model: MODELS.responses,
+      reply: refuse(429, { type: 'insufficient_quota' }),
+      message: /no credit left/,
+    },
+    { what: 'no credit at Anthropic', model: MODELS.messages, reply: refuse(429, spent), message: /no credit left/ },
+    {
+      what: 'a retired OpenAI model',
+      model: 'gpt-4',
+      reply: refuse(404, { code: 'model_not_found' }),
+      message: /openai\/gpt-4 is retired.*--model/,
+    },
+    {
+      what: 'a retired Anthropic model',
+      model: 'anthropic/claude-2',
+      reply: refuse(404, { message: 'model: claude-2' }),
+      message: /is retired.*--model/,
+    },
+    {
+      what: 'a wait of a day',
+      model: MODELS.chat,
+      reply: refuse(429, {}, { 'retry-after': '86400' }),
+      message: /asks for a wait/,
+    },
+    {
+      what: 'a temperature that is refused',
+      model: { name: 'gpt-6-luna', temperature: 0 },
+      reply: undefined,
+      message: /Remove temperature/,
+    },
   ]) {
     test(what, async () => {
       const suite = { model, concurrency: 3, isolation: 'shared' };

@@ -2,11 +2,12 @@
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+
 import { ask, callsOf, MODELS, photo, PIXEL, refuse } from './support/models.mjs';
 
 const long = `report_${'x'.repeat(58)}`;
 const branch = (name) => ({ properties: { [name]: { type: 'string' } }, required: [name] });
-const awkward = [
+const toolsToRepair = [
   { name: 'a.b' },
   { name: 'a_b' },
   { name: long },
@@ -20,7 +21,7 @@ for (const [format, model] of Object.entries(MODELS)) {
     test('names and schemas are made acceptable, and reported under their real names', async () => {
       const prompt = ['a_b_2', 'a_b', long.slice(0, 64), 'either {"id":"7"}'].map((line) => `call ${line}`).join('\n');
       const evals = [{ name: 'awkward', prompt, expected_tools: ['a.b', 'a_b', long] }];
-      const { code, stderr, report, requests, trial } = await ask({ tools: awkward, suite: { model, evals } });
+      const { code, stderr, report, requests, trial } = await ask({ tools: toolsToRepair, suite: { model, evals } });
       assert.equal(code, 0, stderr);
       assert.deepEqual(new Set(requests.map((request) => request.format)), new Set([format]));
       assert.deepEqual(
@@ -60,7 +61,8 @@ for (const [format, model] of Object.entries(MODELS)) {
       assert.equal(code, 0, stderr);
       assert.equal(JSON.stringify(requests[1].body).includes(PIXEL), format !== 'chat');
       assert.match(requests[1].results[0], /image\/png/);
-      assert.ok(!requests[1].results[0].includes(PIXEL) && !JSON.stringify(requests[2].body).includes(PIXEL));
+      assert.ok(!requests[1].results[0].includes(PIXEL));
+      assert.ok(!JSON.stringify(requests[2].body).includes(PIXEL));
     });
 
     test('empty arguments mean none; broken ones and invented tools go back to the model', async () => {
@@ -68,11 +70,11 @@ for (const [format, model] of Object.entries(MODELS)) {
       const agent = ({ step }) => (step ? undefined : { calls });
       const { code, stderr, requests, trial } = await ask({ suite: { model }, agent });
       assert.equal(code, 0, stderr);
-      const seen = callsOf(trial).map((call) => [call.tool, Boolean(call.rejected)]);
+      const seen = callsOf(trial).map((call) => ({ tool: call.tool, rejected: Boolean(call.rejected) }));
       assert.deepEqual(seen, [
-        ['ping', false],
-        ['ping', true],
-        ['no such.tool', true],
+        { tool: 'ping', rejected: false },
+        { tool: 'ping', rejected: true },
+        { tool: 'no such.tool', rejected: true },
       ]);
       assert.equal(requests[1].results.length, 3);
     });

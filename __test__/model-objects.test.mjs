@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+
 import { ask, callsOf, photo, PIXEL, refuse } from './support/models.mjs';
 import { defaultAgent } from './support/provider.mjs';
 
@@ -22,12 +23,16 @@ describe('a tool loop with a renamed tool, an image, an error and cached tokens'
   const prompt = 'call a_b {"n":1}\ncall photo\ncall fail';
   const agent = (request) => ({ ...defaultAgent(request), usage: { cached: 60 } });
   const cases = [1, 2, 3, 4].flatMap((version) => [
-    [`OpenAI v${version}`, openai(version, "('gpt-6-luna')", prompt), version >= 3],
-    [`Anthropic v${version}`, anthropic(version, "('claude-sonnet-5-5')", prompt), true],
+    { name: `OpenAI v${version}`, source: openai(version, "('gpt-6-luna')", prompt), seesImages: version >= 3 },
+    { name: `Anthropic v${version}`, source: anthropic(version, "('claude-sonnet-5-5')", prompt), seesImages: true },
   ]);
-  cases.push(['OpenAI v3 on Chat Completions', openai(3, ".chat('gpt-4o')", prompt), false]);
+  cases.push({
+    name: 'OpenAI v3 on Chat Completions',
+    source: openai(3, ".chat('gpt-4o')", prompt),
+    seesImages: false,
+  });
 
-  for (const [name, source, seesImages] of cases) {
+  for (const { name, source, seesImages } of cases) {
     test(name, async () => {
       const { code, stderr, requests, trial } = await ask({ source, tools, agent });
       assert.equal(code, 0, stderr);
@@ -43,7 +48,10 @@ describe('a tool loop with a renamed tool, an image, an error and cached tokens'
       assert.ok(!last.results.join().includes(PIXEL), 'base64 went as text');
       assert.equal(sent.includes(PIXEL), seesImages);
       assert.ok(!sent.includes('"strict":true'));
-      if (last.format === 'messages') assert.ok(sent.includes('scripted-signature') && sent.includes('cache_control'));
+      if (last.format === 'messages') {
+        assert.ok(sent.includes('scripted-signature'));
+        assert.ok(sent.includes('cache_control'));
+      }
     });
   }
 });
@@ -75,7 +83,8 @@ describe('faults', { concurrency: 2 }, () => {
       env: { OPENAI_API_KEY: undefined },
     });
     assert.match(stderr, /OPENAI_API_KEY/);
-    assert.ok(code >= 2 && requests.length === 0);
+    assert.ok(code >= 2);
+    assert.equal(requests.length, 0);
   });
 
   test('a silent object times out', async () => {

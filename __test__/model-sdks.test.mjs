@@ -3,11 +3,13 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+
 import Anthropic from '@anthropic-ai/sdk';
 import { jsonSchemaOutputFormat } from '@anthropic-ai/sdk/helpers/json-schema';
 import OpenAI from 'openai';
 import { zodResponseFormat, zodTextFormat } from 'openai/helpers/zod';
 import { z } from 'zod';
+
 import { ask } from './support/models.mjs';
 import { KEYS, startProvider } from './support/provider.mjs';
 
@@ -21,7 +23,7 @@ const without = (value, ...keys) =>
   JSON.parse(JSON.stringify(value, (key, field) => (keys.includes(key) ? undefined : field)));
 
 /** Our three requests for one eval, and the two of `loop`. */
-async function both(model, loop) {
+async function recordBoth(model, loop) {
   const {
     code,
     stderr,
@@ -37,7 +39,7 @@ async function both(model, loop) {
 const openai = (baseURL) => new OpenAI({ baseURL, apiKey: KEYS.OPENAI_API_KEY });
 
 test('Responses', async () => {
-  const { ours, theirs } = await both('openai/gpt-6-luna', async (url, { model, system }) => {
+  const { ours, theirs } = await recordBoth('openai/gpt-6-luna', async (url, { model, system }) => {
     const fixed = {
       model,
       instructions: system,
@@ -57,7 +59,7 @@ test('Responses', async () => {
 });
 
 test('Chat Completions', async () => {
-  const { ours, theirs } = await both({ name: 'gpt-4o', api: 'chat' }, (url, { model, system }) => {
+  const { ours, theirs } = await recordBoth({ name: 'gpt-4o', api: 'chat' }, (url, { model, system }) => {
     const tools = [{ type: 'function', function: { ...ping, parameters, parse: JSON.parse, function: answer } }];
     return openai(url)
       .chat.completions.runTools({ model, messages: [{ role: 'system', content: system }, user], tools })
@@ -75,7 +77,7 @@ test('Chat Completions', async () => {
 });
 
 test('Messages', async () => {
-  const { ours, theirs } = await both('anthropic/claude-sonnet-5-5', async (url, { model, system, body }) => {
+  const { ours, theirs } = await recordBoth('anthropic/claude-sonnet-5-5', async (url, { model, system, body }) => {
     const client = new Anthropic({ baseURL: new URL(url).origin, apiKey: KEYS.ANTHROPIC_API_KEY });
     const tools = [{ ...ping, input_schema: parameters }];
     const fixed = { model, max_tokens: body.max_tokens, system: [{ type: 'text', text: system }], tools };

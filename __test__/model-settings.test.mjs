@@ -2,6 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+
 import { ask } from './support/models.mjs';
 import { KEYS } from './support/provider.mjs';
 
@@ -9,14 +10,24 @@ const origin = (url) => new URL(url).origin;
 const credentials = ({ headers }) => [headers.authorization, headers['x-api-key'], headers['api-key']].filter(Boolean);
 
 describe('providers', { concurrency: 2 }, () => {
-  for (const [provider, path, header, variable] of [
-    ['openai', '/v1/responses', 'authorization', 'OPENAI_API_KEY'],
-    ['anthropic', '/v1/messages', 'x-api-key', 'ANTHROPIC_API_KEY'],
-    ['gemini', '/v1beta/openai/chat/completions', 'authorization', 'GEMINI_API_KEY'],
-    ['azure', '/openai/v1/chat/completions', 'api-key', 'AZURE_OPENAI_API_KEY'],
-    ['openrouter', '/api/v1/chat/completions', 'authorization', 'OPENROUTER_API_KEY'],
-    ['groq', '/openai/v1/chat/completions', 'authorization', 'GROQ_API_KEY'],
-    ['ollama', '/v1/chat/completions'],
+  for (const { provider, path, header, variable } of [
+    { provider: 'openai', path: '/v1/responses', header: 'authorization', variable: 'OPENAI_API_KEY' },
+    { provider: 'anthropic', path: '/v1/messages', header: 'x-api-key', variable: 'ANTHROPIC_API_KEY' },
+    {
+      provider: 'gemini',
+      path: '/v1beta/openai/chat/completions',
+      header: 'authorization',
+      variable: 'GEMINI_API_KEY',
+    },
+    { provider: 'azure', path: '/openai/v1/chat/completions', header: 'api-key', variable: 'AZURE_OPENAI_API_KEY' },
+    {
+      provider: 'openrouter',
+      path: '/api/v1/chat/completions',
+      header: 'authorization',
+      variable: 'OPENROUTER_API_KEY',
+    },
+    { provider: 'groq', path: '/openai/v1/chat/completions', header: 'authorization', variable: 'GROQ_API_KEY' },
+    { provider: 'ollama', path: '/v1/chat/completions' },
   ]) {
     test(`${provider} is reached from a bare address, with its own key alone`, async () => {
       const env = (url) => ({
@@ -29,7 +40,8 @@ describe('providers', { concurrency: 2 }, () => {
         requests: [request],
       } = await ask({ args: ['--model', `${provider}/maker/name`], env });
       assert.equal(code, 0, stderr);
-      assert.deepEqual([request.path, request.model], [path, 'maker/name']);
+      assert.equal(request.path, path);
+      assert.equal(request.model, 'maker/name');
       assert.equal(credentials(request).length, header ? 1 : 0);
       if (header) assert.match(request.headers[header], /^(Bearer )?its-own-key$/);
     });
@@ -43,7 +55,8 @@ describe('providers', { concurrency: 2 }, () => {
     const { code, stderr, requests, trial } = await ask({ suite, env: { MY_KEY: 'my-own-key' } });
     assert.equal(code, 0, stderr);
     assert.deepEqual(requests.map(credentials), [[], [], ['Bearer my-own-key']]);
-    assert.deepEqual([requests[2].body.temperature, requests[2].body.max_tokens], [0, 900]);
+    assert.equal(requests[2].body.temperature, 0);
+    assert.equal(requests[2].body.max_tokens, 900);
     assert.equal(trial.cost, null);
   });
 
@@ -60,20 +73,31 @@ describe('providers', { concurrency: 2 }, () => {
     const args = ['--model', 'gpt-6-luna', '--judge', 'anthropic/claude-sonnet-5-5'];
     const { code, stderr, requests } = await ask({ suite, args });
     assert.equal(code, 0, stderr);
-    assert.deepEqual([requests[0].path, ...credentials(requests[0])], ['/file/v1/responses', 'Bearer file-key']);
-    assert.deepEqual([requests[2].path, ...credentials(requests[2])], ['/v1/messages', KEYS.ANTHROPIC_API_KEY]);
+    assert.equal(requests[0].path, '/file/v1/responses');
+    assert.deepEqual(credentials(requests[0]), ['Bearer file-key']);
+    assert.equal(requests[2].path, '/v1/messages');
+    assert.deepEqual(credentials(requests[2]), [KEYS.ANTHROPIC_API_KEY]);
   });
 
-  for (const [what, options, message] of [
-    ['no key', { env: { OPENAI_API_KEY: '' } }, /OPENAI_API_KEY is not set/],
-    ['a misspelt provider', { args: ['--model', 'antropic/x'] }, /Did you mean anthropic\?/],
-    ['a base URL with no scheme', { env: { OPENAI_BASE_URL: 'localhost:2' } }, /OPENAI_BASE_URL is not a URL/],
-    ['a key with a line break', { env: { OPENAI_API_KEY: 'sk-one\nsk-two' } }, /OPENAI_API_KEY holds a line break/],
+  for (const { what, options, message } of [
+    { what: 'no key', options: { env: { OPENAI_API_KEY: '' } }, message: /OPENAI_API_KEY is not set/ },
+    { what: 'a misspelt provider', options: { args: ['--model', 'antropic/x'] }, message: /Did you mean anthropic\?/ },
+    {
+      what: 'a base URL with no scheme',
+      options: { env: { OPENAI_BASE_URL: 'localhost:2' } },
+      message: /OPENAI_BASE_URL is not a URL/,
+    },
+    {
+      what: 'a key with a line break',
+      options: { env: { OPENAI_API_KEY: 'sk-one\nsk-two' } },
+      message: /OPENAI_API_KEY holds a line break/,
+    },
   ]) {
     test(`${what} is a usage error before any request`, async () => {
       const { code, stderr, requests } = await ask(options);
       assert.match(stderr, message);
-      assert.deepEqual([code, requests.length], [2, 0]);
+      assert.equal(code, 2);
+      assert.equal(requests.length, 0);
     });
   }
 });

@@ -1,8 +1,8 @@
 // What users install, and what a release publishes. The tarball holds the addon that is already built.
 
 import assert from 'node:assert/strict';
-import { execFileSync, execSync, spawnSync } from 'node:child_process';
-import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { execFileSync, execSync } from 'node:child_process';
+import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 
@@ -11,8 +11,10 @@ import { parse } from 'yaml';
 import { manifestIn, platforms } from '../npm/scripts/manifests.mjs';
 import { addonFile, currentPlatform, platformPackage } from '../src/js/platform.js';
 import { emptyFolder, launch, node, root, shop } from './support/cli.mjs';
-import { resultsBlock, SCRIPTED_RESULT, version2File } from './support/eval-files.mjs';
+import { assertSumScored, version2File } from './support/eval-files.mjs';
+import { read, readJson } from './support/files.mjs';
 import { startProvider } from './support/provider.mjs';
+import { needing } from './support/requirements.mjs';
 
 const { version } = manifestIn('.');
 const script = (name) => join(root, 'npm/scripts', name);
@@ -35,9 +37,7 @@ test('the tarball installs lightly in an empty folder, with no scripts, and runs
   assert.deepEqual(shipped.sort(), expected);
 
   npm(`install ./${filename} --ignore-scripts --prefer-offline --no-audit --no-fund`, cwd);
-  const installed = Object.keys(
-    JSON.parse(readFileSync(join(cwd, 'node_modules/.package-lock.json'), 'utf8')).packages,
-  );
+  const installed = Object.keys(readJson(cwd, 'node_modules/.package-lock.json').packages);
   const bytes = readdirSync(join(cwd, 'node_modules'), { recursive: true })
     .filter((file) => !file.endsWith('.node') && !file.startsWith('.bin'))
     .reduce((sum, file) => sum + statSync(join(cwd, 'node_modules', file)).size, 0);
@@ -47,9 +47,7 @@ test('the tarball installs lightly in an empty folder, with no scripts, and runs
   assert.equal(manifestIn('.').peerDependencies, undefined);
 
   const { env } = await startProvider();
-  const { code, stdout, stderr } = await launch(`npx --no mcp-eval evals.ts "${shop}"`, [], { cwd, env, shell: true });
-  assert.equal(code, 0, stderr);
-  assert.ok(stdout.endsWith(resultsBlock('Sum', SCRIPTED_RESULT)), stdout);
+  assertSumScored(await launch(`npx --no mcp-eval evals.ts "${shop}"`, [], { cwd, env, shell: true }));
 });
 
 test('a release has platform packages, a root that has no binary, and whole tarballs for the Action', async () => {
@@ -65,35 +63,57 @@ test('a release has platform packages, a root that has no binary, and whole tarb
   const open = (tarball) => {
     const tar = (...args) => execFileSync('tar', args, { cwd: join(cwd, 'out'), encoding: 'utf8' });
     const { optionalDependencies, scripts, repository } = JSON.parse(tar('-xOf', tarball, 'package/package.json'));
-    assert.deepEqual([scripts, repository.url], [undefined, 'git+https://example.com/owner/name.git']);
+    assert.equal(scripts, undefined);
+    assert.equal(repository.url, 'git+https://example.com/owner/name.git');
     const files = tar('-tf', tarball);
-    return [files.includes(addonFile(platform)), files.includes('src/js/cli.js'), optionalDependencies];
+    return {
+      hasBinary: files.includes(addonFile(platform)),
+      hasCli: files.includes('src/js/cli.js'),
+      optionalDependencies,
+    };
   };
-  assert.deepEqual(open(`platforms/${platformPackage(platform)}-${version}.tgz`), [true, false, undefined]);
-  assert.deepEqual(open(`action/mcp-evals-${version}-${platform}.tgz`), [true, true, undefined]);
-  assert.deepEqual(open(`root/mcp-evals-${version}.tgz`), [false, true, { [platformPackage(platform)]: version }]);
+  assert.deepEqual(open(`platforms/${platformPackage(platform)}-${version}.tgz`), {
+    hasBinary: true,
+    hasCli: false,
+    optionalDependencies: undefined,
+  });
+  assert.deepEqual(open(`action/mcp-evals-${version}-${platform}.tgz`), {
+    hasBinary: true,
+    hasCli: true,
+    optionalDependencies: undefined,
+  });
+  assert.deepEqual(open(`root/mcp-evals-${version}.tgz`), {
+    hasBinary: false,
+    hasCli: true,
+    optionalDependencies: { [platformPackage(platform)]: version },
+  });
 });
 
 test('the platform packages are the ones that the release builds and the loader looks for', () => {
-  const workflow = parse(readFileSync(join(root, '.github/workflows/release.yml'), 'utf8'));
+  const workflow = parse(read(root, '.github/workflows/release.yml'));
   assert.deepEqual(workflow.jobs.build.strategy.matrix.include.map(({ platform }) => platform).sort(), platforms);
   for (const platform of platforms) {
     const { name, main, files, os, cpu, libc } = manifestIn(`npm/${platform}`);
-    assert.deepEqual([name, main, files], [platformPackage(platform), addonFile(platform), [addonFile(platform)]]);
+    assert.equal(name, platformPackage(platform));
+    assert.equal(main, addonFile(platform));
+    assert.deepEqual(files, [addonFile(platform)]);
     const [system, processor, abi] = platform.split('-');
-    assert.deepEqual([os, cpu, libc], [[system], [processor], { gnu: ['glibc'], musl: ['musl'] }[abi]]);
+    assert.deepEqual(os, [system]);
+    assert.deepEqual(cpu, [processor]);
+    assert.deepEqual(libc, { gnu: ['glibc'], musl: ['musl'] }[abi]);
   }
 });
 
 test('the version check passes, but not for the tag of another version', async () => {
   assert.equal((await node([script('check-versions.mjs'), `v${version}`])).code, 0);
   const { code, stderr } = await node([script('check-versions.mjs'), 'v0.0.1']);
-  assert.deepEqual([code, stderr], [1, `the tag v0.0.1 has version 0.0.1, but package.json has ${version}.\n`]);
+  assert.equal(code, 1);
+  assert.equal(stderr, `the tag v0.0.1 has version 0.0.1, but package.json has ${version}.\n`);
 });
 
-const skip = spawnSync('actionlint', ['-version']).error && 'actionlint is not on PATH';
-test('actionlint accepts the workflows', { skip }, async () => {
+needing('actionlint').test('actionlint accepts the workflows', async () => {
   const files = readdirSync(join(root, '.github/workflows')).map((file) => join('.github/workflows', file));
   const { code, stdout } = await launch('actionlint', files, { cwd: root });
-  assert.deepEqual([stdout, code], ['', 0]);
+  assert.equal(stdout, '');
+  assert.equal(code, 0);
 });

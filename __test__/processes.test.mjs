@@ -1,16 +1,17 @@
 // No process outlives a run, however the run ends.
 
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
 import { node, project, start } from './support/cli.mjs';
-import { startProvider } from './support/provider.mjs';
-import { assertExit, call, isRunning, raw, runOn, until } from './support/servers.mjs';
+import { read, waitForFile } from './support/files.mjs';
+import { withProvider } from './support/provider.mjs';
+import { onLinux, onUnix } from './support/requirements.mjs';
+import { assertExit, call, isRunning, raw, runOn, scriptEndingMidCall } from './support/servers.mjs';
+import { until } from './support/util.mjs';
 
 // It ignores the end of stdin and SIGTERM, and so do its children. Only Linux can find one that has left the group.
-const STUBBORN = `process.on('SIGTERM', () => {});
+const IGNORES_SHUTDOWN = `process.on('SIGTERM', () => {});
 setInterval(() => {}, 1000);
 const child = (detached) => spawn('sh', ['-c', 'trap "" TERM; exec sleep 300'], { stdio: 'ignore', detached }).pid;
 const stray = process.platform === 'linux' && process.env.STRAY ? [child(true)] : [];
@@ -19,82 +20,74 @@ serve({ fine: () => text('ok'), crash: () => process.exit(1), hang: () => (fs.wr
 
 const server = { path: 'server.mjs', shutdown: 50 };
 
-const pidsIn = (dir) => readFileSync(join(dir, 'pids'), 'utf8').trim().split('\n');
-const survivors = (dir) => pidsIn(dir).filter(isRunning);
-const hanging = (dir) => until(() => existsSync(join(dir, 'hanging')), 'the call');
-const stubborn = (files) =>
-  project({ 'server.mjs': raw(STUBBORN), 'evals.json': { server, evals: [call('hang')] }, ...files });
-const script = (ending) => `import { existsSync } from 'node:fs';
-import { evaluate } from 'mcp-evals';
-evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: ${JSON.stringify(server)} });
-setInterval(() => { if (existsSync('hanging')) { ${ending} } }, 20);`;
+const pidsIn = (dir) => read(dir, 'pids').trim().split('\n');
+const runningPids = (dir) => pidsIn(dir).filter(isRunning);
 
-describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, () => {
+const hangingProject = (files) =>
+  project({ 'server.mjs': raw(IGNORES_SHUTDOWN), 'evals.json': { server, evals: [call('hang')] }, ...files });
+const script = (ending) => scriptEndingMidCall({ server, marker: 'hanging', ending });
+
+describe('processes', { ...onUnix, concurrency: 2 }, () => {
   test('a normal end', async () => {
     const outcome = await runOn({
-      source: STUBBORN,
+      source: IGNORES_SHUTDOWN,
       server,
       evals: [call('fine', {}, { trials: 4 })],
       env: { STRAY: '1' },
     });
     assertExit(outcome, 0);
     assert.ok(pidsIn(outcome.dir).length >= 8);
-    assert.deepEqual(survivors(outcome.dir), []);
+    assert.deepEqual(runningPids(outcome.dir), []);
   });
 
   test('a crash of the server', async () => {
-    const outcome = await runOn({ source: STUBBORN, server, evals: [call('crash')] });
+    const outcome = await runOn({ source: IGNORES_SHUTDOWN, server, evals: [call('crash')] });
     assertExit(outcome, 1);
-    assert.deepEqual(survivors(outcome.dir), []);
+    assert.deepEqual(runningPids(outcome.dir), []);
   });
 
-  test('a crash of a server whose child has left the group', { skip: process.platform !== 'linux' }, async () => {
+  test('a crash of a server whose child has left the group', onLinux, async () => {
     const evals = [call('crash', {}, { setup: [{ tool: 'fine' }, { run: 'sleep 1' }] })];
-    const outcome = await runOn({ source: STUBBORN, server, evals, env: { STRAY: '1' } });
+    const outcome = await runOn({ source: IGNORES_SHUTDOWN, server, evals, env: { STRAY: '1' } });
     assertExit(outcome, 1);
-    assert.deepEqual(survivors(outcome.dir), []);
+    assert.deepEqual(runningPids(outcome.dir), []);
   });
 
   test('an error of the provider', async () => {
-    const provider = await startProvider({ agent: () => ({ status: 401 }) });
-    const outcome = await runOn({
-      source: STUBBORN,
-      server,
-      evals: [{ name: 'talk', prompt: 'Hello.' }],
-      env: provider.env,
-    });
-    await provider.close();
+    const outcome = await withProvider({ agent: () => ({ status: 401 }) }, ({ env }) =>
+      runOn({ source: IGNORES_SHUTDOWN, server, evals: [{ name: 'talk', prompt: 'Hello.' }], env }),
+    );
     assertExit(outcome, 3);
-    assert.deepEqual(survivors(outcome.dir), []);
+    assert.deepEqual(runningPids(outcome.dir), []);
   });
 
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
     test(`${signal} to the command line`, async () => {
-      const cwd = stubborn();
+      const cwd = hangingProject();
       const { child, done } = start(['evals.json'], { cwd, env: { STRAY: '1' } });
-      await hanging(cwd);
+      await waitForFile(cwd, 'hanging');
       child.kill(signal);
       assertExit(await done, 130);
-      assert.deepEqual(survivors(cwd), []);
+      assert.deepEqual(runningPids(cwd), []);
     });
   }
 
-  for (const [kind, ending, code] of [
-    ['process.exit', 'process.exit(5)', 5],
-    ['an uncaught error', 'throw new Error()', 1],
+  for (const { kind, ending, code } of [
+    { kind: 'process.exit', ending: 'process.exit(5)', code: 5 },
+    { kind: 'an uncaught error', ending: 'throw new Error()', code: 1 },
   ]) {
     test(`${kind} in a script`, async () => {
-      const cwd = stubborn({ 'script.mjs': script(ending) });
+      const cwd = hangingProject({ 'script.mjs': script(ending) });
       assertExit(await node(['script.mjs'], { cwd, env: { STRAY: '1' } }), code);
-      assert.deepEqual(survivors(cwd), []);
+      assert.deepEqual(runningPids(cwd), []);
     });
   }
 
   for (const signal of ['SIGINT', 'SIGKILL']) {
     test(`${signal} to a script, which runs no exit hook`, async () => {
-      const cwd = stubborn({ 'script.mjs': script(`process.kill(process.pid, '${signal}')`) });
+      const cwd = hangingProject({ 'script.mjs': script(`process.kill(process.pid, '${signal}')`) });
       assert.equal((await node(['script.mjs'], { cwd })).signal, signal);
-      await until(() => survivors(cwd).length === 0, 'the watchdog');
+      await until(() => runningPids(cwd).length === 0, 'the watchdog');
     });
   }
 
@@ -103,7 +96,7 @@ describe('processes', { skip: process.platform === 'win32', concurrency: 2 }, ()
     const evals = [call('a', {}, { setup }), call('b', {}, { verify: [{ run: 'kill -0 $(cat pids)' }] })];
     const outcome = await runOn({ source: `serve({ a: () => text('a'), b: () => text('b') })`, evals });
     assertExit(outcome, 0);
-    assert.deepEqual(survivors(outcome.dir), []);
+    assert.deepEqual(runningPids(outcome.dir), []);
   });
 
   test('a server has exited, and saved its state, before the next one starts', async () => {

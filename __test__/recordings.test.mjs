@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+
 import { cli, project, write } from './support/cli.mjs';
+import { read, readJson } from './support/files.mjs';
 import { startProvider, verdict } from './support/provider.mjs';
 import { byName, statuses } from './support/suites.mjs';
 
@@ -45,9 +47,7 @@ function agent({ prompt, results, step }) {
 
 const FOLDER = '__recordings__/evals.mjs';
 const recordings = (dir) =>
-  Object.fromEntries(
-    readdirSync(join(dir, FOLDER)).map((name) => [name, readFileSync(join(dir, FOLDER, name), 'utf8')]),
-  );
+  Object.fromEntries(readdirSync(join(dir, FOLDER)).map((name) => [name, read(dir, FOLDER, name)]));
 
 async function runIn(cwd, args, env) {
   let verdicts = 0;
@@ -60,7 +60,7 @@ async function runIn(cwd, args, env) {
     cwd,
     env: { ...provider.env, ORDER: '1', ...keyless, ...env },
   });
-  const report = JSON.parse(readFileSync(join(cwd, 'run.json'), 'utf8'));
+  const report = readJson(cwd, 'run.json');
   const marks = report.evals.flatMap(({ trials }) => trials.map((trial) => trial.replay));
   return { ...result, cwd, report, marks, evals: byName(report), requests: provider.requests };
 }
@@ -68,7 +68,7 @@ async function runIn(cwd, args, env) {
 describe('a recorded suite', { concurrency: 2 }, async () => {
   const files = { 'server.mjs': server, 'evals.mjs': suite };
   const first = await runIn(project(files), ['--cache']);
-  const elsewhere = () => {
+  const copyProject = () => {
     const dir = project();
     cpSync(first.cwd, dir, { recursive: true });
     return dir;
@@ -89,8 +89,10 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   });
 
   test('replays from another folder with no key, no request and no cost, each trial its own sample', async () => {
-    const { code, stderr, requests, marks, report, cwd } = await runIn(elsewhere(), ['--replay'], { ORDER: '2' });
-    assert.deepEqual([code, requests.length, marks], [0, 0, Array(4).fill('replayed')], stderr);
+    const { code, stderr, requests, marks, report, cwd } = await runIn(copyProject(), ['--replay'], { ORDER: '2' });
+    assert.equal(code, 0, stderr);
+    assert.equal(requests.length, 0, stderr);
+    assert.deepEqual(marks, Array(4).fill('replayed'), stderr);
     const verdicts = (run) => run.evals.flatMap(({ trials }) => trials.map((trial) => trial.verdict.overall_comments));
     assert.deepEqual(verdicts(report), verdicts(first.report));
     assert.ok(report.evals.every(({ trials }) => trials.every((trial) => trial.cost === 0)));
@@ -98,11 +100,10 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   });
 
   test('does not pass when a result has changed, and says where and what to run', async () => {
-    const { code, evals, report, requests } = await runIn(elsewhere(), ['--replay'], { PRICE: '13' });
-    assert.deepEqual(
-      [code, requests.length, statuses(report)],
-      [3, 0, { price: 'errored', 'live values': 'passed', function: 'scored' }],
-    );
+    const { code, evals, report, requests } = await runIn(copyProject(), ['--replay'], { PRICE: '13' });
+    assert.equal(code, 3);
+    assert.equal(requests.length, 0);
+    assert.deepEqual(statuses(report), { price: 'errored', 'live values': 'passed', function: 'scored' });
     assert.equal(
       evals.price.trials[0].fault.message,
       'Since the recording, the result of price has changed.\n  recorded: It costs 12\n  now:      It costs 13\n' +
@@ -111,8 +112,9 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   });
 
   test('is stale when only a description has changed, and is then recorded afresh by --cache', async () => {
-    const stale = await runIn(elsewhere(), ['--replay'], { DESCRIPTION: 'New words.' });
-    assert.deepEqual([stale.code, stale.marks], [3, Array(4).fill('stale')]);
+    const stale = await runIn(copyProject(), ['--replay'], { DESCRIPTION: 'New words.' });
+    assert.equal(stale.code, 3);
+    assert.deepEqual(stale.marks, Array(4).fill('stale'));
     assert.doesNotMatch(stale.stderr, /✓/);
     const allowed = await runIn(stale.cwd, ['--replay', '--allow-stale'], { DESCRIPTION: 'New words.' });
     assert.equal(allowed.code, 0, allowed.stderr);
@@ -122,7 +124,7 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   });
 
   test('under --cache pays only for what follows a changed result', async () => {
-    const changed = await runIn(elsewhere(), ['--cache'], { PRICE: '13' });
+    const changed = await runIn(copyProject(), ['--cache'], { PRICE: '13' });
     assert.deepEqual(changed.requests.map((request) => request.results[0] ?? 'judge').toSorted(), [
       'It costs 13',
       'It costs 13',
@@ -133,14 +135,17 @@ describe('a recorded suite', { concurrency: 2 }, async () => {
   });
 
   test('has nothing for a new prompt, trial or model, or a damaged file', async () => {
-    const dir = write(elsewhere(), {
+    const dir = write(copyProject(), {
       'evals.mjs': suite.replace('trials: 2', 'trials: 3').replace("'Hello'", "'Goodbye'"),
     });
     writeFileSync(join(dir, FOLDER, Object.keys(recordings(dir))[1]), '<<<<<<< HEAD');
     const { report } = await runIn(dir, ['--replay']);
     const faults = report.evals.map(({ trials }) => trials.at(-1).fault.message).join('\n');
     assert.match(faults, /no recording of trial 3[^]*is damaged[^]*the prompt has changed/);
-    assert.match((await runIn(elsewhere(), ['--replay', '--model', 'other'])).stderr, /no recording for openai\/other/);
+    assert.match(
+      (await runIn(copyProject(), ['--replay', '--model', 'other'])).stderr,
+      /no recording for openai\/other/,
+    );
   });
 
   test('is whole after two runs at once', async () => {

@@ -2,12 +2,15 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+
 import { marked } from 'marked';
 
 import { cli, project, shop } from './support/cli.mjs';
+import { callsOf } from './support/models.mjs';
 import { startProvider, verdict } from './support/provider.mjs';
-import { REPORT_ARGS, elements, render, results, written } from './support/reports.mjs';
-import { HOSTILE, holding } from './support/runs.mjs';
+import { elements, render, REPORT_ARGS, results, written } from './support/reports.mjs';
+import { holding, HOSTILE } from './support/runs.mjs';
+import { picker, seeded } from './support/util.mjs';
 
 const HIDDEN = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\uffff]/u;
 const OWN_HTML = /^(<details><summary>[\w ]+<\/summary>|<\/details>|<\/?sub>)\s*$/;
@@ -74,9 +77,7 @@ test('hostile names, results and verdicts in a real run', async (t) => {
     results(result.stdout).map(([, value]) => value.overall_comments),
     HOSTILE.map(() => all),
   );
-  const calls = JSON.parse(reports.json).evals.map((one) =>
-    one.trials[0].transcripts[0].entries.find(({ type }) => type === 'call'),
-  );
+  const calls = JSON.parse(reports.json).evals.map((one) => callsOf(one.trials[0])[0]);
   assert.deepEqual(
     calls.map((call) => call.result.text),
     HOSTILE,
@@ -116,10 +117,9 @@ test('Markdown shows a name as it was written', async () => {
 
 test('outside GitHub Actions the results block keeps commands as they are', async () => {
   const { stdout } = await render(holding(['::error::x ##[error]y']));
-  assert.deepEqual(results(stdout)[2], [
-    '::error::x ##[error]y 0 ::error::x ##[error]y',
-    { '::error::x ##[error]y': '::error::x ##[error]y' },
-  ]);
+  const [name, returned] = results(stdout)[2];
+  assert.equal(name, '::error::x ##[error]y 0 ::error::x ##[error]y');
+  assert.deepEqual(returned, { '::error::x ##[error]y': '::error::x ##[error]y' });
   assert.doesNotMatch(stdout, /\\u/);
 });
 
@@ -138,9 +138,9 @@ test('seeded mixtures of every sign that means something to a format', async () 
     '\u00a0',
     '\u200d',
   ];
-  let seed = 3;
-  const below = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
-  const text = () => Array.from({ length: 1 + below(10) }, () => pieces[below(pieces.length)]).join('');
+  const below = seeded(3);
+  const pick = picker(below);
+  const text = () => Array.from({ length: 1 + below(10) }, () => pick(pieces)).join('');
   for (let round = 0; round < 6; round++) {
     assertInert(
       await render(holding(Array.from({ length: 60 }, text)), {

@@ -1,18 +1,13 @@
 // The HTML report in headless Chromium. Set CHROMIUM to its path if it is not on PATH.
 
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
-import { delimiter, join } from 'node:path';
-import { after, before, describe, test } from 'node:test';
+import { after, before, test } from 'node:test';
 import { pathToFileURL } from 'node:url';
 
+import { PIXEL } from './support/models.mjs';
 import { matchesSnapshot, render } from './support/reports.mjs';
-import { HOSTILE, RUNS, baseline, call, holding, large, outcome, saved, trial } from './support/runs.mjs';
-
-const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
-const executablePath =
-  process.env.CHROMIUM ?? ['chromium', 'google-chrome', 'chromium-browser'].flatMap(onPath).find(existsSync);
-const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+import { findChromium, needing } from './support/requirements.mjs';
+import { baseline, call, holding, HOSTILE, large, outcome, RUNS, saved, trial } from './support/runs.mjs';
 
 test('the whole page of one failure', async () => {
   const { html } = await render(saved([RUNS.mixed.evals[1]]));
@@ -20,12 +15,12 @@ test('the whole page of one failure', async () => {
   matchesSnapshot('failure.html', body.replace(/(?<!\n)<(details|figure|li|aside|h3|dl|table|tr|form)\b/g, '\n$&'));
 });
 
-describe('in a browser', { skip: !executablePath && 'no Chromium: install it, or set CHROMIUM to its path' }, () => {
+needing('chromium').describe('in a browser', () => {
   let browser;
   before(async () => {
     const { chromium } = await import('playwright-core');
     browser = await chromium.launch({
-      executablePath,
+      executablePath: findChromium(),
       args: ['--disable-background-networking', '--disable-component-update'],
     });
   });

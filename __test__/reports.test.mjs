@@ -6,7 +6,8 @@ import { stripVTControlCharacters } from 'node:util';
 
 import { bin, cli, emptyFolder, launch } from './support/cli.mjs';
 import { elements, matchesSnapshot, render, results } from './support/reports.mjs';
-import { RUNS, baseline, large, outcome, saved, trial } from './support/runs.mjs';
+import { isLinux } from './support/requirements.mjs';
+import { baseline, large, outcome, RUNS, saved, trial } from './support/runs.mjs';
 
 const EXIT_CODES = { green: 0, mixed: 3, stopped: 3, models: 1, regressed: 1, check: 1, audit: 1 };
 // JUnit repeats the summary, which has its own snapshot.
@@ -26,7 +27,10 @@ for (const [name, run] of Object.entries(RUNS)) {
     const all = elements(xml);
     const count = (element) => String(all.filter((one) => one.name === element).length);
     const { tests, failures, errors, skipped } = all[1].attributes;
-    assert.deepEqual([tests, failures, errors, skipped], ['testcase', 'failure', 'error', 'skipped'].map(count));
+    assert.equal(tests, count('testcase'));
+    assert.equal(failures, count('failure'));
+    assert.equal(errors, count('error'));
+    assert.equal(skipped, count('skipped'));
     assert.equal(Number(failures) + Number(errors) > 0, code !== 0);
   });
 }
@@ -42,14 +46,15 @@ test('a narrow window gets every word, and no line that is too long', async () =
 
 test('colour adds nothing but colour', async () => {
   const [plain, coloured] = await Promise.all([{}, { FORCE_COLOR: '1' }].map((env) => render(RUNS.mixed, { env })));
-  assert.ok(coloured.stderr.includes('\x1b[31m✗') && !plain.stderr.includes('\x1b'));
+  assert.ok(coloured.stderr.includes('\x1b[31m✗'));
+  assert.ok(!plain.stderr.includes('\x1b'));
   assert.equal(stripVTControlCharacters(coloured.stderr), plain.stderr);
   assert.equal(coloured.stdout, plain.stdout);
 });
 
 test(
   'a terminal gets a table of scores, and the result last',
-  { skip: process.platform !== 'linux' && 'needs the `script` of Linux' },
+  { skip: !isLinux && 'needs the `script` of Linux' },
   async () => {
     const cwd = emptyFolder({ 'run.json': RUNS.green });
     const env = { NODE: process.execPath, BIN: bin, NO_COLOR: '1' };
@@ -72,12 +77,16 @@ test('the JSON report holds the run and the analysis, and reading it ignores the
   const first = await render(RUNS.mixed);
   const report = JSON.parse(first.json);
   assert.deepEqual(
-    report.evals.map((one) => [one.name, one.status]),
-    RUNS.mixed.evals.map((one) => [one.name, one.status]),
+    report.evals.map(({ name, status }) => ({ name, status })),
+    RUNS.mixed.evals.map(({ name, status }) => ({ name, status })),
   );
-  assert.deepEqual([report.version, report.analysis.exit, report.analysis.summary.counts.failed], [1, 3, 4]);
+  assert.equal(report.version, 1);
+  assert.equal(report.analysis.exit, 3);
+  assert.equal(report.analysis.summary.counts.failed, 4);
   const second = await render({ ...report, analysis: { exit: 0, summary: 'anything' } });
-  assert.deepEqual([second.code, second.json, second.html], [3, first.json, first.html]);
+  assert.equal(second.code, 3);
+  assert.equal(second.json, first.json);
+  assert.equal(second.html, first.html);
   matchesSnapshot('stopped.json', (await render(RUNS.stopped)).json);
 });
 

@@ -1,13 +1,13 @@
 // What a `run` function returns, throws and calls, and what it cannot get away with.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
 import { cli, run, shop, store } from './support/cli.mjs';
 import { SCRIPTED_RESULT } from './support/eval-files.mjs';
-import { startProvider } from './support/provider.mjs';
+import { read } from './support/files.mjs';
+import { refuse } from './support/models.mjs';
+import { withProvider } from './support/provider.mjs';
 import { assertExit } from './support/servers.mjs';
 import { byName, failedNames, statuses } from './support/suites.mjs';
 
@@ -23,14 +23,14 @@ async function runFunctions(bodies, { config = '', args = [], server = shop, env
   const source = `import assert from 'node:assert/strict';
     import { assertPassed, evaluate, grade, runAllEvals, runEvals } from 'mcp-evals';
     export default { ${config} evals: [${evals.join(',\n')}] };`;
-  const provider = await startProvider(scripts);
-  const result = await run({
-    files: { 'evals.mjs': source },
-    args: [...(scripts.command ?? []), 'evals.mjs', server, ...args],
-    env: { ...provider.env, ...env },
-  });
-  await provider.close();
-  return { ...result, evals: byName(result.report), requests: provider.requests };
+  const result = await withProvider(scripts, (provider) =>
+    run({
+      files: { 'evals.mjs': source },
+      args: [...(scripts.command ?? []), 'evals.mjs', server, ...args],
+      env: { ...provider.env, ...env },
+    }),
+  );
+  return { ...result, evals: byName(result.report) };
 }
 
 describe('a run function', { concurrency: 2 }, () => {
@@ -66,7 +66,7 @@ describe('a run function', { concurrency: 2 }, () => {
   test('gets no result from a fallback, but does from a retry', async () => {
     let refusals = 2;
     const agent = ({ prompt }) =>
-      prompt.startsWith('Flaky') && refusals-- > 0 ? { status: 400, body: { error: { message: 'No.' } } } : undefined;
+      prompt.startsWith('Flaky') && refusals-- > 0 ? refuse(400, { message: 'No.' }) : undefined;
     const { report } = await runFunctions(
       {
         fallback: `await grade(undefined, 'Flaky one').catch(() => grade(undefined, 'Other')); return ${FIVES};`,
@@ -106,7 +106,7 @@ describe('a run function', { concurrency: 2 }, () => {
     assert.deepEqual(failedNames(evals.grades), ['forbidden_tools']);
     assert.ok(failedNames(evals.evaluates).includes('forbidden_tools'));
     assert.match(evals.neither.trials[0].fault.message, /steps run around each call/);
-    assert.equal(readFileSync(join(dir, 'log'), 'utf8'), 'ss');
+    assert.equal(read(dir, 'log'), 'ss');
   });
 });
 
@@ -148,38 +148,44 @@ describe("the command's options hold for evaluate inside run", { concurrency: 2 
       outcome.evals.body.mutants.map(({ noticed }) => noticed),
       Array(4).fill('by_check'),
     );
-    assert.equal(readFileSync(join(outcome.dir, 'log'), 'utf8'), 's');
+    assert.equal(read(outcome.dir, 'log'), 's');
   });
 });
 
 describe('an eval file cannot make a run exit 0', { concurrency: 2 }, () => {
   const failing = 'export default [{ name: "e", run: async () => false }];';
   const cases = {
-    'by exiting as it loads': [{ 'e.mjs': `process.exit(0); ${failing}` }, 3],
-    'by importing what exits': [{ 'e.mjs': `import './cli.cjs'; ${failing}`, 'cli.cjs': 'process.exit();' }, 3],
-    'by exiting from a timer': [
-      {
+    'by exiting as it loads': { files: { 'e.mjs': `process.exit(0); ${failing}` }, code: 3 },
+    'by importing what exits': {
+      files: { 'e.mjs': `import './cli.cjs'; ${failing}`, 'cli.cjs': 'process.exit();' },
+      code: 3,
+    },
+    'by exiting from a timer': {
+      files: {
         'e.mjs':
           'setTimeout(() => process.exit(0), 5); export default [{ name: "e", run: () => new Promise((done) => setTimeout(done, 60000)) }];',
       },
-      3,
-    ],
-    'by setting the code in an exit hook': [
-      { 'e.mjs': `process.on('exit', () => { process.exitCode = 0; }); ${failing}` },
-      1,
-    ],
-    'by exiting in an exit hook': [{ 'e.mjs': `process.on('exit', () => process.exit(0)); ${failing}` }, 1],
-    'by not waiting for an assertion': [
-      {
+      code: 3,
+    },
+    'by setting the code in an exit hook': {
+      files: { 'e.mjs': `process.on('exit', () => { process.exitCode = 0; }); ${failing}` },
+      code: 1,
+    },
+    'by exiting in an exit hook': {
+      files: { 'e.mjs': `process.on('exit', () => process.exit(0)); ${failing}` },
+      code: 1,
+    },
+    'by not waiting for an assertion': {
+      files: {
         'e.mjs': `export default [
           { name: 'a', run: async () => (setTimeout(() => { throw new Error('too late'); }), true) },
           { name: 'b', run: () => new Promise((done) => setTimeout(done, 50, true)) },
         ];`,
       },
-      3,
-    ],
+      code: 3,
+    },
   };
-  for (const [name, [files, code]] of Object.entries(cases)) {
+  for (const [name, { files, code }] of Object.entries(cases)) {
     test(name, async () => {
       const outcome = await run({ files, args: ['e.mjs', shop] });
       assertExit(outcome, code);

@@ -1,14 +1,14 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { project, root, run, shop, start } from './support/cli.mjs';
-import { startProvider } from './support/provider.mjs';
-import { seeded, until } from './support/util.mjs';
-import { calls, runSuite, statuses } from './support/suites.mjs';
 
-const ledger = join(root, '__test__/support/servers/ledger.mjs');
+import { ledger, project, run, shop, start } from './support/cli.mjs';
+import { read, readJson, waitForFile } from './support/files.mjs';
+import { refuse } from './support/models.mjs';
+import { startProvider } from './support/provider.mjs';
+import { calls, runSuite, statuses, statusList } from './support/suites.mjs';
+import { seeded, until } from './support/util.mjs';
+
 const resultsOf = (outcome) =>
   outcome.trials.flatMap((trial) =>
     trial.transcripts.flatMap(({ entries }) =>
@@ -54,8 +54,8 @@ for (const seed of [1, 2, 3, 4]) {
   test(`the default schedule gives the results of a serial one (seed ${seed})`, async () => {
     const random = seeded(seed);
     const { source, expected } = randomSuite(random);
-    const dawdle = () => sleep(random(120));
-    const provider = await startProvider({ agent: dawdle, judge: dawdle });
+    const randomDelay = () => sleep(random(120));
+    const provider = await startProvider({ agent: randomDelay, judge: randomDelay });
     const { code, stderr, report } = await run({
       files: { 'evals.mjs': source },
       args: ['evals.mjs', ledger],
@@ -75,7 +75,8 @@ test('judging and opening calls overlap with the eval that has the server', asyn
   const judge = () => until(() => seen.has('b1')).then(() => undefined);
   const evals = ['a', 'b'].map((name) => ({ name, prompt: `${name}\ncall pid {}` }));
   const { code, stderr, requests, report } = await runSuite({ evals }, { agent, judge });
-  assert.deepEqual([code, requests.length], [0, 6], stderr);
+  assert.equal(code, 0, stderr);
+  assert.equal(requests.length, 6, stderr);
   assert.equal(new Set(report.evals.flatMap(resultsOf)).size, 2);
 });
 
@@ -101,13 +102,15 @@ test('concurrency runs that many at once, and a shared server serves them all', 
   };
   const evals = Array.from({ length: 9 }, (_, at) => ({ name: `e${at}`, prompt: 'call pid {}' }));
   const { report } = await runSuite({ evals }, { agent, args: ['--concurrency', '3', '--isolation', 'shared'] });
-  assert.deepEqual([most, new Set(report.evals.flatMap(resultsOf)).size], [3, 1]);
+  assert.equal(most, 3);
+  assert.equal(new Set(report.evals.flatMap(resultsOf)).size, 1);
 });
 
 test('a shared server that dies or hangs is started again for the evals that remain', async () => {
   const evals = ['pid', 'crash', 'pid', 'hang', 'pid'].map((tool, at) => ({ name: `${tool}${at}`, call: { tool } }));
   const { code, report } = await runSuite({ isolation: 'shared', timeout: 3000, evals });
-  assert.deepEqual([code, Object.values(statuses(report))], [1, ['passed', 'failed', 'passed', 'failed', 'passed']]);
+  assert.equal(code, 1);
+  assert.deepEqual(statusList(report), ['passed', 'failed', 'passed', 'failed', 'passed']);
   assert.equal(new Set([0, 2, 4].map((at) => resultsOf(report.evals[at])[0])).size, 3);
 });
 
@@ -116,12 +119,12 @@ test('a wrong key stops the evals that need that model, and no others', async ()
     ...Array.from({ length: 12 }, (_, at) => ({ name: `e${at}`, prompt: 'Hi' })),
     { name: 'direct', call: { tool: 'pid' } },
   ];
-  const agent = () => ({ status: 401, body: { error: { message: 'Incorrect API key.' } } });
+  const agent = () => refuse(401, { message: 'Incorrect API key.' });
   const result = await runSuite({ evals }, { agent });
-  assert.deepEqual(
-    [result.code, result.evals.e0.status, result.evals.e11.status, result.evals.direct.status],
-    [3, 'errored', 'skipped', 'passed'],
-  );
+  assert.equal(result.code, 3);
+  assert.equal(result.evals.e0.status, 'errored');
+  assert.equal(result.evals.e11.status, 'skipped');
+  assert.equal(result.evals.direct.status, 'passed');
   assert.ok(result.requests.length <= 2);
 });
 
@@ -133,13 +136,15 @@ test('--max-cost stops a run, and refuses to start without a price', async () =>
     evals: ['a', 'b', 'c'].map((name) => ({ name, prompt: 'Hi', expected_tools: [] })),
   };
   const refused = await runSuite(suite, { args: ['--max-cost', '1'] });
-  assert.deepEqual([refused.code, refused.requests.length], [2, 0]);
+  assert.equal(refused.code, 2);
+  assert.equal(refused.requests.length, 0);
   assert.match(refused.stderr, /needs the price of openai\/unlisted/);
   const stopped = await runSuite(
     { ...suite, prices: { unlisted: { input: 6000, output: 0 } } },
     { args: ['--max-cost', '1'] },
   );
-  assert.deepEqual([stopped.code, statuses(stopped.report)], [3, { a: 'passed', b: 'passed', c: 'skipped' }]);
+  assert.equal(stopped.code, 3);
+  assert.deepEqual(statuses(stopped.report), { a: 'passed', b: 'passed', c: 'skipped' });
   assert.match(stopped.stderr, /reached its --max-cost of \$1/);
 });
 
@@ -156,19 +161,17 @@ test('an interrupted run cleans up and writes what finished', async () => {
   ];
   const cwd = project({ 'evals.json': { evals } });
   const { child, done } = start(['evals.json', shop, '--report', 'run.json'], { cwd });
-  await until(() => readFileSync(join(cwd, 'began')));
+  await waitForFile(cwd, 'began');
   child.kill('SIGINT');
   assert.equal((await done).code, 130);
-  const report = JSON.parse(readFileSync(join(cwd, 'run.json')));
-  assert.deepEqual(
-    [report.interrupted, statuses(report)],
-    [true, { done: 'passed', stuck: 'skipped', never: 'skipped' }],
-  );
-  assert.equal(readFileSync(join(cwd, 'cleaned'), 'utf8'), 'yes');
+  const report = readJson(cwd, 'run.json');
+  assert.equal(report.interrupted, true);
+  assert.deepEqual(statuses(report), { done: 'passed', stuck: 'skipped', never: 'skipped' });
+  assert.equal(read(cwd, 'cleaned'), 'yes');
 });
 
 test('a `run` function can neither hang the run nor turn an outage into scores', async () => {
-  const provider = await startProvider({ agent: () => ({ status: 400, body: { error: { message: 'Outage.' } } }) });
+  const provider = await startProvider({ agent: () => refuse(400, { message: 'Outage.' }) });
   const source = `
     import { grade } from 'mcp-evals';
     const ones = { accuracy: 1, completeness: 1, relevance: 1, clarity: 1, reasoning: 1, overall_comments: 'Own.' };
@@ -184,10 +187,14 @@ test('a `run` function can neither hang the run nor turn an outage into scores',
     args: ['e.mjs', shop, '--timeout', '200'],
     env: provider.env,
   });
-  assert.deepEqual(
-    [code, statuses(report)],
-    [3, { hangs: 'errored', throws: 'errored', hides: 'errored', own: 'scored', marked: 'failed' }],
-  );
+  assert.equal(code, 3);
+  assert.deepEqual(statuses(report), {
+    hangs: 'errored',
+    throws: 'errored',
+    hides: 'errored',
+    own: 'scored',
+    marked: 'failed',
+  });
   assert.match(stdout, /throws:\n\{\n {2}"error": "Mine\."\n\}/);
 });
 

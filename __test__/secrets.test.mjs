@@ -1,22 +1,23 @@
 import assert from 'node:assert/strict';
-import { cpSync, readdirSync, readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
-import { join } from 'node:path';
+import { readdirSync } from 'node:fs';
 import { describe, test } from 'node:test';
 
 import { runAction } from './support/action.mjs';
-import { cli, node, project, root, run, shop } from './support/cli.mjs';
+import { cli, node, project, run, shop } from './support/cli.mjs';
+import { copyStored, read } from './support/files.mjs';
 import { startGitHub } from './support/github.mjs';
+import { serveHttp } from './support/http-servers.mjs';
 import { KEYS, startProvider } from './support/provider.mjs';
+import { reportArgs } from './support/reports.mjs';
 import { assertExit, call, raw, runOn } from './support/servers.mjs';
 import { calls, runSuite, statuses } from './support/suites.mjs';
 
 const PASSWORD = 'Zq7xK2/m9@Vt4w';
 const DATABASE_URL = `postgres://app:${encodeURIComponent(PASSWORD)}@db/shop`;
 /** The start of the password, which no escaping changes. */
-const TELLTALE = 'Zq7xK2';
+const PASSWORD_START = 'Zq7xK2';
 const TOKEN = 'a8f3k2m9x7q1b5c4';
-const REPORTS = ['html', 'md', 'xml'].flatMap((ending) => ['--report', `out.${ending}`]);
+const REPORTS = reportArgs(['out.html', 'out.md', 'out.xml']);
 
 const reads = (name, more) => ({ name, prompt: calls(['env', { name }]), expected_tools: ['env'], ...more });
 const echoes = (text, more) => ({
@@ -32,7 +33,7 @@ function assertHidden({ dir, stdout, stderr, requests = [] }, ...secrets) {
   const written = readdirSync(dir, { recursive: true }).filter((path) =>
     /^(out\.|run-report|__recordings__.+-\w{10}\.json$)/.test(path),
   );
-  const files = written.map((path) => [path, readFileSync(join(dir, path), 'utf8')]);
+  const files = written.map((path) => [path, read(dir, path)]);
   for (const [place, text] of [
     ...Object.entries({ stdout, stderr, 'a model request': sentTo({ requests }) }),
     ...files,
@@ -70,22 +71,19 @@ test('secrets reach no model, output, report or recording, and checks still see 
     { args, env: { ...hidden, ...kept } },
   );
 
-  const failed = Object.entries(statuses(result.report)).filter(([, status]) => status !== 'passed');
-  assert.deepEqual(failed, [
-    ['leak check', 'failed'],
-    ['at a cut', 'failed'],
+  const notPassed = result.report.evals
+    .filter(({ status }) => status !== 'passed')
+    .map(({ name, status }) => ({ name, status }));
+  assert.deepEqual(notPassed, [
+    { name: 'leak check', status: 'failed' },
+    { name: 'at a cut', status: 'failed' },
   ]);
   const files = readdirSync(result.dir, { recursive: true }).filter(
     (path) => /\.(json|html|md|xml)$/.test(path) && !path.endsWith('evals.json'),
   );
   assert.equal(files.length, 4 + evals.length - 1);
-  const sent = result.requests.map((request) => JSON.stringify(request.body)).join('\n');
-  const everything = [
-    sent,
-    result.stdout,
-    result.stderr,
-    ...files.map((path) => readFileSync(join(result.dir, path), 'utf8')),
-  ].join('\n');
+  const sent = sentTo(result);
+  const everything = [sent, result.stdout, result.stderr, ...files.map((path) => read(result.dir, path))].join('\n');
   for (const part of ['with-quotes', 'correct-', 'pg://', KEYS.OPENAI_API_KEY])
     assert.ok(!everything.includes(part), part);
   for (const value of [...Object.values(kept), '[redacted:dbPassword]']) assert.ok(sent.includes(value), value);
@@ -128,16 +126,20 @@ describe('a password inside a value', () => {
     call('crash'),
   ];
   const files = { 'server.mjs': source };
-  const telltales = [TELLTALE, btoa(`app:${PASSWORD}`).slice(6, 16), btoa(`DB=${DATABASE_URL}`).slice(26, 40)];
+  const passwordParts = [
+    PASSWORD_START,
+    btoa(`app:${PASSWORD}`).slice(6, 16),
+    btoa(`DB=${DATABASE_URL}`).slice(26, 40),
+  ];
 
-  for (const [where, server, env] of [
-    ['the environment', 'server.mjs', { DATABASE_URL }],
-    ["the server's env", { path: 'server.mjs', env: { DATABASE_URL } }, {}],
+  for (const { where, server, env } of [
+    { where: 'the environment', server: 'server.mjs', env: { DATABASE_URL } },
+    { where: "the server's env", server: { path: 'server.mjs', env: { DATABASE_URL } }, env: {} },
   ]) {
     test(`in ${where} is hidden in every form`, async () => {
       const result = await runSuite({ server, evals }, { files, env, args: ['--cache', ...REPORTS] });
       assertExit(result, 1);
-      assertHidden(result, ...telltales);
+      assertHidden(result, ...passwordParts);
       assert.ok(sentTo(result).includes('postgres://app:[redacted:DATABASE_URL]@db/shop'));
     });
   }
@@ -145,7 +147,7 @@ describe('a password inside a value', () => {
   test('is hidden by check', async () => {
     const result = await run({ files, args: ['check', 'server.mjs', ...REPORTS], env: { DATABASE_URL } });
     assert.match(result.stderr, /\[redacted:DATABASE_URL\]/);
-    assertHidden(result, ...telltales);
+    assertHidden(result, ...passwordParts);
   });
 
   test("is hidden in the Action's comment, summary, outputs and log", async () => {
@@ -157,7 +159,7 @@ describe('a password inside a value', () => {
     );
     assert.match(github.comments[0].body, /redacted:DATABASE/);
     for (const [place, content] of Object.entries({ ...job, comments: github.comments })) {
-      assert.ok(!JSON.stringify(content).includes(TELLTALE), place);
+      assert.ok(!JSON.stringify(content).includes(PASSWORD_START), place);
     }
   });
 
@@ -172,7 +174,7 @@ describe('a password inside a value', () => {
     const dir = project({ ...files, 'script.mjs': script });
     const result = await node(['script.mjs'], { cwd: dir, env: provider.env });
     assertExit(result, 0);
-    assertHidden({ ...result, dir, requests: provider.requests }, ...telltales);
+    assertHidden({ ...result, dir, requests: provider.requests }, ...passwordParts);
   });
 
   test('is hidden when a run function sets, returns or throws it', async () => {
@@ -191,7 +193,7 @@ describe('a password inside a value', () => {
       env: provider.env,
     });
     assert.match(result.stderr, /\[redacted:DATABASE_URL\]/);
-    assertHidden({ ...result, requests: provider.requests }, ...telltales);
+    assertHidden({ ...result, requests: provider.requests }, ...passwordParts);
   });
 
   test('is hidden in arguments, connection strings, and the URLs of a proxy and a model', async () => {
@@ -279,22 +281,22 @@ describe('redact', () => {
 
 describe("a token in a server's URL", () => {
   async function unavailable(context) {
-    const server = createServer((request, response) => response.writeHead(503).end(`Cannot POST ${request.url}`));
-    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-    context.after(() => server.close().closeAllConnections());
-    return `http://127.0.0.1:${server.address().port}/s/${TOKEN}/mcp?profile=${TELLTALE}m9Vt4w`;
+    const { url } = await serveHttp(context, (request, response) =>
+      response.writeHead(503).end(`Cannot POST ${request.url}`),
+    );
+    return `${new URL(url).origin}/s/${TOKEN}/mcp?profile=${PASSWORD_START}m9Vt4w`;
   }
   const files = { 'evals.json': { evals: [call('add'), echoes('hello')] } };
 
-  for (const [what, args, message] of [
-    ['a run', (url) => ['evals.json', url, '--replay'], /503/],
-    ['check', (url) => ['check', url], /503/],
-    ['a refusal of the arguments', (url) => [url], /does not exist/],
+  for (const { what, args, message } of [
+    { what: 'a run', args: (url) => ['evals.json', url, '--replay'], message: /503/ },
+    { what: 'check', args: (url) => ['check', url], message: /503/ },
+    { what: 'a refusal of the arguments', args: (url) => [url], message: /does not exist/ },
   ]) {
     test(`is not shown by ${what}`, async (context) => {
       const result = await run({ files, args: [...args(await unavailable(context)), ...REPORTS] });
       assert.match(result.stderr, message);
-      assertHidden(result, TOKEN, TELLTALE);
+      assertHidden(result, TOKEN, PASSWORD_START);
     });
   }
 });
@@ -315,7 +317,7 @@ describe('an agent that passes a secret on', () => {
       { agent, env: { DATABASE_URL, LOCAL_URL: local }, args: ['--cache', ...REPORTS] },
     );
     assertExit(result, 0);
-    assertHidden(result, TELLTALE, ':postgres@');
+    assertHidden(result, PASSWORD_START, ':postgres@');
   });
 
   test('fails a check that the answer does not hold it', async () => {
@@ -345,12 +347,11 @@ describe('a recording', () => {
   });
 
   test('of an earlier release replays, whether that hid the same, less or more', async () => {
-    const cwd = project();
-    cpSync(join(root, '__test__/stored/redacted-1'), cwd, { recursive: true });
+    const cwd = copyStored(project(), 'redacted-1');
     const env = { SHOP_TOKEN: TOKEN, DATABASE_URL, PARTITION_KEY: 'customer_number' };
     const result = await cli(['evals.yaml', shop, '--replay', ...REPORTS], { cwd, env });
     assertExit(result, 0);
     assert.match(result.stderr, /3 passed/);
-    assert.ok(!readFileSync(join(cwd, 'out.html'), 'utf8').includes(TELLTALE));
+    assert.ok(!read(cwd, 'out.html').includes(PASSWORD_START));
   });
 });

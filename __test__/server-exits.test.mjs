@@ -1,28 +1,27 @@
 // A server that dies while no call waits for it, against one that merely exits badly whenever it is told to.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
-import { run } from './support/cli.mjs';
-import { assertExit, call, listFindings, official, raw, runOn } from './support/servers.mjs';
+import { read } from './support/files.mjs';
+import { onUnix } from './support/requirements.mjs';
+import { assertExit, call, listFindings, official, runCheck, runOn } from './support/servers.mjs';
 
 const COUNTS_STARTS = `fs.appendFileSync('starts', 'x');`;
-const starts = ({ dir }) => readFileSync(join(dir, 'starts'), 'utf8').length;
-const onOfficial = (body, evals, more) =>
+const starts = ({ dir }) => read(dir, 'starts').length;
+const runOnOfficial = (body, evals, more) =>
   runOn({ files: { 'server.mjs': official(COUNTS_STARTS + body) }, evals, ...more });
-const dies = (ending, ms) =>
+const exitsAfterReply = (ending, ms) =>
   `tool('a', () => (setTimeout(() => { console.error('the cache broke'); ${ending}; }, ${ms}), text('a')));`;
 
-describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => {
+describe('exits', { ...onUnix, concurrency: 3 }, () => {
   for (const [ending, how] of [
     ['process.exit(0)', 'exited with code 0'],
     ['throw new Error()', 'exited with code 1'],
     [`process.kill(process.pid, 'SIGKILL')`, 'was killed by signal 9'],
   ]) {
     test(`a server that ${how} 5 ms after its reply fails the trial`, async () => {
-      const outcome = await onOfficial(dies(ending, 5), [call('a')]);
+      const outcome = await runOnOfficial(exitsAfterReply(ending, 5), [call('a')]);
       assertExit(outcome, 1);
       assert.match(
         outcome.of('a').fault.message,
@@ -32,15 +31,15 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
   }
 
   test('a crash after stdin has ended fails the trial', async () => {
-    const outcome = await onOfficial(dies('process.exit(3)', 300), [call('a')]);
+    const outcome = await runOnOfficial(exitsAfterReply('process.exit(3)', 300), [call('a')]);
     assertExit(outcome, 1);
     assert.match(outcome.of('a').fault.message, /exited with code 3 after it answered the call to a/);
   });
 
   test('a death between calls is not blamed on the next one', async () => {
-    const body = `fs.writeFileSync('pid', String(process.pid)); ${dies('process.exit(0)', 5)} tool('b', () => text('b'));`;
+    const body = `fs.writeFileSync('pid', String(process.pid)); ${exitsAfterReply('process.exit(0)', 5)} tool('b', () => text('b'));`;
     const setup = [{ tool: 'a' }, { run: 'while kill -0 $(cat pid); do sleep 0.05; done' }];
-    const outcome = await onOfficial(body, [call('b', {}, { setup })]);
+    const outcome = await runOnOfficial(body, [call('b', {}, { setup })]);
     assertExit(outcome, 1);
     assert.match(
       outcome.of('b').fault.message,
@@ -49,22 +48,24 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
   });
 
   test('a crash during a call is reported once, and needs no second start', async () => {
-    const outcome = await onOfficial(`tool('a', () => process.exit(7));`, [call('a')]);
+    const outcome = await runOnOfficial(`tool('a', () => process.exit(7));`, [call('a')]);
     assert.match(outcome.of('a').fault.message, /code 7 during the call to a/);
     assert.deepEqual(outcome.findings, []);
     assert.equal(starts(outcome), 1);
   });
 
   test('a sound server is started once for each trial', async () => {
-    const outcome = await onOfficial(`tool('a', () => text('a'));`, [call('a', {}, { trials: 2 })]);
+    const outcome = await runOnOfficial(`tool('a', () => text('a'));`, [call('a', {}, { trials: 2 })]);
     assertExit(outcome, 0);
     assert.equal(starts(outcome), 2);
   });
 
   test('a shared server that is dead by the end of a trial fails it, and serves the next', async () => {
-    const body = `fs.writeFileSync('pid', String(process.pid)); ${dies('process.exit(2)', 5)} tool('b', () => text('b'));`;
+    const body = `fs.writeFileSync('pid', String(process.pid)); ${exitsAfterReply('process.exit(2)', 5)} tool('b', () => text('b'));`;
     const verify = [{ run: 'while kill -0 $(cat pid); do sleep 0.05; done' }];
-    const { of } = await onOfficial(body, [call('a', {}, { verify }), call('b')], { suite: { isolation: 'shared' } });
+    const { of } = await runOnOfficial(body, [call('a', {}, { verify }), call('b')], {
+      suite: { isolation: 'shared' },
+    });
     assert.equal(of('a').status, 'failed');
     assert.equal(of('b').status, 'passed');
   });
@@ -72,40 +73,42 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
   const THROWS_AT_END = `process.stdin.on('end', () => { throw new Error('stdin is closed'); });`;
 
   test('failing whenever stdin ends is advice, which one more start settles for all trials', async () => {
-    const outcome = await onOfficial(`tool('a', () => text('a')); ${THROWS_AT_END}`, [call('a', {}, { trials: 3 })]);
+    const outcome = await runOnOfficial(`tool('a', () => text('a')); ${THROWS_AT_END}`, [call('a', {}, { trials: 3 })]);
     assertExit(outcome, 0);
     assert.deepEqual(listFindings(outcome.report, 'advice'), ['unclean-exit at shutdown']);
     assert.equal(starts(outcome), 4);
   });
 
   test('that habit hides no crash', async () => {
-    const body = `${dies('process.exit(1)', 5)} tool('b', () => text('b')); ${THROWS_AT_END}`;
-    const { of } = await onOfficial(body, [call('b'), call('a')]);
+    const body = `${exitsAfterReply('process.exit(1)', 5)} tool('b', () => text('b')); ${THROWS_AT_END}`;
+    const { of } = await runOnOfficial(body, [call('b'), call('a')]);
     assert.equal(of('b').status, 'passed');
     assert.equal(of('a').status, 'failed');
   });
 
-  for (const [kind, habit, ping] of [
-    ['fails on SIGTERM', `setInterval(() => {}, 1000); process.on('SIGTERM', () => process.exit(1));`, '() => ({})'],
-    ['exits when it is pinged', '', '() => process.exit(1)'],
-    ['never answers a ping', '', '() => never'],
+  for (const { kind, prelude, ping } of [
+    {
+      kind: 'fails on SIGTERM',
+      prelude: `setInterval(() => {}, 1000); process.on('SIGTERM', () => process.exit(1));`,
+      ping: '() => ({})',
+    },
+    { kind: 'exits when it is pinged', prelude: '', ping: '() => process.exit(1)' },
+    { kind: 'never answers a ping', prelude: '', ping: '() => never' },
   ]) {
     test(`a server that ${kind} passes`, async () => {
-      const source = `${habit} serve({ a: () => text('a') }, { ping: ${ping} });`;
+      const source = `${prelude} serve({ a: () => text('a') }, { ping: ${ping} });`;
       const outcome = await runOn({ source, server: { path: 'server.mjs', shutdown: 500 }, evals: [call('a')] });
       assertExit(outcome, 0);
       assert.deepEqual(listFindings(outcome.report, 'error'), []);
     });
   }
 
-  const check = (source) => run({ files: { 'server.mjs': raw(source) }, args: ['check', 'server.mjs'] });
-
-  for (const [ms, code] of [
-    [5, 0],
-    [300, 1],
+  for (const { ms, code } of [
+    { ms: 5, code: 0 },
+    { ms: 300, code: 1 },
   ]) {
     test(`check reports a server that exits with ${code}, ${ms} ms after it lists its tools`, async () => {
-      const outcome = await check(
+      const outcome = await runCheck(
         `serve({}, { 'tools/list': () => (setTimeout(process.exit, ${ms}, ${code}), { tools: [] }) })`,
       );
       assertExit(outcome, 1);
@@ -114,7 +117,7 @@ describe('exits', { skip: process.platform === 'win32', concurrency: 3 }, () => 
   }
 
   test('check gives only advice on a server that fails whenever stdin ends', async () => {
-    const outcome = await check(`${THROWS_AT_END} serve({ a() {} })`);
+    const outcome = await runCheck(`${THROWS_AT_END} serve({ a() {} })`);
     assertExit(outcome, 0);
     assert.ok(listFindings(outcome.report).includes('unclean-exit at shutdown'));
   });

@@ -7,9 +7,10 @@ import { describe, test } from 'node:test';
 
 import { loaderArgs } from '../src/js/loader/support.js';
 import { emptyFolder, node, project, write } from './support/cli.mjs';
+import { onUnix } from './support/requirements.mjs';
 
 const hasFastPath = loaderArgs().includes('--require');
-const isWindows = process.platform === 'win32';
+const withFastPath = { skip: !hasFastPath && 'this version of Node always loads tsx' };
 
 /** Prints whether tsx was loaded, on stderr, where the programs print nothing of their own. */
 const PROBE = `process.on('exit', () => require('node:worker_threads').isMainThread &&
@@ -37,8 +38,10 @@ async function sameAsTsx(files, entry) {
   const [reference, cold] = await Promise.all([tsx(entry), ours(entry)]);
   const warm = await ours(entry);
   assert.equal(reference.code, 0, reference.stderr);
-  assert.deepEqual([cold.code, cold.stdout], [0, reference.stdout], cold.stderr);
-  assert.deepEqual([warm.code, warm.stdout], [0, reference.stdout], warm.stderr);
+  assert.equal(cold.code, 0, cold.stderr);
+  assert.equal(cold.stdout, reference.stdout, cold.stderr);
+  assert.equal(warm.code, 0, warm.stderr);
+  assert.equal(warm.stdout, reference.stdout, warm.stderr);
   return { printed: reference.stdout, isQuick: !hasFastPath || warm.stderr === 'without tsx\n' };
 }
 
@@ -130,7 +133,7 @@ describe('the server loader', { concurrency: 2 }, () => {
     assert.deepEqual(await sameAsTsx(files, 'main.ts'), { printed: 'function 1\n', isQuick: true });
   });
 
-  test('allows top-level await in the entry file of a CommonJS package', { skip: !hasFastPath }, async () => {
+  test('allows top-level await in the entry file of a CommonJS package', withFastPath, async () => {
     const { ours } = program({
       'package.json': { type: 'commonjs' },
       'lib.ts': 'export const a: number = 1;',
@@ -165,15 +168,23 @@ describe('the server loader', { concurrency: 2 }, () => {
           class A { field?: 1 }
           console.log(alias, value, Object.keys(new A()).length, typeof require);`,
       });
-      const after = async (files) => (write(dir, files), (await ours('main.ts')).stdout.trim().split(' '));
-      assert.deepEqual((await after({})).slice(0, 3), ['second', 'js', '0']);
-      assert.equal((await after({ 'second.ts': 'export default "edited";' }))[0], 'edited');
-      assert.equal((await after({ 'first.ts': 'export default "first";' }))[0], 'first');
-      assert.equal((await after({ 'value.ts': 'export default "ts";' }))[1], 'ts');
+      const printedAfter = async (files) => {
+        write(dir, files);
+        const [alias, value, fields, typeofRequire] = (await ours('main.ts')).stdout.trim().split(' ');
+        return { alias, value, fields, typeofRequire };
+      };
+      const unchanged = await printedAfter({});
+      assert.equal(unchanged.alias, 'second');
+      assert.equal(unchanged.value, 'js');
+      assert.equal(unchanged.fields, '0');
+      assert.equal((await printedAfter({ 'second.ts': 'export default "edited";' })).alias, 'edited');
+      assert.equal((await printedAfter({ 'first.ts': 'export default "first";' })).alias, 'first');
+      assert.equal((await printedAfter({ 'value.ts': 'export default "ts";' })).value, 'ts');
       rmSync(join(dir, 'value.js'));
-      assert.equal((await after(options({ useDefineForClassFields: true, paths: { alias: ['./first.ts'] } })))[2], '1');
+      const definingFields = options({ useDefineForClassFields: true, paths: { alias: ['./first.ts'] } });
+      assert.equal((await printedAfter(definingFields)).fields, '1');
       const [other, typeofRequire] = type === 'module' ? ['commonjs', 'function'] : ['module', 'undefined'];
-      assert.equal((await after({ 'package.json': { type: other } }))[3], typeofRequire);
+      assert.equal((await printedAfter({ 'package.json': { type: other } })).typeofRequire, typeofRequire);
     });
   }
 
@@ -199,7 +210,7 @@ describe('the server loader', { concurrency: 2 }, () => {
     assert.match(stderr, /main\.ts:2:6: ERROR/);
   });
 
-  test('survives a damaged cache', { skip: !hasFastPath }, async () => {
+  test('survives a damaged cache', withFastPath, async () => {
     const { temp, ours } = program({ 'main.ts': 'console.log(1 as number);' });
     await ours('main.ts');
     const cache = join(
@@ -214,7 +225,7 @@ describe('the server loader', { concurrency: 2 }, () => {
 
   test(
     'does not use a cache folder that others can write to, or a link',
-    { skip: !hasFastPath || isWindows },
+    { skip: withFastPath.skip || onUnix.skip },
     async () => {
       const { temp, ours } = program({ 'main.ts': 'import "./probe.cjs"; console.log(1 as number);' });
       const cache = join(temp, `mcp-evals-cache-${process.geteuid()}`);

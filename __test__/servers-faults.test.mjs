@@ -1,32 +1,25 @@
 // The ways in which stdio servers break clients, each through the command line.
 
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { test } from 'node:test';
 
-import { startProvider } from './support/provider.mjs';
+import { read } from './support/files.mjs';
+import { callsOf, PIXEL } from './support/models.mjs';
+import { withProvider } from './support/provider.mjs';
 import { assertExit, call, runOn } from './support/servers.mjs';
+import { byName, failedNames, statusList } from './support/suites.mjs';
 
 const shared = { isolation: 'shared' };
-const PNG = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
+
 const toolNames = ({ report }) => report.servers[0].tools.map((tool) => tool.name);
 
 /** Runs one prompt against a scripted model, and adds the agent's `requests`. */
-async function converse(source, prompt, checks) {
-  const provider = await startProvider();
-  const outcome = await runOn({
-    source,
-    evals: [{ name: 'talk', prompt, judge: false, ...checks }],
-    env: provider.env,
-  });
-  await provider.close();
-  return { ...outcome, requests: provider.requests };
-}
+const runPrompt = (source, prompt, checks) =>
+  withProvider({}, ({ env }) => runOn({ source, evals: [{ name: 'talk', prompt, judge: false, ...checks }], env }));
 
 test('names and schemas that providers refuse are repaired for them, and reported', async () => {
   const long = 'x'.repeat(65);
-  const outcome = await converse(
+  const outcome = await runPrompt(
     `serve({}, {
       'tools/call': ({ name }) => text('ran ' + name),
       'tools/list': () => ({ tools: [tool('a.b'), tool('a_b'), tool('${long}'),
@@ -66,23 +59,27 @@ test('one malformed tool, or a handshake with no version, leaves the rest workin
   ]);
 });
 
-for (const [kind, list, findings] of [
-  ['one a page', `({ cursor }) => cursor ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: 'b' }`, []],
-  [
-    'behind an empty cursor',
-    `({ cursor }) => cursor === '' ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: '' }`,
-    [],
-  ],
-  [
-    'with a cursor that never advances',
-    `({ cursor }) => ({ tools: [tool(cursor ? 'b' : 'a')], nextCursor: 'x' })`,
-    ['broken-paging at tools/list'],
-  ],
-  [
-    'with ever new cursors for one page',
-    `(_, { id }) => ({ tools: [tool('a'), tool('b')], nextCursor: 'c' + id })`,
-    ['broken-paging at tools/list'],
-  ],
+for (const { kind, list, findings } of [
+  {
+    kind: 'one a page',
+    list: `({ cursor }) => cursor ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: 'b' }`,
+    findings: [],
+  },
+  {
+    kind: 'behind an empty cursor',
+    list: `({ cursor }) => cursor === '' ? { tools: [tool('b')] } : { tools: [tool('a')], nextCursor: '' }`,
+    findings: [],
+  },
+  {
+    kind: 'with a cursor that never advances',
+    list: `({ cursor }) => ({ tools: [tool(cursor ? 'b' : 'a')], nextCursor: 'x' })`,
+    findings: ['broken-paging at tools/list'],
+  },
+  {
+    kind: 'with ever new cursors for one page',
+    list: `(_, { id }) => ({ tools: [tool('a'), tool('b')], nextCursor: 'c' + id })`,
+    findings: ['broken-paging at tools/list'],
+  },
 ]) {
   test(`tools ${kind} are listed once each`, async () => {
     const outcome = await runOn({
@@ -90,7 +87,8 @@ for (const [kind, list, findings] of [
       evals: [call('b')],
     });
     assertExit(outcome, 0);
-    assert.deepEqual([toolNames(outcome), outcome.findings], [['a', 'b'], findings]);
+    assert.deepEqual(toolNames(outcome), ['a', 'b']);
+    assert.deepEqual(outcome.findings, findings);
   });
 }
 
@@ -141,7 +139,7 @@ test('megabytes on stderr and a flood of notifications cause no stall, and an er
 test('a model gets what it can use of each kind of content, and no base64 as text', async () => {
   const sound = Buffer.from('a sound '.repeat(40)).toString('base64');
   const content = [
-    { type: 'image', mimeType: 'image/jpeg', data: PNG },
+    { type: 'image', mimeType: 'image/jpeg', data: PIXEL },
     { type: 'audio', mimeType: 'audio/wav', data: sound },
     { type: 'resource_link', uri: 'file:///a.txt', name: 'notes' },
     { type: 'resource', resource: { uri: 'file:///b.txt', text: 'embedded words' } },
@@ -149,20 +147,11 @@ test('a model gets what it can use of each kind of content, and no base64 as tex
     { type: 'hologram', data: sound },
   ];
   const source = `serve({ mixed: () => (${JSON.stringify({ content })}), data: () => ({ structuredContent: { total: 5 } }) })`;
-  const outcome = await converse(source, 'call mixed\ncall data', { expected_tools: ['mixed', 'data'] });
+  const outcome = await runPrompt(source, 'call mixed\ncall data', { expected_tools: ['mixed', 'data'] });
   // The official clients refuse a block of an unknown type.
   assertExit(outcome, 1);
-  assert.deepEqual(
-    outcome
-      .of('talk')
-      .checks.filter((check) => !check.passed)
-      .map((check) => check.name),
-    ['valid_result'],
-  );
-  const [mixed, data] = outcome
-    .of('talk')
-    .entries.filter((entry) => entry.type === 'call')
-    .map((entry) => entry.result.text);
+  assert.deepEqual(failedNames(byName(outcome.report).talk), ['valid_result']);
+  const [mixed, data] = callsOf(outcome.of('talk')).map((entry) => entry.result.text);
   assert.deepEqual(mixed.split('\n'), [
     '[image: image/png, 1 KB]',
     '[audio: audio/wav, 1 KB]',
@@ -173,27 +162,32 @@ test('a model gets what it can use of each kind of content, and no base64 as tex
   ]);
   assert.equal(data, '{"total":5}');
   const last = outcome.requests.at(-1);
-  assert.ok(JSON.stringify(last.body).includes(`data:image/png;base64,${PNG}`));
-  assert.ok(!JSON.stringify(last.body).includes(sound) && !last.results.join().includes(PNG));
+  assert.ok(JSON.stringify(last.body).includes(`data:image/png;base64,${PIXEL}`));
+  assert.ok(!JSON.stringify(last.body).includes(sound));
+  assert.ok(!last.results.join().includes(PIXEL));
 });
 
 test('an off-spec reply is a result or an error, never a hang', async () => {
   const replies = {
-    surrogate: [`text('😀'.slice(0, 1) + '!')`, '\ufffd!'],
-    string: [`({ content: 'plain' })`, 'plain'],
-    number: [`({ content: [{ type: 'text', text: 5 }] })`, '5'],
-    legacy: [`({ toolResult: { sum: 5 } })`, '{"sum":5}'],
-    nothing: ['undefined', ''],
-    quoted: [`(send({ id: String(id), result: text('by a string id') }), never)`, 'by a string id'],
-    flag: [`({ ...text('no'), isError: 'true' })`, 'no', true],
-    boom: [`Promise.reject('boom')`, 'MCP error -32603: boom', true],
-    refused: [`Promise.reject({ code: -32602, message: 'Bad', data: ['a'] })`, 'MCP error -32602: Bad ["a"]', true],
+    surrogate: { reply: `text('😀'.slice(0, 1) + '!')`, text: '\ufffd!' },
+    string: { reply: `({ content: 'plain' })`, text: 'plain' },
+    number: { reply: `({ content: [{ type: 'text', text: 5 }] })`, text: '5' },
+    legacy: { reply: `({ toolResult: { sum: 5 } })`, text: '{"sum":5}' },
+    nothing: { reply: 'undefined', text: '' },
+    quoted: { reply: `(send({ id: String(id), result: text('by a string id') }), never)`, text: 'by a string id' },
+    flag: { reply: `({ ...text('no'), isError: 'true' })`, text: 'no', isError: true },
+    boom: { reply: `Promise.reject('boom')`, text: 'MCP error -32603: boom', isError: true },
+    refused: {
+      reply: `Promise.reject({ code: -32602, message: 'Bad', data: ['a'] })`,
+      text: 'MCP error -32602: Bad ["a"]',
+      isError: true,
+    },
   };
-  const handlers = Object.entries(replies).map(([name, [reply]]) => `${name}: (_, { id }) => ${reply}`);
+  const handlers = Object.entries(replies).map(([name, { reply }]) => `${name}: (_, { id }) => ${reply}`);
   const nan = `nan: (_, { id }) => (console.log('{"jsonrpc": "2.0", "id": ' + id + ', "result": {"mean": NaN}}'), never)`;
   const evals = [...Object.keys(replies), 'nan'].map((name) => call(name));
   const outcome = await runOn({ source: `serve({ ${handlers}, ${nan} })`, evals, suite: shared });
-  for (const [name, [, text, isError = false]] of Object.entries(replies)) {
+  for (const [name, { text, isError = false }] of Object.entries(replies)) {
     assert.deepEqual(outcome.of(name).result, { text, is_error: isError }, name);
   }
   assert.match(outcome.of('nan').fault.message, /reply is not valid JSON/);
@@ -204,10 +198,12 @@ test('an off-spec reply is a result or an error, never a hang', async () => {
 
 test('an 8 MB result is cut for the model, while checks see all of it', async () => {
   const source = `serve({ big: () => text('a'.repeat(4e6) + 'needle' + 'b'.repeat(4e6)) })`;
-  const outcome = await converse(source, 'call big', { tool_output: { contains: 'needle' } });
+  const outcome = await runPrompt(source, 'call big', { tool_output: { contains: 'needle' } });
   assertExit(outcome, 0);
   const [seen] = outcome.requests.at(-1).results;
-  assert.ok(seen.length < 1e6 && seen.includes('bytes cut') && !seen.includes('needle'));
+  assert.ok(seen.length < 1e6);
+  assert.ok(seen.includes('bytes cut'));
+  assert.ok(!seen.includes('needle'));
   assert.deepEqual(outcome.findings, ['large-result at big']);
 });
 
@@ -219,7 +215,7 @@ test('a message over the limit fails its call, and the next call works', async (
 });
 
 test('an error result goes back to the agent and counts as a tool error', async () => {
-  const outcome = await converse(`serve({ no: () => ({ ...text('closed'), isError: true }) })`, 'call no', {
+  const outcome = await runPrompt(`serve({ no: () => ({ ...text('closed'), isError: true }) })`, 'call no', {
     limits: { tool_errors: 0 },
   });
   assertExit(outcome, 1);
@@ -249,13 +245,10 @@ test('a call that crashes or hangs the server fails once, and a shared server is
     args: ['--timeout', '1500'],
   });
   assertExit(outcome, 1);
-  assert.deepEqual(
-    outcome.report.evals.map((one) => one.status),
-    ['failed', 'failed', 'failed', 'passed'],
-  );
+  assert.deepEqual(statusList(outcome.report), ['failed', 'failed', 'failed', 'passed']);
   assert.match(outcome.of('crash').fault.message, /exited with code 7 during the call to crash/);
   assert.match(outcome.of('hang').fault.message, /did not answer the call to hang: timed out after 1.5s/);
-  assert.equal(readFileSync(join(outcome.dir, 'calls'), 'utf8'), 'crash hang block fine ');
+  assert.equal(read(outcome.dir, 'calls'), 'crash hang block fine ');
 });
 
 test('progress renews the timeout, up to ten times its length', async () => {

@@ -1,30 +1,26 @@
-// Servers on the official Python SDK. The first run installs it under target/; without Python 3.11 these are skipped.
+// Servers on the official Python SDK. The first run installs it under target/.
 
 import assert from 'node:assert/strict';
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { copyFileSync, existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { test } from 'node:test';
 
-import { cli, project, root } from './support/cli.mjs';
-import { startProvider } from './support/provider.mjs';
-import { assertExit, call, raw } from './support/servers.mjs';
+import { cli, project, root, serverFile } from './support/cli.mjs';
+import { ADDS } from './support/eval-files.mjs';
+import { readJson } from './support/files.mjs';
+import { withProvider } from './support/provider.mjs';
+import { isWindows, needing } from './support/requirements.mjs';
+import { assertExit, raw } from './support/servers.mjs';
+import { statusList } from './support/suites.mjs';
 
 const venv = join(root, 'target/python');
-const requirements = join(root, '__test__/support/servers/requirements.txt');
-const skip = spawnSync('python3', ['-c', 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))']).status !== 0;
+const requirements = serverFile('requirements.txt');
 
 function install() {
   const installed = join(venv, 'requirements.txt');
   if (existsSync(installed) && readFileSync(installed).equals(readFileSync(requirements))) return;
   execFileSync('python3', ['-m', 'venv', '--clear', venv]);
-  execFileSync(join(venv, process.platform === 'win32' ? 'Scripts' : 'bin', 'python'), [
-    '-m',
-    'pip',
-    'install',
-    '-qr',
-    requirements,
-  ]);
+  execFileSync(join(venv, isWindows ? 'Scripts' : 'bin', 'python'), ['-m', 'pip', 'install', '-qr', requirements]);
   copyFileSync(requirements, installed);
 }
 
@@ -44,9 +40,9 @@ if __name__ == "__main__":
     main()
 `;
 
-test("a Python file, package, command and wrapper all run in the project's .venv", { skip }, async () => {
+needing('python').test("a Python file, package, command and wrapper all run in the project's .venv", async () => {
   install();
-  const adds = (name, server) => ({ ...call('add', { a: 2, b: 3 }), name, server, output: { equals: '5' } });
+  const adds = (name, server) => ({ ...ADDS, name, server });
   const cwd = project({
     'pyproject.toml': '[project]\nname = "sums"\n\n[project.scripts]\nsums-mcp = "sums.server:main"\n',
     'src/sums/__init__.py': '',
@@ -63,10 +59,9 @@ test("a Python file, package, command and wrapper all run in the project's .venv
     },
   });
   symlinkSync(venv, join(cwd, '.venv'), 'junction');
-  const provider = await startProvider();
-  const outcome = await cli(['evals.json', '--report', 'run.json'], { cwd, env: provider.env });
-  await provider.close();
+  const outcome = await withProvider({}, ({ env }) => cli(['evals.json', '--report', 'run.json'], { cwd, env }));
   assertExit(outcome, 0);
-  const report = JSON.parse(readFileSync(join(cwd, 'run.json'), 'utf8'));
-  assert.deepEqual([report.evals.map((one) => one.status), report.findings], [Array(4).fill('passed'), []]);
+  const report = readJson(cwd, 'run.json');
+  assert.deepEqual(statusList(report), Array(4).fill('passed'));
+  assert.deepEqual(report.findings, []);
 });

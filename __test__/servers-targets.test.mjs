@@ -6,29 +6,30 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 
 import { cli, project, shop } from './support/cli.mjs';
+import { onUnix } from './support/requirements.mjs';
 import { assertExit, call, raw, runOn } from './support/servers.mjs';
 
 const REPORTER = raw(
   `serve({ facts: () => text(JSON.stringify({ args: process.argv.slice(2), cwd: process.cwd(), key: 'OPENAI_API_KEY' in process.env, mode: process.env.MODE })) })`,
 );
 const env = { OPENAI_API_KEY: 'sk-scripted-openai-key', WANTED: 'fast' };
-const on = (name, server) => ({ ...call('facts'), name, server });
+const factsFrom = (name, server) => ({ ...call('facts'), name, server });
 const factsOf = (outcome, name) => JSON.parse(outcome.of(name).result.text);
 
 test('files, packages, commands and mcp.json entries start, and only files and packages get model keys', async () => {
   const evals = [
-    on('file', 'reporter.mjs'),
-    on('no extension', { path: 'reporter', args: ['a b'] }),
-    on('bin', 'by-bin'),
-    on('main', 'by-main'),
-    on('command', {
+    factsFrom('file', 'reporter.mjs'),
+    factsFrom('no extension', { path: 'reporter', args: ['a b'] }),
+    factsFrom('bin', 'by-bin'),
+    factsFrom('main', 'by-main'),
+    factsFrom('command', {
       command: 'node',
       args: ['../reporter.mjs', '${WANTED}'],
       cwd: 'by-bin',
       env: { MODE: '${WANTED}' },
     }),
-    on('named key', { command: 'node', args: ['reporter.mjs'], env: { OPENAI_API_KEY: '${OPENAI_API_KEY}' } }),
-    on('configured', 'mcp.json#shop'),
+    factsFrom('named key', { command: 'node', args: ['reporter.mjs'], env: { OPENAI_API_KEY: '${OPENAI_API_KEY}' } }),
+    factsFrom('configured', 'mcp.json#shop'),
   ];
   const files = {
     'reporter.mjs': REPORTER,
@@ -60,7 +61,7 @@ test('a TypeScript server runs as the entry point, with its arguments after --',
   assertExit(await runOn({ evals, files, args: ['src/index.ts', '--', 'you'] }), 0);
 });
 
-test("a command is found in the project's node_modules/.bin", { skip: process.platform === 'win32' }, async () => {
+test("a command is found in the project's node_modules/.bin", onUnix, async () => {
   const cwd = project({
     'reporter.mjs': REPORTER,
     'node_modules/.bin/shop-mcp': '#!/bin/sh\nexec node reporter.mjs\n',

@@ -1,12 +1,23 @@
 // A server keeps its data however it is ended, and is named when it outstays its time.
 
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-import { node, project, run, start } from './support/cli.mjs';
-import { assertExit, call, isRunning, listFindings, official, raw, runOn, until } from './support/servers.mjs';
+import { node, project, run, start, write } from './support/cli.mjs';
+import { readIfPresent, waitForFile } from './support/files.mjs';
+import { onUnix } from './support/requirements.mjs';
+import {
+  assertExit,
+  call,
+  isRunning,
+  listFindings,
+  official,
+  raw,
+  runOn,
+  scriptEndingMidCall,
+} from './support/servers.mjs';
+import { until } from './support/util.mjs';
 
 /** Empties the file first and logs on the way, as real servers do, so that a kill or a closed pipe leaves it empty. */
 const save = (ms) => `() => {
@@ -14,14 +25,12 @@ const save = (ms) => `() => {
   setTimeout(() => { fs.writeSync(1, '\\n'); fs.writeFileSync('db', 'saved'); process.exit(0); }, ${ms});
 }`;
 const savesAtEnd = (ms) => `process.stdin.on('end', ${save(ms)});`;
-const LINGERS = 'setInterval(() => {}, 1000);';
+const KEEPS_RUNNING = 'setInterval(() => {}, 1000);';
 const SERVES = `serve({ a: () => text('a'), hang: () => (fs.writeFileSync('ready', String(process.pid)), never) });`;
 
-const read = (dir, name) => (existsSync(join(dir, name)) ? readFileSync(join(dir, name), 'utf8') : undefined);
-const appears = (dir, name) => until(() => existsSync(join(dir, name)), name);
 const finding = ({ report }, id) => report.findings.find((one) => one.id === id);
 
-describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () => {
+describe('shutdown', { ...onUnix, concurrency: 4 }, () => {
   test('a server that takes 500 ms to save has that time in every trial', async () => {
     const source = official(`if (fs.readFileSync('db', 'utf8') !== 'saved') process.exit(1);
       tool('a', () => text('a')); ${savesAtEnd(500)}`);
@@ -30,17 +39,17 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
       evals: [call('a', {}, { trials: 4 })],
     });
     assertExit(outcome, 0);
-    assert.equal(read(outcome.dir, 'db'), 'saved');
+    assert.equal(readIfPresent(outcome.dir, 'db'), 'saved');
     assert.deepEqual(outcome.findings, []);
   });
 
   test('a server that saves on SIGTERM has time for it, and check names it', async () => {
     const files = {
-      'server.mjs': official(`tool('a', () => text('a')); ${LINGERS} process.once('SIGTERM', ${save(500)});`),
+      'server.mjs': official(`tool('a', () => text('a')); ${KEEPS_RUNNING} process.once('SIGTERM', ${save(500)});`),
     };
     const outcome = await run({ files, args: ['check', 'server.mjs'] });
     assertExit(outcome, 0);
-    assert.equal(read(outcome.dir, 'db'), 'saved');
+    assert.equal(readIfPresent(outcome.dir, 'db'), 'saved');
     assert.match(finding(outcome, 'slow-exit').message, /^The server still ran 2s after stdin ended/);
   });
 
@@ -49,11 +58,11 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
     const server = { path: 'mcp.json#slow', shutdown: 30_000 };
     const outcome = await runOn({ source: savesAtEnd(2300) + SERVES, server, files, evals: [call('a')] });
     assertExit(outcome, 0);
-    assert.equal(read(outcome.dir, 'db'), 'saved');
+    assert.equal(readIfPresent(outcome.dir, 'db'), 'saved');
   });
 
   test('a kill is shown in a run', async () => {
-    const source = `${LINGERS} process.on('SIGTERM', () => {}); ${SERVES}`;
+    const source = `${KEEPS_RUNNING} process.on('SIGTERM', () => {}); ${SERVES}`;
     const outcome = await runOn({ source, server: { path: 'server.mjs', shutdown: 50 }, evals: [call('a')] });
     assertExit(outcome, 0);
     assert.deepEqual(listFindings(outcome.report, 'error'), ['killed at shutdown']);
@@ -86,7 +95,7 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
         evals: [call('a')],
       });
       assertExit(outcome, 0);
-      assert.equal(read(outcome.dir, 'db'), 'saved');
+      assert.equal(readIfPresent(outcome.dir, 'db'), 'saved');
     });
   }
 
@@ -95,10 +104,10 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
       'server.mjs': raw(`${savesAtEnd(400)} process.stdin.resume(); fs.writeFileSync('ready', '');`),
     });
     const { child, done } = start(['check', 'server.mjs'], { cwd });
-    await appears(cwd, 'ready');
+    await waitForFile(cwd, 'ready');
     child.kill('SIGINT');
     assertExit(await done, 130);
-    assert.equal(read(cwd, 'db'), 'saved');
+    assert.equal(readIfPresent(cwd, 'db'), 'saved');
   });
 
   for (const moment of ['during a call', 'during start-up']) {
@@ -110,47 +119,45 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
       const suite = { server: { path: 'server.mjs', shutdown: 60_000 }, evals: [call('hang')] };
       const cwd = project({ 'server.mjs': raw(source), 'evals.json': suite });
       const { child, done } = start(['evals.json'], { cwd });
-      await appears(cwd, 'ready');
+      await waitForFile(cwd, 'ready');
       child.kill('SIGINT');
-      await until(() => read(cwd, 'ending'), 'the end of stdin');
+      await until(() => readIfPresent(cwd, 'ending'), 'the end of stdin');
       child.kill('SIGINT');
       assertExit(await done, 130);
-      assert.ok(isRunning(read(cwd, 'ending')));
-      await node(['-e', `setTimeout(() => fs.writeFileSync('go', ''), 400)`], { cwd });
-      await appears(cwd, 'db');
+      assert.ok(isRunning(readIfPresent(cwd, 'ending')));
+      await sleep(400);
+      write(cwd, { go: '' });
+      await waitForFile(cwd, 'db');
     });
   }
 
   test('the watchdog sends no second SIGTERM, and kills in the end', async () => {
-    const source = `${LINGERS} process.on('SIGTERM', () => fs.appendFileSync('signals', 'x')); ${SERVES}`;
+    const source = `${KEEPS_RUNNING} process.on('SIGTERM', () => fs.appendFileSync('signals', 'x')); ${SERVES}`;
     const suite = { server: { path: 'server.mjs', shutdown: 1000 }, evals: [call('hang')] };
     const cwd = project({ 'server.mjs': raw(source), 'evals.json': suite });
     const { child, done } = start(['evals.json'], { cwd });
-    await until(() => read(cwd, 'ready'), 'the call');
+    await until(() => readIfPresent(cwd, 'ready'), 'the call');
     child.kill('SIGINT');
-    await appears(cwd, 'signals');
+    await waitForFile(cwd, 'signals');
     child.kill('SIGINT');
     await done;
-    await until(() => !isRunning(read(cwd, 'ready')), 'the watchdog');
-    assert.equal(read(cwd, 'signals'), 'x');
+    await until(() => !isRunning(readIfPresent(cwd, 'ready')), 'the watchdog');
+    assert.equal(readIfPresent(cwd, 'signals'), 'x');
   });
 
-  const script = (ending) => `import { existsSync } from 'node:fs';
-    import { evaluate } from 'mcp-evals';
-    evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: 'server.mjs' });
-    setInterval(() => { if (existsSync('ready')) ${ending}; }, 20);`;
+  const script = (ending) => scriptEndingMidCall({ server: 'server.mjs', marker: 'ready', ending });
 
   test('a script that exits waits for its server to save', async () => {
     const cwd = project({ 'server.mjs': raw(savesAtEnd(500) + SERVES), 'script.mjs': script('process.exit(5)') });
     assertExit(await node(['script.mjs'], { cwd }), 5);
-    assert.equal(read(cwd, 'db'), 'saved');
+    assert.equal(readIfPresent(cwd, 'db'), 'saved');
   });
 
   test('the server of a script that is killed still saves', async () => {
     const source = `process.stdin.on('end', () => setTimeout(() => fs.writeFileSync('db', 'saved'), 500)); ${SERVES}`;
     const cwd = project({ 'server.mjs': raw(source), 'script.mjs': script(`process.kill(process.pid, 'SIGKILL')`) });
     await node(['script.mjs'], { cwd });
-    await appears(cwd, 'db');
+    await waitForFile(cwd, 'db');
   });
 
   const SAVING_STEP = `trap 'sleep 0.4; echo saved > db; exit' TERM; touch ready; while :; do sleep 0.1; done`;
@@ -159,13 +166,13 @@ describe('shutdown', { skip: process.platform === 'win32', concurrency: 4 }, () 
     const evals = [call('a', {}, { setup: [{ run: SAVING_STEP }], cleanup: [{ run: 'cp db seen' }] })];
     const outcome = await runOn({ source: SERVES, evals, args: ['--timeout', '500'] });
     assertExit(outcome, 3);
-    assert.equal(read(outcome.dir, 'seen'), 'saved\n');
+    assert.equal(readIfPresent(outcome.dir, 'seen'), 'saved\n');
   });
 
   test('what a step left in the background saves before the run ends', async () => {
     const setup = [{ run: `(${SAVING_STEP}) & until [ -e ready ]; do sleep 0.05; done` }];
     const outcome = await runOn({ source: SERVES, evals: [call('a', {}, { setup })] });
     assertExit(outcome, 0);
-    assert.equal(read(outcome.dir, 'db'), 'saved\n');
+    assert.equal(readIfPresent(outcome.dir, 'db'), 'saved\n');
   });
 });

@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
+
 import { cli, project, run, shop } from './support/cli.mjs';
 import { startProvider } from './support/provider.mjs';
 import { statuses } from './support/suites.mjs';
 
 const withEval = (lines) => `evals:\n  - name: a\n    prompt: Hi\n${lines.replace(/^/gm, '    ')}\n`;
-const bomb = `a0: &a0 [x, x]\n${Array.from({ length: 40 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]\n`).join('')}`;
+const nestedAliases = `a0: &a0 [x, x]\n${Array.from({ length: 40 }, (_, at) => `a${at + 1}: &a${at + 1} [*a${at}, *a${at}]\n`).join('')}`;
 
 describe('a bad suite gets one plain message, exit 2 and no model call', { concurrency: 4 }, async () => {
   const provider = await startProvider();
@@ -94,7 +95,7 @@ describe('a bad suite gets one plain message, exit 2 and no model call', { concu
     'unset variable': [`model: { name: x, api_key: "\${NOT_SET}" }\n${withEval('')}`, /NOT_SET is not set/],
     'missing workspace': [withEval('workspace: nowhere'), /The workspace nowhere is not a folder/],
     'deep nesting': [`evals: ${'['.repeat(200)}${']'.repeat(200)}`, /64 levels/],
-    'alias bomb': [bomb, /aliases/],
+    'alias bomb': [nestedAliases, /aliases/],
     'too large': [`# ${'x'.repeat(33 * 1024 * 1024)}`, /over the limit of 32 MB/],
     'not UTF-8': [Buffer.from(withEval('description: café'), 'latin1'), /Save it as UTF-8/],
   };
@@ -106,7 +107,9 @@ describe('a bad suite gets one plain message, exit 2 and no model call', { concu
       });
       assert.match(stderr, /^error: [^\n]+\n$/);
       assert.match(stderr.slice('error: '.length, -1), message);
-      assert.deepEqual([code, stdout, provider.requests.length], [2, '', 0]);
+      assert.equal(code, 2);
+      assert.equal(stdout, '');
+      assert.equal(provider.requests.length, 0);
     });
   }
 });
@@ -130,7 +133,8 @@ describe('a bad command line names its cause', { concurrency: 4 }, () => {
     test(args.join(' ').replace(shop, 'server'), async () => {
       const { code, stdout, stderr } = await cli(args, { cwd });
       assert.match(stderr, message);
-      assert.deepEqual([code, stdout], [2, '']);
+      assert.equal(code, 2);
+      assert.equal(stdout, '');
     });
   }
 });
@@ -138,7 +142,12 @@ describe('a bad command line names its cause', { concurrency: 4 }, () => {
 test('--help fits a screen of 24 by 80', async () => {
   const { code, stdout } = await cli(['--help']);
   const lines = stdout.trimEnd().split('\n');
-  assert.deepEqual([code, lines.length <= 23, lines.filter((line) => line.length > 80)], [0, true, []]);
+  assert.equal(code, 0);
+  assert.ok(lines.length <= 23, `${lines.length} lines`);
+  assert.deepEqual(
+    lines.filter((line) => line.length > 80),
+    [],
+  );
 });
 
 test('a 2.x YAML file runs, with warnings for the keys that it alone knows', async () => {
@@ -157,7 +166,8 @@ evals:
 `;
   const env = { ANTHROPIC_BASE_URL: provider.url };
   const { code, stderr, report } = await run({ files: { 'evals.yml': text }, args: ['evals.yml', shop], env });
-  assert.deepEqual([code, statuses(report)], [0, { 2024: 'scored' }], stderr);
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(statuses(report), { 2024: 'scored' }, stderr);
   assert.deepEqual(
     stderr.match(/evals\.yml:\d+: the unknown key `\w+`/g).map((line) => line.replace(/: the.*`(\w+)`/, ' $1')),
     ['evals.yml:3 settings', 'evals.yml:4 output', 'evals.yml:8 tags'],

@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 import { node, project, root, shop } from './support/cli.mjs';
 import { ADDS } from './support/eval-files.mjs';
 import { startProvider } from './support/provider.mjs';
+import { VITEST_CONFIG, VITEST_RUN } from './support/vitest.mjs';
 
 const provider = await startProvider();
 
@@ -23,41 +24,41 @@ const TESTS = `
 const ESM = `import { assertPassed, evaluate } from 'mcp-evals'; import { createOpenAI } from '@ai-sdk/openai'; ${TESTS}`;
 const CJS = `const { assertPassed, evaluate } = require('mcp-evals'), { createOpenAI } = require('@ai-sdk/openai'); ${TESTS}`;
 
-const vitest = [join(root, 'node_modules/vitest/vitest.mjs'), 'run', '--globals'];
-// Installed packages are not transformed; this linked one must be treated alike.
-const vitestConfig = {
-  'vitest.config.mjs': 'export default { test: { server: { deps: { external: [/src.js/] } } } };',
-};
+const vitest = [...VITEST_RUN, '--globals'];
 const jest = [join(root, 'node_modules/jest/bin/jest.js'), '--no-cache', '--no-watchman'];
 const jestConfig = (options) => ({ 'package.json': { jest: { transform: {}, ...options } } });
 const passing = (text) => text.slice(0, text.indexOf("test('wrong sum'"));
 
 const RUNNERS = {
-  'node:test': [
-    ['--test', '--test-reporter=spec', 'a.test.mjs'],
-    { 'a.test.mjs': `import test from 'node:test'; ${ESM}` },
-    /pass 2\n.*fail 1/,
-  ],
-  'vitest in processes': [[...vitest, '--pool=forks'], { ...vitestConfig, 'a.test.ts': ESM }, /1 failed \| 2 passed/],
-  'vitest in worker threads': [
-    [...vitest, '--pool=threads', '--maxWorkers=2'],
-    { ...vitestConfig, 'a.test.ts': ESM, 'b.test.ts': passing(ESM) },
-    /1 failed \| 4 passed/,
-  ],
-  'jest, two files in one process': [
-    [...jest, '--runInBand'],
-    { ...jestConfig(), 'a.test.js': CJS, 'b.test.js': passing(CJS) },
-    /1 failed, 4 passed/,
-  ],
-  'jest in worker threads': [
-    [...jest, '--maxWorkers=2'],
-    { ...jestConfig({ workerThreads: true }), 'a.test.js': CJS, 'b.test.js': passing(CJS) },
-    /1 failed, 4 passed/,
-  ],
+  'node:test': {
+    args: ['--test', '--test-reporter=spec', 'a.test.mjs'],
+    files: { 'a.test.mjs': `import test from 'node:test'; ${ESM}` },
+    totals: /pass 2\n.*fail 1/,
+  },
+  'vitest in processes': {
+    args: [...vitest, '--pool=forks'],
+    files: { ...VITEST_CONFIG, 'a.test.ts': ESM },
+    totals: /1 failed \| 2 passed/,
+  },
+  'vitest in worker threads': {
+    args: [...vitest, '--pool=threads', '--maxWorkers=2'],
+    files: { ...VITEST_CONFIG, 'a.test.ts': ESM, 'b.test.ts': passing(ESM) },
+    totals: /1 failed \| 4 passed/,
+  },
+  'jest, two files in one process': {
+    args: [...jest, '--runInBand'],
+    files: { ...jestConfig(), 'a.test.js': CJS, 'b.test.js': passing(CJS) },
+    totals: /1 failed, 4 passed/,
+  },
+  'jest in worker threads': {
+    args: [...jest, '--maxWorkers=2'],
+    files: { ...jestConfig({ workerThreads: true }), 'a.test.js': CJS, 'b.test.js': passing(CJS) },
+    totals: /1 failed, 4 passed/,
+  },
 };
 
 describe('evaluate', { concurrency: 2 }, () => {
-  for (const [runner, [args, files, totals]] of Object.entries(RUNNERS)) {
+  for (const [runner, { args, files, totals }] of Object.entries(RUNNERS)) {
     test(`from ${runner}`, async () => {
       const { code, stdout, stderr } = await node(args, { cwd: project(files), env: { NO_COLOR: '1' } });
       const output = stdout + stderr;

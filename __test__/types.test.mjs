@@ -1,12 +1,12 @@
 // index.d.ts: what must compile, what must not, and that it names the keys that the core takes.
 
 import assert from 'node:assert/strict';
-import { cpSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 
 import { emptyFolder, node, project, root } from './support/cli.mjs';
 import { version2File } from './support/eval-files.mjs';
+import { copyFromRoot, readJson } from './support/files.mjs';
 
 const tsconfig = (options) => ({
   compilerOptions: { strict: true, noEmit: true, module: 'nodenext', types: [], ...options },
@@ -14,14 +14,14 @@ const tsconfig = (options) => ({
 
 async function assertCompiles(cwd) {
   const { code, stdout, stderr } = await node([join(root, 'node_modules/typescript/bin/tsc')], { cwd });
-  assert.deepEqual([stdout + stderr, code], ['', 0]);
+  assert.equal(stdout + stderr, '');
+  assert.equal(code, 0);
 }
 
 /** Only our package is there, so the types can lean on no other. */
-function alone(files) {
+function projectWithOnlyOurTypes(files) {
   const cwd = emptyFolder({ 'tsconfig.json': tsconfig(), ...files });
-  for (const file of ['package.json', 'index.d.ts'])
-    cpSync(join(root, file), join(cwd, 'node_modules/mcp-evals', file));
+  copyFromRoot(['package.json', 'index.d.ts'], join(cwd, 'node_modules/mcp-evals'));
   return cwd;
 }
 
@@ -64,11 +64,11 @@ test('declarative suites compile in both module formats, and mistakes do not', a
     assertPassed(evaluate({ name: 'a', prompt: 'b' }));
     // @ts-expect-error
     grade(() => {});`;
-  await assertCompiles(alone({ 'suite.mts': text, 'suite.cts': text }));
+  await assertCompiles(projectWithOnlyOurTypes({ 'suite.mts': text, 'suite.cts': text }));
 });
 
 test('the types have exactly the keys of the suite schema', async () => {
-  const schema = JSON.parse(readFileSync(join(root, 'suite.schema.json'), 'utf8'));
+  const schema = readJson(root, 'suite.schema.json');
   const definitions = schema.$defs ?? schema.definitions;
   const keysOf = (node) => [...Object.keys(node.properties ?? {}), ...(node.anyOf ?? []).flatMap(keysOf)];
   const sameNames = ['ModelSettings', 'Price', 'ServerSettings', 'Turn', 'TextCheck', 'Limits', 'Call', 'Step'];
@@ -83,5 +83,7 @@ test('the types have exactly the keys of the suite schema', async () => {
     const keys = keysOf(node).filter((key) => key !== '$schema');
     return `({ ${keys.map((key) => `${key}: 0`).join(', ')} }) satisfies Record<keyof ${type}, 0>;`;
   });
-  await assertCompiles(alone({ 'keys.mts': `import type * as api from 'mcp-evals';\n${lines.join('\n')}` }));
+  await assertCompiles(
+    projectWithOnlyOurTypes({ 'keys.mts': `import type * as api from 'mcp-evals';\n${lines.join('\n')}` }),
+  );
 });

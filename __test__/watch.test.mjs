@@ -1,13 +1,14 @@
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
+
 import { project, shop, start, write } from './support/cli.mjs';
+import { read } from './support/files.mjs';
 import { until } from './support/util.mjs';
 
 test('--watch runs again when the server or the suite changes, but not for its own report', async () => {
   const suite = (sum) =>
     `evals: [{ name: adds, call: { tool: add, args: { a: 2, b: 3 } }, output: { equals: ${sum} } }]`;
-  const server = readFileSync(shop, 'utf8');
+  const server = read(shop);
   const cwd = project({ 'evals.yaml': suite(5), 'server.mjs': server });
   const { child, done, output } = start(['evals.yaml', 'server.mjs', '--watch', '--report', 'run.json'], { cwd });
   const afterRun = (number) => until(() => output.stderr.match(/Watching for changes/g).length === number);
@@ -18,6 +19,7 @@ test('--watch runs again when the server or the suite changes, but not for its o
   await afterRun(3);
   child.kill('SIGINT');
   const { code, stdout, stderr } = await done;
-  assert.deepEqual([code, stdout.match(/passed|failed/g)], [130, ['passed', 'failed', 'passed']]);
+  assert.equal(code, 130);
+  assert.deepEqual(stdout.match(/passed|failed/g), ['passed', 'failed', 'passed']);
   assert.deepEqual(stderr.match(/\S+ changed/g), ['server.mjs changed', 'evals.yaml changed']);
 });

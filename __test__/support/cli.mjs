@@ -18,8 +18,12 @@ import { fileURLToPath } from 'node:url';
 
 export const root = resolve(fileURLToPath(new URL('../..', import.meta.url)));
 export const bin = join(root, 'src/js/cli.js');
-export const shop = join(root, '__test__/support/servers/shop.mjs');
-export const store = join(root, '__test__/support/servers/store.mjs');
+export const serverFile = (name) => join(root, '__test__/support/servers', name);
+export const shop = serverFile('shop.mjs');
+export const store = serverFile('store.mjs');
+export const ledger = serverFile('ledger.mjs');
+/** The folder of an official server, such as `filesystem`. */
+export const publishedServer = (name) => join(root, `node_modules/@modelcontextprotocol/server-${name}`);
 
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'mcp-evals-test-')));
 const children = new Set();

@@ -1,5 +1,7 @@
 // Eval files that several tests share.
 
+import assert from 'node:assert/strict';
+
 /** The shape that nearly every file written for 2.x has, types imported as values included. */
 export const version2File = (openaiPackage = '@ai-sdk/openai') => `import { EvalConfig } from 'mcp-evals';
 import { openai } from "${openaiPackage}";
@@ -26,6 +28,12 @@ export const SCRIPTED_RESULT = {
 };
 
 export const resultsBlock = (name, result) => `\nEvaluation Results:\n\n${name}:\n${JSON.stringify(result, null, 2)}\n`;
+
+/** Asserts exit 0, and that the output ends with the scripted verdict on the eval `Sum`. */
+export function assertSumScored({ code, stdout, stderr }) {
+  assert.equal(code, 0, stderr);
+  assert.ok(stdout.endsWith(resultsBlock('Sum', SCRIPTED_RESULT)), stdout);
+}
 
 /** Needs no model. */
 export const ADDS = { name: 'adds', call: { tool: 'add', args: { a: 2, b: 3 } }, output: { equals: '5' } };

@@ -3,6 +3,8 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 
+import { listenOnLoopback } from './util.mjs';
+
 export const TOKEN = 'ghs_token-for-the-loopback-api';
 export const REPOSITORY = 'acme/shop';
 export const PULL = 7;
@@ -55,7 +57,6 @@ export async function startGitHub({
     outgoing.writeHead(status, { 'content-type': 'application/json', ...extra });
     outgoing.end(body instanceof Uint8Array ? body : JSON.stringify(body));
   });
-  await new Promise((listening) => server.listen(0, '127.0.0.1', listening).unref());
-  const url = `http://127.0.0.1:${server.address().port}`;
+  const url = `http://127.0.0.1:${await listenOnLoopback(server)}`;
   return { url, comments, requests };
 }

@@ -1,10 +1,9 @@
 // Runs a suite against the scripted provider, for tests of what is sent to a model.
 
-import { join } from 'node:path';
-import { root, run } from './cli.mjs';
-import { startProvider } from './provider.mjs';
+import { run, serverFile } from './cli.mjs';
+import { withProvider } from './provider.mjs';
 
-export const listed = join(root, '__test__/support/servers/listed.mjs');
+export const listed = serverFile('listed.mjs');
 
 /** A model for each wire format. */
 export const MODELS = {
@@ -12,6 +11,13 @@ export const MODELS = {
   messages: 'anthropic/claude-sonnet-5-5',
   chat: 'gemini/gemini-3-pro-preview',
 };
+
+/** The environment in which every one of MODELS reaches `provider`. */
+export const envForAllModels = ({ env, url }) => ({
+  ...env,
+  GEMINI_BASE_URL: url,
+  GEMINI_API_KEY: 'scripted-gemini-key',
+});
 
 export const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 export const photo = { name: 'photo', result: { content: [{ type: 'image', mimeType: 'image/png', data: PIXEL }] } };
@@ -32,15 +38,15 @@ export async function ask({
   env,
   ...scripts
 } = {}) {
-  const provider = await startProvider(scripts);
-  const given = (value) => (typeof value === 'function' ? value(provider.url) : value);
-  const evals = prompts.map((prompt, at) => ({ name: `eval ${at + 1}`, prompt }));
-  const [file, content] = source ? ['evals.mjs', source] : ['evals.json', { evals, ...given(suite) }];
-  const result = await run({
-    files: { [file]: content, 'tools.json': tools },
-    args: [file, listed, ...args],
-    env: { ...provider.env, GEMINI_BASE_URL: provider.url, GEMINI_API_KEY: 'scripted-gemini-key', ...given(env) },
+  const result = await withProvider(scripts, (provider) => {
+    const given = (value) => (typeof value === 'function' ? value(provider.url) : value);
+    const evals = prompts.map((prompt, at) => ({ name: `eval ${at + 1}`, prompt }));
+    const [file, content] = source ? ['evals.mjs', source] : ['evals.json', { evals, ...given(suite) }];
+    return run({
+      files: { [file]: content, 'tools.json': tools },
+      args: [file, listed, ...args],
+      env: { ...envForAllModels(provider), ...given(env) },
+    });
   });
-  await provider.close();
-  return { ...result, requests: provider.requests, trial: result.report?.evals[0]?.trials[0] };
+  return { ...result, trial: result.report?.evals[0]?.trials[0] };
 }

@@ -13,7 +13,9 @@
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+
 import { FORMATS } from './provider-formats.mjs';
+import { listenOnLoopback } from './util.mjs';
 
 export const KEYS = { OPENAI_API_KEY: 'sk-scripted-openai-key', ANTHROPIC_API_KEY: 'sk-ant-scripted-key' };
 
@@ -80,10 +82,18 @@ export async function startProvider({ agent, judge, delay = 0 } = {}) {
     outgoing.end(typeof body === 'string' ? body : JSON.stringify(body));
   });
   server.keepAliveTimeout = 0;
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  server.unref();
 
-  const url = `http://127.0.0.1:${server.address().port}/v1`;
+  const url = `http://127.0.0.1:${await listenOnLoopback(server)}/v1`;
   const close = () => new Promise((resolve) => server.close(() => resolve()).closeAllConnections());
   return { url, env: { ...KEYS, OPENAI_BASE_URL: url, ANTHROPIC_BASE_URL: url }, requests, close };
+}
+
+/** Runs `use(provider)` with a provider of its own, and adds the provider's `requests` to what that gives. */
+export async function withProvider(scripts, use) {
+  const provider = await startProvider(scripts);
+  try {
+    return { ...(await use(provider)), requests: provider.requests };
+  } finally {
+    await provider.close();
+  }
 }

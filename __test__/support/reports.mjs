@@ -8,7 +8,8 @@ import { SaxesParser } from 'saxes';
 import { cli, emptyFolder, root } from './cli.mjs';
 
 const FORMATS = ['json', 'xml', 'md', 'html'];
-export const REPORT_ARGS = FORMATS.flatMap((format) => ['--report', `out.${format}`]);
+export const reportArgs = (names) => names.flatMap((name) => ['--report', name]);
+export const REPORT_ARGS = reportArgs(FORMATS.map((format) => `out.${format}`));
 
 /** The text of each report that REPORT_ARGS asked for, by extension, and the page's `path`. */
 export const written = (dir) => ({

@@ -2,13 +2,11 @@
 
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { pathToFileURL } from 'node:url';
 
-import { root, run } from './cli.mjs';
+import { run, serverFile } from './cli.mjs';
 
-export const fixture = (name) => pathToFileURL(join(root, '__test__/support/servers', name)).href;
+export const fixture = (name) => pathToFileURL(serverFile(name)).href;
 
 /** The text of a server file that has the exports of servers/raw.mjs at hand. */
 export const raw = (body) => `import { ask, never, send, serve, text, tool } from '${fixture('raw.mjs')}';
@@ -35,11 +33,15 @@ export async function runOn({ source, server = 'server.mjs', evals, suite, files
   return { ...outcome, of, findings: listFindings(outcome.report) };
 }
 
+/** Runs `mcp-eval check` on a raw server made of `source`. */
+export const runCheck = (source, files) =>
+  run({ files: { 'server.mjs': raw(source), ...files }, args: ['check', 'server.mjs'] });
+
+/** The findings of one severity, or all of them. */
+export const findingsOf = (report, severity) => report.findings.filter((one) => !severity || one.severity === severity);
+
 export const listFindings = (report, severity) =>
-  (report?.findings ?? [])
-    .filter((one) => !severity || one.severity === severity)
-    .map(({ id, place }) => `${id} at ${place}`)
-    .toSorted();
+  (report ? findingsOf(report, severity) : []).map(({ id, place }) => `${id} at ${place}`).toSorted();
 
 export const assertExit = ({ code, stderr }, expected) => assert.equal(code, expected, stderr);
 
@@ -47,11 +49,6 @@ export const assertExit = ({ code, stderr }, expected) => assert.equal(code, exp
 export function isRunning(pid) {
   const rows = execFileSync('ps', ['-A', '-o', 'pid=,stat='], { encoding: 'utf8' }).split('\n');
   return rows.map((row) => row.trim().split(/\s+/)).some(([id, state]) => id === String(pid) && !state.startsWith('Z'));
-}
-
-export async function until(condition, what) {
-  for (const deadline = Date.now() + 60_000; !condition(); await sleep(25))
-    assert.ok(Date.now() < deadline, `Waited in vain for ${what}.`);
 }
 
 /** The text of a server file on the official SDK. `body` has `server`, `tool(name, handler)`, `text` and `fs` at hand. */
@@ -63,3 +60,9 @@ const text = (value) => ({ content: [{ type: 'text', text: String(value) }] });
 const tool = (name, handler) => server.registerTool(name, { description: name, annotations: { readOnlyHint: true } }, handler);
 ${body}
 await server.connect(new StdioServerTransport());`;
+
+/** The text of a script that calls the tool `hang` of `server`, and runs `ending` once the file `marker` exists. */
+export const scriptEndingMidCall = ({ server, marker, ending }) => `import { existsSync } from 'node:fs';
+import { evaluate } from 'mcp-evals';
+evaluate({ name: 'hang', call: { tool: 'hang' } }, { server: ${JSON.stringify(server)} });
+setInterval(() => { if (existsSync(${JSON.stringify(marker)})) { ${ending} } }, 20);`;

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** Gives a function that draws whole numbers below its argument, the same ones for the same seed. */
@@ -9,13 +10,25 @@ export function seeded(seed) {
   };
 }
 
-/** Waits until `condition` gives something true without throwing. */
-export async function until(condition) {
+/** Gives a function that picks one of its choices with `draw`, which comes from `seeded`. */
+export const picker = (draw) => (choices) => choices[draw(choices.length)];
+
+/** Waits up to a minute until `condition` gives something true without throwing, and gives that. */
+export async function until(condition, what = String(condition)) {
+  let cause;
   for (const deadline = Date.now() + 60_000; Date.now() < deadline; await sleep(20)) {
-    const met = await Promise.resolve()
-      .then(condition)
-      .catch(() => false);
-    if (met) return met;
+    try {
+      const met = await condition();
+      if (met) return met;
+    } catch (error) {
+      cause = error;
+    }
   }
-  throw new Error(`Never came true: ${condition}`);
+  throw new Error(`Timed out waiting for ${what}.`, { cause });
+}
+
+/** Starts `server` on a free port of 127.0.0.1, and gives the port. The server does not keep the process alive. */
+export async function listenOnLoopback(server) {
+  await once(server.listen(0, '127.0.0.1').unref(), 'listening');
+  return server.address().port;
 }
