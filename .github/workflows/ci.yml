@@ -28,6 +28,11 @@ jobs:
         with:
           node-version: ${{ matrix.node }}
           cache: npm
+      # .ci/run builds actionlint with it.
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+          cache: false
       - uses: actions/cache@v5
         with:
           key: cargo-${{ runner.os }}-${{ hashFiles('Cargo.lock') }}

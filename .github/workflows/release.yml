@@ -26,6 +26,11 @@ jobs:
         with:
           node-version: 24
           package-manager-cache: false
+      # .ci/run builds actionlint with it.
+      - uses: actions/setup-go@v6
+        with:
+          go-version: stable
+          cache: false
       - if: github.event_name == 'push'
         run: node npm/scripts/check-versions.mjs "$GITHUB_REF_NAME"
       - run: bash .ci/run
