@@ -13,7 +13,27 @@ pub struct Header<'a> {
     pub drafted_by: Option<&'a str>,
 }
 
+/// Where a value stands. Within brackets, more characters have a meaning.
+#[derive(Clone, Copy)]
+enum Context {
+    Block,
+    Brackets,
+}
+
 pub fn render(header: &Header, drafts: &[Draft]) -> String {
+    let mut lines = header_lines(header);
+    lines.push(String::new());
+    lines.push("evals:".into());
+    for (index, draft) in drafts.iter().enumerate() {
+        if index > 0 {
+            lines.push(String::new());
+        }
+        lines.extend(draft_lines(draft));
+    }
+    lines.join("\n") + "\n"
+}
+
+fn header_lines(header: &Header) -> Vec<String> {
     let origin = match header.drafted_by {
         Some(model) => format!("Drafted by {model} from the tool list alone. Check each task against your data."),
         None => {
@@ -21,19 +41,23 @@ pub fn render(header: &Header, drafts: &[Draft]) -> String {
                 .into()
         }
     };
-    let mut lines = vec![comment(&format!("yaml-language-server: $schema={}", header.schema)), comment(&origin)];
-    lines.push(String::new());
-    lines.extend(header.model.map(|model| format!("model: {}", scalar(model, false))));
-    lines.extend([format!("server: {}", inline(header.server, false)), String::new(), "evals:".into()]);
-    for (index, draft) in drafts.iter().enumerate() {
-        lines.extend((index > 0).then(String::new));
-        lines.extend(draft.notes.iter().map(|note| format!("  {}", comment(note))));
-        let margin = if draft.is_active { "  " } else { "  # " };
-        for (at, (key, value)) in draft.eval.as_object().into_iter().flatten().enumerate() {
-            lines.push(format!("{margin}{} {key}: {}", if at == 0 { '-' } else { ' ' }, inline(value, false)));
-        }
+    let schema = format!("yaml-language-server: $schema={}", header.schema);
+    let mut lines = vec![comment(&schema), comment(&origin), String::new()];
+    if let Some(model) = header.model {
+        lines.push(format!("model: {}", scalar(model, Context::Block)));
     }
-    lines.join("\n") + "\n"
+    lines.push(format!("server: {}", inline(header.server, Context::Block)));
+    lines
+}
+
+fn draft_lines(draft: &Draft) -> Vec<String> {
+    let mut lines: Vec<_> = draft.notes.iter().map(|note| format!("  {}", comment(note))).collect();
+    let margin = if draft.is_active { "  " } else { "  # " };
+    for (index, (key, value)) in draft.eval.as_object().into_iter().flatten().enumerate() {
+        let bullet = if index == 0 { '-' } else { ' ' };
+        lines.push(format!("{margin}{bullet} {key}: {}", inline(value, Context::Block)));
+    }
+    lines
 }
 
 /// What YAML forbids, or may read as the end of a line.
@@ -45,36 +69,53 @@ fn comment(text: &str) -> String {
     format!("# {}", text.replace(is_unprintable, " ").trim_end())
 }
 
-fn inline(value: &Value, in_brackets: bool) -> String {
+fn inline(value: &Value, context: Context) -> String {
     match value {
-        Value::String(text) => scalar(text, in_brackets),
+        Value::String(text) => scalar(text, context),
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(|item| inline(item, true)).collect::<Vec<_>>().join(", "))
+            let items: Vec<_> = items.iter().map(|item| inline(item, Context::Brackets)).collect();
+            format!("[{}]", items.join(", "))
         }
         Value::Object(fields) if !fields.is_empty() => {
-            let pairs = fields.iter().map(|(key, field)| format!("{}: {}", scalar(key, true), inline(field, true)));
-            format!("{{ {} }}", pairs.collect::<Vec<_>>().join(", "))
+            let mut pairs = Vec::new();
+            for (key, field) in fields {
+                pairs.push(format!("{}: {}", scalar(key, Context::Brackets), inline(field, Context::Brackets)));
+            }
+            format!("{{ {} }}", pairs.join(", "))
         }
         other => other.to_string(),
     }
 }
 
-/// Quoted unless it is plainly a string.
-fn scalar(text: &str, in_brackets: bool) -> String {
+fn scalar(text: &str, context: Context) -> String {
+    if is_safe_unquoted(text, context) { text.to_owned() } else { quoted(text) }
+}
+
+fn is_safe_unquoted(text: &str, context: Context) -> bool {
     const KEYWORDS: [&str; 12] =
         ["true", "false", "null", "yes", "no", "on", "off", "y", "n", "nan", "inf", "infinity"];
-    let marks = if in_brackets { " _-./" } else { " _-./,?!'()" };
-    let is_plain = text.starts_with(|letter: char| letter.is_ascii_alphabetic())
+    let punctuation = match context {
+        Context::Block => " _-./,?!'()",
+        Context::Brackets => " _-./",
+    };
+    text.starts_with(|letter: char| letter.is_ascii_alphabetic())
         && !text.ends_with(' ')
         && !text.contains(" -")
-        && text.chars().all(|letter| letter.is_alphanumeric() || marks.contains(letter))
-        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword));
-    if is_plain {
-        return text.to_owned();
+        && text.chars().all(|letter| letter.is_alphanumeric() || punctuation.contains(letter))
+        && !KEYWORDS.iter().any(|keyword| text.eq_ignore_ascii_case(keyword))
+}
+
+/// A JSON string, with escapes too for what only YAML forbids.
+fn quoted(text: &str) -> String {
+    let mut quoted = String::new();
+    for letter in Value::from(text).to_string().chars() {
+        if is_unprintable(letter) {
+            quoted.push_str(&format!("\\u{:04x}", letter as u32));
+        } else {
+            quoted.push(letter);
+        }
     }
-    let escape =
-        |letter: char| if is_unprintable(letter) { format!("\\u{:04x}", letter as u32) } else { letter.into() };
-    Value::from(text).to_string().chars().map(escape).collect()
+    quoted
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 pub struct Endpoint {
     /// Tried in order, while the server answers that it has no such path. Never empty.
-    pub routes: Vec<(Api, Url)>,
+    pub routes: Vec<Route>,
     pub headers: HeaderMap,
     /// Where the key came from, for messages.
     pub key_source: Option<&'static str>,
@@ -22,103 +22,157 @@ pub struct Endpoint {
     pub is_elsewhere: bool,
 }
 
+pub struct Route {
+    pub api: Api,
+    pub url: Url,
+}
+
+/// A key or an address, with the name of the setting or variable that gave it.
+#[derive(Clone, Copy)]
+struct Sourced<'a> {
+    source: &'static str,
+    value: &'a str,
+}
+
 impl Endpoint {
     /// `settings` has its variables expanded.
     pub fn resolve(provider: &str, settings: &ModelSettings, environment: &Environment) -> Result<Self> {
         let preset = providers::preset(provider).unwrap_or(&COMPATIBLE);
-        let first_set = |names: &[&'static str]| names.iter().find_map(|&name| Some((name, environment.var(name)?)));
-        let (url_source, address) = match (&settings.base_url, first_set(preset.url_variables)) {
-            (Some(address), _) => ("base_url", address.as_str()),
-            (None, Some(variable)) => variable,
-            (None, None) if preset.origin.is_empty() => return Err(no_address(provider, preset)),
-            (None, None) => ("", preset.origin),
-        };
-        let is_web = |url: &Url| matches!(url.scheme(), "http" | "https");
-        let base = Url::parse(address.trim()).ok().filter(is_web).ok_or_else(|| {
-            Fault::suite(format!("The model's {url_source} is not a URL. Write it as https://host/v1."))
-        })?;
+        let address = find_address(preset, settings, environment).ok_or_else(|| no_address(provider, preset))?;
+        let base = parse_address(address)?;
         let origin = base.origin().ascii_serialization();
         let is_elsewhere = settings.base_url.is_some() && origin != preset.origin;
+        let is_another_provider = is_elsewhere && PRESETS.iter().any(|other| other.origin == origin);
 
-        let is_a_rival = is_elsewhere && PRESETS.iter().any(|other| other.origin == origin);
-        let given = settings.api_key.as_deref().map(|key| ("api_key", key.trim()));
-        let key = given.or_else(|| first_set(preset.key_variables).filter(|_| !is_a_rival));
-        if let (None, [variable, ..], false) = (key, preset.key_variables, is_elsewhere || provider == "ollama") {
+        let key = match &settings.api_key {
+            Some(key) => Some(Sourced { source: "api_key", value: key.trim() }),
+            None if is_another_provider => None,
+            None => first_variable(preset.key_variables, environment),
+        };
+        let needs_key = !is_elsewhere && provider != "ollama";
+        if needs_key
+            && key.is_none()
+            && let Some(variable) = preset.key_variables.first()
+        {
             return Err(Fault::suite(format!(
                 "{provider}/{} needs a key, and {variable} is not set. Set it, add it to .env, or choose another \
                  provider with --model.",
                 settings.name
             )));
         }
-        environment.secrets.add_address(url_source, address);
-        if let Some((source, key)) = key {
-            environment.secrets.add_credential(source, key);
+        environment.secrets.add_address(address.source, address.value);
+        if let Some(key) = key {
+            environment.secrets.add_credential(key.source, key.value);
         }
 
         let api = settings.api.unwrap_or(preset.api);
         // What stands in for OpenAI often has only Chat Completions.
         let may_lack_responses = settings.api.is_none() && api == Api::Responses && origin != preset.origin;
         let apis = if may_lack_responses { vec![api, Api::Chat] } else { vec![api] };
-        let (routes, headers) = (routes(&base, preset, &apis), headers(provider, api, key)?);
-        Ok(Self { routes, headers, key_source: key.map(|(source, _)| source), is_elsewhere })
+        Ok(Self {
+            routes: routes(&base, preset, &apis),
+            headers: headers(provider, api, key)?,
+            key_source: key.map(|key| key.source),
+            is_elsewhere,
+        })
+    }
+}
+
+fn first_variable<'a>(names: &[&'static str], environment: &'a Environment) -> Option<Sourced<'a>> {
+    names.iter().find_map(|&name| environment.var(name).map(|value| Sourced { source: name, value }))
+}
+
+fn find_address<'a>(preset: &Preset, settings: &'a ModelSettings, environment: &'a Environment) -> Option<Sourced<'a>> {
+    if let Some(base_url) = &settings.base_url {
+        return Some(Sourced { source: "base_url", value: base_url });
+    }
+    if let Some(variable) = first_variable(preset.url_variables, environment) {
+        return Some(variable);
+    }
+    if preset.origin.is_empty() { None } else { Some(Sourced { source: "", value: preset.origin }) }
+}
+
+fn parse_address(address: Sourced) -> Result<Url> {
+    match Url::parse(address.value.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(Fault::suite(format!("The model's {} is not a URL. Write it as https://host/v1.", address.source))),
     }
 }
 
 fn no_address(provider: &str, preset: &Preset) -> Fault {
+    if let Some(variable) = preset.url_variables.last() {
+        return Fault::suite(format!("{provider} needs your resource's address. Set {variable} or base_url."));
+    }
     let names = PRESETS.map(|preset| preset.name);
-    Fault::suite(match (preset.url_variables.last(), text::nearest(provider, names)) {
-        (Some(variable), _) => format!("{provider} needs your resource's address. Set {variable} or base_url."),
-        (None, Some(likely)) => format!("There is no provider \"{provider}\". Did you mean {likely}?"),
-        (None, None) => {
-            format!(
-                "There is no provider \"{provider}\". Use one of {}, or give the model a base_url.",
-                names.join(", ")
-            )
-        }
-    })
+    let advice = match text::nearest(provider, names) {
+        Some(likely) => format!("Did you mean {likely}?"),
+        None => format!("Use one of {}, or give the model a base_url.", names.join(", ")),
+    };
+    Fault::suite(format!("There is no provider \"{provider}\". {advice}"))
 }
 
-fn routes(base: &Url, preset: &Preset, apis: &[Api]) -> Vec<(Api, Url)> {
-    let ending = |api: Api| match api {
+fn routes(base: &Url, preset: &Preset, apis: &[Api]) -> Vec<Route> {
+    let path = base.path().trim_end_matches('/');
+    // The address may be a whole endpoint already.
+    for &api in apis {
+        if let Some(root) = path.strip_suffix(path_ending(api)) {
+            return vec![route(base, root, api)];
+        }
+    }
+    let versioned = format!("{path}/v1");
+    let is_start_of_usual_path = preset.path.strip_prefix(path).is_some_and(|rest| rest.starts_with('/'));
+    let roots = if is_start_of_usual_path {
+        vec![preset.path]
+    } else if path == preset.path || path.ends_with("/v1") {
+        vec![path]
+    } else if apis == [Api::Messages] {
+        // Anthropic's SDK adds /v1 to a base URL and OpenAI's does not, so each is first read as its SDK would.
+        vec![&versioned, path]
+    } else {
+        vec![path, &versioned]
+    };
+    let mut routes = Vec::new();
+    for root in roots {
+        routes.extend(apis.iter().map(|&api| route(base, root, api)));
+    }
+    routes
+}
+
+fn route(base: &Url, root: &str, api: Api) -> Route {
+    let mut url = base.clone();
+    url.set_path(&format!("{root}{}", path_ending(api)));
+    Route { api, url }
+}
+
+fn path_ending(api: Api) -> &'static str {
+    match api {
         Api::Responses => "/responses",
         Api::Messages => "/messages",
         Api::Chat => "/chat/completions",
-    };
-    let route = |api: Api, root: &str| {
-        let mut url = base.clone();
-        url.set_path(&format!("{root}{}", ending(api)));
-        (api, url)
-    };
-    let path = base.path().trim_end_matches('/');
-    if let Some(whole) = apis.iter().find_map(|&api| Some(route(api, path.strip_suffix(ending(api))?))) {
-        return vec![whole];
     }
-    let versioned = format!("{path}/v1");
-    let roots = match apis {
-        _ if preset.path.strip_prefix(path).is_some_and(|rest| rest.starts_with('/')) => vec![preset.path],
-        _ if path == preset.path || path.ends_with("/v1") => vec![path],
-        // Anthropic's SDK adds /v1 to a base URL and OpenAI's does not, so each is first read as its SDK would.
-        [Api::Messages] => vec![&versioned, path],
-        _ => vec![path, &versioned],
-    };
-    roots.into_iter().flat_map(|root| apis.iter().map(|&api| route(api, root))).collect()
 }
 
-fn headers(provider: &str, api: Api, key: Option<(&str, &str)>) -> Result<HeaderMap> {
+fn headers(provider: &str, api: Api, key: Option<Sourced>) -> Result<HeaderMap> {
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
     if api == Api::Messages {
         headers.insert("anthropic-version", HeaderValue::from_static(ANTHROPIC_VERSION));
     }
-    let Some((source, key)) = key else { return Ok(headers) };
-    let (name, value) = match api {
-        Api::Messages if source != "ANTHROPIC_AUTH_TOKEN" => ("x-api-key", key.to_owned()),
-        _ if provider == "azure" => ("api-key", key.to_owned()),
-        _ => ("authorization", format!("Bearer {key}")),
+    let Some(Sourced { source, value: key }) = key else { return Ok(headers) };
+    let (name, text) = if api == Api::Messages && source != "ANTHROPIC_AUTH_TOKEN" {
+        ("x-api-key", key.to_owned())
+    } else if provider == "azure" {
+        ("api-key", key.to_owned())
+    } else {
+        ("authorization", format!("Bearer {key}"))
     };
-    let mut value = HeaderValue::from_str(&value).ok().filter(|_| key.is_ascii()).ok_or_else(|| {
-        Fault::suite(format!("The key in {source} holds a line break or another stray character. Copy it again."))
-    })?;
+    let mut value = match HeaderValue::from_str(&text) {
+        Ok(value) if key.is_ascii() => value,
+        _ => {
+            let message = format!("The key in {source} holds a line break or another stray character. Copy it again.");
+            return Err(Fault::suite(message));
+        }
+    };
     value.set_sensitive(true);
     headers.insert(name, value);
     Ok(headers)
@@ -146,7 +200,7 @@ mod tests {
             ("azure", Some("https://h/openai"), "https://h/openai/v1/chat/completions"),
             ("mine", Some("http://h/x"), "http://h/x/chat/completions http://h/x/v1/chat/completions"),
         ] {
-            let urls: Vec<_> = resolve(provider, base_url).routes.iter().map(|(_, url)| url.to_string()).collect();
+            let urls: Vec<_> = resolve(provider, base_url).routes.iter().map(|route| route.url.to_string()).collect();
             assert_eq!(urls.join(" "), expected);
         }
     }

@@ -29,18 +29,23 @@ pub struct Permit<'a> {
 }
 
 impl Limiter {
-    pub async fn admit(&self) -> Permit<'_> {
-        let _first_in_line = self.queue.lock().await;
+    pub async fn acquire(&self) -> Permit<'_> {
+        let _turn = self.queue.lock().await;
         loop {
-            {
-                let mut state = self.state();
-                if state.limit.is_none_or(|limit| (state.held + 1) as f64 <= limit) {
-                    state.held += 1;
-                    return Permit { limiter: self, slowdowns_before: state.slowdowns };
-                }
+            if let Some(permit) = self.try_acquire() {
+                return permit;
             }
             self.freed.notified().await;
         }
+    }
+
+    fn try_acquire(&self) -> Option<Permit<'_>> {
+        let mut state = self.state();
+        if state.limit.is_some_and(|limit| (state.held + 1) as f64 > limit) {
+            return None;
+        }
+        state.held += 1;
+        Some(Permit { limiter: self, slowdowns_before: state.slowdowns })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -49,14 +54,14 @@ impl Limiter {
 }
 
 impl Permit<'_> {
-    pub fn succeeded(self) {
+    pub fn record_success(self) {
         if let Some(limit) = &mut self.limiter.state().limit {
             *limit += GAIN_PER_SUCCESS;
         }
     }
 
     /// A burst of refusals counts once: the calls that were sent before a slowdown say nothing about it.
-    pub fn slow_down(&self) {
+    pub fn record_rate_limit(&self) {
         let mut state = self.limiter.state();
         if state.slowdowns == self.slowdowns_before {
             state.slowdowns += 1;
@@ -81,10 +86,16 @@ mod tests {
     #[test]
     fn halves_once_for_a_burst_and_recovers() {
         let limiter = Limiter::default();
-        let take = || std::iter::from_fn(|| limiter.admit().now_or_never()).take(16).collect::<Vec<_>>();
-        take().iter().for_each(Permit::slow_down);
+        let take = || std::iter::from_fn(|| limiter.acquire().now_or_never()).take(16).collect::<Vec<_>>();
+        for permit in &take() {
+            permit.record_rate_limit();
+        }
         assert_eq!(take().len(), 8);
-        (0..4).for_each(|_| take().into_iter().for_each(Permit::succeeded));
+        for _ in 0..4 {
+            for permit in take() {
+                permit.record_success();
+            }
+        }
         assert_eq!(take().len(), 16);
     }
 }

@@ -15,6 +15,15 @@ pub struct Request<'a> {
     pub reply_schema: Option<&'a Value>,
 }
 
+impl Request<'_> {
+    pub(super) fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| match message {
+            Message::Results(results) => results.iter().any(|result| !result.images.is_empty()),
+            _ => false,
+        })
+    }
+}
+
 /// The only kind of object that structured output takes: every property is required, and no other is allowed.
 pub fn closed_object(properties: impl Into<Value>) -> Value {
     let properties = properties.into();
@@ -83,7 +92,7 @@ impl Stop {
         const FILTERED: [&str; 9] =
             ["filter", "refus", "safety", "block", "prohibit", "recitation", "spii", "sensitive", "guardrail"];
         const CUT_OFF: [&str; 3] = ["length", "max_", "exceed"];
-        const BROKEN: [&str; 11] = [
+        const FAILED: [&str; 11] = [
             "error",
             "fail",
             "malformed",
@@ -97,12 +106,12 @@ impl Stop {
             "incomplete",
         ];
         let reason = reason.to_lowercase().replace('-', "_");
-        let says = |words: &[&str]| words.iter().any(|word| reason.contains(word));
-        if says(&FILTERED) {
+        let mentions = |words: &[&str]| words.iter().any(|word| reason.contains(word));
+        if mentions(&FILTERED) {
             Self::Refused
-        } else if says(&CUT_OFF) {
+        } else if mentions(&CUT_OFF) {
             Self::Length
-        } else if says(&BROKEN) {
+        } else if mentions(&FAILED) {
             Self::Other(reason)
         } else {
             // Compatible servers have many words of their own for an ordinary end, such as `eos`.

@@ -3,6 +3,7 @@
 mod call;
 mod client;
 mod endpoint;
+mod explain;
 mod failure;
 mod limiter;
 mod message;

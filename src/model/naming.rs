@@ -14,7 +14,7 @@ pub struct ToolNames {
 
 impl ToolNames {
     pub fn new<'a>(real: impl IntoIterator<Item = &'a str>) -> Self {
-        let (kept, changed): (Vec<_>, Vec<_>) = real.into_iter().partition(|name| portable(name) == *name);
+        let (kept, changed): (Vec<_>, Vec<_>) = real.into_iter().partition(|name| is_portable(name));
         let kept: HashSet<_> = kept.into_iter().collect();
         let mut names = Self::default();
         let mut last_number = HashMap::new();
@@ -35,7 +35,10 @@ impl ToolNames {
 
     /// An invented name is made portable too, since providers check the names in earlier messages.
     pub fn wire<'a>(&'a self, real: &'a str) -> Cow<'a, str> {
-        self.to_wire.get(real).map_or_else(|| portable(real), Into::into)
+        match self.to_wire.get(real) {
+            Some(wire) => wire.into(),
+            None => portable(real),
+        }
     }
 
     pub fn real<'a>(&'a self, wire: &'a str) -> &'a str {
@@ -47,17 +50,25 @@ pub fn is_plain(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || letter == '_' || letter == '-'
 }
 
-pub fn starts_well(name: &str) -> bool {
+pub fn has_valid_start(name: &str) -> bool {
     name.starts_with(|letter: char| letter.is_ascii_alphabetic() || letter == '_')
 }
 
 /// Fits `^[A-Za-z_][A-Za-z0-9_-]{0,63}$`, where the rules of OpenAI, Anthropic and Gemini meet.
+fn is_portable(name: &str) -> bool {
+    name.len() <= MAX_LENGTH && has_valid_start(name) && name.chars().all(is_plain)
+}
+
 fn portable(name: &str) -> Cow<'_, str> {
-    if name.len() <= MAX_LENGTH && starts_well(name) && name.chars().all(is_plain) {
+    if is_portable(name) {
         return name.into();
     }
-    let plain = name.replace(|letter| !is_plain(letter), "_");
-    (!starts_well(&plain)).then_some('_').into_iter().chain(plain.chars()).take(MAX_LENGTH).collect()
+    let mut plain = name.replace(|letter| !is_plain(letter), "_");
+    if !has_valid_start(&plain) {
+        plain.insert(0, '_');
+    }
+    plain.truncate(MAX_LENGTH);
+    plain.into()
 }
 
 #[cfg(test)]
@@ -81,7 +92,7 @@ mod tests {
             let names = ToolNames::new(real.iter().map(String::as_str));
             for name in &real {
                 let wire = names.wire(name);
-                prop_assert!(wire.len() <= 64 && starts_well(&wire) && wire.chars().all(is_plain));
+                prop_assert!(wire.len() <= 64 && has_valid_start(&wire) && wire.chars().all(is_plain));
                 prop_assert_eq!(names.real(&wire), name);
             }
         }

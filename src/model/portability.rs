@@ -10,26 +10,41 @@ pub const MAX_OPENAI_CHAT_TOOLS: usize = 128;
 pub const MAX_GEMINI_TOOLS: usize = 512;
 const MAX_GEMINI_NAME_LENGTH: usize = 128;
 const ALL: &[&str] = &["OpenAI", "Anthropic", "Gemini"];
+const OPENAI_AND_ANTHROPIC: &[&str] = &["OpenAI", "Anthropic"];
+const OPENAI: &[&str] = &["OpenAI"];
+const GEMINI: &[&str] = &["Gemini"];
 
 /// Every rename and repair that a run makes, and a list that is too long.
 pub fn portability_findings(catalog: &Catalog) -> Vec<Finding> {
     let names = ToolNames::new(catalog.names());
-    let of_tool = |tool: &Tool| {
-        let flaws = schema::repair(&tool.input_schema).flaws.into_iter();
-        let repairs = flaws.map(|(path, flaw)| describe(flaw, format!("{}: inputSchema{path}", tool.name)));
-        renamed(&tool.name, &names).into_iter().chain(repairs).chain(odd_properties(tool)).collect::<Vec<_>>()
-    };
-    too_many(catalog.tools.len()).into_iter().chain(catalog.tools.iter().flat_map(of_tool)).collect()
+    let mut findings = Vec::new();
+    findings.extend(too_many(catalog.tools.len()));
+    for tool in &catalog.tools {
+        findings.extend(renamed(&tool.name, &names));
+        for (path, flaw) in schema::repair(&tool.input_schema).flaws {
+            findings.push(describe(flaw, format!("{}: inputSchema{path}", tool.name)));
+        }
+        findings.extend(refused_properties(tool));
+    }
+    findings
 }
 
 fn too_many(count: usize) -> Option<Finding> {
-    let limits = [("OpenAI Chat Completions", MAX_OPENAI_CHAT_TOOLS), ("Gemini", MAX_GEMINI_TOOLS)];
-    let over: Vec<_> = limits.iter().filter(|(_, limit)| count > *limit).map(|(provider, _)| *provider).collect();
+    let mut providers = Vec::new();
+    if count > MAX_OPENAI_CHAT_TOOLS {
+        providers.push("OpenAI Chat Completions");
+    }
+    if count > MAX_GEMINI_TOOLS {
+        providers.push("Gemini");
+    }
+    if providers.is_empty() {
+        return None;
+    }
     let message = format!(
         "The server lists {count} tools. Chat Completions takes {MAX_OPENAI_CHAT_TOOLS}, and Gemini {MAX_GEMINI_TOOLS}."
     );
     let fix = "Merge tools, or let users choose which ones the server lists.";
-    (!over.is_empty()).then(|| Finding::advice("too-many-tools", "tools", message, fix).rejected_by(&over))
+    Some(Finding::advice("too-many-tools", "tools", message, fix).rejected_by(&providers))
 }
 
 fn renamed(name: &str, names: &ToolNames) -> Option<Finding> {
@@ -38,24 +53,26 @@ fn renamed(name: &str, names: &ToolNames) -> Option<Finding> {
         return None;
     }
     let length = name.chars().count();
-    let odd = name.chars().find(|&letter| !naming::is_plain(letter));
-    let suits_gemini = naming::starts_well(name)
-        && length <= MAX_GEMINI_NAME_LENGTH
-        && name.chars().all(|letter| naming::is_plain(letter) || matches!(letter, '.' | ':'));
-    let strict = if suits_gemini { &ALL[..2] } else { ALL };
-    let (problem, providers) = match odd {
-        Some(letter) => (format!("holds {letter:?}"), strict),
-        None if length == 0 || length > naming::MAX_LENGTH => (format!("is {length} characters long"), strict),
-        None => ("does not start with a letter or _".into(), &ALL[2..]),
+    let refusing = if suits_gemini(name) { OPENAI_AND_ANTHROPIC } else { ALL };
+    let (problem, providers) = match name.chars().find(|&letter| !naming::is_plain(letter)) {
+        Some(letter) => (format!("holds {letter:?}"), refusing),
+        None if length == 0 || length > naming::MAX_LENGTH => (format!("is {length} characters long"), refusing),
+        None => ("does not start with a letter or _".into(), GEMINI),
     };
     let message = format!("The name {problem}. In a run, the model sees it as {wire}.");
     let fix = "Use at most 64 letters, digits, _ and -, and start with a letter.";
     Some(Finding::advice("tool-name", format!("{name}: name"), message, fix).rejected_by(providers))
 }
 
+fn suits_gemini(name: &str) -> bool {
+    naming::has_valid_start(name)
+        && name.chars().count() <= MAX_GEMINI_NAME_LENGTH
+        && name.chars().all(|letter| naming::is_plain(letter) || matches!(letter, '.' | ':'))
+}
+
 fn describe(flaw: Flaw, place: String) -> Finding {
     let finding = |id: &str, message: &str, fix: &str| Finding::advice(id, place, message, fix);
-    let flat = "List every argument under properties, and check how they combine in the handler.";
+    let flatten_fix = "List every argument under properties, and check how they combine in the handler.";
     match flaw {
         Flaw::Missing => finding(
             "schema-missing",
@@ -71,11 +88,11 @@ fn describe(flaw: Flaw, place: String) -> Finding {
         .rejected_by(ALL),
         Flaw::RootUnion(keyword) => {
             let message = format!("The schema has {keyword} at its root. In a run, the branches are merged.");
-            finding("schema-root-union", &message, flat).rejected_by(&ALL[..2])
+            finding("schema-root-union", &message, flatten_fix).rejected_by(OPENAI_AND_ANTHROPIC)
         }
         Flaw::RootKeyword(keyword) => {
             let message = format!("The schema has {keyword} at its root. In a run, it moves to the description.");
-            finding("schema-root-keyword", &message, flat).rejected_by(&ALL[..1])
+            finding("schema-root-keyword", &message, flatten_fix).rejected_by(OPENAI)
         }
         // openai/openai-agents-python#454, 2025-04.
         Flaw::NoProperties => finding(
@@ -83,13 +100,13 @@ fn describe(flaw: Flaw, place: String) -> Finding {
             "The schema has no properties, which MCP allows. In a run, it gets an empty set of them.",
             r#"Add "properties": {}."#,
         )
-        .rejected_by(&ALL[..1]),
+        .rejected_by(OPENAI),
         Flaw::NoItems => finding(
             "schema-array-items",
             "The array has no items. In a run, it takes items of any kind.",
             r#"Say what it holds, such as "items": { "type": "string" }."#,
         )
-        .rejected_by(&ALL[..1]),
+        .rejected_by(OPENAI),
         Flaw::TupleItems => finding(
             "schema-tuple-items",
             "items is a list, which JSON Schema 2020-12 does not allow. In a run, it becomes prefixItems.",
@@ -103,21 +120,25 @@ fn describe(flaw: Flaw, place: String) -> Finding {
     }
 }
 
-/// Anthropic documents this rule for its managed agents, and public error reports show it on Messages.
-fn odd_properties(tool: &Tool) -> impl Iterator<Item = Finding> {
-    let is_odd = |name: &&String| {
-        !(1..=naming::MAX_LENGTH).contains(&name.len()) || !name.chars().all(|c| naming::is_plain(c) || c == '.')
-    };
-    let names = tool.input_schema["properties"].as_object().into_iter().flat_map(|properties| properties.keys());
-    names.filter(is_odd).map(|name| {
-        Finding::advice(
+fn refused_properties(tool: &Tool) -> Vec<Finding> {
+    let Some(properties) = tool.input_schema["properties"].as_object() else { return Vec::new() };
+    let mut findings = Vec::new();
+    for name in properties.keys().filter(|name| !is_valid_property_name(name)) {
+        let finding = Finding::advice(
             "property-name",
             format!("{}: inputSchema.properties.{name}", tool.name),
             "Anthropic refuses every request that offers an argument of this name.",
             "Use at most 64 letters, digits, _, - and dots.",
-        )
-        .rejected_by(&["Anthropic"])
-    })
+        );
+        findings.push(finding.rejected_by(&["Anthropic"]));
+    }
+    findings
+}
+
+/// Anthropic documents this rule for its managed agents, and public error reports show it on Messages.
+fn is_valid_property_name(name: &str) -> bool {
+    (1..=naming::MAX_LENGTH).contains(&name.len())
+        && name.chars().all(|letter| naming::is_plain(letter) || letter == '.')
 }
 
 #[cfg(test)]

@@ -8,52 +8,68 @@ const TABLE: &str = include_str!("prices.txt");
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Tariff {
     base: Price,
-    /// With more input tokens than this, the whole call has the second price, its output included.
-    long: Option<(u64, Price)>,
+    long_context: Option<LongContext>,
+}
+
+/// With more input tokens than `threshold`, the whole call has this price, its output included.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct LongContext {
+    threshold: u64,
+    price: Price,
 }
 
 impl Tariff {
     pub fn flat(base: Price) -> Self {
-        Self { base, long: None }
+        Self { base, long_context: None }
     }
 
     /// Takes the exact name, or a dated snapshot of one. A name that only starts like a known one is another model.
     pub fn listed(label: &str) -> Option<Self> {
-        let row = |label: &str| TABLE.lines().find_map(|line| line.strip_prefix(label)?.strip_prefix(' '));
-        let numbers: Vec<f64> = row(label).or_else(|| row(undated(label)?))?.split(' ').flat_map(str::parse).collect();
-        let price = |at: usize| match *numbers.get(at..at + 4)? {
-            [input, output, read, write] => {
-                Some(Price { input, output, cache_read: Some(read), cache_write: Some(write) })
-            }
-            _ => None,
+        let row = find_row(label).or_else(|| find_row(without_date(label)?))?;
+        let numbers: Vec<f64> = row.split(' ').filter_map(|number| number.parse().ok()).collect();
+        let (base, rest) = numbers.split_at_checked(4)?;
+        let long_context = match rest {
+            [threshold, price @ ..] => Some(LongContext { threshold: *threshold as u64, price: read_price(price)? }),
+            [] => None,
         };
-        Some(Self { base: price(0)?, long: numbers.get(4).map(|&start| start as u64).zip(price(5)) })
+        Some(Self { base: read_price(base)?, long_context })
     }
 
     pub fn cost(self, usage: Usage) -> f64 {
-        let price = self.long.filter(|(start, _)| usage.input > *start).map_or(self.base, |(_, price)| price);
-        let fresh = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
-        let parts = [
-            (fresh, price.input),
-            (usage.cache_read, price.cache_read.unwrap_or(price.input)),
-            (usage.cache_write, price.cache_write.unwrap_or(price.input)),
-            (usage.output, price.output),
-        ];
-        parts.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+        let price = match self.long_context {
+            Some(long) if usage.input > long.threshold => long.price,
+            _ => self.base,
+        };
+        let uncached = usage.input.saturating_sub(usage.cache_read).saturating_sub(usage.cache_write);
+        let microdollars = uncached as f64 * price.input
+            + usage.cache_read as f64 * price.cache_read.unwrap_or(price.input)
+            + usage.cache_write as f64 * price.cache_write.unwrap_or(price.input)
+            + usage.output as f64 * price.output;
+        microdollars / 1e6
     }
 }
 
-fn undated(label: &str) -> Option<&str> {
-    ["-0000-00-00", "-00000000"].iter().find_map(|shape| {
-        let (name, date) = label.split_at_checked(label.len().checked_sub(shape.len())?)?;
-        (date.replace(|letter: char| letter.is_ascii_digit(), "0") == *shape).then_some(name)
-    })
+/// What follows `label` on its line of the table.
+fn find_row(label: &str) -> Option<&'static str> {
+    TABLE.lines().find_map(|line| line.strip_prefix(label)?.strip_prefix(' '))
+}
+
+fn read_price(numbers: &[f64]) -> Option<Price> {
+    let &[input, output, cache_read, cache_write] = numbers else { return None };
+    Some(Price { input, output, cache_read: Some(cache_read), cache_write: Some(cache_write) })
+}
+
+/// None where `label` does not end in a date.
+fn without_date(label: &str) -> Option<&str> {
+    let shape = label.replace(|letter: char| letter.is_ascii_digit(), "0");
+    let name = shape.strip_suffix("-0000-00-00").or_else(|| shape.strip_suffix("-00000000"))?;
+    Some(&label[..name.len()])
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::DEFAULT_MODEL;
+    use crate::model::providers::DEFAULT_MODEL;
 
     #[test]
     fn knows_snapshots_but_not_lookalikes() {
@@ -67,7 +83,8 @@ mod tests {
     #[test]
     fn a_long_call_pays_the_higher_price_throughout() {
         let price = |input, output| Price { input, output, cache_read: Some(input / 10.0), cache_write: None };
-        let tariff = Tariff { base: price(10.0, 20.0), long: Some((1000, price(30.0, 40.0))) };
+        let long_context = Some(LongContext { threshold: 1000, price: price(30.0, 40.0) });
+        let tariff = Tariff { base: price(10.0, 20.0), long_context };
         let micros = |input| (tariff.cost(Usage { input, output: 1, cache_read: 500, cache_write: 100 }) * 1e6).round();
         assert_eq!(micros(1000), 400.0 * 10.0 + 500.0 + 100.0 * 10.0 + 20.0);
         assert_eq!(micros(1001), 401.0 * 30.0 + 1500.0 + 100.0 * 30.0 + 40.0);

@@ -85,18 +85,23 @@ pub fn preset(provider: &str) -> Option<&'static Preset> {
 
 /// The provider, and its name for the model.
 pub fn identify(spec: &ModelSpec) -> (String, &str) {
-    fn split(name: &str) -> (&str, &str) {
-        name.split_once('/').unwrap_or(("openai", name))
-    }
     let (provider, name) = match spec {
-        ModelSpec::Name(name) => split(name),
+        ModelSpec::Name(name) => split_label(name),
         ModelSpec::Settings(ModelSettings { provider: Some(provider), name, .. }) => (provider.as_str(), name.as_str()),
         ModelSpec::Settings(ModelSettings { base_url: Some(_), name, .. }) => (CUSTOM, name.as_str()),
-        ModelSpec::Settings(settings) => split(&settings.name),
+        ModelSpec::Settings(settings) => split_label(&settings.name),
         ModelSpec::Object { object } => (object.provider.split('.').next().unwrap_or(CUSTOM), object.model_id.as_str()),
     };
-    let provider = provider.trim().to_lowercase();
-    (if provider == "google" { "gemini".into() } else { provider }, name.trim())
+    let mut provider = provider.trim().to_lowercase();
+    if provider == "google" {
+        provider = "gemini".into();
+    }
+    (provider, name.trim())
+}
+
+/// A bare name is one of OpenAI's.
+fn split_label(label: &str) -> (&str, &str) {
+    label.split_once('/').unwrap_or(("openai", label))
 }
 
 /// `provider/name`.
@@ -112,10 +117,9 @@ pub fn replaced(in_file: Option<&ModelSpec>, by: &str) -> ModelSpec {
     let (provider, name) = identify(&named);
     match in_file {
         Some(spec @ ModelSpec::Settings(settings)) if identify(spec).0 == provider => {
-            let (provider, name) = (Some(provider), name.to_owned());
             ModelSpec::Settings(ModelSettings {
-                provider,
-                name,
+                provider: Some(provider),
+                name: name.to_owned(),
                 temperature: None,
                 max_tokens: None,
                 ..settings.clone()

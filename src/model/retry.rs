@@ -1,4 +1,4 @@
-//! When to try a model call again, and when to take the provider for dead.
+//! When to try a model call again, and when to stop the run.
 
 use std::time::{Duration, Instant};
 
@@ -11,29 +11,59 @@ const MAX_DELAY: Duration = Duration::from_secs(16);
 pub const MAX_WAIT: Duration = Duration::from_secs(180);
 /// With no success for this long, longer than a per-minute limit lasts, calls give up early. A throttled run takes its
 /// attempts one at a time, so their number alone would not bound it.
-const PATIENCE: Duration = Duration::from_secs(90);
+const LONG_OUTAGE: Duration = Duration::from_secs(90);
 /// A run stops once this many calls in a row have run out of attempts, over at least this long.
-const OUTAGE: (u32, Duration) = (3, Duration::from_secs(30));
+const OUTAGE_CALLS: u32 = 3;
+const OUTAGE_TIME: Duration = Duration::from_secs(30);
+const MAX_TIMEOUTS: u32 = 2;
 
-/// How a model has fared over the run.
+/// A model's successes and failures over the run.
 #[derive(Default)]
 pub struct Health {
-    pub successes: u64,
+    successes: u64,
     failing_since: Option<Instant>,
-    given_up: u32,
+    /// The calls that have run out of attempts since the last success.
+    exhausted_calls: u32,
     /// Providers put request ids in their errors; repeating the first lets reports merge them.
-    pub fatal: Option<Fault>,
+    first_fatal: Option<Fault>,
 }
 
 impl Health {
-    pub fn succeeded(&mut self) {
+    pub fn record_success(&mut self) {
         *self = Self { successes: self.successes + 1, ..Self::default() };
     }
 
-    /// Notes a call that ran out of attempts, and says whether that makes an outage.
-    pub fn gave_up(&mut self) -> bool {
-        self.given_up += 1;
-        self.given_up >= OUTAGE.0 && self.failing_since.is_some_and(|since| since.elapsed() >= OUTAGE.1)
+    /// Counts a call that has failed for good. Gives the fault to report, which is fatal in an outage.
+    pub fn record_fault(&mut self, mut fault: Fault, cause: Cause) -> Fault {
+        let is_retried = self.max_attempts(cause).is_some();
+        if is_retried && !fault.fatal {
+            self.exhausted_calls += 1;
+            let was_never_reached = cause == Cause::Unreachable && self.successes == 0;
+            fault.fatal = was_never_reached || self.is_outage();
+        }
+        if !fault.fatal {
+            return fault;
+        }
+        self.first_fatal.get_or_insert(fault).clone()
+    }
+
+    fn is_outage(&self) -> bool {
+        self.exhausted_calls >= OUTAGE_CALLS && self.failing_for() >= OUTAGE_TIME
+    }
+
+    fn failing_for(&self) -> Duration {
+        self.failing_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    /// None for a cause that waiting does not mend.
+    fn max_attempts(&self, cause: Cause) -> Option<u32> {
+        let usual = match cause {
+            Cause::Unreachable if self.successes == 0 => 3,
+            Cause::Unreachable | Cause::Transient | Cause::TimedOut => 6,
+            Cause::RateLimited => 9,
+            _ => return None,
+        };
+        Some(if self.failing_for() > LONG_OUTAGE { 2 } else { usual })
     }
 }
 
@@ -47,28 +77,31 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// How long to wait before the next attempt, if there is to be one.
-    pub fn after(&mut self, failure: &Failure, health: &mut Health) -> Option<Duration> {
-        let attempts = match failure.cause {
-            Cause::Unreachable if health.successes == 0 => 3,
-            Cause::Unreachable | Cause::Transient | Cause::TimedOut => 6,
-            Cause::RateLimited => 9,
-            _ => return None,
-        };
-        let is_hopeless = health.failing_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
-        let attempts = if is_hopeless { 2 } else { attempts };
+    /// Counts a failed attempt, and gives the wait before the next, if there is to be one.
+    pub fn next_delay(&mut self, failure: &Failure, health: &mut Health) -> Option<Duration> {
+        let max_attempts = health.max_attempts(failure.cause)?;
+        if health.failing_since.is_none() {
+            health.failing_since = Some(Instant::now());
+        }
         // While other calls get through, a rate limit is only a queue.
         let is_queueing = failure.cause == Cause::RateLimited && health.successes > self.successes_seen;
         self.successes_seen = health.successes;
-        self.failures += u32::from(!is_queueing || self.failures == 0);
-        self.timeouts += u32::from(failure.cause == Cause::TimedOut);
+        if !is_queueing || self.failures == 0 {
+            self.failures += 1;
+        }
+        if failure.cause == Cause::TimedOut {
+            self.timeouts += 1;
+        }
 
-        let own = (FIRST_DELAY * 2u32.pow(self.failures - 1)).min(MAX_DELAY);
-        let delay = failure.retry_after.unwrap_or(own);
+        let doubling_delay = (FIRST_DELAY * 2u32.pow(self.failures - 1)).min(MAX_DELAY);
+        let delay = failure.retry_after.unwrap_or(doubling_delay);
         self.waited = self.waited.saturating_add(delay);
-        let goes_on = self.failures < attempts && self.timeouts < 2 && self.waited <= MAX_WAIT;
-        // Jitter only adds, so that Retry-After is never undercut.
-        goes_on.then(|| delay + delay.min(MAX_DELAY).mul_f64(fastrand::f64() / 4.0))
+        if self.failures >= max_attempts || self.timeouts >= MAX_TIMEOUTS || self.waited > MAX_WAIT {
+            return None;
+        }
+        // Jitter only adds, so that the wait is never shorter than Retry-After.
+        let jitter = delay.min(MAX_DELAY).mul_f64(fastrand::f64() / 4.0);
+        Some(delay + jitter)
     }
 }
 
@@ -78,8 +111,13 @@ mod tests {
 
     fn delays(cause: Cause, retry_after: Option<u64>) -> Vec<Duration> {
         let failure = Failure { retry_after: retry_after.map(Duration::from_secs), ..Failure::new(cause, "") };
-        let (mut backoff, mut health) = (Backoff::default(), Health::default());
-        std::iter::from_fn(|| backoff.after(&failure, &mut health)).collect()
+        let mut backoff = Backoff::default();
+        let mut health = Health::default();
+        std::iter::from_fn(|| backoff.next_delay(&failure, &mut health)).collect()
+    }
+
+    fn next_fault_is_fatal(health: &mut Health) -> bool {
+        health.record_fault(Fault::provider("down"), Cause::Transient).fatal
     }
 
     #[test]
@@ -94,18 +132,19 @@ mod tests {
 
     #[test]
     fn a_long_outage_cuts_the_attempts_short() {
-        let mut health = Health { failing_since: Instant::now().checked_sub(PATIENCE * 2), ..Health::default() };
-        let (mut backoff, failure) = (Backoff::default(), Failure::new(Cause::RateLimited, ""));
-        assert_eq!(std::iter::from_fn(|| backoff.after(&failure, &mut health)).count(), 1);
+        let mut health = Health { failing_since: Instant::now().checked_sub(LONG_OUTAGE * 2), ..Health::default() };
+        let mut backoff = Backoff::default();
+        let failure = Failure::new(Cause::RateLimited, "");
+        assert_eq!(std::iter::from_fn(|| backoff.next_delay(&failure, &mut health)).count(), 1);
     }
 
     #[test]
     fn an_outage_takes_several_calls_and_some_time() {
         let mut brief = Health { failing_since: Some(Instant::now()), ..Health::default() };
-        assert!((0..100).all(|_| !brief.gave_up()));
-        let mut long = Health { failing_since: Instant::now().checked_sub(OUTAGE.1), ..Health::default() };
-        assert_eq!([(); 3].map(|()| long.gave_up()), [false, false, true]);
-        long.succeeded();
-        assert!(!long.gave_up());
+        assert!((0..100).all(|_| !next_fault_is_fatal(&mut brief)));
+        let mut long = Health { failing_since: Instant::now().checked_sub(OUTAGE_TIME), ..Health::default() };
+        assert_eq!([(); 3].map(|()| next_fault_is_fatal(&mut long)), [false, false, true]);
+        long.record_success();
+        assert!(!next_fault_is_fatal(&mut long));
     }
 }

@@ -1,5 +1,8 @@
 //! Repairs to a tool's `inputSchema`, so that one tool cannot make a provider refuse the whole request.
 
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
 use crate::support::text;
@@ -31,12 +34,18 @@ pub fn repair(original: &Value) -> Repaired {
     let mut schema = original.clone();
     let mut flaws = Vec::new();
     repair_nested(&mut schema, "", &mut flaws);
-    let schema = repair_root(&schema, &mut |flaw| flaws.push((String::new(), flaw)));
+    let mut root_flaws = Vec::new();
+    let schema = repair_root(&schema, &mut root_flaws);
+    flaws.extend(root_flaws.into_iter().map(|flaw| (String::new(), flaw)));
     Repaired { schema, flaws }
 }
 
 fn has_type(fields: &Fields, name: &str) -> bool {
-    fields.get("type").is_some_and(|kind| kind == name || kind.as_array().is_some_and(|all| all.contains(&name.into())))
+    match fields.get("type") {
+        Some(Value::String(kind)) => kind == name,
+        Some(Value::Array(kinds)) => kinds.iter().any(|kind| kind == name),
+        _ => false,
+    }
 }
 
 fn repair_nested(schema: &mut Value, path: &str, flaws: &mut Vec<(String, Flaw)>) {
@@ -44,7 +53,9 @@ fn repair_nested(schema: &mut Value, path: &str, flaws: &mut Vec<(String, Flaw)>
     for (key, value) in fields.iter_mut() {
         match (key.as_str(), value) {
             ("properties" | "patternProperties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.iter_mut().for_each(|(name, inner)| repair_nested(inner, &format!("{path}.{key}.{name}"), flaws));
+                for (name, inner) in named {
+                    repair_nested(inner, &format!("{path}.{key}.{name}"), flaws);
+                }
             }
             ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
                 for (at, inner) in listed.iter_mut().enumerate() {
@@ -59,9 +70,9 @@ fn repair_nested(schema: &mut Value, path: &str, flaws: &mut Vec<(String, Flaw)>
         fields.shift_remove("required");
         flaws.push((path.into(), Flaw::RequiredNotList));
     }
-    if let Some(Value::Array(_)) = fields.get("items") {
-        let tuple = fields.insert("items".into(), json!({}));
-        fields.insert("prefixItems".into(), tuple.into());
+    if let Some(items @ Value::Array(_)) = fields.get_mut("items") {
+        let tuple = std::mem::replace(items, json!({}));
+        fields.insert("prefixItems".into(), tuple);
         flaws.push((path.into(), Flaw::TupleItems));
     } else if has_type(fields, "array") && fields.get("items").is_none_or(Value::is_null) {
         fields.insert("items".into(), json!({}));
@@ -69,106 +80,145 @@ fn repair_nested(schema: &mut Value, path: &str, flaws: &mut Vec<(String, Flaw)>
     }
 }
 
-fn repair_root(schema: &Value, found: &mut impl FnMut(Flaw)) -> Value {
+fn repair_root(schema: &Value, flaws: &mut Vec<Flaw>) -> Value {
     let takes_an_object = |fields: &&Fields| !fields.contains_key("type") || has_type(fields, "object");
     let Some(mut root) = schema.as_object().filter(takes_an_object).cloned() else {
-        found(if schema.is_null() { Flaw::Missing } else { Flaw::RootNotObject });
+        flaws.push(if schema.is_null() { Flaw::Missing } else { Flaw::RootNotObject });
         return json!({ "type": "object", "properties": {} });
     };
-    if let Some(target) = referent(schema, schema).and_then(Value::as_object) {
+    if let Some(target) = resolve_reference(schema, schema).and_then(Value::as_object) {
         root.shift_remove("$ref");
         root = target.clone().into_iter().chain(root).collect();
     }
     root.insert("type".into(), "object".into());
     if schema["type"] != "object" {
-        found(Flaw::RootNotObject);
+        flaws.push(Flaw::RootNotObject);
     }
     let mut rules = Fields::new();
     for keyword in UNIONS.into_iter().chain(["enum", "not"]) {
         let Some(rule) = root.shift_remove(keyword) else { continue };
         if UNIONS.contains(&keyword) {
-            merge(&mut root, keyword, rule.as_array().map_or(&[], Vec::as_slice), schema);
-            found(Flaw::RootUnion(keyword));
+            merge_branches(&mut root, keyword, rule.as_array().map_or(&[], Vec::as_slice), schema);
+            flaws.push(Flaw::RootUnion(keyword));
         } else {
-            found(Flaw::RootKeyword(keyword));
+            flaws.push(Flaw::RootKeyword(keyword));
         }
         rules.insert(keyword.into(), rule);
     }
     if !root.get("properties").is_some_and(Value::is_object) {
         root.insert("properties".into(), json!({}));
         if schema["type"] == "object" {
-            found(Flaw::NoProperties);
+            flaws.push(Flaw::NoProperties);
         }
     }
     let mut root = Value::Object(root);
     if !rules.is_empty() {
-        keep_rules(&mut root, rules);
+        describe_removed_rules(&mut root, rules);
     }
     root
 }
 
-fn referent<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
+fn resolve_reference<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
     root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
 }
 
 /// Gives the root every branch's properties, and requires what all valid arguments have.
-fn merge(root: &mut Fields, keyword: &str, branches: &[Value], whole: &Value) {
-    let branches: Vec<_> = branches.iter().map(|branch| referent(branch, whole).unwrap_or(branch)).collect();
-    let mut choices = indexmap::IndexMap::<_, indexmap::IndexMap<_, _>>::new();
-    for (name, property) in branches.iter().filter_map(|branch| branch["properties"].as_object()).flatten() {
-        choices.entry(name).or_default().insert(property.to_string(), property);
-    }
+fn merge_branches(root: &mut Fields, keyword: &str, branches: &[Value], whole: &Value) {
+    let branches: Vec<_> = branches.iter().map(|branch| resolve_reference(branch, whole).unwrap_or(branch)).collect();
     let mut properties = root.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
-    for (name, forms) in choices {
-        properties.entry(name).or_insert_with(|| match forms.into_values().collect::<Vec<_>>().as_slice() {
+    for (name, forms) in property_forms(&branches) {
+        properties.entry(name).or_insert_with(|| match forms.as_slice() {
             [only] => (*only).clone(),
-            several => json!({ if keyword == "allOf" { "allOf" } else { "anyOf" }: several }),
+            several if keyword == "allOf" => json!({ "allOf": several }),
+            several => json!({ "anyOf": several }),
         });
     }
     root.insert("properties".into(), properties.into());
 
-    let names = |required: Option<&Value>| -> indexmap::IndexSet<String> {
-        required.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
-    };
-    let each = branches.iter().map(|branch| names(branch.get("required")));
-    let shared = each.reduce(|all, next| if keyword == "allOf" { &all | &next } else { &all & &next });
-    let required = &names(root.get("required")) | &shared.unwrap_or_default();
+    let mut required = required_names(root.get("required"));
+    required.extend(required_by_branches(keyword, &branches));
     if !required.is_empty() {
         root.insert("required".into(), required.into_iter().collect());
     }
 }
 
-/// Tells the model the removed rules in words, and keeps references into them alive.
-fn keep_rules(root: &mut Value, rules: Fields) {
-    let said = root["description"].as_str().unwrap_or_default();
-    let listed = json!(rules).to_string();
-    root["description"] =
-        format!("{said} The arguments must match: {}", text::cut(&listed, MAX_RULE_BYTES)).trim().into();
-    if redirect_references(root) {
-        let mut moved = Value::Object(rules);
-        redirect_references(&mut moved);
+/// For each property, the distinct schemas that the branches give it.
+fn property_forms<'a>(branches: &[&'a Value]) -> IndexMap<&'a str, Vec<&'a Value>> {
+    let mut forms: IndexMap<&str, Vec<&Value>> = IndexMap::new();
+    let mut seen = HashSet::new();
+    for properties in branches.iter().filter_map(|branch| branch["properties"].as_object()) {
+        for (name, property) in properties {
+            let is_new = seen.insert((name, property.to_string()));
+            if is_new {
+                forms.entry(name).or_default().push(property);
+            }
+        }
+    }
+    forms
+}
+
+/// What any branch requires under `allOf`, and otherwise what every branch does.
+fn required_by_branches(keyword: &str, branches: &[&Value]) -> IndexSet<String> {
+    let Some((first, others)) = branches.split_first() else { return IndexSet::new() };
+    let mut required = required_names(first.get("required"));
+    for branch in others {
+        let names = required_names(branch.get("required"));
+        if keyword == "allOf" {
+            required.extend(names);
+        } else {
+            required.retain(|name| names.contains(name));
+        }
+    }
+    required
+}
+
+fn required_names(required: Option<&Value>) -> IndexSet<String> {
+    let Some(Value::Array(names)) = required else { return IndexSet::new() };
+    names.iter().filter_map(Value::as_str).map(str::to_owned).collect()
+}
+
+/// Puts the removed rules into the description, and under `$defs` too if a reference points into them.
+fn describe_removed_rules(root: &mut Value, rules: Fields) {
+    let mut rules = Value::Object(rules);
+    let description = root["description"].as_str().unwrap_or_default();
+    let listed = rules.to_string();
+    let description = format!("{description} The arguments must match: {}", text::cut(&listed, MAX_RULE_BYTES));
+    root["description"] = description.trim().into();
+
+    let redirected = redirect_references(root);
+    if redirected > 0 {
+        redirect_references(&mut rules);
         if !root["$defs"].is_object() {
             root["$defs"] = json!({});
         }
-        root["$defs"]["original"] = moved;
+        root["$defs"]["original"] = rules;
     }
 }
 
-fn redirect_references(value: &mut Value) -> bool {
-    let mut any = false;
+/// Points each reference into a root union at its copy under `$defs`, and gives their number.
+fn redirect_references(value: &mut Value) -> usize {
+    let mut count = 0;
     if let Some(Value::String(target)) = value.get_mut("$ref")
         && target.starts_with("#/")
         && target.split('/').nth(1).is_some_and(|first| UNIONS.contains(&first))
     {
         target.insert_str(1, "/$defs/original");
-        any = true;
+        count += 1;
     }
     match value {
-        Value::Object(fields) => fields.values_mut().for_each(|inner| any |= redirect_references(inner)),
-        Value::Array(items) => items.iter_mut().for_each(|inner| any |= redirect_references(inner)),
+        Value::Object(fields) => {
+            for inner in fields.values_mut() {
+                count += redirect_references(inner);
+            }
+        }
+        Value::Array(items) => {
+            for inner in items {
+                count += redirect_references(inner);
+            }
+        }
         _ => {}
     }
-    any
+    count
 }
 
 #[cfg(test)]
@@ -178,7 +228,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn leaves_a_sound_schema_alone() {
+    fn leaves_a_valid_schema_alone() {
         let schema = json!({ "type": "object", "properties": {
             "map": { "type": "object", "default": { "type": "array" } },
             "required": { "anyOf": [{ "type": "null" }, { "type": "array", "items": true }] },
@@ -189,7 +239,10 @@ mod tests {
 
     #[test]
     fn flattens_a_union_and_keeps_its_references() {
-        let branch = |kind: &str, id: Value| json!({ "properties": { "kind": { "const": kind }, kind: id }, "required": ["kind", kind] });
+        let branch = |kind: &str, id: Value| {
+            let properties = json!({ "kind": { "const": kind }, kind: id });
+            json!({ "properties": properties, "required": ["kind", kind] })
+        };
         let pointer = json!({ "$ref": "#/anyOf/0/properties/a" });
         let union =
             json!({ "type": "object", "anyOf": [branch("a", json!({ "type": "string" })), branch("b", pointer)] });
@@ -197,7 +250,7 @@ mod tests {
         assert_eq!(flaws, [(String::new(), Flaw::RootUnion("anyOf"))]);
         assert_eq!(schema["required"], json!(["kind"]));
         assert_eq!(schema["properties"]["kind"], json!({ "anyOf": [{ "const": "a" }, { "const": "b" }] }));
-        assert_eq!(referent(&schema["properties"]["b"], &schema), Some(&json!({ "type": "string" })));
+        assert_eq!(resolve_reference(&schema["properties"]["b"], &schema), Some(&json!({ "type": "string" })));
     }
 
     fn anything() -> impl Strategy<Value = Value> {

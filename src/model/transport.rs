@@ -1,6 +1,7 @@
 //! One attempt at a model call: over HTTP, or through an AI SDK object in JavaScript.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -8,9 +9,13 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use super::failure::{Cause, Failure};
 use super::wire::Format;
+use crate::record::Fault;
+use crate::support::environment::Environment;
 use crate::support::files::MEGABYTE;
 use crate::support::{http, text};
 
+pub const TIMEOUT_VARIABLE: &str = "MCP_EVALS_MODEL_TIMEOUT";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(180);
 const MAX_REPLY_BYTES: u64 = 32 * MEGABYTE;
 
 pub trait ObjectCaller: Send + Sync {
@@ -24,7 +29,7 @@ pub enum Transport {
 }
 
 impl Transport {
-    pub fn routes(&self) -> usize {
+    pub fn route_count(&self) -> usize {
         match self {
             Self::Http { endpoint, .. } => endpoint.routes.len(),
             Self::Object { .. } => 1,
@@ -33,44 +38,75 @@ impl Transport {
 
     pub fn format(&self, route: usize) -> Format {
         match self {
-            Self::Http { endpoint, .. } => Format::Http(endpoint.routes[route].0),
+            Self::Http { endpoint, .. } => Format::Http(endpoint.routes[route].api),
             Self::Object { version, .. } => Format::Object(*version),
         }
     }
 
-    pub async fn send(&self, route: usize, body: String) -> Result<Value, Failure> {
+    pub async fn send(&self, route: usize, body: String, timeout: Duration) -> Result<Value, Failure> {
+        match tokio::time::timeout(timeout, self.send_untimed(route, body)).await {
+            Ok(result) => result,
+            Err(_) => Err(Failure::new(Cause::TimedOut, "")),
+        }
+    }
+
+    async fn send_untimed(&self, route: usize, body: String) -> Result<Value, Failure> {
         match self {
             Self::Http { client, endpoint } => {
-                post(client.post(endpoint.routes[route].1.clone()).headers(endpoint.headers.clone()).body(body)).await
+                let url = endpoint.routes[route].url.clone();
+                post(client.post(url).headers(endpoint.headers.clone()).body(body)).await
             }
             Self::Object { caller, id, .. } => {
-                let mut answer = parse(&caller.generate(*id, body).await)?;
-                answer.get_mut("value").map(Value::take).ok_or_else(|| Failure::of_thrown(&answer["error"]))
+                let mut outcome = parse(&caller.generate(*id, body).await)?;
+                match outcome.get_mut("value") {
+                    Some(value) => Ok(value.take()),
+                    None => Err(Failure::from_thrown(&outcome["error"])),
+                }
             }
         }
     }
 }
 
+/// How long one attempt may take.
+pub fn timeout(environment: &Environment) -> Result<Duration, Fault> {
+    let Some(given) = environment.var(TIMEOUT_VARIABLE) else { return Ok(DEFAULT_TIMEOUT) };
+    match given.parse() {
+        Ok(millis) if millis > 0 => Ok(Duration::from_millis(millis)),
+        _ => Err(Fault::suite(format!("{TIMEOUT_VARIABLE} is \"{given}\". Give it in milliseconds."))),
+    }
+}
+
 async fn post(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
-    let broken = |error: reqwest::Error| {
-        Failure::new(if error.is_connect() { Cause::Unreachable } else { Cause::Transient }, http::cause(&error))
-    };
-    let mut response = request.send().await.map_err(broken)?;
+    let mut response = request.send().await.map_err(network_failure)?;
+    let bytes = read_bytes(&mut response).await?;
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
+    let status = response.status();
+    if !status.is_success() {
+        let header = |name: &str| response.headers().get(name)?.to_str().ok();
+        return Err(Failure::from_response(status.as_u16(), header, &text));
+    }
+    let body = parse(&text)?;
+    match Failure::in_successful_response(&body) {
+        Some(failure) => Err(failure),
+        None => Ok(body),
+    }
+}
+
+async fn read_bytes(response: &mut reqwest::Response) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(broken)? {
+    while let Some(chunk) = response.chunk().await.map_err(network_failure)? {
         bytes.extend_from_slice(&chunk);
         if bytes.len() as u64 > MAX_REPLY_BYTES {
-            let said = format!("the reply is over the limit of {} MB", MAX_REPLY_BYTES / MEGABYTE);
-            return Err(Failure::new(Cause::Rejected, said));
+            let message = format!("the reply is over the limit of {} MB", MAX_REPLY_BYTES / MEGABYTE);
+            return Err(Failure::new(Cause::Rejected, message));
         }
     }
-    let (body, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
-    if !response.status().is_success() {
-        let header = |name: &str| response.headers().get(name)?.to_str().ok();
-        return Err(Failure::of_response(response.status().as_u16(), header, &body));
-    }
-    let reply = parse(&body)?;
-    Failure::within(&reply).map_or(Ok(reply), Err)
+    Ok(bytes)
+}
+
+fn network_failure(error: reqwest::Error) -> Failure {
+    let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Transient };
+    Failure::new(cause, http::cause(&error))
 }
 
 fn parse(body: &str) -> Result<Value, Failure> {

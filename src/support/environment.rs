@@ -67,17 +67,24 @@ impl Environment {
         if !text.contains("${") {
             return Ok(text.to_owned());
         }
-        let mut unset = None;
-        let expanded = REFERENCE.replace_all(text, |found: &regex::Captures| {
-            let (name, default) = (&found[1], found.get(2).map(|default| default.as_str()));
-            let value = self.var(name).or(default).or(self.vars.get(name).map(String::as_str));
-            value.map(str::to_owned).unwrap_or_else(|| unset.get_or_insert(name.to_owned()).clone())
-        });
-        match unset {
-            Some(name) => {
-                Err(Fault::suite(format!("${{{name}}} is used, but {name} is not set. Set it, or add it to .env.")))
-            }
-            None => Ok(expanded.into_owned()),
+        let mut expanded = String::new();
+        let mut copied_to = 0;
+        for reference in REFERENCE.captures_iter(text) {
+            let span = reference.get_match().range();
+            let default = reference.get(2).map(|default| default.as_str());
+            expanded.push_str(&text[copied_to..span.start]);
+            expanded.push_str(self.value_of_reference(&reference[1], default)?);
+            copied_to = span.end;
         }
+        expanded.push_str(&text[copied_to..]);
+        Ok(expanded)
+    }
+
+    /// An empty variable gives way to a default, but is no error without one.
+    fn value_of_reference<'a>(&'a self, name: &str, default: Option<&'a str>) -> Result<&'a str> {
+        let even_if_empty = self.vars.get(name).map(String::as_str);
+        self.var(name).or(default).or(even_if_empty).ok_or_else(|| {
+            Fault::suite(format!("${{{name}}} is used, but {name} is not set. Set it, or add it to .env."))
+        })
     }
 }

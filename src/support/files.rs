@@ -14,57 +14,62 @@ const MAX_LINKS: usize = 40;
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let shown = path.display();
     let mut bytes = Vec::new();
-    File::open(path).and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes)).map_err(|error| {
-        Fault::suite(match error.kind() {
+    let read = File::open(path).and_then(|file| file.take(max_bytes + 1).read_to_end(&mut bytes));
+    if let Err(error) = read {
+        return Err(Fault::suite(match error.kind() {
             io::ErrorKind::NotFound => format!("{shown} does not exist. Paths start from the working directory."),
             _ => format!("Cannot read {shown}: {error}."),
-        })
-    })?;
+        }));
+    }
     if bytes.len() as u64 > max_bytes {
         return Err(Fault::suite(format!("{shown} is over the limit of {} MB. Split it.", max_bytes / MEGABYTE)));
     }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        _ => Err(Fault::suite(format!("{shown} is not UTF-8 text. Save it as UTF-8."))),
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if is_malformed {
+        return Err(Fault::suite(format!("{shown} is not UTF-8 text. Save it as UTF-8.")));
     }
+    Ok(text.into_owned())
 }
 
 /// Creates or replaces a file, and its folders, so that a reader never sees half of it. A file keeps its mode, and a
 /// symbolic link stays one: what it leads to is replaced.
 pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let attempt = || {
-        let file = behind_links(path)?;
-        let folder = folder_of(&file);
-        fs::create_dir_all(folder)?;
-        // Made by `File::create_new` so that it gets ordinary permissions, not a temporary file's.
-        let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-        // Before any text is written, since the old file may be private.
-        if let Ok(old) = fs::metadata(&file) {
-            copy_access(&old, draft.as_file())?;
-        }
-        let mut writer = BufWriter::new(draft.as_file_mut());
-        write(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
-        draft.persist(&file).map(drop).map_err(|failure| failure.error)
-    };
-    attempt().map_err(|error: io::Error| Fault::suite(format!("Cannot write {}: {error}.", path.display())))
+    write_and_rename(path, write).map_err(|error| Fault::suite(format!("Cannot write {}: {error}.", path.display())))
+}
+
+fn write_and_rename(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let file = follow_links(path)?;
+    let folder = folder_of(&file);
+    fs::create_dir_all(folder)?;
+    // Made by `File::create_new` so that it gets ordinary permissions, not a temporary file's.
+    let mut temporary = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+    // Before any text is written, since the old file may be private.
+    if let Ok(old) = fs::metadata(&file) {
+        copy_access(&old, temporary.as_file())?;
+    }
+    let mut writer = BufWriter::new(temporary.as_file_mut());
+    write(&mut writer)?;
+    writer.flush()?;
+    drop(writer);
+    temporary.persist(&file).map_err(|failure| failure.error)?;
+    Ok(())
 }
 
 /// Fails where `replace` would, and leaves nothing behind. It makes a file, since permissions alone do not tell of a
 /// read-only disk.
 pub fn probe_writable(path: &Path) -> io::Result<()> {
-    let file = behind_links(path)?;
+    let file = follow_links(path)?;
     let mut folder = folder_of(&file);
     while folder.symlink_metadata().is_err() && folder != folder_of(folder) {
         folder = folder_of(folder);
     }
     // The kind alone, since the whole error names the temporary file.
-    tempfile::tempfile_in(folder).map(drop).map_err(|error| error.kind().into())
+    tempfile::tempfile_in(folder).map_err(|error| error.kind())?;
+    Ok(())
 }
 
 /// Unlike `canonicalize`, this also follows a link to a file that does not exist yet.
-fn behind_links(path: &Path) -> io::Result<PathBuf> {
+fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut file = path.to_owned();
     for _ in 0..MAX_LINKS {
         match file.symlink_metadata() {
@@ -85,7 +90,9 @@ fn copy_access(old: &fs::Metadata, new: &File) -> io::Result<()> {
     {
         use std::os::unix::fs::{MetadataExt, fchown};
         // Only root may give a file away, as it must in a container that writes into a user's checkout.
-        fchown(new, Some(old.uid()), Some(old.gid())).or_else(|_| fchown(new, None, Some(old.gid()))).ok();
+        if fchown(new, Some(old.uid()), Some(old.gid())).is_err() {
+            fchown(new, None, Some(old.gid())).ok();
+        }
     }
     // Some mounted disks have one mode for all files, and refuse to set any.
     if new.metadata()?.permissions() == old.permissions() {

@@ -44,13 +44,17 @@ pub fn client(environment: &Environment, url: &str) -> Result<Client> {
 
 /// The innermost cause, such as "Connection refused". The outer ones only repeat the URL, which may hold a secret.
 pub fn cause(error: &(dyn Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
+    match error.source() {
+        Some(source) => cause(source),
+        None => error.to_string(),
+    }
 }
 
 impl Settings {
     fn new(environment: &Environment, url: &Url) -> Self {
         let var = |name: &str| environment.var(name).or_else(|| environment.var(&name.to_ascii_uppercase()));
-        let proxy = var(&format!("{}_proxy", url.scheme())).or_else(|| var("all_proxy")).filter(|_| !is_loopback(url));
+        let proxy =
+            if is_loopback(url) { None } else { var(&format!("{}_proxy", url.scheme())).or_else(|| var("all_proxy")) };
         Self {
             uses_tls: url.scheme() == "https" || proxy.is_some_and(|proxy| proxy.starts_with("https:")),
             proxy: proxy.map(str::to_owned),
@@ -60,25 +64,25 @@ impl Settings {
     }
 
     fn build(&self, node: &Path) -> Result<Client> {
-        let built = if self.uses_tls {
-            // Like Node, which has already warned of it, go on without a file that cannot be read.
-            let pem = self.extra_roots.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-            let extra = Certificate::from_pem_bundle(&pem).unwrap_or_default();
-            match self.builder()?.tls_certs_merge(extra.clone()).build() {
-                // Slim container images have no certificate store, but Node carries its own.
-                Err(error) => match roots_of(node) {
-                    Some(roots) => self.builder()?.tls_certs_only(roots.into_iter().chain(extra)).build(),
-                    None => Err(error),
-                },
-                built => built,
-            }
-        } else {
-            self.builder()?.tls_certs_only([]).build()
-        };
-        built.map_err(|error| {
-            let cause = cause(&error);
-            Fault::suite(format!("Cannot set up HTTPS: {cause}. Name a certificate bundle in NODE_EXTRA_CA_CERTS."))
-        })
+        if !self.uses_tls {
+            return finish(self.builder()?.tls_certs_only([]));
+        }
+        let extra = self.extra_certificates();
+        let with_system_roots = finish(self.builder()?.tls_certs_merge(extra.clone()));
+        // Slim container images have no certificate store, but Node carries its own.
+        if with_system_roots.is_err()
+            && let Some(roots) = node_roots(node)
+        {
+            return finish(self.builder()?.tls_certs_only(roots.into_iter().chain(extra)));
+        }
+        with_system_roots
+    }
+
+    /// Like Node, which has already warned of it, this goes on without a file that cannot be read.
+    fn extra_certificates(&self) -> Vec<Certificate> {
+        let Some(path) = &self.extra_roots else { return Vec::new() };
+        let pem = std::fs::read(path).unwrap_or_default();
+        Certificate::from_pem_bundle(&pem).unwrap_or_default()
     }
 
     fn builder(&self) -> Result<ClientBuilder> {
@@ -100,7 +104,14 @@ impl Settings {
     }
 }
 
-fn roots_of(node: &Path) -> Option<Vec<Certificate>> {
+fn finish(builder: ClientBuilder) -> Result<Client> {
+    builder.build().map_err(|error| {
+        let cause = cause(&error);
+        Fault::suite(format!("Cannot set up HTTPS: {cause}. Name a certificate bundle in NODE_EXTRA_CA_CERTS."))
+    })
+}
+
+fn node_roots(node: &Path) -> Option<Vec<Certificate>> {
     let printed = std::process::Command::new(node).args(["-p", "tls.rootCertificates.join('\\n')"]).output().ok()?;
     Certificate::from_pem_bundle(&printed.stdout).ok().filter(|roots| !roots.is_empty())
 }

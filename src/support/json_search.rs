@@ -5,14 +5,14 @@ use std::ops::Range;
 use serde_json::{Deserializer, Value};
 
 /// How many times over a text may be read, which keeps the search linear in one that is mostly braces.
-const EFFORT: usize = 8;
+const MAX_PASSES: usize = 8;
 /// A short text is always searched whole.
 const MIN_BUDGET_BYTES: usize = 64 * 1024;
 
 /// What `accept` makes of each object, and where that object stands. The search goes on within one that it declines.
 pub fn objects<T>(text: &str, mut accept: impl FnMut(Value) -> Option<T>) -> Vec<(Range<usize>, T)> {
     let mut found = Vec::new();
-    let mut budget = MIN_BUDGET_BYTES.max(text.len() * EFFORT);
+    let mut budget = MIN_BUDGET_BYTES.max(text.len() * MAX_PASSES);
     let mut from = 0;
     while budget > 0
         && let Some(offset) = text[from..].find('{')

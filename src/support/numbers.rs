@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value};
 
-/// A decimal of up to this many digits survives the trip through a float.
+/// A decimal of up to this many digits is the same after conversion to a float and back.
 const SAFE_DIGITS: usize = 15;
 
 /// `2` equals `2.0`, but two whole numbers are equal only digit for digit.
@@ -31,21 +31,31 @@ fn is_whole(number: &Number) -> bool {
 
 /// Gives a short decimal one spelling, whichever language wrote it: `1e-05` and `0.000010` both become `0.00001`.
 pub fn respell(value: &mut Value) {
-    edit_numbers(value, |number| {
-        let mantissa = number.as_str().split(['e', 'E']).next().unwrap_or_default();
-        !is_whole(number) && mantissa.bytes().filter(u8::is_ascii_digit).count() <= SAFE_DIGITS
-    });
+    convert_to_floats(value, is_short_decimal);
+}
+
+fn is_short_decimal(number: &Number) -> bool {
+    let mantissa = number.as_str().split(['e', 'E']).next().unwrap_or_default();
+    !is_whole(number) && mantissa.bytes().filter(u8::is_ascii_digit).count() <= SAFE_DIGITS
 }
 
 /// Turns every number that is no 64-bit integer into a float. Stored digests were made of that form.
 pub fn round(value: &mut Value) {
-    edit_numbers(value, |number| number.as_i64().is_none() && number.as_u64().is_none());
+    convert_to_floats(value, |number| number.as_i64().is_none() && number.as_u64().is_none());
 }
 
-fn edit_numbers(value: &mut Value, becomes_float: fn(&Number) -> bool) {
+fn convert_to_floats(value: &mut Value, becomes_float: fn(&Number) -> bool) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(|item| edit_numbers(item, becomes_float)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| edit_numbers(field, becomes_float)),
+        Value::Array(items) => {
+            for item in items {
+                convert_to_floats(item, becomes_float);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                convert_to_floats(field, becomes_float);
+            }
+        }
         Value::Number(number) if becomes_float(number) => {
             if let Some(float) = number.as_f64().and_then(Number::from_f64) {
                 *number = float;

@@ -39,5 +39,6 @@ impl Validator {
 /// Names the place but not the value, which may be large or secret.
 fn describe(error: &jsonschema::ValidationError) -> String {
     let place = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
-    error.masked_with(if place.is_empty() { "the value".into() } else { format!("`{place}`") }).to_string()
+    let subject = if place.is_empty() { "the value".into() } else { format!("`{place}`") };
+    error.masked_with(subject).to_string()
 }

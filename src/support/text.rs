@@ -19,39 +19,57 @@ pub fn cut(text: &str, max_bytes: usize) -> Cow<'_, str> {
 
 /// The start of `text` on one line, at most `max_chars` long plus an ellipsis.
 pub fn excerpt(text: &str, max_chars: usize) -> String {
-    let mut chars = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = chars.by_ref().take(max_chars).collect();
-    if chars.next().is_some() {
-        line.push('…');
+    let mut line = String::new();
+    let mut length = 0;
+    for word in text.split_whitespace() {
+        let separator = if line.is_empty() { "" } else { " " };
+        for letter in separator.chars().chain(word.chars()) {
+            if length == max_chars {
+                return line + "…";
+            }
+            line.push(letter);
+            length += 1;
+        }
     }
     line
 }
 
 /// A JSON string as its text, and any other value as JSON.
 pub fn of_json(value: &Value) -> Cow<'_, str> {
-    value.as_str().map_or_else(|| value.to_string().into(), Cow::from)
+    match value {
+        Value::String(text) => text.into(),
+        other => other.to_string().into(),
+    }
 }
 
 /// Calls `edit` on every string within a value.
 pub fn edit_strings(value: &mut Value, edit: &mut impl FnMut(&mut String)) {
     match value {
         Value::String(text) => edit(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| edit_strings(item, edit)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| edit_strings(field, edit)),
+        Value::Array(items) => {
+            for item in items {
+                edit_strings(item, edit);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                edit_strings(field, edit);
+            }
+        }
         _ => {}
     }
 }
 
 /// `apiKey` becomes `api_Key`.
 pub fn split_camel_case(name: &str) -> String {
-    let mut parted = String::with_capacity(name.len() + 4);
+    let mut separated = String::with_capacity(name.len() + 4);
     for letter in name.chars() {
-        if letter.is_ascii_uppercase() && parted.ends_with(|last: char| last.is_ascii_lowercase()) {
-            parted.push('_');
+        if letter.is_ascii_uppercase() && separated.ends_with(|last: char| last.is_ascii_lowercase()) {
+            separated.push('_');
         }
-        parted.push(letter);
+        separated.push(letter);
     }
-    parted
+    separated
 }
 
 /// Text in its composed form: `é` is typed and stored as one character or as two, and looks the same.
@@ -59,13 +77,15 @@ pub fn composed(text: &str) -> Cow<'_, str> {
     icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
-/// Replaces each span of `text`. Spans that overlap are replaced as one, by what `stand_in` gives for the first.
-pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut stand_in: impl FnMut(&str) -> String) -> String {
+/// Replaces each span of `text`. Spans that overlap are replaced as one, by what `replacement` gives for the first.
+pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut replacement: impl FnMut(&str) -> String) -> String {
     spans.sort_by_key(|span| span.start);
-    let (mut replaced, mut done) = (String::with_capacity(text.len()), 0);
+    let mut replaced = String::with_capacity(text.len());
+    let mut done = 0;
     for span in spans {
         if span.start >= done {
-            replaced.extend([&text[done..span.start], &stand_in(&text[span.clone()])]);
+            replaced.push_str(&text[done..span.start]);
+            replaced.push_str(&replacement(&text[span.clone()]));
         }
         done = done.max(span.end);
     }
@@ -82,18 +102,19 @@ pub fn matches_of<'a>(
 
 /// `1 eval`, `2 evals`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let ending = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{ending}")
 }
 
-/// The known word that `word` is most likely a slip for.
+/// The known word that `word` is most likely a misspelling of.
 pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let typed = letters(word);
-    let slips = if typed.len() < 7 { 1 } else { 2 };
+    let max_distance = if typed.len() < 7 { 1 } else { 2 };
     known
         .into_iter()
         .map(|candidate| (strsim::damerau_levenshtein(&typed, &letters(candidate)), candidate))
-        .filter(|(distance, _)| *distance <= slips)
+        .filter(|(distance, _)| *distance <= max_distance)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }
@@ -101,13 +122,18 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Opti
 /// Mends JSON text. JavaScript writes half a pair when a string was cut through an emoji. serde_json refuses it.
 pub fn without_lone_surrogates(text: &str) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-        let (high, low) = (r"\\u[dD][89abAB][[:xdigit:]]{2}", r"\\u[dD][c-fC-F][[:xdigit:]]{2}");
+        let high = r"\\u[dD][89abAB][[:xdigit:]]{2}";
+        let low = r"\\u[dD][c-fC-F][[:xdigit:]]{2}";
+        // Only a lone half is captured. Escaped backslashes and whole pairs are matched so as to pass over them.
         Regex::new(&format!(r"\\\\|{high}{low}|({high}|{low})")).expect("a fixed pattern")
     });
     if !text.contains(r"\u") {
         return text.into();
     }
-    ESCAPE.replace_all(text, |found: &Captures| found.get(1).map_or(&found[0], |_| "\u{fffd}").to_owned())
+    ESCAPE.replace_all(text, |found: &Captures| match found.get(1) {
+        Some(_) => char::REPLACEMENT_CHARACTER.to_string(),
+        None => found[0].to_owned(),
+    })
 }
 
 /// `text` with each JSON escape read, wherever it stands; none where it has no escape.

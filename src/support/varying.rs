@@ -3,9 +3,10 @@
 //! A value such as `1` also occurs by chance, so it cannot simply be masked: two texts agree where the old value
 //! stands in one and the new value at the same place in the other.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::support::secrets::mark;
 use crate::support::text;
@@ -29,18 +30,20 @@ struct Change {
 
 impl VaryingValues {
     pub fn between(recorded: &BTreeMap<String, String>, live: &BTreeMap<String, String>) -> Self {
-        let change = |(path, old): (&String, &String)| {
-            let new = live.get(path).filter(|new| *new != old && !new.is_empty() && !old.is_empty())?;
-            Some(Change { path: path.to_lowercase(), old: old.clone(), new: new.clone() })
-        };
-        let mut changes: Vec<_> = recorded.iter().filter_map(change).collect();
-        changes.sort_by_key(|change| std::cmp::Reverse(change.old.len()));
+        let mut changes = Vec::new();
+        for (path, old) in recorded {
+            let Some(new) = live.get(path) else { continue };
+            if new != old && !new.is_empty() && !old.is_empty() {
+                changes.push(Change { path: path.to_lowercase(), old: old.clone(), new: new.clone() });
+            }
+        }
+        changes.sort_by_key(|change| Reverse(change.old.len()));
         Self { changes, formerly_hidden: Vec::new() }
     }
 
     /// Lets a recorded mark agree with any of these live values.
     pub fn with_formerly_hidden(mut self, mut values: Vec<String>) -> Self {
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+        values.sort_by_key(|value| Reverse(value.len()));
         self.formerly_hidden = values;
         self
     }
@@ -76,50 +79,73 @@ impl VaryingValues {
             return Some((old_length, new_length));
         }
         let letter = recorded[old_at..].chars().next()?;
-        live_rest.starts_with(letter).then_some((letter.len_utf8(), letter.len_utf8()))
+        let length = letter.len_utf8();
+        live_rest.starts_with(letter).then_some((length, length))
     }
 
     pub fn text(&self, recorded: &str) -> String {
-        replace_words(recorded, self.changes.iter().map(|change| (change.old.as_str(), change.new.as_str())))
+        replace_words(recorded, self.changes.iter().map(Change::pair))
     }
 
-    /// With an id of 1, `{"order_id": 1, "quantity": 1}` holds the saved value once. So a short value is renewed
+    /// With an id of 1, `{"order_id": 1, "quantity": 1}` holds the saved value once. So a short value is replaced
     /// only in the arguments that are named like it, if there are any.
     pub fn arguments(&self, recorded: &str) -> String {
-        let (Ok(Value::Object(mut fields)), false) = (serde_json::from_str(recorded), self.changes.is_empty()) else {
-            return self.text(recorded);
-        };
-        let likeness = |key: &str, change: &Change| {
-            change.path.split('.').filter(|part| key.to_lowercase().contains(part)).count()
-        };
-        let best = |change: &Change| {
-            let holders = fields.iter().filter(|(_, value)| text::of_json(value) == change.old);
-            holders.map(|(key, _)| likeness(key, change)).max().unwrap_or(0)
-        };
-        let bars: Vec<_> = self
-            .changes
-            .iter()
-            .map(|change| if change.old.len() < DISTINCTIVE_LENGTH { best(change) } else { 0 })
-            .collect();
+        if self.changes.is_empty() {
+            return recorded.to_owned();
+        }
+        let Ok(Value::Object(mut fields)) = serde_json::from_str(recorded) else { return self.text(recorded) };
+        let min_likenesses: Vec<_> = self.changes.iter().map(|change| change.min_likeness(&fields)).collect();
         for (key, value) in &mut fields {
-            let mut apt: Vec<_> =
-                self.changes.iter().zip(&bars).filter(|(change, bar)| likeness(key, change) >= **bar).collect();
-            apt.sort_by_key(|(change, _)| std::cmp::Reverse(likeness(key, change)));
-            let pairs: Vec<_> = apt.iter().map(|(change, _)| (change.old.as_str(), change.new.as_str())).collect();
-            renew_json(value, &pairs);
+            let mut applicable = Vec::new();
+            for (change, &min_likeness) in self.changes.iter().zip(&min_likenesses) {
+                if change.likeness(key) >= min_likeness {
+                    applicable.push(change);
+                }
+            }
+            applicable.sort_by_key(|change| Reverse(change.likeness(key)));
+            replace_in_json(value, &applicable);
         }
         Value::from(fields).to_string()
     }
 }
 
-fn renew_json(value: &mut Value, pairs: &[(&str, &str)]) {
+impl Change {
+    fn pair(&self) -> (&str, &str) {
+        (&self.old, &self.new)
+    }
+
+    /// How many parts of the path, such as `order` and `id`, an argument's name holds.
+    fn likeness(&self, key: &str) -> usize {
+        let key = key.to_lowercase();
+        self.path.split('.').filter(|part| key.contains(part)).count()
+    }
+
+    /// The likeness that an argument's name needs for this change to apply to it.
+    fn min_likeness(&self, arguments: &Map<String, Value>) -> usize {
+        if self.old.len() >= DISTINCTIVE_LENGTH {
+            return 0;
+        }
+        let holders = arguments.iter().filter(|(_, value)| text::of_json(value) == self.old);
+        holders.map(|(key, _)| self.likeness(key)).max().unwrap_or(0)
+    }
+}
+
+fn replace_in_json(value: &mut Value, changes: &[&Change]) {
     match value {
-        Value::String(text) => *text = replace_words(text, pairs.iter().copied()),
-        Value::Array(items) => items.iter_mut().for_each(|item| renew_json(item, pairs)),
-        Value::Object(fields) => fields.values_mut().for_each(|field| renew_json(field, pairs)),
+        Value::String(text) => *text = replace_words(text, changes.iter().map(|change| change.pair())),
+        Value::Array(items) => {
+            for item in items {
+                replace_in_json(item, changes);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                replace_in_json(field, changes);
+            }
+        }
         Value::Number(number) => {
-            if let Some((_, new)) = pairs.iter().find(|(old, _)| number.to_string() == *old) {
-                *value = serde_json::from_str(new).unwrap_or_else(|_| (*new).into());
+            if let Some(change) = changes.iter().find(|change| number.as_str() == change.old) {
+                *value = serde_json::from_str(&change.new).unwrap_or_else(|_| change.new.as_str().into());
             }
         }
         _ => {}
@@ -128,30 +154,38 @@ fn renew_json(value: &mut Value, pairs: &[(&str, &str)]) {
 
 /// Whether `word` stands at `at`, and not as a part of a longer word or number.
 fn word_at(text: &str, at: usize, word: &str) -> bool {
-    fn joins(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
-        match (edge, beyond.next()) {
-            (Some(edge), Some('.')) => edge.is_ascii_digit() && beyond.next().is_some_and(|next| next.is_ascii_digit()),
-            (Some(edge), Some(next)) => edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
-            _ => false,
-        }
+    let Some(after) = text[at..].strip_prefix(word) else { return false };
+    if word.len() >= 2 * DISTINCTIVE_LENGTH {
+        return true;
     }
-    text[at..].starts_with(word)
-        && (word.len() >= 2 * DISTINCTIVE_LENGTH
-            || !joins(word.chars().next(), text[..at].chars().rev())
-                && !joins(word.chars().last(), text[at + word.len()..].chars()))
+    let continues_before = continues(word.chars().next(), text[..at].chars().rev());
+    let continues_after = continues(word.chars().last(), after.chars());
+    !continues_before && !continues_after
+}
+
+/// Whether a word or number goes on past its character `edge`, into the characters `beyond`.
+fn continues(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
+    match (edge, beyond.next()) {
+        (Some(edge), Some('.')) => edge.is_ascii_digit() && beyond.next().is_some_and(|next| next.is_ascii_digit()),
+        (Some(edge), Some(next)) => edge.is_ascii_alphanumeric() && next.is_ascii_alphanumeric(),
+        _ => false,
+    }
 }
 
 /// Replaces in one pass, so that one pair's result is never another's input. The longest word wins, then the first.
 pub fn replace_words<'a>(text: &str, pairs: impl Iterator<Item = (&'a str, &'a str)>) -> String {
     let mut present: Vec<_> = pairs.filter(|(old, _)| text.contains(old)).collect();
-    present.sort_by_key(|(old, _)| std::cmp::Reverse(old.len()));
-    let (mut replaced, mut at) = (String::with_capacity(text.len()), 0);
+    present.sort_by_key(|(old, _)| Reverse(old.len()));
+    let mut replaced = String::with_capacity(text.len());
+    let mut at = 0;
     while let Some(letter) = text[at..].chars().next() {
-        let unchanged = &text[at..at + letter.len_utf8()];
-        let (old, new) =
-            present.iter().copied().find(|(old, _)| word_at(text, at, old)).unwrap_or((unchanged, unchanged));
-        replaced.push_str(new);
-        at += old.len();
+        if let Some((old, new)) = present.iter().find(|(old, _)| word_at(text, at, old)) {
+            replaced.push_str(new);
+            at += old.len();
+        } else {
+            replaced.push(letter);
+            at += letter.len_utf8();
+        }
     }
     replaced
 }
@@ -160,28 +194,26 @@ pub fn replace_words<'a>(text: &str, pairs: impl Iterator<Item = (&'a str, &'a s
 mod tests {
     use super::*;
 
-    fn renewed(changes: &[(&str, &str, &str)]) -> VaryingValues {
+    fn varying(changes: &[(&str, &str, &str)]) -> VaryingValues {
         let recorded = changes.iter().map(|(path, old, _)| (path.to_string(), old.to_string())).collect();
-        VaryingValues::between(
-            &recorded,
-            &changes.iter().map(|(path, _, new)| (path.to_string(), new.to_string())).collect(),
-        )
+        let live = changes.iter().map(|(path, _, new)| (path.to_string(), new.to_string())).collect();
+        VaryingValues::between(&recorded, &live)
     }
 
     #[test]
-    fn a_short_saved_value_is_told_from_its_twins() {
-        let renewed = renewed(&[("order.id", "1", "2"), ("user.id", "1", "9")]);
-        let arguments = renewed.arguments(r#"{"order_id":1,"user_id":"1","quantity":1,"price":1.5}"#);
+    fn a_short_saved_value_is_told_from_equal_values() {
+        let varying = varying(&[("order.id", "1", "2"), ("user.id", "1", "9")]);
+        let arguments = varying.arguments(r#"{"order_id":1,"user_id":"1","quantity":1,"price":1.5}"#);
         assert_eq!(arguments, r#"{"order_id":2,"user_id":"9","quantity":1,"price":1.5}"#);
-        assert_eq!(renewed.first_difference("order 1: 1 mug at 11.1", "order 2: 1 mug at 11.1"), None);
-        assert_eq!(renewed.first_difference("order 1 costs 1.50", "order 2 costs 2.50"), Some((14, 14)));
+        assert_eq!(varying.first_difference("order 1: 1 mug at 11.1", "order 2: 1 mug at 11.1"), None);
+        assert_eq!(varying.first_difference("order 1 costs 1.50", "order 2 costs 2.50"), Some((14, 14)));
     }
 
     #[test]
     fn marks_agree_whatever_they_name() {
-        let renewed = VaryingValues::default().with_formerly_hidden(vec!["customer_number".into()]);
-        assert_eq!(renewed.first_difference("a [redacted] [redacted:A]", "a [redacted:LONGER] [redacted:B]"), None);
-        assert_eq!(renewed.first_difference("by [redacted].", "by customer_number."), None);
-        assert_eq!(renewed.first_difference("key [redacted]", "key unset"), Some((4, 4)));
+        let varying = VaryingValues::default().with_formerly_hidden(vec!["customer_number".into()]);
+        assert_eq!(varying.first_difference("a [redacted] [redacted:A]", "a [redacted:LONGER] [redacted:B]"), None);
+        assert_eq!(varying.first_difference("by [redacted].", "by customer_number."), None);
+        assert_eq!(varying.first_difference("key [redacted]", "key unset"), Some((4, 4)));
     }
 }

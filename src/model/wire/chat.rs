@@ -2,45 +2,44 @@
 
 use serde_json::{Value, json};
 
-use super::format::Call;
-use super::parts::{self, SCHEMA_NAME, cache_mark, list, text_part, texts, tokens, with};
-use crate::model::message::{Message, Reply, RequestedCall, Stop};
+use super::call::{Call, CallPointers, WireTool};
+use super::parts::{self, SCHEMA_NAME, cache_mark, joined_text, list, object_with, text_part, tokens};
+use crate::model::message::{CallResult, Message, Reply, RequestedCall, Stop};
 use crate::record::Usage;
 
-const NATIVE: &str = "chat";
+const NATIVE_KEY: &str = "chat";
+const CALL_POINTERS: CallPointers =
+    CallPointers { id: "/id", name: "/function/name", arguments: "/function/arguments" };
 
-pub fn tools(tools: impl Iterator<Item = (Value, Value)>) -> Value {
-    let tool = |(tool, schema)| json!({ "type": "function", "function": with(tool, [("parameters", schema)]) });
-    json!({ "tools": tools.map(tool).collect::<Value>() })
+pub fn tools(tools: Vec<WireTool>) -> Value {
+    let mut listed = Vec::new();
+    for WireTool { mut fields, schema } in tools {
+        fields["parameters"] = schema;
+        listed.push(json!({ "type": "function", "function": fields }));
+    }
+    object_with("tools", listed)
 }
 
 pub fn write(call: &Call) -> Value {
-    let settings = call.settings;
     let mut messages = Vec::new();
     if !call.system.is_empty() {
-        // OpenRouter passes the mark on to Anthropic, which caches nothing unasked.
-        let content = match settings.provider == "openrouter" && settings.name.starts_with("anthropic/") {
-            true => json!([with(text_part(call.system), [("cache_control", cache_mark())])]),
-            false => call.system.into(),
-        };
-        messages.push(json!({ "role": "system", "content": content }));
+        messages.push(system_message(call));
     }
     for message in call.messages {
         match message {
             Message::User(text) => messages.push(json!({ "role": "user", "content": text })),
-            Message::Assistant(reply) => {
-                messages.push(reply.native_in(NATIVE).cloned().unwrap_or_else(|| rebuilt(call, reply)));
-            }
-            Message::Results(results) => messages.extend(
-                results.iter().map(|it| json!({ "role": "tool", "tool_call_id": it.id, "content": it.marked_text() })),
-            ),
+            Message::Assistant(reply) => messages.push(assistant_message(call, reply)),
+            Message::Results(results) => messages.extend(results.iter().map(result_message)),
         }
     }
-    let mut body = with(Value::Null, [("messages", messages.into())]);
-    if let Some(limit) = settings.max_tokens {
+    let mut body = object_with("messages", messages);
+    if let Some(limit) = call.settings.max_tokens {
         // OpenAI's reasoning models refuse the old name, and many compatible servers know no other.
-        let is_openai = matches!(settings.provider.as_str(), "openai" | "azure");
-        body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = limit.into();
+        let key = match call.settings.provider.as_str() {
+            "openai" | "azure" => "max_completion_tokens",
+            _ => "max_tokens",
+        };
+        body[key] = limit.into();
     }
     if let Some(schema) = call.schema {
         let format = json!({ "name": SCHEMA_NAME, "strict": true, "schema": schema });
@@ -49,48 +48,80 @@ pub fn write(call: &Call) -> Value {
     body
 }
 
-fn rebuilt(call: &Call, reply: &Reply) -> Value {
-    let tool_call = |asked: &RequestedCall| {
-        let function = json!({ "name": call.wire_name(&asked.tool), "arguments": asked.sound_arguments() });
-        json!({ "id": asked.id, "type": "function", "function": function })
-    };
+fn system_message(call: &Call) -> Value {
+    // OpenRouter passes the mark on to Anthropic, which caches nothing unasked.
+    if call.settings.provider == "openrouter" && call.settings.name.starts_with("anthropic/") {
+        let mut part = text_part(call.system);
+        part["cache_control"] = cache_mark();
+        return json!({ "role": "system", "content": [part] });
+    }
+    json!({ "role": "system", "content": call.system })
+}
+
+fn assistant_message(call: &Call, reply: &Reply) -> Value {
+    if let Some(native) = reply.native_in(NATIVE_KEY) {
+        return native.clone();
+    }
     let mut message = json!({ "role": "assistant", "content": reply.rebuilt_text() });
     if !reply.calls.is_empty() {
-        message["tool_calls"] = reply.calls.iter().map(tool_call).collect();
+        message["tool_calls"] = reply.calls.iter().map(|requested| tool_call(call, requested)).collect();
     }
     message
 }
 
-pub fn read(answer: &mut Value, call: &Call) -> Option<Reply> {
-    // Unknown fields are kept: Gemini's thought signatures and OpenRouter's reasoning details travel in them.
-    let mut fields = std::mem::take(answer.pointer_mut("/choices/0/message")?.as_object_mut()?);
-    fields.retain(|key, value| key == "content" || !(value.is_null() || value.as_array().is_some_and(Vec::is_empty)));
-    let mut message = with(fields.into(), [("role", "assistant".into())]);
+fn tool_call(call: &Call, requested: &RequestedCall) -> Value {
+    let function = json!({ "name": call.wire_name(&requested.tool), "arguments": requested.valid_arguments() });
+    json!({ "id": requested.id, "type": "function", "function": function })
+}
+
+fn result_message(result: &CallResult) -> Value {
+    json!({ "role": "tool", "tool_call_id": result.id, "content": result.marked_text() })
+}
+
+pub fn read(body: &mut Value, call: &Call) -> Option<Reply> {
+    // Unknown fields are kept: Gemini's thought signatures and OpenRouter's reasoning details are in them.
+    let mut fields = std::mem::take(body.pointer_mut("/choices/0/message")?.as_object_mut()?);
+    fields.retain(|key, value| key == "content" || !is_null_or_empty_list(value));
+    let mut message = Value::Object(fields);
+    message["role"] = "assistant".into();
+
     let mut calls = Vec::new();
-    for part in message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten() {
-        calls.push(call.take_call(part, ["/id", "/function/name", "/function/arguments"], calls.len()));
+    if let Some(Value::Array(parts)) = message.get_mut("tool_calls") {
+        for part in parts {
+            calls.push(call.read_and_repair(part, &CALL_POINTERS, calls.len()));
+        }
     }
     let text = match &message["content"] {
         Value::String(text) => text.clone(),
-        parts => texts(list(parts), "text", "text").collect(),
+        parts => joined_text(list(parts), "text", "text"),
     };
     let refusal = message["refusal"].as_str().unwrap_or_default();
-    let reasoning = message["reasoning_content"].as_str().or(message["reasoning"].as_str()).unwrap_or_default().into();
-    let (usage, cached) = (&answer["usage"], &answer["usage"]["prompt_tokens_details"]);
-    let input = tokens(&usage["prompt_tokens"]);
+    let reasoning = message["reasoning_content"].as_str().or(message["reasoning"].as_str());
+    let stop = if refusal.is_empty() { parts::stop(&body["choices"][0]["finish_reason"]) } else { Stop::Refused };
     Some(Reply {
-        stop: if refusal.is_empty() { parts::stop(&answer["choices"][0]["finish_reason"]) } else { Stop::Refused },
         text: text + refusal,
-        reasoning,
+        reasoning: reasoning.unwrap_or_default().into(),
         calls,
-        usage: Usage {
-            input,
-            // Some servers count thinking only in the total.
-            output: tokens(&usage["completion_tokens"]).max(tokens(&usage["total_tokens"]).saturating_sub(input)),
-            cache_read: tokens(&cached["cached_tokens"]),
-            cache_write: tokens(&cached["cache_write_tokens"]),
-        },
-        native: with(Value::Null, [(NATIVE, message)]),
+        stop,
+        usage: usage(&body["usage"]),
+        native: object_with(NATIVE_KEY, message),
         ..Reply::default()
     })
+}
+
+fn is_null_or_empty_list(value: &Value) -> bool {
+    value.is_null() || value.as_array().is_some_and(Vec::is_empty)
+}
+
+fn usage(counts: &Value) -> Usage {
+    let input = tokens(&counts["prompt_tokens"]);
+    // Some servers count thinking only in the total.
+    let rest_of_total = tokens(&counts["total_tokens"]).saturating_sub(input);
+    let details = &counts["prompt_tokens_details"];
+    Usage {
+        input,
+        output: tokens(&counts["completion_tokens"]).max(rest_of_total),
+        cache_read: tokens(&details["cached_tokens"]),
+        cache_write: tokens(&details["cache_write_tokens"]),
+    }
 }

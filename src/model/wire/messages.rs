@@ -2,43 +2,48 @@
 
 use serde_json::{Value, json};
 
-use super::format::Call;
-use super::parts::{self, cache_mark, text_part, texts, tokens, with};
-use crate::model::message::{CallResult, Message, Reply, RequestedCall};
-use crate::record::Usage;
+use super::call::{Call, CallPointers, WireTool};
+use super::parts::{self, cache_mark, joined_text, object_with, text_part, tokens, turn};
+use crate::model::message::{CallResult, Message, Reply};
+use crate::record::{Image, Usage};
 
-const NATIVE: &str = "messages";
+const NATIVE_KEY: &str = "messages";
+const CALL_POINTERS: CallPointers = CallPointers { id: "/id", name: "/name", arguments: "/input" };
 /// The API requires a limit, and thinking counts against it. Above about 21,000 Anthropic asks for streaming.
 const DEFAULT_MAX_TOKENS: u32 = 16_000;
 
-pub fn tools(tools: impl Iterator<Item = (Value, Value)>) -> Value {
-    let mut tools: Vec<_> = tools.map(|(tool, schema)| with(tool, [("input_schema", schema)])).collect();
-    if let Some(last) = tools.last_mut() {
-        last["cache_control"] = cache_mark();
+pub fn tools(tools: Vec<WireTool>) -> Value {
+    let mut listed = Vec::new();
+    for WireTool { mut fields, schema } in tools {
+        fields["input_schema"] = schema;
+        listed.push(fields);
     }
-    json!({ "tools": tools })
+    cache_through_last(&mut listed);
+    object_with("tools", listed)
 }
 
 pub fn write(call: &Call) -> Value {
-    let turn = |role: &str, content: Value| with(json!({ "role": role }), [("content", content)]);
-    let turns = call.messages.iter().enumerate().map(|(index, message)| match message {
-        Message::User(text) => turn("user", text.as_str().into()),
-        Message::Assistant(reply) => {
-            turn("assistant", reply.native_in(NATIVE).cloned().unwrap_or_else(|| rebuilt(call, reply)))
-        }
-        Message::Results(results) => {
-            let mut blocks: Vec<_> = results.iter().map(|result| result_block(call, result)).collect();
-            // Writing to the cache costs extra, so only a tool loop, which is likely to read it, asks for that.
-            if let Some(last) = blocks.last_mut().filter(|_| index + 1 == call.messages.len()) {
-                last["cache_control"] = cache_mark();
+    let mut turns = Vec::new();
+    for (index, message) in call.messages.iter().enumerate() {
+        match message {
+            Message::User(text) => turns.push(turn("user", text.as_str())),
+            Message::Assistant(reply) => turns.push(turn("assistant", assistant_blocks(call, reply))),
+            Message::Results(results) => {
+                let mut blocks: Vec<_> = results.iter().map(|result| result_block(call, result)).collect();
+                // Writing to the cache costs extra, so only a tool loop, which is likely to read it, asks for that.
+                if index + 1 == call.messages.len() {
+                    cache_through_last(&mut blocks);
+                }
+                turns.push(turn("user", blocks));
             }
-            turn("user", blocks.into())
         }
-    });
-    let max_tokens = call.settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-    let mut body = with(json!({ "max_tokens": max_tokens }), [("messages", turns.collect())]);
+    }
+    let mut body = json!({ "max_tokens": call.settings.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS) });
+    body["messages"] = turns.into();
     if !call.system.trim().is_empty() {
-        body["system"] = json!([with(text_part(call.system), [("cache_control", cache_mark())])]);
+        let mut blocks = vec![text_part(call.system)];
+        cache_through_last(&mut blocks);
+        body["system"] = blocks.into();
     }
     if let Some(schema) = call.schema {
         body["output_config"] = json!({ "format": { "type": "json_schema", "schema": schema } });
@@ -46,18 +51,37 @@ pub fn write(call: &Call) -> Value {
     body
 }
 
-fn rebuilt(call: &Call, reply: &Reply) -> Value {
-    let block = |asked: &RequestedCall| json!({ "type": "tool_use", "id": asked.id, "name": call.wire_name(&asked.tool), "input": asked.input() });
-    reply.rebuilt_text().map(text_part).into_iter().chain(reply.calls.iter().map(block)).collect()
+fn cache_through_last(blocks: &mut [Value]) {
+    if let Some(last) = blocks.last_mut() {
+        last["cache_control"] = cache_mark();
+    }
+}
+
+fn assistant_blocks(call: &Call, reply: &Reply) -> Value {
+    if let Some(native) = reply.native_in(NATIVE_KEY) {
+        return native.clone();
+    }
+    let mut blocks = Vec::new();
+    if let Some(text) = reply.rebuilt_text() {
+        blocks.push(text_part(text));
+    }
+    for requested in &reply.calls {
+        let name = call.wire_name(&requested.tool);
+        blocks.push(json!({ "type": "tool_use", "id": requested.id, "name": name, "input": requested.input() }));
+    }
+    blocks.into()
 }
 
 fn result_block(call: &Call, result: &CallResult) -> Value {
-    let images = call.images(result).map(|image| {
-        json!({ "type": "image", "source": { "type": "base64", "media_type": image.mime_type, "data": image.base64 } })
-    });
+    let mut content = Vec::new();
     // A blank text block is refused, and so is an error with no content.
-    let text = if result.text.trim().is_empty() { result.is_error.then_some("Error") } else { Some(&*result.text) };
-    let content: Vec<_> = text.map(text_part).into_iter().chain(images).collect();
+    if !result.text.trim().is_empty() {
+        content.push(text_part(&result.text));
+    } else if result.is_error {
+        content.push(text_part("Error"));
+    }
+    content.extend(call.images(result).into_iter().map(image_block));
+
     let mut block = json!({ "type": "tool_result", "tool_use_id": result.id });
     if !content.is_empty() {
         block["content"] = content.into();
@@ -68,33 +92,39 @@ fn result_block(call: &Call, result: &CallResult) -> Value {
     block
 }
 
-pub fn read(answer: &mut Value, call: &Call) -> Option<Reply> {
-    let mut blocks = std::mem::take(answer.get_mut("content")?.as_array_mut()?);
+fn image_block(image: &Image) -> Value {
+    json!({ "type": "image", "source": { "type": "base64", "media_type": image.mime_type, "data": image.base64 } })
+}
+
+pub fn read(body: &mut Value, call: &Call) -> Option<Reply> {
+    let mut blocks = std::mem::take(body.get_mut("content")?.as_array_mut()?);
     // After this stop reason, Anthropic says not to run the calls.
-    let calls_are_void = answer["stop_reason"] == "schema_enforcement_failed";
+    let may_run_calls = body["stop_reason"] != "schema_enforcement_failed";
     blocks.retain(|block| match block["type"].as_str() {
         Some("text") => block["text"].as_str().is_some_and(|text| !text.trim().is_empty()),
-        Some("tool_use") => !calls_are_void,
+        Some("tool_use") => may_run_calls,
         _ => true,
     });
     let mut calls = Vec::new();
     for block in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
-        let asked = call.take_call(block, ["/id", "/name", "/input"], calls.len());
-        block["input"] = asked.input();
-        calls.push(asked);
+        let requested = call.read_and_repair(block, &CALL_POINTERS, calls.len());
+        block["input"] = requested.input();
+        calls.push(requested);
     }
-    let count = |name: &str| tokens(&answer["usage"][name]);
-    let (cache_read, cache_write) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
-    let input = count("input_tokens").saturating_add(cache_read).saturating_add(cache_write);
-    let (text, reasoning) =
-        (texts(&blocks, "text", "text").collect(), texts(&blocks, "thinking", "thinking").collect());
     Some(Reply {
-        text,
-        reasoning,
+        text: joined_text(&blocks, "text", "text"),
+        reasoning: joined_text(&blocks, "thinking", "thinking"),
         calls,
-        stop: parts::stop(&answer["stop_reason"]),
-        usage: Usage { input, output: count("output_tokens"), cache_read, cache_write },
-        native: with(Value::Null, [(NATIVE, blocks.into())]),
+        stop: parts::stop(&body["stop_reason"]),
+        usage: usage(&body["usage"]),
+        native: object_with(NATIVE_KEY, blocks),
         ..Reply::default()
     })
+}
+
+fn usage(counts: &Value) -> Usage {
+    let cache_read = tokens(&counts["cache_read_input_tokens"]);
+    let cache_write = tokens(&counts["cache_creation_input_tokens"]);
+    let input = tokens(&counts["input_tokens"]).saturating_add(cache_read).saturating_add(cache_write);
+    Usage { input, output: tokens(&counts["output_tokens"]), cache_read, cache_write }
 }

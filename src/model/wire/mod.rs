@@ -1,5 +1,7 @@
 //! The wire formats. Each writes a call as its provider wants it, and reads the reply leniently.
 
+mod cache;
+mod call;
 mod chat;
 mod format;
 mod messages;
@@ -7,4 +9,6 @@ mod object;
 mod parts;
 mod responses;
 
-pub use format::{Call, Format, Settings, Toolset};
+pub use cache::ToolsetCache;
+pub use call::{Call, Settings};
+pub use format::Format;

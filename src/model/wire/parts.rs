@@ -9,37 +9,47 @@ use crate::model::message::{CallResult, Reply, RequestedCall, Stop};
 
 pub const SCHEMA_NAME: &str = "reply";
 /// Stands for an empty earlier reply, which providers refuse.
-pub const NO_ANSWER: &str = "(no answer)";
+const NO_ANSWER: &str = "(no answer)";
 
 impl RequestedCall {
     /// The arguments if they are a JSON object, else an empty one.
-    pub(super) fn sound_arguments(&self) -> &str {
-        let is_object = self.arguments.trim_start().starts_with('{');
-        if is_object && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok() { &self.arguments } else { "{}" }
+    pub(super) fn valid_arguments(&self) -> &str {
+        let is_object =
+            self.arguments.trim_start().starts_with('{') && serde_json::from_str::<IgnoredAny>(&self.arguments).is_ok();
+        if is_object { &self.arguments } else { "{}" }
     }
 
     pub(super) fn input(&self) -> Value {
-        serde_json::from_str(self.sound_arguments()).unwrap_or_else(|_| json!({}))
+        serde_json::from_str(self.valid_arguments()).unwrap_or_else(|_| json!({}))
     }
 }
 
 impl Reply {
     /// The provider's own parts, if they are in `format` and say something.
     pub(super) fn native_in(&self, format: &str) -> Option<&Value> {
-        self.native.get(format).filter(|_| !self.calls.is_empty() || !self.text.trim().is_empty())
+        if self.calls.is_empty() && self.text.trim().is_empty() {
+            return None;
+        }
+        self.native.get(format)
     }
 
     /// The text of a rebuilt message; none where it has only calls.
     pub(super) fn rebuilt_text(&self) -> Option<&str> {
-        if self.text.trim().is_empty() { self.calls.is_empty().then_some(NO_ANSWER) } else { Some(&self.text) }
+        if !self.text.trim().is_empty() {
+            Some(&self.text)
+        } else if self.calls.is_empty() {
+            Some(NO_ANSWER)
+        } else {
+            None
+        }
     }
 }
 
 impl CallResult {
     /// For formats with no error flag.
     pub(super) fn marked_text(&self) -> Cow<'_, str> {
-        let says_so = self.text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
-        if self.is_error && !says_so { format!("Error: {}", self.text).into() } else { self.text.as_str().into() }
+        let is_marked = self.text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("error"));
+        if self.is_error && !is_marked { format!("Error: {}", self.text).into() } else { self.text.as_str().into() }
     }
 }
 
@@ -55,9 +65,9 @@ pub fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// The `field` of every part of type `kind`.
-pub fn texts<'a>(parts: &'a [Value], kind: &'a str, field: &'a str) -> impl Iterator<Item = &'a str> {
-    parts.iter().filter(move |part| part["type"] == kind).filter_map(move |part| part[field].as_str())
+/// The `field` of every part of type `kind`, as one text.
+pub fn joined_text(parts: &[Value], kind: &str, field: &str) -> String {
+    parts.iter().filter(|part| part["type"] == kind).filter_map(|part| part[field].as_str()).collect()
 }
 
 pub fn text_part(text: &str) -> Value {
@@ -69,8 +79,13 @@ pub fn cache_mark() -> Value {
     json!({ "type": "ephemeral" })
 }
 
-/// `object` with more fields.
-pub fn with<const N: usize>(mut object: Value, fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().for_each(|(key, value)| object[key] = value);
-    object
+/// An object of one field. Unlike `json!`, this does not copy the value, which may be a whole conversation.
+pub fn object_with(key: &str, value: impl Into<Value>) -> Value {
+    Value::from_iter([(key, value.into())])
+}
+
+pub fn turn(role: &str, content: impl Into<Value>) -> Value {
+    let mut turn = json!({ "role": role });
+    turn["content"] = content.into();
+    turn
 }

@@ -2,18 +2,24 @@
 
 use serde_json::{Value, json};
 
-use super::format::Call;
-use super::parts::{self, SCHEMA_NAME, list, texts, tokens, with};
+use super::call::{Call, CallPointers, WireTool};
+use super::parts::{self, SCHEMA_NAME, joined_text, list, object_with, tokens};
 use crate::model::message::{CallResult, Message, Reply, Stop};
 use crate::record::Usage;
 
-const NATIVE: &str = "responses";
+const NATIVE_KEY: &str = "responses";
+const CALL_POINTERS: CallPointers = CallPointers { id: "/call_id", name: "/name", arguments: "/arguments" };
 
-pub fn tools(tools: impl Iterator<Item = (Value, Value)>) -> Value {
-    // Without `strict: false` Responses tries strict mode, which makes every optional argument required.
-    let tool =
-        |(tool, schema)| with(tool, [("type", "function".into()), ("parameters", schema), ("strict", false.into())]);
-    json!({ "tools": tools.map(tool).collect::<Value>() })
+pub fn tools(tools: Vec<WireTool>) -> Value {
+    let mut listed = Vec::new();
+    for WireTool { mut fields, schema } in tools {
+        fields["type"] = "function".into();
+        fields["parameters"] = schema;
+        // Without this, Responses tries strict mode, which makes every optional argument required.
+        fields["strict"] = false.into();
+        listed.push(fields);
+    }
+    object_with("tools", listed)
 }
 
 pub fn write(call: &Call) -> Value {
@@ -21,21 +27,13 @@ pub fn write(call: &Call) -> Value {
     for message in call.messages {
         match message {
             Message::User(text) => input.push(json!({ "role": "user", "content": text })),
-            Message::Assistant(reply) => match reply.native_in(NATIVE) {
-                Some(items) => input.extend_from_slice(list(items)),
-                None => {
-                    input.extend(reply.rebuilt_text().map(|text| json!({ "role": "assistant", "content": text })));
-                    input.extend(reply.calls.iter().map(|asked| {
-                        let (name, arguments) = (call.wire_name(&asked.tool), asked.sound_arguments());
-                        json!({ "type": "function_call", "call_id": asked.id, "name": name, "arguments": arguments })
-                    }));
-                }
-            },
-            Message::Results(results) => input.extend(results.iter().map(|result| output(call, result))),
+            Message::Assistant(reply) => input.extend(assistant_items(call, reply)),
+            Message::Results(results) => input.extend(results.iter().map(|result| result_item(call, result))),
         }
     }
     // Responses keeps every conversation unless it is told not to.
-    let mut body = with(json!({ "store": false }), [("input", input.into())]);
+    let mut body = json!({ "store": false });
+    body["input"] = input.into();
     if !call.system.is_empty() {
         body["instructions"] = call.system.into();
     }
@@ -43,67 +41,121 @@ pub fn write(call: &Call) -> Value {
         body["max_output_tokens"] = limit.into();
     }
     if let Some(schema) = call.schema {
-        body["text"] =
-            json!({ "format": { "type": "json_schema", "name": SCHEMA_NAME, "strict": true, "schema": schema } });
+        let format = json!({ "type": "json_schema", "name": SCHEMA_NAME, "strict": true, "schema": schema });
+        body["text"] = object_with("format", format);
     }
     body
 }
 
-fn output(call: &Call, result: &CallResult) -> Value {
-    let mut output = Value::from(result.marked_text());
-    let mut images = call.images(result).peekable();
-    if images.peek().is_some() {
-        let images = images.map(|image| {
-            json!({ "type": "input_image", "image_url": format!("data:{};base64,{}", image.mime_type, image.base64) })
-        });
-        output = [json!({ "type": "input_text", "text": output })].into_iter().chain(images).collect();
+fn assistant_items(call: &Call, reply: &Reply) -> Vec<Value> {
+    if let Some(native) = reply.native_in(NATIVE_KEY) {
+        return list(native).to_vec();
     }
-    with(json!({ "type": "function_call_output", "call_id": result.id }), [("output", output)])
+    let mut items = Vec::new();
+    if let Some(text) = reply.rebuilt_text() {
+        items.push(json!({ "role": "assistant", "content": text }));
+    }
+    for requested in &reply.calls {
+        items.push(json!({
+            "type": "function_call",
+            "call_id": requested.id,
+            "name": call.wire_name(&requested.tool),
+            "arguments": requested.valid_arguments(),
+        }));
+    }
+    items
 }
 
-pub fn read(answer: &mut Value, call: &Call) -> Option<Reply> {
-    let mut items = std::mem::take(answer.get_mut("output")?.as_array_mut()?);
-    let asked = items.iter_mut().filter(|item| item["type"] == "function_call").enumerate();
-    let calls = asked.map(|(index, item)| call.take_call(item, ["/call_id", "/name", "/arguments"], index)).collect();
-
-    let has_final = items.iter().any(|item| item["phase"] == "final_answer");
-    let said = |kind, field| {
-        let messages =
-            items.iter().filter(|item| item["type"] == "message" && !(has_final && item["phase"] == "commentary"));
-        let each = messages.map(|item| texts(list(&item["content"]), kind, field).collect::<String>());
-        each.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
-    };
-    let (text, refusal) = (said("output_text", "text"), said("refusal", "refusal"));
-    let thoughts = items.iter().filter(|item| item["type"] == "reasoning");
-    let thoughts = thoughts.flat_map(|item| list(&item["summary"]).iter().chain(list(&item["content"])));
-    let reasoning = thoughts.filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n\n");
-
-    // Nothing is stored, so reasoning that came without its content cannot be sent back; nor can the ids tied to it.
-    let is_hollow = |item: &Value| {
-        item["type"] == "reasoning" && !item["encrypted_content"].is_string() && list(&item["content"]).is_empty()
-    };
-    if items.iter().any(is_hollow) {
-        items.retain(|item| !is_hollow(item));
-        items.iter_mut().filter_map(Value::as_object_mut).for_each(|item| drop(item.shift_remove("id")));
+fn result_item(call: &Call, result: &CallResult) -> Value {
+    let mut item = json!({ "type": "function_call_output", "call_id": result.id });
+    let images = call.images(result);
+    if images.is_empty() {
+        item["output"] = result.marked_text().into();
+        return item;
     }
-    let (usage, cached) = (&answer["usage"], &answer["usage"]["input_tokens_details"]);
-    let stop = match parts::stop(&answer["incomplete_details"]["reason"]) {
-        _ if !refusal.is_empty() => Stop::Refused,
-        Stop::Done => parts::stop(&answer["status"]),
-        cut => cut,
-    };
+    let mut parts = vec![json!({ "type": "input_text", "text": result.marked_text() })];
+    for image in images {
+        let url = format!("data:{};base64,{}", image.mime_type, image.base64);
+        parts.push(json!({ "type": "input_image", "image_url": url }));
+    }
+    item["output"] = parts.into();
+    item
+}
+
+pub fn read(body: &mut Value, call: &Call) -> Option<Reply> {
+    let mut items = std::mem::take(body.get_mut("output")?.as_array_mut()?);
+    let mut calls = Vec::new();
+    for item in items.iter_mut().filter(|item| item["type"] == "function_call") {
+        calls.push(call.read_and_repair(item, &CALL_POINTERS, calls.len()));
+    }
+    let text = message_text(&items, "output_text", "text");
+    let refusal = message_text(&items, "refusal", "refusal");
+    let reasoning = reasoning_text(&items);
+    remove_empty_reasoning(&mut items);
     Some(Reply {
-        stop,
         text: text + &refusal,
         reasoning,
         calls,
-        usage: Usage {
-            input: tokens(&usage["input_tokens"]),
-            output: tokens(&usage["output_tokens"]),
-            cache_read: tokens(&cached["cached_tokens"]),
-            cache_write: tokens(&cached["cache_write_tokens"]),
-        },
-        native: with(Value::Null, [(NATIVE, items.into())]),
+        stop: if refusal.is_empty() { stop(body) } else { Stop::Refused },
+        usage: usage(&body["usage"]),
+        native: object_with(NATIVE_KEY, items),
         ..Reply::default()
     })
+}
+
+/// The `field` of the messages' parts of type `kind`. Commentary counts only where there is no final answer.
+fn message_text(items: &[Value], kind: &str, field: &str) -> String {
+    let has_final_answer = items.iter().any(|item| item["phase"] == "final_answer");
+    let mut texts = Vec::new();
+    for message in items.iter().filter(|item| item["type"] == "message") {
+        if has_final_answer && message["phase"] == "commentary" {
+            continue;
+        }
+        let text = joined_text(list(&message["content"]), kind, field);
+        if !text.is_empty() {
+            texts.push(text);
+        }
+    }
+    texts.join("\n\n")
+}
+
+fn reasoning_text(items: &[Value]) -> String {
+    let mut texts = Vec::new();
+    for item in items.iter().filter(|item| item["type"] == "reasoning") {
+        let parts = list(&item["summary"]).iter().chain(list(&item["content"]));
+        texts.extend(parts.filter_map(|part| part["text"].as_str()));
+    }
+    texts.join("\n\n")
+}
+
+/// Nothing is stored, so reasoning that came without its content cannot be sent back; nor can the ids tied to it.
+fn remove_empty_reasoning(items: &mut Vec<Value>) {
+    if !items.iter().any(is_empty_reasoning) {
+        return;
+    }
+    items.retain(|item| !is_empty_reasoning(item));
+    for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+        fields.shift_remove("id");
+    }
+}
+
+fn is_empty_reasoning(item: &Value) -> bool {
+    item["type"] == "reasoning" && !item["encrypted_content"].is_string() && list(&item["content"]).is_empty()
+}
+
+fn stop(body: &Value) -> Stop {
+    match parts::stop(&body["incomplete_details"]["reason"]) {
+        Stop::Done => parts::stop(&body["status"]),
+        incomplete => incomplete,
+    }
+}
+
+fn usage(counts: &Value) -> Usage {
+    let details = &counts["input_tokens_details"];
+    Usage {
+        input: tokens(&counts["input_tokens"]),
+        output: tokens(&counts["output_tokens"]),
+        cache_read: tokens(&details["cached_tokens"]),
+        cache_write: tokens(&details["cache_write_tokens"]),
+    }
 }

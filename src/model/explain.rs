@@ -1,0 +1,112 @@
+//! What the user is told when a model call has failed for good: the cause, and the way out.
+
+use std::time::Duration;
+
+use super::failure::{Cause, Failure};
+use super::providers;
+use super::retry::MAX_WAIT;
+use super::transport::{TIMEOUT_VARIABLE, Transport};
+use crate::record::Fault;
+use crate::support::secrets::Secrets;
+use crate::support::text;
+
+const MAX_DETAIL_CHARS: usize = 400;
+
+/// What a message may say about the model.
+pub struct FailedModel<'a> {
+    pub label: &'a str,
+    pub transport: &'a Transport,
+    pub timeout: Duration,
+    pub has_temperature: bool,
+}
+
+/// The fault is fatal where this failure alone shows that no later call can work.
+pub fn fault(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> Fault {
+    let label = model.label;
+    let address = model.address();
+    let detail = detail(failure, secrets);
+    match failure.cause {
+        Cause::BadKey => match model.key_source() {
+            Some(source) => fatal(format!("{label} refused the key ({detail}). Check the key in {source}.")),
+            None => fatal(format!("{label} wants a key, and none was sent ({detail}). Give the model an api_key.")),
+        },
+        Cause::NotSetUp => Fault::suite(format!("{label} is not set up: {detail}.")).fatal(),
+        Cause::Forbidden => fatal(format!(
+            "{label} denied access ({detail}). Check what the key may use, or choose another model with --model."
+        )),
+        Cause::NoCredit => fatal(format!(
+            "The account for {label} has no credit left ({detail}). Add credit or raise its limit, or choose another \
+             provider with --model."
+        )),
+        Cause::NoModel => fatal(format!(
+            "{label} is retired, misspelt or closed to this key ({detail}). Choose another model with --model, which \
+             also replaces one that is written in a grade call; for the judge, with --judge."
+        )),
+        Cause::NoPath => fatal(format!("{label} is not served at {address} ({detail}). Check the base URL and api.")),
+        Cause::Redirected => fatal(format!(
+            "{label} was redirected away from {address} ({detail}), and a key is never sent on. Make the new address \
+             the base URL."
+        )),
+        Cause::TooManyTools => Fault::suite(format!(
+            "The server lists too many tools for {label} ({detail}). List fewer, or choose another model with --model."
+        )),
+        Cause::Rejected if model.has_temperature && detail.contains("temperature") => {
+            fatal(format!("{label} refused the request ({detail}). Remove temperature from the model's settings."))
+        }
+        // From GPT-5.4 on, Chat Completions takes tools only with reasoning turned off.
+        Cause::Rejected if detail.contains("reasoning_effort") => fatal(format!(
+            "{label} takes no tools through Chat Completions ({detail}). Give the model api: responses, or name it \
+             with --model."
+        )),
+        Cause::Rejected => Fault::provider(format!("{label} refused the request ({detail}).")),
+        Cause::RateLimited if failure.retry_after.is_some_and(|wait| wait > MAX_WAIT) => fatal(format!(
+            "{label} asks for a wait of over {} s ({detail}). Try later, or choose another model with --model.",
+            MAX_WAIT.as_secs()
+        )),
+        Cause::RateLimited => Fault::provider(format!("{label} stayed over its rate limit ({detail}). Try later.")),
+        Cause::Unreachable => Fault::provider(format!(
+            "Cannot reach {label} at {address} ({detail}). Check the base URL and the network; behind a proxy, \
+             HTTPS_PROXY and NODE_EXTRA_CA_CERTS."
+        )),
+        Cause::TimedOut => Fault::provider(format!(
+            "{label} did not answer within {} s. If it needs longer, set {TIMEOUT_VARIABLE} in milliseconds.",
+            model.timeout.as_secs_f64()
+        )),
+        Cause::Transient => Fault::provider(format!(
+            "{label} kept failing ({detail}). Try later, or choose another model with --model."
+        )),
+    }
+}
+
+fn fatal(message: String) -> Fault {
+    Fault::provider(message).fatal()
+}
+
+/// The status and the provider's message, redacted and cut.
+fn detail(failure: &Failure, secrets: &Secrets) -> String {
+    let message = text::excerpt(&secrets.redact(&failure.message), MAX_DETAIL_CHARS);
+    match (failure.status, message.trim_end_matches('.')) {
+        (Some(status), "") => format!("HTTP {status}"),
+        (Some(status), message) => format!("HTTP {status}: {message}"),
+        (None, message) => message.to_owned(),
+    }
+}
+
+impl FailedModel<'_> {
+    fn address(&self) -> String {
+        match self.transport {
+            Transport::Http { endpoint, .. } => endpoint.routes[0].url.origin().ascii_serialization(),
+            Transport::Object { .. } => "the model object's address".into(),
+        }
+    }
+
+    fn key_source(&self) -> Option<&'static str> {
+        match self.transport {
+            Transport::Http { endpoint, .. } => endpoint.key_source,
+            Transport::Object { .. } => {
+                let preset = self.label.split('/').next().and_then(providers::preset);
+                Some(preset.map_or("the model object", |preset| preset.key_variables[0]))
+            }
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! Tool lists that are already prepared for a wire format.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use super::call::Toolset;
+use super::format::Format;
+use crate::record::Catalog;
+use crate::support::sync::locked;
+
+/// A server that names its workspace in a description has a new list for every trial.
+const MAX_TOOLSETS: usize = 64;
+
+/// By catalog id and format.
+#[derive(Default)]
+pub struct ToolsetCache(Mutex<HashMap<(String, Format), Arc<Toolset>>>);
+
+impl ToolsetCache {
+    pub fn get(&self, catalog: Option<&Catalog>, format: Format) -> Arc<Toolset> {
+        let Some(catalog) = catalog.filter(|catalog| !catalog.tools.is_empty()) else { return Arc::default() };
+        let mut toolsets = locked(&self.0);
+        if toolsets.len() > MAX_TOOLSETS {
+            toolsets.clear();
+        }
+        let key = (catalog.id.clone(), format);
+        toolsets.entry(key).or_insert_with(|| Arc::new(format.toolset(catalog))).clone()
+    }
+}
