@@ -12,12 +12,14 @@ use super::message::{Reply, Request};
 use super::portability::{MAX_GEMINI_TOOLS, MAX_OPENAI_CHAT_TOOLS};
 use super::prices::Tariff;
 use super::retry::{Backoff, Health};
+use super::trace::CallTrace;
 use super::transport::Transport;
 use super::wire::{Call, Format, Settings, ToolsetCache};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::suite::Api;
 use crate::support::secrets::Secrets;
 use crate::support::sync::locked;
+use crate::support::trace::Trace;
 
 pub struct Model {
     pub(super) label: String,
@@ -25,6 +27,7 @@ pub struct Model {
     pub(super) transport: Transport,
     pub(super) timeout: Duration,
     pub(super) secrets: Secrets,
+    pub(super) trace: Trace,
     pub(super) state: Arc<ModelState>,
     pub(super) shared: Arc<SharedState>,
 }
@@ -63,6 +66,7 @@ impl Model {
     }
 
     pub async fn generate(&self, request: &Request<'_>) -> Result<Reply> {
+        let trace = CallTrace::new(&self.trace);
         let mut route = self.state.route.load(Relaxed);
         let mut schema = if self.state.refuses_schemas.load(Relaxed) { None } else { request.reply_schema };
         let mut with_images = request.has_images();
@@ -72,7 +76,7 @@ impl Model {
             let tools = self.shared.toolsets.get(request.catalog, format);
             let Request { system, messages, .. } = *request;
             let call = Call { settings: &self.settings, system, messages, tools: &tools, schema, with_images };
-            let failure = match self.send_with_retries(&call, route).await {
+            let failure = match self.send_with_retries(&call, route, &trace).await {
                 Ok(reply) => {
                     self.state.route.store(route, Relaxed);
                     // Only a success without the schema shows that the schema was what the model refused.
@@ -84,20 +88,29 @@ impl Model {
                 Err(failure) => failure,
             };
             match failure.cause {
-                Cause::NoPath if route + 1 < self.transport.route_count() => route += 1,
-                Cause::Rejected if schema.is_some() => schema = None,
-                Cause::Rejected if with_images => with_images = false,
+                Cause::NoPath if route + 1 < self.transport.route_count() => {
+                    trace.fallback(failure.cause, "at the next path");
+                    route += 1;
+                }
+                Cause::Rejected if schema.is_some() => {
+                    trace.fallback(failure.cause, "without the reply schema");
+                    schema = None;
+                }
+                Cause::Rejected if with_images => {
+                    trace.fallback(failure.cause, "without images");
+                    with_images = false;
+                }
                 _ => return Err(self.give_up(&failure)),
             }
         }
     }
 
     /// Sends one form of the request until it works or waiting is no use.
-    async fn send_with_retries(&self, call: &Call<'_>, route: usize) -> Result<Reply, Failure> {
+    async fn send_with_retries(&self, call: &Call<'_>, route: usize, trace: &CallTrace<'_>) -> Result<Reply, Failure> {
         let mut backoff = Backoff::default();
         loop {
             let permit = self.shared.limiter.acquire().await;
-            let failure = match self.send_once(call, route).await {
+            let failure = match self.send_once(call, route, trace).await {
                 Ok(reply) => {
                     permit.record_success();
                     locked(&self.state.health).record_success();
@@ -114,17 +127,35 @@ impl Model {
             let Some(delay) = backoff.next_delay(&failure, &mut locked(&self.state.health)) else {
                 return Err(failure);
             };
+            trace.retry(failure.cause, delay);
             tokio::time::sleep(delay).await;
         }
     }
 
-    async fn send_once(&self, call: &Call<'_>, route: usize) -> Result<Reply, Failure> {
-        let format = self.transport.format(route);
+    async fn send_once(&self, call: &Call<'_>, route: usize, trace: &CallTrace<'_>) -> Result<Reply, Failure> {
+        trace.request(&self.label, &self.transport, route, call);
         let started = Instant::now();
-        let body = self.transport.send(route, format.write(call), self.timeout).await?;
-        let mut reply = format.read(body, call)?.with_reasoning_apart();
-        reply.duration_ms = transcript::millis(started.elapsed());
-        Ok(reply)
+        let outcome = self.exchange(call, route).await;
+        let duration_ms = transcript::millis(started.elapsed());
+        match outcome {
+            Ok((status, reply)) => {
+                let reply = Reply { duration_ms, ..reply.with_reasoning_apart() };
+                trace.reply(status, &reply);
+                Ok(reply)
+            }
+            Err(failure) => {
+                trace.failure(&failure, duration_ms);
+                Err(failure)
+            }
+        }
+    }
+
+    /// Gives the reply with its HTTP status, if it has one.
+    async fn exchange(&self, call: &Call<'_>, route: usize) -> Result<(Option<u16>, Reply), Failure> {
+        let format = self.transport.format(route);
+        let response = self.transport.send(route, format.write(call), self.timeout).await?;
+        let reply = format.read(response.body, call)?;
+        Ok((response.status, reply))
     }
 
     fn check_tool_count(&self, request: &Request, format: Format) -> Result<()> {

@@ -15,6 +15,7 @@ mod providers;
 mod reasoning;
 mod retry;
 mod schema;
+mod trace;
 mod transport;
 mod wire;
 

@@ -68,6 +68,7 @@ impl Models {
             transport: access.transport,
             timeout: transport::timeout(environment)?,
             secrets: environment.secrets.clone(),
+            trace: environment.trace.clone(),
             state,
             shared: self.shared.clone(),
         })

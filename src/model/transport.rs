@@ -28,6 +28,12 @@ pub enum Transport {
     Object { caller: Arc<dyn ObjectCaller>, id: u64, version: u8 },
 }
 
+pub struct Response {
+    /// None from an AI SDK object.
+    pub status: Option<u16>,
+    pub body: Value,
+}
+
 impl Transport {
     pub fn route_count(&self) -> usize {
         match self {
@@ -43,14 +49,14 @@ impl Transport {
         }
     }
 
-    pub async fn send(&self, route: usize, body: String, timeout: Duration) -> Result<Value, Failure> {
+    pub async fn send(&self, route: usize, body: String, timeout: Duration) -> Result<Response, Failure> {
         match tokio::time::timeout(timeout, self.send_untimed(route, body)).await {
             Ok(result) => result,
             Err(_) => Err(Failure::new(Cause::TimedOut, "")),
         }
     }
 
-    async fn send_untimed(&self, route: usize, body: String) -> Result<Value, Failure> {
+    async fn send_untimed(&self, route: usize, body: String) -> Result<Response, Failure> {
         match self {
             Self::Http { client, endpoint } => {
                 let url = endpoint.routes[route].url.clone();
@@ -59,7 +65,7 @@ impl Transport {
             Self::Object { caller, id, .. } => {
                 let mut outcome = parse(&caller.generate(*id, body).await)?;
                 match outcome.get_mut("value") {
-                    Some(value) => Ok(value.take()),
+                    Some(value) => Ok(Response { status: None, body: value.take() }),
                     None => Err(Failure::from_thrown(&outcome["error"])),
                 }
             }
@@ -76,7 +82,7 @@ pub fn timeout(environment: &Environment) -> Result<Duration, Fault> {
     }
 }
 
-async fn post(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
+async fn post(request: reqwest::RequestBuilder) -> Result<Response, Failure> {
     let mut response = request.send().await.map_err(network_failure)?;
     let bytes = read_bytes(&mut response).await?;
     let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
@@ -88,7 +94,7 @@ async fn post(request: reqwest::RequestBuilder) -> Result<Value, Failure> {
     let body = parse(&text)?;
     match Failure::in_successful_response(&body) {
         Some(failure) => Err(failure),
-        None => Ok(body),
+        None => Ok(Response { status: Some(status.as_u16()), body }),
     }
 }
 

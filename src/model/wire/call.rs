@@ -32,6 +32,7 @@ pub struct Settings {
 #[derive(Default)]
 pub struct Toolset {
     pub(super) names: ToolNames,
+    pub(super) count: usize,
     /// The JSON object that holds the request's fields for tools; empty where there are none.
     pub(super) json: String,
 }
@@ -51,6 +52,10 @@ pub(super) struct CallPointers {
 }
 
 impl Toolset {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn is_empty(&self) -> bool {
         self.json.is_empty()
     }

@@ -28,7 +28,7 @@ impl Format {
             Self::Http(Api::Chat) => chat::tools(tools),
             Self::Object(version) => object::tools(tools, version),
         };
-        Toolset { names, json: fields.to_string() }
+        Toolset { names, count: catalog.tools.len(), json: fields.to_string() }
     }
 
     pub fn write(self, call: &Call) -> String {
