@@ -20,7 +20,7 @@ const REPORT_STARTS: [&str; 4] = [
     r#"\{\s*"version":\s*\d+,\s*"generator":\s*"[^"]*",\s*"command":\s*"[a-z]+",\s*"subject":"#,
     r#"<\?xml [^>]*>\s*<testsuites name="mcp-evals""#,
     r"## [^ ]+ MCP evals: ",
-    r#"<!doctype html>.*<nav aria-label="Sections"><b>mcp-evals</b>"#,
+    r#"(?i:<!doctype html>).*<nav aria-label="Sections"><b>mcp-evals</b>"#,
 ];
 
 /// `inputs` are files that no report may replace.

@@ -32,16 +32,21 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
     writeln!(out, r#"  <testsuite name="{suite}" {totals} skipped="{}" timestamp="{timestamp}">"#, count("skipped"))?;
     cases.iter().try_for_each(|case| write_case(out, &suite, case))?;
     let summary = terminal::summary(run, analysis, &Style::FILE);
-    writeln!(out, "    <system-out>{}</system-out>", safe::markup(summary.trim_start()))?;
+    writeln!(out, "    <system-out>{}</system-out>", escaped(summary.trim_start()))?;
     writeln!(out, "  </testsuite>\n</testsuites>")
 }
 
+/// Text for an element or a quoted attribute.
+fn escaped(text: &str) -> String {
+    safe::visible(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+}
+
 fn attribute(text: &str) -> String {
-    safe::markup(&safe::one_line(text))
+    escaped(&safe::one_line(text))
 }
 
 fn write_case(out: &mut dyn Write, suite: &str, case: &Case) -> io::Result<()> {
-    let (name, text) = (attribute(&case.name), safe::markup(case.text.trim_end()));
+    let (name, text) = (attribute(&case.name), escaped(case.text.trim_end()));
     writeln!(out, r#"    <testcase classname="{suite}" name="{name}" time="{:.3}">"#, case.seconds)?;
     if !case.properties.is_empty() {
         writeln!(out, "      <properties>")?;

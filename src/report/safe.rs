@@ -62,18 +62,3 @@ pub fn defuse(line: &str) -> Cow<'_, str> {
     let (starts, ends) = ([0].into_iter().chain(breaks.iter().copied()), breaks.iter().copied().chain([line.len()]));
     starts.zip(ends).map(|(start, end)| &line[start..end]).collect::<Vec<_>>().join(" ").into()
 }
-
-/// Text for an element or a quoted attribute, in XML or HTML.
-pub fn markup(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for letter in visible(text).chars() {
-        match letter {
-            '&' => escaped.push_str("&amp;"),
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '"' => escaped.push_str("&quot;"),
-            _ => escaped.push(letter),
-        }
-    }
-    escaped
-}

@@ -1,6 +1,8 @@
 //! Charts as inline SVG, since the page's security policy allows no style attribute to size a bar.
 
-use super::blocks::{class, each};
+use maud::{Markup, html};
+
+use super::blocks::class;
 use crate::compare::Analysis;
 use crate::record::{SCORE_NAMES, Scores};
 use crate::report::document::Tone;
@@ -8,71 +10,123 @@ use crate::report::units::decimal;
 use crate::stats::Summary;
 use crate::support::text::count;
 
-const BAR_HEIGHT: f64 = 44.0;
+// A histogram, in the units of its `viewBox`.
+const VIEW_BOX: &str = "0 0 160 75";
+const COLUMN_WIDTH: usize = 32;
+const BAR_WIDTH: usize = 26;
+const BAR_BOTTOM: f64 = 58.0;
+const MAX_BAR_HEIGHT: f64 = 44.0;
+const MIN_BAR_HEIGHT: f64 = 3.0;
+const EMPTY_BAR_HEIGHT: f64 = 1.0;
+const TALLY_GAP: f64 = 4.0;
+const AXIS_Y: usize = 72;
 
 /// One bar, split by status. The headline beside it says the same in words.
-pub fn statuses(summary: &Summary) -> String {
+pub fn statuses(summary: &Summary) -> Markup {
     if summary.total == 0 {
-        return String::new();
+        return Markup::default();
     }
-    let mut start = 0.0;
-    let parts = each(summary.counts.by_status().into_iter().filter(|(_, evals)| *evals > 0), |(status, evals)| {
-        let (left, width) = (start, 100.0 * evals as f64 / summary.total as f64);
-        start += width;
-        let (class, status) = (class(Tone::of(status)), status.as_str());
-        format!(
-            r#"<rect class="{class}" x="{left:.2}%" width="{width:.2}%" height="100%"><title>{evals} {status}</title></rect>"#
-        )
-    });
-    format!(r#"<svg class="statuses" aria-hidden="true">{parts}</svg>"#)
+    let mut parts = Vec::new();
+    let mut left = 0.0;
+    for (status, evals) in summary.counts.by_status() {
+        if evals == 0 {
+            continue;
+        }
+        let width = 100.0 * evals as f64 / summary.total as f64;
+        let class = class(Tone::of(status));
+        parts.push(html! {
+            rect class=(class) x=(format!("{left:.2}%")) width=(format!("{width:.2}%")) height="100%" {
+                title { (evals) " " (status.as_str()) }
+            }
+        });
+        left += width;
+    }
+    html! {
+        svg.statuses aria-hidden="true" {
+            @for part in parts { (part) }
+        }
+    }
 }
 
 /// For each score, its mean and how many evals are nearest to each of 1 to 5.
-pub fn scores(analysis: &Analysis) -> String {
-    let Some(means) = analysis.summary.scores else { return String::new() };
-    let judged: Vec<_> =
-        analysis.evals.iter().filter(|stats| !stats.is_stale()).filter_map(|stats| stats.scores).collect();
-    let charts = each(SCORE_NAMES.into_iter().zip(means.values()).enumerate(), |(at, (name, mean))| {
-        let bins =
-            [1, 2, 3, 4, 5].map(|step| judged.iter().filter(|scores| level(scores.values()[at]) == step).count());
-        format!("<figure><figcaption>{name}<b>{}</b></figcaption>{}</figure>", decimal(mean), histogram(bins))
-    });
-    format!(r#"<div class="charts">{charts}</div>"#)
+pub fn scores(analysis: &Analysis) -> Markup {
+    let Some(means) = analysis.summary.scores else { return Markup::default() };
+    html! {
+        div.charts {
+            @for (at, (name, mean)) in named(means).enumerate() {
+                figure {
+                    figcaption { (name) b { (decimal(mean)) } }
+                    (histogram(evals_by_level(analysis, at)))
+                }
+            }
+        }
+    }
+}
+
+/// Five small tiles, for an eval's row.
+pub fn tiles(scores: Scores) -> Markup {
+    html! {
+        @for (name, value) in named(scores) {
+            i class={ "level" (level(value)) } title=(name) { (decimal(value)) }
+        }
+    }
+}
+
+/// Five named bars, for a verdict.
+pub fn bars(scores: Scores) -> Markup {
+    html! {
+        dl.bars {
+            @for (name, value) in named(scores) {
+                dt { (name) }
+                dd class={ "level" (level(value)) } { (decimal(value)) }
+            }
+        }
+    }
+}
+
+fn named(scores: Scores) -> impl Iterator<Item = (&'static str, f64)> {
+    SCORE_NAMES.into_iter().zip(scores.values())
 }
 
 fn level(score: f64) -> usize {
     (score.round() as usize).clamp(1, 5)
 }
 
-fn histogram(bins: [usize; 5]) -> String {
-    let tallest = bins.into_iter().max().unwrap_or(0).max(1) as f64;
-    let bars = each(bins.into_iter().zip(1..), |(evals, step)| {
-        let height = (BAR_HEIGHT * evals as f64 / tallest).max(if evals > 0 { 3.0 } else { 1.0 });
-        let class = if evals > 0 { format!("level{step}") } else { "none".into() };
-        let (middle, top) = (step * 32 - 16, 58.0 - height);
-        let tally =
-            if evals > 0 { format!(r#"<text x="{middle}" y="{:.1}">×{evals}</text>"#, top - 4.0) } else { "".into() };
-        format!(
-            r#"<rect class="{class}" x="{}" y="{top:.1}" width="26" height="{height:.1}" rx="2"/>{tally}<text class="axis" x="{middle}" y="72">{step}</text>"#,
-            middle - 13
-        )
-    });
-    let spoken: Vec<_> =
-        bins.into_iter().zip(1..).map(|(evals, step)| format!("{} at {step}", count(evals, "eval"))).collect();
-    format!(r#"<svg viewBox="0 0 160 75" role="img" aria-label="{}">{bars}</svg>"#, spoken.join(", "))
+/// `score` is a place in `SCORE_NAMES`.
+fn evals_by_level(analysis: &Analysis, score: usize) -> [usize; 5] {
+    let mut bins = [0; 5];
+    for scores in analysis.evals.iter().filter(|stats| !stats.is_stale()).filter_map(|stats| stats.scores) {
+        bins[level(scores.values()[score]) - 1] += 1;
+    }
+    bins
 }
 
-/// Five small tiles, for an eval's row.
-pub fn tiles(scores: Scores) -> String {
-    each(SCORE_NAMES.into_iter().zip(scores.values()), |(name, value)| {
-        format!(r#"<i class="level{}" title="{name}">{}</i>"#, level(value), decimal(value))
-    })
+fn histogram(bins: [usize; 5]) -> Markup {
+    let most_evals = bins.into_iter().max().unwrap_or(0);
+    let levels = || (1..).zip(bins);
+    let spoken: Vec<_> = levels().map(|(level, evals)| format!("{} at {level}", count(evals, "eval"))).collect();
+    html! {
+        svg viewBox=(VIEW_BOX) role="img" aria-label=(spoken.join(", ")) {
+            @for (level, evals) in levels() { (column(level, evals, most_evals)) }
+        }
+    }
 }
 
-/// Five named bars, for a verdict.
-pub fn bars(scores: Scores) -> String {
-    let bars = each(SCORE_NAMES.into_iter().zip(scores.values()), |(name, value)| {
-        format!(r#"<dt>{name}</dt><dd class="level{}">{}</dd>"#, level(value), decimal(value))
-    });
-    format!(r#"<dl class="bars">{bars}</dl>"#)
+fn column(level: usize, evals: usize, most_evals: usize) -> Markup {
+    let (class, height) = if evals == 0 {
+        ("none".to_owned(), EMPTY_BAR_HEIGHT)
+    } else {
+        (format!("level{level}"), (MAX_BAR_HEIGHT * evals as f64 / most_evals as f64).max(MIN_BAR_HEIGHT))
+    };
+    let middle = level * COLUMN_WIDTH - COLUMN_WIDTH / 2;
+    let left = middle - BAR_WIDTH / 2;
+    let top = BAR_BOTTOM - height;
+    html! {
+        // SVG has no void elements, so `rect;` would swallow what follows it.
+        rect class=(class) x=(left) y=(format!("{top:.1}")) width=(BAR_WIDTH) height=(format!("{height:.1}")) rx="2" {}
+        @if evals > 0 {
+            text x=(middle) y=(format!("{:.1}", top - TALLY_GAP)) { "×" (evals) }
+        }
+        text.axis x=(middle) y=(AXIS_Y) { (level) }
+    }
 }

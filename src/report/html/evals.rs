@@ -1,123 +1,161 @@
 //! The list of evals, with its filters.
 
-use std::io::{self, Write};
+use maud::{Markup, html};
 
-use super::blocks::{blocks, class, each, line};
+use super::blocks::{blocks, class};
 use super::{charts, timeline};
 use crate::compare::Analysis;
-use crate::record::{EvalOutcome, Noticed, Run, Status, Trial};
+use crate::record::{EvalOutcome, Mutant, Noticed, Run, Status, Trial};
 use crate::report::document::{Block, Line, Tone};
-use crate::report::safe::markup;
+use crate::report::safe::visible;
 use crate::report::wording;
 use crate::stats::EvalStats;
 
 /// The rest start hidden, so that a browser need not lay them out. The script shows this many more at a time.
-const PAGE: usize = 100;
+pub const PAGE: usize = 100;
 const OPENED_FAILURES: usize = 3;
 
-pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<()> {
+pub fn filters(analysis: &Analysis) -> Markup {
+    let summary = &analysis.summary;
+    html! {
+        form #filters role="search" autocomplete="off" {
+            div role="radiogroup" aria-label="Status" {
+                (choice("all", "", summary.total))
+                @for (status, evals) in summary.counts.by_status() {
+                    (choice(status.as_str(), status.as_str(), evals))
+                }
+                (choice("flaky", "flaky", summary.flaky))
+            }
+            @if !analysis.models.is_empty() {
+                select name="model" aria-label="Model" {
+                    option value="" { "all models" }
+                    @for (at, row) in analysis.models.iter().enumerate() {
+                        option value=(model_tag(at)) { (visible(&row.model)) }
+                    }
+                }
+            }
+            input type="search" name="search" aria-label="Search" placeholder="Search names, calls and results  ( / )";
+        }
+    }
+}
+
+/// The empty tag matches every eval, and is chosen at first.
+fn choice(name: &str, tag: &str, evals: usize) -> Markup {
+    html! {
+        @if evals > 0 {
+            label {
+                input type="radio" name="status" value=(tag) checked[tag.is_empty()];
+                (name) " " span.muted { (evals) }
+            }
+        }
+    }
+}
+
+fn model_tag(place: usize) -> String {
+    format!("model{place}")
+}
+
+/// Each eval, the worst first. They are rendered one at a time, so that a large page is in memory only once.
+pub fn entries(run: &Run, analysis: &Analysis) -> impl Iterator<Item = Markup> {
     let mut all: Vec<_> = run.evals.iter().zip(&analysis.evals).collect();
-    all.sort_by_key(|(eval, stats)| match eval.status {
+    all.sort_by_key(|(eval, stats)| rank(eval, stats));
+    all.into_iter().enumerate().map(|(at, (eval, stats))| {
+        let is_hidden = at >= PAGE;
+        let is_open = at < OPENED_FAILURES && (eval.status == Status::Failed || run.evals.len() == 1);
+        html! {
+            details.eval data-tags=(tags(analysis, eval, stats)) hidden[is_hidden] open[is_open] {
+                (row(run, eval))
+                div.body {
+                    // A browser that runs scripts skips over <noscript>; the script builds it once it is shown.
+                    @if is_hidden { noscript { (body(eval, stats)) } } @else { (body(eval, stats)) }
+                }
+            }
+            "\n"
+        }
+    })
+}
+
+fn rank(eval: &EvalOutcome, stats: &EvalStats) -> u8 {
+    match eval.status {
         Status::Failed => 0,
         _ if eval.is_hollow() => 1,
         Status::Errored => 2,
-        _ => 3 + u8::from(!stats.flaky),
-    });
-    write!(out, r#"{}<div id="list" data-page="{PAGE}">"#, filters(analysis))?;
-    for (at, (eval, stats)) in all.into_iter().enumerate() {
-        let state = match at {
-            PAGE.. => " hidden",
-            ..OPENED_FAILURES if eval.status == Status::Failed || run.evals.len() == 1 => " open",
-            _ => "",
-        };
-        let tags = format!("{}{}", eval.status.as_str(), if stats.flaky { " flaky" } else { "" });
-        let model = analysis.models.iter().position(|row| eval.model.as_ref() == Some(&row.model));
-        let model = model.map(|at| format!(" model{at}")).unwrap_or_default();
-        write!(out, r#"<details class="eval" data-tags="{tags}{model}"{state}>{}"#, row(run, eval))?;
-        // A browser that runs scripts skips over <noscript> without building it; the script builds it once it is shown.
-        let (start, end) = if at < PAGE { ("", "") } else { ("<noscript>", "</noscript>") };
-        writeln!(out, r#"<div class="body">{start}{}{end}</div></details>"#, body(eval, stats))?;
+        _ if stats.flaky => 3,
+        _ => 4,
     }
-    write!(
-        out,
-        r#"</div><p class="paging"><span id="count" role="status"></span> <button id="more" hidden>Show more</button></p>"#
-    )
 }
 
-fn filters(analysis: &Analysis) -> String {
-    let summary = &analysis.summary;
-    let statuses = summary.counts.by_status().map(|(status, evals)| (status.as_str(), evals));
-    let choices = [("all", summary.total)].into_iter().chain(statuses).chain([("flaky", summary.flaky)]);
-    let choices = each(choices.filter(|(_, evals)| *evals > 0), |(name, evals)| {
-        let (value, checked) = if name == "all" { ("", " checked") } else { (name, "") };
-        format!(
-            r#"<label><input type="radio" name="status" value="{value}"{checked}>{name} <span class="muted">{evals}</span></label>"#
-        )
-    });
-    let models = each(analysis.models.iter().enumerate(), |(at, row)| {
-        format!(r#"<option value="model{at}">{}</option>"#, markup(&row.model))
-    });
-    let models = match models.as_str() {
-        "" => models,
-        _ => {
-            format!(r#"<select name="model" aria-label="Model"><option value="">all models</option>{models}</select>"#)
+/// What the filters match.
+fn tags(analysis: &Analysis, eval: &EvalOutcome, stats: &EvalStats) -> String {
+    let mut tags = vec![eval.status.as_str().to_owned()];
+    if stats.flaky {
+        tags.push("flaky".to_owned());
+    }
+    if let Some(place) = analysis.models.iter().position(|row| eval.model.as_ref() == Some(&row.model)) {
+        tags.push(model_tag(place));
+    }
+    tags.join(" ")
+}
+
+fn mark(status: Status, tone: Tone) -> Markup {
+    html! {
+        span class={ "mark " (class(tone)) } role="img" aria-label=(status.as_str()) { (tone.mark().text()) }
+    }
+}
+
+fn row(run: &Run, eval: &EvalOutcome) -> Markup {
+    let name = wording::short_label(eval, run.compares_models());
+    html! {
+        summary {
+            (mark(eval.status, wording::tone(eval)))
+            span.name { b { (visible(&name)) } " " span.remarks { (wording::remarks(eval)) } }
+            span.tiles {
+                @if let Some(scores) = eval.scores() { (charts::tiles(scores)) }
+            }
+            span.time { (wording::mean_duration(eval)) }
         }
-    };
-    let search = r#"<input type="search" name="search" aria-label="Search" placeholder="Search names, calls and results  ( / )">"#;
-    format!(
-        r#"<form id="filters" role="search" autocomplete="off"><div role="radiogroup" aria-label="Status">{choices}</div>{models}{search}</form>"#
-    )
+    }
 }
 
-fn mark(status: Status, tone: Tone) -> String {
-    format!(
-        r#"<span class="mark {}" role="img" aria-label="{}">{}</span>"#,
-        class(tone),
-        status.as_str(),
-        tone.mark().text()
-    )
-}
-
-fn row(run: &Run, eval: &EvalOutcome) -> String {
-    format!(
-        r#"<summary>{}<span class="name"><b>{}</b> <span class="remarks">{}</span></span><span class="tiles">{}</span><span class="time">{}</span></summary>"#,
-        mark(eval.status, wording::tone(eval)),
-        markup(&wording::short_label(eval, run.compares_models())),
-        line(&wording::remarks(eval)),
-        eval.scores().map(charts::tiles).unwrap_or_default(),
-        wording::mean_duration(eval),
-    )
-}
-
-fn body(eval: &EvalOutcome, stats: &EvalStats) -> String {
-    let repeated = eval.trials.len() > 1;
-    let reliability = if repeated { wording::reliability(stats.pass_rate, &stats.pass_k) } else { Line::default() };
-    let opening = blocks(&[Block::Text(Tone::Muted.say(&eval.description)), Block::Text(reliability)]);
-    let part = |title: String, is_open: bool, trial: &Trial| {
-        let open = if is_open { " open" } else { "" };
-        format!(r#"<details class="part"{open}><summary>{title}</summary>{}</details>"#, timeline::trial(trial))
-    };
-    let trials = each(eval.trials.iter().zip(1..), |(trial, number)| {
-        if !repeated {
-            return timeline::trial(trial);
+fn body(eval: &EvalOutcome, stats: &EvalStats) -> Markup {
+    let is_repeated = eval.trials.len() > 1;
+    let reliability = if is_repeated { wording::reliability(stats.pass_rate, &stats.pass_k) } else { Line::default() };
+    let telling = eval.telling_trial();
+    html! {
+        (blocks(&[Block::Text(Tone::Muted.say(&eval.description)), Block::Text(reliability)]))
+        @for (number, trial) in (1..).zip(&eval.trials) {
+            @if is_repeated {
+                @let is_telling = telling.is_some_and(|telling| std::ptr::eq(telling, trial));
+                (folded_trial(&format!("Trial {number}"), trial, is_telling))
+            } @else {
+                (timeline::trial(trial))
+            }
         }
-        let title = Line::dotted([format!(" Trial {number}").into(), Tone::Muted.say(wording::reason(trial))]);
-        part(
-            mark(trial.status, Tone::of(trial.status)) + &line(&title),
-            eval.telling_trial().is_some_and(|one| std::ptr::eq(one, trial)),
-            trial,
-        )
-    });
-    let extra = each(eval.extra_trials.iter().zip(1..), |(trial, number)| {
-        let title = Line::dotted([format!(" Extra trial {number}").into(), Tone::Muted.say(wording::reason(trial))]);
-        part(mark(trial.status, Tone::of(trial.status)) + &line(&title), false, trial)
-    });
-    let planted = each(eval.mutants.iter().filter(|mutant| mutant.noticed != Noticed::NotApplicable), |mutant| {
-        let title = Line::dotted([
-            format!("Planted fault: {}", mutant.mutation.label()).into(),
-            wording::noticed(mutant.noticed),
-        ]);
-        part(line(&title), false, &mutant.trial)
-    });
-    opening + &trials + &extra + &planted
+        @for (number, trial) in (1..).zip(&eval.extra_trials) {
+            (folded_trial(&format!("Extra trial {number}"), trial, false))
+        }
+        @for mutant in &eval.mutants {
+            @if mutant.noticed != Noticed::NotApplicable { (planted_fault(mutant)) }
+        }
+    }
+}
+
+fn folded_trial(name: &str, trial: &Trial, is_open: bool) -> Markup {
+    let title = Line::dotted([name.into(), Tone::Muted.say(wording::reason(trial))]);
+    html! {
+        details.part open[is_open] {
+            summary { (mark(trial.status, Tone::of(trial.status))) " " (title) }
+            (timeline::trial(trial))
+        }
+    }
+}
+
+fn planted_fault(mutant: &Mutant) -> Markup {
+    let name = format!("Planted fault: {}", mutant.mutation.label());
+    html! {
+        details.part {
+            summary { (Line::dotted([name.into(), wording::noticed(mutant.noticed)])) }
+            (timeline::trial(&mutant.trial))
+        }
+    }
 }

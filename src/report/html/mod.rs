@@ -1,4 +1,6 @@
 //! The report as one offline page. All of it is written here as HTML; its script only filters and reveals it.
+//!
+//! maud escapes every text. Text from outside also goes through `safe::visible`, which spells out hidden characters.
 
 mod blocks;
 mod charts;
