@@ -5,12 +5,13 @@ use std::fmt::Write;
 use super::style::Style;
 use super::{safe, wording};
 use crate::record::Run;
+use crate::support::text::replace_spans;
 
 pub fn results_block(run: &Run, style: &Style) -> String {
     let mut block = String::from("\nEvaluation Results:\n");
     for eval in &run.evals {
         let title = safe::one_line(&wording::label(eval, run.compares_models())) + ":";
-        let title = if style.in_github_actions { safe::defuse(&title).into_owned() } else { title };
+        let title = if style.in_github_actions { safe::defuse(&title) } else { title };
         let json = escaped(&format!("{:#}", eval.result()), style.in_github_actions);
         let _ = writeln!(block, "\n{title}\n{json}");
     }
@@ -23,13 +24,11 @@ fn escaped(json: &str, defuses_commands: bool) -> String {
     if !defuses_commands {
         return json.into_owned();
     }
-    let defused = |line: &str| {
-        let (mut defused, mut done) = (String::new(), 0);
-        for at in safe::command_breaks(line) {
-            defused.extend([&line[done..at - 1], "\\u0023"]);
-            done = at;
-        }
-        (defused + &line[done..]).replace("::", ":\\u003a")
-    };
-    json.lines().map(defused).collect::<Vec<_>>().join("\n")
+    json.lines().map(without_commands).collect::<Vec<_>>().join("\n")
+}
+
+fn without_commands(line: &str) -> String {
+    // No line of JSON starts with `::`, so each break follows a `#`.
+    let hash_signs = safe::command_breaks(line).into_iter().map(|at| at - 1..at).collect();
+    replace_spans(line, hash_signs, |_| r"\u0023".to_owned()).replace("::", r":\u003a")
 }

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::support::text::replace_spans;
+
 /// Any message, made safe for a terminal and a CI log. Line breaks are kept.
 pub fn plain(text: &str) -> String {
     visible(text).split('\n').map(defuse).collect::<Vec<_>>().join("\n")
@@ -54,11 +56,11 @@ pub fn command_breaks(line: &str) -> Vec<usize> {
     leading.into_iter().chain(inner).map(|at| at + 1).collect()
 }
 
-pub fn defuse(line: &str) -> Cow<'_, str> {
-    let breaks = command_breaks(line);
-    if breaks.is_empty() {
-        return line.into();
-    }
-    let (starts, ends) = ([0].into_iter().chain(breaks.iter().copied()), breaks.iter().copied().chain([line.len()]));
-    starts.zip(ends).map(|(start, end)| &line[start..end]).collect::<Vec<_>>().join(" ").into()
+pub fn defuse(line: &str) -> String {
+    with_spaces(line, command_breaks(line))
+}
+
+/// `text` with a space put in at each of the byte offsets.
+pub fn with_spaces(text: &str, offsets: impl IntoIterator<Item = usize>) -> String {
+    replace_spans(text, offsets.into_iter().map(|at| at..at).collect(), |_| " ".to_owned())
 }

@@ -45,16 +45,14 @@ impl Style {
 
     /// Takes a line from `layout`. Commands are defused only here, since wrapping decides what starts a line.
     pub(super) fn paint(&self, line: &Line) -> String {
-        let mut breaks = safe::command_breaks(&line.text()).into_iter().peekable();
-        let (mut painted, mut start) = (String::new(), 0);
+        let breaks = safe::command_breaks(&line.text());
+        let mut painted = String::new();
+        let mut start = 0;
         for span in &line.0 {
-            let (mut text, mut done) = (String::new(), 0);
-            while let Some(at) = breaks.next_if(|&at| at <= start + span.text.len()) {
-                text.extend([&span.text[done..at - start], " "]);
-                done = at - start;
-            }
-            text.push_str(&span.text[done..]);
-            start += span.text.len();
+            let end = start + span.text.len();
+            let within = breaks.iter().filter(|&&at| start < at && at <= end);
+            let text = safe::with_spaces(&span.text, within.map(|at| at - start));
+            start = end;
             match colour(span.tone).filter(|_| self.has_colour) {
                 Some(code) => painted.extend(["\x1b[", code, "m", &text, "\x1b[0m"]),
                 None => painted.push_str(&text),
