@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, value_parser};
 
-use super::init::InitArguments;
 use crate::record::{Fault, Result};
 use crate::suite::{Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS, ServerSettings, ServerSpec};
 
@@ -102,6 +101,16 @@ pub struct CheckArguments {
     pub server: ServerArguments,
     #[command(flatten)]
     pub output: OutputArguments,
+}
+
+#[derive(Args)]
+pub struct InitArguments {
+    #[command(flatten)]
+    pub server: ServerArguments,
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    pub model: Option<String>,
+    #[arg(long)]
+    pub allow_writes: bool,
 }
 
 #[derive(Args)]

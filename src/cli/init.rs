@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use clap::Args;
-
-use super::arguments::ServerArguments;
+use super::arguments::InitArguments;
 use super::console::{Context, Ending};
 use crate::draft::{self, Draft, Header};
 use crate::mcp::{Session, Target};
@@ -22,16 +20,6 @@ use crate::support::text::count;
 
 const FILE: &str = "evals.yaml";
 const SCHEMA: &str = "suite.schema.json";
-
-#[derive(Args)]
-pub struct InitArguments {
-    #[command(flatten)]
-    pub server: ServerArguments,
-    #[arg(long, value_name = "PROVIDER/NAME")]
-    model: Option<String>,
-    #[arg(long)]
-    allow_writes: bool,
-}
 
 pub async fn init(context: &Context, arguments: InitArguments) -> Result<Ending> {
     let done = context.interrupt.run_until_cancelled(write_draft(context, arguments)).await;
