@@ -1,17 +1,28 @@
-//! The command line. `help.txt` describes it, since clap's own help would not fit a screen.
+//! The command line. clap makes the help pages from these types, so the doc comment of a field is what users read.
 
 use std::path::PathBuf;
 
+use clap::builder::RangedI64ValueParser;
 use clap::{Args, Parser, Subcommand, value_parser};
 
+use crate::model::DEFAULT_MODEL;
 use crate::record::{Fault, Result};
-use crate::suite::{Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS, ServerSettings, ServerSpec};
+use crate::runner::DEFAULT_TIMEOUT_MS;
+use crate::suite::{
+    DEFAULT_MAX_STEPS, Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TIMEOUT_MS, MAX_TRIALS, ServerSettings, ServerSpec,
+};
 
-pub const HELP: &str = include_str!("help.txt");
+const BASELINE_HELP: &str = "Compare with the JSON report of an earlier run, and fail on a regression";
+const ALLOW_STALE_HELP: &str = "Accept replayed replies that were recorded before the server's tools changed";
+/// A place in the list of options that is after all the others.
+const LAST: usize = 100;
 
+/// Run a suite of evals, to test whether an MCP server works for an agent
 #[derive(Parser)]
-#[command(name = "mcp-eval", version, no_binary_name = true, args_conflicts_with_subcommands = true)]
-#[command(subcommand_negates_reqs = true, disable_help_subcommand = true, args_override_self = true)]
+#[command(name = "mcp-eval", bin_name = "mcp-eval", version, no_binary_name = true, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(subcommand_value_name = "SUBCOMMAND", subcommand_help_heading = "Subcommands", term_width = 80)]
+#[command(after_help = include_str!("help/run.txt"))]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -23,74 +34,76 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    Audit(Box<SuiteArguments>),
+    /// Find what in a server will break clients, with no model and no API key
+    #[command(after_help = include_str!("help/check.txt"))]
     Check(CheckArguments),
+    /// Draft a suite, evals.yaml, from a server's tools
+    #[command(after_help = include_str!("help/init.txt"))]
     Init(InitArguments),
+    /// Plant faults in a suite's runs, and list the evals that miss them
+    #[command(after_help = include_str!("help/audit.txt"))]
+    Audit(Box<SuiteArguments>),
+    /// Merge saved runs or shards, compare them and write reports
+    #[command(after_help = include_str!("help/report.txt"))]
     Report(SavedArguments),
 }
 
-#[derive(Args)]
-pub struct ServerArguments {
-    server: Option<String>,
-    /// The server's command; or, after a server, its arguments.
-    #[arg(last = true)]
-    command: Vec<String>,
-    #[arg(long, value_name = "MS", value_parser = value_parser!(u32).range(1..=i64::from(MAX_TIMEOUT_MS)))]
-    pub timeout: Option<u32>,
-    #[arg(long)]
-    pub verbose: bool,
-}
-
-#[derive(Args, Default)]
-pub struct OutputArguments {
-    #[arg(long = "report", value_name = "FILE")]
-    pub reports: Vec<PathBuf>,
-    #[arg(long)]
-    pub github: bool,
-}
-
-/// What a run and an audit share.
+// What a run and an audit share.
 #[derive(Args)]
 pub struct SuiteArguments {
+    /// The suite: a .yaml, .json, .ts or .js file
     #[arg(required = true)]
     pub evals: Option<String>,
     #[command(flatten)]
     pub server: ServerArguments,
-    #[arg(long = "model", value_name = "PROVIDER/NAME")]
+    /// Use this model, as provider/name, for the agent in every eval. Repeat it to compare models
+    #[arg(long = "model", value_name = "MODEL")]
     pub models: Vec<String>,
-    #[arg(long, value_name = "PROVIDER/NAME")]
+    /// Use this model, as provider/name, to score answers
+    #[arg(long, value_name = "MODEL")]
     pub judge: Option<String>,
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_CONCURRENCY)))]
-    pub concurrency: Option<u32>,
-    #[arg(long)]
-    pub isolation: Option<Isolation>,
+    /// Set the pass threshold, from 1 to 5: an eval fails if any of its scores is lower
     #[arg(long, value_name = "N", value_parser = score)]
     pub min_score: Option<f64>,
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_STEPS)))]
-    pub max_steps: Option<u32>,
-    #[arg(long, value_name = "USD", value_parser = dollars)]
-    pub max_cost: Option<f64>,
+    /// Run only the evals whose name contains this text. Repeat it to select more
     #[arg(long = "filter", value_name = "TEXT")]
     pub filters: Vec<String>,
+    /// Split the suite into N shards for parallel CI jobs, and run shard I
     #[arg(long, value_name = "I/N", value_parser = shard)]
     pub shard: Option<(usize, usize)>,
+    /// Run N trials in parallel. The evals must not depend on each other
+    #[arg(long, value_name = "N", value_parser = from_one_to(MAX_CONCURRENCY))]
+    pub concurrency: Option<u32>,
+    /// Start a fresh server for each trial (the default), or share one process among them
+    #[arg(long, value_name = "MODE")]
+    pub isolation: Option<Isolation>,
+    #[arg(long, value_name = "N", value_parser = from_one_to(MAX_STEPS))]
+    #[arg(help = format!("Limit the agent to N model calls for each prompt ({DEFAULT_MAX_STEPS} by default)"))]
+    pub max_steps: Option<u32>,
+    /// Set a budget in US dollars, and make no further model call once it is spent
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    pub max_cost: Option<f64>,
     #[command(flatten)]
     pub output: OutputArguments,
 }
 
-/// What only a run takes.
+// What only a run takes.
 #[derive(Args, Default)]
 pub struct RunArguments {
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_TRIALS)))]
+    /// Repeat each eval N times, to find flaky evals and measure pass rates
+    #[arg(long, value_name = "N", value_parser = from_one_to(MAX_TRIALS))]
     pub trials: Option<u32>,
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help = BASELINE_HELP)]
     pub baseline: Option<PathBuf>,
+    /// Reuse the model's recorded replies, and record those that are missing
     #[arg(long, conflicts_with = "replay")]
     pub cache: bool,
+    /// Use only recorded replies, so that no model is called and no API key is needed
     #[arg(long)]
     pub replay: bool,
-    #[arg(long)]
+    #[arg(long, help = ALLOW_STALE_HELP)]
     pub allow_stale: bool,
+    /// Run again whenever the suite or the server's source changes
     #[arg(long, conflicts_with = "github")]
     pub watch: bool,
 }
@@ -107,25 +120,59 @@ pub struct CheckArguments {
 pub struct InitArguments {
     #[command(flatten)]
     pub server: ServerArguments,
-    #[arg(long, value_name = "PROVIDER/NAME")]
+    #[arg(long, value_name = "MODEL")]
+    #[arg(help = format!("Draft tasks with this provider/name ({DEFAULT_MODEL} by default, if OPENAI_API_KEY is set)"))]
     pub model: Option<String>,
+    /// Leave an eval switched on even if it calls a tool that is not marked read-only
     #[arg(long)]
     pub allow_writes: bool,
 }
 
 #[derive(Args)]
 pub struct SavedArguments {
+    /// JSON reports that --report wrote. Several are merged into one run
     #[arg(required = true, value_name = "RUN.JSON")]
     pub runs: Vec<PathBuf>,
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help = BASELINE_HELP)]
     pub baseline: Option<PathBuf>,
-    #[arg(long)]
+    #[arg(long, help = ALLOW_STALE_HELP)]
     pub allow_stale: bool,
     #[command(flatten)]
     pub output: OutputArguments,
 }
 
+// For every command that reaches a server.
+#[derive(Args)]
+pub struct ServerArguments {
+    /// The server: a file, a package folder, a URL or mcp.json#name
+    server: Option<String>,
+    /// The command that starts the server or, after a server's file, its arguments
+    #[arg(last = true)]
+    command: Vec<String>,
+    #[arg(long, value_name = "MS", value_parser = from_one_to(MAX_TIMEOUT_MS), display_order = LAST)]
+    #[arg(help = format!("Wait this many milliseconds for the server or a step ({DEFAULT_TIMEOUT_MS} by default)"))]
+    pub timeout: Option<u32>,
+    /// Print a debug trace of processes, MCP messages and model calls on stderr, with secrets redacted
+    #[arg(long, display_order = LAST)]
+    pub verbose: bool,
+}
+
+#[derive(Args, Default)]
+pub struct OutputArguments {
+    /// Write a report: .json, .xml (JUnit), .md or .html. Repeat it for several formats
+    #[arg(long = "report", value_name = "FILE")]
+    pub reports: Vec<PathBuf>,
+    /// In GitHub Actions, write the job summary and outputs, and comment on the pull request
+    #[arg(long)]
+    pub github: bool,
+}
+
 impl Arguments {
+    /// A subcommand's name that came after an option, and so was taken for the suite.
+    pub fn misplaced_subcommand(&self) -> Option<&str> {
+        self.suite.evals.as_deref().filter(|word| Command::has_subcommand(word))
+    }
+
     pub fn is_verbose(&self) -> bool {
         match &self.command {
             None => self.suite.server.verbose,
@@ -161,17 +208,62 @@ impl ServerArguments {
     }
 }
 
+fn from_one_to(most: u32) -> RangedI64ValueParser<u32> {
+    value_parser!(u32).range(1..=i64::from(most))
+}
+
 fn score(given: &str) -> Result<f64, &'static str> {
-    given.parse().ok().filter(|mark| (1.0..=5.0).contains(mark)).ok_or("give a number from 1 to 5")
+    match given.parse() {
+        Ok(mark @ 1.0..=5.0) => Ok(mark),
+        _ => Err("give a number from 1 to 5"),
+    }
 }
 
 fn dollars(given: &str) -> Result<f64, &'static str> {
-    let amount = given.trim_start_matches('$').parse().ok();
-    amount.filter(|amount: &f64| amount.is_finite() && *amount > 0.0).ok_or("give US dollars above 0, such as 2.50")
+    match given.trim_start_matches('$').parse::<f64>() {
+        Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(amount),
+        _ => Err("give US dollars above 0, such as 2.50"),
+    }
 }
 
 fn shard(given: &str) -> Result<(usize, usize), &'static str> {
-    let parse = |number: &str| number.trim().parse::<u16>().ok().map(usize::from);
-    let parts = given.split_once('/').and_then(|(index, count)| parse(index).zip(parse(count)));
-    parts.filter(|(index, count)| (1..=*count).contains(index)).ok_or("give I/N with I from 1 to N, such as 2/4")
+    let (index, count) = given.split_once('/').unwrap_or_default();
+    match (index.trim().parse::<u16>(), count.trim().parse::<u16>()) {
+        (Ok(index), Ok(count)) if (1..=count).contains(&index) => Ok((index.into(), count.into())),
+        _ => Err("give I/N with I from 1 to N, such as 2/4"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    fn pages() -> Vec<clap::Command> {
+        let top = Arguments::command();
+        top.get_subcommands().chain([&top]).cloned().collect()
+    }
+
+    #[test]
+    fn every_argument_is_described() {
+        for page in pages() {
+            for argument in page.get_arguments() {
+                assert!(argument.get_help().is_some(), "{argument:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn every_page_has_examples_that_parse() {
+        for page in pages() {
+            let ending = page.get_after_help().unwrap().to_string();
+            let examples: Vec<_> = ending.lines().filter_map(|line| line.strip_prefix("  mcp-eval ")).collect();
+            assert!(!examples.is_empty(), "{page}");
+            for example in examples {
+                let parsed = Arguments::command().try_get_matches_from(example.split(' ')).unwrap();
+                assert_eq!(parsed.subcommand_name().unwrap_or("mcp-eval"), page.get_name());
+            }
+        }
+    }
 }

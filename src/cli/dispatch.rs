@@ -1,13 +1,14 @@
 //! From arguments to a command, and from a command's refusal to a message.
 
-use clap::Parser;
 use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
-use super::arguments::{Arguments, Command, HELP, RunArguments};
+use super::arguments::{Arguments, Command, RunArguments};
 use super::console::{Context, Ending};
 use super::{check, init, run, saved, watch};
 use crate::record::{self, Blame, Exit, Fault, Result, Run};
-use crate::{compare, github};
+use crate::support::trace::Trace;
+use crate::{compare, github, report};
 
 pub async fn main(mut context: Context) -> Ending {
     let is_on_github = context.args.iter().take_while(|word| *word != "--").any(|word| word == "--github");
@@ -22,19 +23,17 @@ pub async fn main(mut context: Context) -> Ending {
     let exit = if fault.blame == Blame::Suite { Exit::Usage } else { Exit::Incomplete };
     let mut stderr = context.line(&format!("error: {fault}"));
     if is_on_github {
-        let stopped = Some(Fault::new(fault.blame, context.environment.secrets.redact(&fault.message)));
-        let run = Run { stopped, ..Run::begin(record::Command::Run, "") };
-        stderr += &github::publish(&context.environment, &run, &compare::analyse(&run, None), None).await;
+        stderr += &publish_refusal(&context, &fault).await;
     }
     Ending::new(exit, stderr, "")
 }
 
 async fn dispatch(context: &mut Context) -> Result<Ending> {
-    match context.args.as_slice() {
-        [] => return Ok(Ending::new(Exit::Usage, HELP, "")),
-        [only] if only == "help" => return Ok(Ending::new(Exit::Success, "", HELP)),
-        [only] if only == "--github" => context.args = github::action_arguments(&context.environment)?,
-        _ => {}
+    if context.args.is_empty() {
+        return Ok(Ending::new(Exit::Usage, Arguments::command().render_help().to_string(), ""));
+    }
+    if context.args == ["--github"] {
+        context.args = github::action_arguments(&context.environment)?;
     }
     // A refusal may quote an argument before any server is resolved.
     context.environment.secrets.add_command_line(&context.args, &Default::default());
@@ -42,16 +41,17 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
         Ok(arguments) => arguments,
         Err(error) => {
             return match error.kind() {
-                ErrorKind::DisplayHelp => Ok(Ending::new(Exit::Success, "", HELP)),
+                ErrorKind::DisplayHelp => Ok(Ending::new(Exit::Success, "", error.to_string())),
                 ErrorKind::DisplayVersion => Ok(Ending::new(Exit::Success, "", format!("{}\n", crate::VERSION))),
-                _ => Err(misuse(&error)),
+                _ => Err(Fault::suite(format!("{}\nSee {}.", reason(&error), help_command(&context.args)))),
             };
         }
     };
+    if let Some(name) = arguments.misplaced_subcommand() {
+        return Err(Fault::suite(format!("Put `{name}` first, before any option.\nSee mcp-eval {name} --help.")));
+    }
     if arguments.is_verbose() {
-        let console = context.console.clone();
-        let write = move |line: String| console.write(crate::report::plain(&line) + "\n");
-        context.environment.trace = crate::support::trace::Trace::to(context.environment.secrets.clone(), write);
+        context.environment.trace = trace_to_stderr(context);
     }
     match arguments.command {
         None if arguments.run.watch => watch::watch(context, &arguments.suite).await,
@@ -63,10 +63,34 @@ async fn dispatch(context: &mut Context) -> Result<Ending> {
     }
 }
 
+fn trace_to_stderr(context: &Context) -> Trace {
+    let console = context.console.clone();
+    Trace::to(context.environment.secrets.clone(), move |line| console.write(report::plain(&line) + "\n"))
+}
+
+/// As a run that stopped before its first eval. Returns workflow commands for stderr.
+async fn publish_refusal(context: &Context, fault: &Fault) -> String {
+    let redacted = Fault::new(fault.blame, context.environment.secrets.redact(&fault.message));
+    let run = Run { stopped: Some(redacted), ..Run::begin(record::Command::Run, "") };
+    github::publish(&context.environment, &run, &compare::analyse(&run, None), None).await
+}
+
 /// clap's reason and its guess at a misspelling, without its usage text.
-fn misuse(error: &clap::Error) -> Fault {
+fn reason(error: &clap::Error) -> String {
     let rendered = error.to_string();
-    let lines = rendered.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"));
-    let said: Vec<_> = lines.filter(|line| !line.is_empty() && !line.contains("as a value, use")).collect();
-    Fault::suite(format!("{}\nSee mcp-eval --help.", said.join("\n").trim_start_matches("error: ")))
+    let lines: Vec<_> = rendered
+        .trim_start_matches("error: ")
+        .lines()
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
+        .filter(|line| !line.is_empty() && !line.contains("as a value, use"))
+        .collect();
+    lines.join("\n")
+}
+
+/// The command that prints the help page for these arguments.
+fn help_command(args: &[String]) -> String {
+    match args.first() {
+        Some(word) if Command::has_subcommand(word) => format!("mcp-eval {word} --help"),
+        _ => "mcp-eval --help".to_owned(),
+    }
 }
