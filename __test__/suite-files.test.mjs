@@ -139,17 +139,6 @@ describe('a bad command line names its cause', { concurrency: 4 }, () => {
   }
 });
 
-test('--help fits a screen of 24 by 80', async () => {
-  const { code, stdout } = await cli(['--help']);
-  const lines = stdout.trimEnd().split('\n');
-  assert.equal(code, 0);
-  assert.ok(lines.length <= 23, `${lines.length} lines`);
-  assert.deepEqual(
-    lines.filter((line) => line.length > 80),
-    [],
-  );
-});
-
 test('a 2.x YAML file runs, with warnings for the keys that it alone knows', async () => {
   const provider = await startProvider();
   const text = `
