@@ -33,7 +33,8 @@ pub fn checked(environment: &Environment, given: &Path, inputs: &[&str]) -> Resu
     if path.exists() && inputs.iter().any(|input| real(Path::new(input)) == real(given)) {
         return Err(refusal("would replace an input of this run. Give another name."));
     }
-    if (path.exists() && !path.is_file()) || path.ancestors().skip(1).any(Path::is_file) {
+    let is_below_a_file = path.ancestors().skip(1).any(Path::is_file);
+    if is_below_a_file || (path.exists() && !path.is_file()) {
         return Err(refusal("cannot be a file there. Give another path."));
     }
     if path.exists() {

@@ -4,15 +4,15 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::arguments::SuiteArguments;
 use super::console::{Context, Ending};
 use crate::record::{Exit, Fault, Result};
-use crate::suite;
-use crate::suite::ServerSpec;
+use crate::suite::{self, ServerSpec};
 
 const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
@@ -21,19 +21,29 @@ const DATA: [&str; 4] = ["json", "yaml", "yml", "toml"];
 const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
 const MAX_ENTRIES: usize = 50_000;
 const POLL: Duration = Duration::from_millis(200);
+const CHILD_POLL: Duration = Duration::from_millis(20);
+/// In a large folder, the pause after a scan is this many times as long as the scan.
+const PAUSE_PER_SCAN: u32 = 10;
 
-type Stamps = BTreeMap<PathBuf, (Option<SystemTime>, u64)>;
+#[derive(PartialEq)]
+struct Stamp {
+    modified: Option<SystemTime>,
+    bytes: u64,
+}
+
+type Stamps = BTreeMap<PathBuf, Stamp>;
 
 pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Ending> {
     let suite = context.environment.path(arguments.evals.as_deref().unwrap_or_default());
+    let is_source = |path: &Path| has_ending(path, &CODE) || path == suite;
     loop {
         let roots = roots(context, arguments, &suite);
         let before = stamps(&roots)?;
         run_once(context).await?;
+        // An edit made during the run is not in its results, so source files keep their earlier stamps.
         let mut known = stamps(&roots)?;
-        // An edit made during the run is not in its results.
-        known.retain(|path, _| !(has_ending(path, &CODE) || *path == suite) || before.contains_key(path));
-        known.extend(before.into_iter().filter(|(path, _)| has_ending(path, &CODE) || *path == suite));
+        known.retain(|path, _| !is_source(path));
+        known.extend(before.into_iter().filter(|(path, _)| is_source(path)));
         if !context.interrupt.is_cancelled() {
             context.say("\nWatching for changes. Press Ctrl-C to stop.");
         }
@@ -41,95 +51,112 @@ pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Endi
             return Ok(Ending::new(Exit::Interrupted, "", ""));
         };
         let changed = changed?;
-        context.say(&format!(
-            "\n{} changed.",
-            changed.strip_prefix(&context.environment.cwd).unwrap_or(&changed).display()
-        ));
+        let shown = changed.strip_prefix(&context.environment.cwd).unwrap_or(&changed);
+        context.say(&format!("\n{} changed.", shown.display()));
     }
 }
 
 async fn run_once(context: &Context) -> Result<()> {
-    let environment = &context.environment;
-    let mut args = context.args.clone();
-    args.iter().position(|word| word == "--watch").map(|at| args.remove(at));
-    let mut command = std::process::Command::new(&environment.node);
-    command.arg(environment.package.join("src/js/cli.js")).args(args);
-    // In a group of its own it gets one signal, from us; a second one would cut its clean-up short.
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let failed = |error| Fault::suite(format!("Cannot start a run: {error}."));
-    // Node marks its own streams close-on-exec, so they are handed over by name.
-    command.stdin(std::process::Stdio::null()).stdout(std::io::stdout()).stderr(std::io::stderr());
-    let mut child = command.spawn().map_err(failed)?;
-    let mut is_told = false;
+    let mut child = command_without_watch(context).spawn().map_err(failed)?;
+    let mut is_interrupted = false;
     while child.try_wait().map_err(failed)?.is_none() {
-        if context.interrupt.is_cancelled() && !std::mem::replace(&mut is_told, true) {
+        if context.interrupt.is_cancelled() && !is_interrupted {
+            is_interrupted = true;
             #[cfg(unix)]
             // SAFETY: the child is not reaped yet, so its id is still its own.
             unsafe {
                 libc::kill(child.id().cast_signed(), libc::SIGINT);
             }
         }
-        tokio::time::sleep(Duration::from_millis(20)).await;
+        tokio::time::sleep(CHILD_POLL).await;
     }
     Ok(())
 }
 
+fn command_without_watch(context: &Context) -> Command {
+    let mut args = context.args.clone();
+    if let Some(at) = args.iter().position(|word| word == "--watch") {
+        args.remove(at);
+    }
+    let mut command = Command::new(&context.environment.node);
+    command.arg(context.environment.package.join("src/js/cli.js")).args(args);
+    // In a group of its own it gets one signal, from us; a second one would cut its clean-up short.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    // Node marks its own streams close-on-exec, so they are handed over by name.
+    command.stdin(Stdio::null()).stdout(std::io::stdout()).stderr(std::io::stderr());
+    command
+}
+
 /// The working directory, and the folders of the suite and the server where they lie outside it.
 fn roots(context: &Context, arguments: &SuiteArguments, suite: &Path) -> Vec<PathBuf> {
-    let of_suite = || suite::from_file(suite, "").ok()?.suite.defaults.server;
-    let words = match arguments.server.spec().or_else(of_suite) {
-        Some(ServerSpec::Locator(path)) => vec![path],
-        Some(ServerSpec::Settings(settings)) => settings
-            .path
-            .into_iter()
-            .chain(settings.args.into_iter().filter(|word| has_ending(Path::new(word), &CODE)))
-            .collect(),
-        None => Vec::new(),
-    };
     let cwd = &context.environment.cwd;
-    let paths =
-        words.iter().map(|word| cwd.join(word)).chain([suite.into()]).filter_map(|path| path.canonicalize().ok());
-    let folders = paths.filter_map(|path| if path.is_dir() { Some(path) } else { path.parent().map(Path::to_owned) });
-    folders.filter(|folder| !folder.starts_with(cwd)).chain([cwd.clone(), suite.into()]).collect()
+    let server = arguments.server.spec().or_else(|| suite::from_file(suite, "").ok()?.suite.defaults.server);
+    let sources = server.map(source_paths).unwrap_or_default();
+    let mut roots: Vec<_> = sources.iter().filter_map(|path| folder_of(&cwd.join(path))).collect();
+    roots.extend(folder_of(suite));
+    roots.retain(|folder| !folder.starts_with(cwd));
+    roots.extend([cwd.clone(), suite.into()]);
+    roots
+}
+
+/// The words of a server that may name its source.
+fn source_paths(server: ServerSpec) -> Vec<String> {
+    match server {
+        ServerSpec::Locator(path) => vec![path],
+        ServerSpec::Settings(settings) => {
+            let scripts = settings.args.into_iter().filter(|word| has_ending(Path::new(word), &CODE));
+            settings.path.into_iter().chain(scripts).collect()
+        }
+    }
+}
+
+/// The real path of a folder, or of a file's folder. None if there is no such path.
+fn folder_of(path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
 }
 
 /// Ends once the files have changed and come to rest, so that a save of several is one run.
 async fn next_change(roots: &[PathBuf], mut known: Stamps) -> Result<PathBuf> {
-    let mut changed = None;
+    let mut first_changed = None;
     loop {
         let started = Instant::now();
         let now = stamps(roots)?;
-        let differing = now.keys().chain(known.keys()).find(|path| now.get(*path) != known.get(*path)).cloned();
-        match (differing, changed.take()) {
-            (None, Some(path)) => return Ok(path),
-            (differing, earlier) => changed = earlier.or(differing),
+        let differing = now.keys().chain(known.keys()).find(|path| now.get(*path) != known.get(*path));
+        if let Some(path) = differing {
+            first_changed.get_or_insert_with(|| path.clone());
+        } else if let Some(path) = first_changed {
+            return Ok(path);
         }
         known = now;
-        tokio::time::sleep(POLL.max(started.elapsed() * 10)).await;
+        tokio::time::sleep(POLL.max(started.elapsed() * PAUSE_PER_SCAN)).await;
     }
 }
 
 fn stamps(roots: &[PathBuf]) -> Result<Stamps> {
-    let is_entered = |entry: &walkdir::DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() == 0 || !(name.starts_with('.') || SKIPPED_FOLDERS.contains(&&*name))
-    };
-    let entries =
-        roots.iter().flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_entered)).filter_map(Result::ok);
-    let entries: Vec<_> = entries.take(MAX_ENTRIES).collect();
-    if entries.len() == MAX_ENTRIES {
+    let walks = roots.iter().flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_followed));
+    let paths: Vec<_> = walks.filter_map(Result::ok).map(DirEntry::into_path).take(MAX_ENTRIES).collect();
+    if paths.len() == MAX_ENTRIES {
         return Err(Fault::suite(format!(
             "--watch follows up to {MAX_ENTRIES} files. Run it from the server's own folder."
         )));
     }
-    let watched =
-        entries.into_iter().filter(|entry| has_ending(entry.path(), &CODE) || has_ending(entry.path(), &DATA));
-    Ok(watched
-        .filter_map(|entry| {
-            entry.path().metadata().ok().map(|file| (entry.into_path(), (file.modified().ok(), file.len())))
-        })
-        .collect())
+    let mut stamps = Stamps::new();
+    for path in paths {
+        let is_watched = has_ending(&path, &CODE) || has_ending(&path, &DATA);
+        if is_watched && let Ok(file) = path.metadata() {
+            stamps.insert(path, Stamp { modified: file.modified().ok(), bytes: file.len() });
+        }
+    }
+    Ok(stamps)
+}
+
+fn is_followed(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_skipped = name.starts_with('.') || SKIPPED_FOLDERS.contains(&name.as_ref());
+    entry.depth() == 0 || !is_skipped
 }
 
 fn has_ending(path: &Path, endings: &[&str]) -> bool {

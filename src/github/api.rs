@@ -11,6 +11,7 @@ use crate::support::environment::Environment;
 use crate::support::{http, text};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_REASON_CHARS: usize = 200;
 
 #[derive(Debug)]
 pub(super) struct Failure {
@@ -24,7 +25,7 @@ impl Failure {
         Self { status: None, message: message.to_string() }
     }
 
-    pub fn may_pass(&self) -> bool {
+    pub fn is_temporary(&self) -> bool {
         self.status.is_none_or(|status| status.is_server_error())
     }
 }
@@ -44,13 +45,16 @@ pub(super) struct Api<'a> {
 impl<'a> Api<'a> {
     pub fn new(environment: &'a Environment) -> Result<Self, Failure> {
         let var = |name| environment.var(name).ok_or_else(|| Failure::new(format!("{name} is not set")));
-        let token = input(environment, "github_token").map_or_else(|| var("GITHUB_TOKEN"), Ok)?;
+        let token = match input(environment, "github_token") {
+            Some(token) => token,
+            None => var("GITHUB_TOKEN")?,
+        };
         let root = var("GITHUB_API_URL")?.trim_end_matches('/');
         Ok(Self {
             client: http::client(environment, root).map_err(Failure::new)?,
             token,
             issues_url: format!("{root}/repos/{}/issues", var("GITHUB_REPOSITORY")?),
-            graphql_url: var("GITHUB_GRAPHQL_URL").map_or_else(|_| format!("{root}/graphql"), str::to_owned),
+            graphql_url: environment.var("GITHUB_GRAPHQL_URL").map_or_else(|| format!("{root}/graphql"), str::to_owned),
         })
     }
 
@@ -63,13 +67,17 @@ impl<'a> Api<'a> {
     pub async fn login(&self) -> Result<Option<String>, Failure> {
         match self.send(Method::POST, &self.graphql_url, Some(&json!({ "query": "{ viewer { login } }" }))).await {
             Ok(page) => Ok(page.body["data"]["viewer"]["login"].as_str().map(str::to_owned)),
-            Err(failure) if failure.may_pass() => Err(failure),
+            Err(failure) if failure.is_temporary() => Err(failure),
             Err(_) => Ok(None),
         }
     }
 
     async fn send(&self, method: Method, url: &str, body: Option<&Value>) -> Result<Page, Failure> {
-        let mut request = (self.client.request(method, url).bearer_auth(self.token).timeout(REQUEST_TIMEOUT))
+        let mut request = self
+            .client
+            .request(method, url)
+            .bearer_auth(self.token)
+            .timeout(REQUEST_TIMEOUT)
             .header(ACCEPT, "application/vnd.github+json");
         if let Some(body) = body {
             request = request.json(body);
@@ -85,7 +93,7 @@ impl<'a> Api<'a> {
         }
         let body = body.unwrap_or_default();
         let reason = body["message"].as_str().or(status.canonical_reason()).unwrap_or_default();
-        let message = format!("GitHub answered {} ({})", status.as_u16(), text::excerpt(reason, 200));
+        let message = format!("GitHub answered {} ({})", status.as_u16(), text::excerpt(reason, MAX_REASON_CHARS));
         Err(Failure { status: Some(status), message })
     }
 }

@@ -18,30 +18,35 @@ const JOB_LOGIN: &str = "github-actions[bot]";
 
 /// The comment's first line. Open pull requests hold it, so it must not change.
 pub(super) fn marker(tag: Option<&str>) -> String {
-    tag.map_or_else(|| "<!-- mcp-evals -->".to_owned(), |tag| format!("<!-- mcp-evals {} -->", digest(tag)))
+    match tag {
+        Some(tag) => format!("<!-- mcp-evals {} -->", digest(tag)),
+        None => "<!-- mcp-evals -->".to_owned(),
+    }
 }
 
 /// `body` starts with `marker`.
 pub(super) async fn post(environment: &Environment, pull: u64, marker: &str, body: &str) -> Result<(), Failure> {
-    let (api, body) = (Api::new(environment)?, json!({ "body": body }));
-    // Each attempt looks again, since a request that failed may have made the comment all the same.
-    let attempt = || async {
-        let (method, path) = match find(&api, pull, marker).await? {
-            Some(id) => (Method::PATCH, format!("comments/{id}")),
-            None => (Method::POST, format!("{pull}/comments")),
-        };
-        api.issues(method, &path, Some(&body)).await.map(drop)
-    };
+    let api = Api::new(environment)?;
     let attempts = async {
         for delay in RETRY_DELAYS {
-            match attempt().await {
-                Err(failure) if failure.may_pass() => tokio::time::sleep(delay).await,
+            match create_or_update(&api, pull, marker, body).await {
+                Err(failure) if failure.is_temporary() => tokio::time::sleep(delay).await,
                 settled => return settled,
             }
         }
-        attempt().await
+        create_or_update(&api, pull, marker, body).await
     };
     tokio::time::timeout(DEADLINE, attempts).await.unwrap_or_else(|_| Err(Failure::new("GitHub took too long")))
+}
+
+/// Each attempt looks again, since a request that failed may have made the comment all the same.
+async fn create_or_update(api: &Api<'_>, pull: u64, marker: &str, body: &str) -> Result<(), Failure> {
+    let (method, path) = match find(api, pull, marker).await? {
+        Some(id) => (Method::PATCH, format!("comments/{id}")),
+        None => (Method::POST, format!("{pull}/comments")),
+    };
+    api.issues(method, &path, Some(&json!({ "body": body }))).await?;
+    Ok(())
 }
 
 /// Anyone can write the marker, so the author must match as well.

@@ -18,10 +18,9 @@ pub(super) struct Event {
 
 impl Event {
     pub fn read(environment: &Environment) -> Self {
-        let path = environment.var("GITHUB_EVENT_PATH").map(|path| environment.path(path));
-        let text = path.and_then(|path| files::read_text(&path, MAX_EVENT_BYTES).ok());
-        let payload: Value = text.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
-        let (pull, issue) = (&payload["pull_request"], &payload["issue"]);
+        let payload = payload(environment).unwrap_or_default();
+        let pull = &payload["pull_request"];
+        let issue = &payload["issue"];
         // A comment on a pull request comes as one on an issue.
         let commented_on = issue["number"].as_u64().filter(|_| issue["pull_request"].is_object());
         let source = pull["head"]["repo"]["full_name"].as_str();
@@ -31,6 +30,12 @@ impl Event {
             is_restricted: from_fork || environment.var("GITHUB_ACTOR") == Some("dependabot[bot]"),
         }
     }
+}
+
+fn payload(environment: &Environment) -> Option<Value> {
+    let path = environment.path(environment.var("GITHUB_EVENT_PATH")?);
+    let text = files::read_text(&path, MAX_EVENT_BYTES).ok()?;
+    serde_json::from_str(&text).ok()
 }
 
 /// What to change in the workflow, where the fault is a key that never reached the job.

@@ -26,33 +26,48 @@ pub(super) fn input<'a>(environment: &'a Environment, name: &str) -> Option<&'a 
 
 /// The whole command line that the inputs stand for, `--github` included.
 pub fn action_arguments(environment: &Environment) -> Result<Vec<String>> {
-    let input = |name| input(environment, name);
-    let mut further = shlex::split(input("args").unwrap_or_default())
+    let args = shlex::split(input(environment, "args").unwrap_or_default())
         .ok_or_else(|| Fault::suite("The input `args` has a quote that is never closed. Quote it as in a shell."))?;
-    let server_command = further.split_off(further.iter().position(|word| word == "--").unwrap_or(further.len()));
+    let dashes = args.iter().position(|word| word == "--").unwrap_or(args.len());
+    let (own_args, server_command) = args.split_at(dashes);
 
-    let mut arguments = match (input("evals_path"), input("server_path"), input("reports")) {
-        (Some(evals), server, None) => [evals].into_iter().chain(server).map(as_operand).collect(),
-        (None, None, Some(folder)) => report_command(&environment.path(folder))?,
-        (None, None, None) if further.first().is_some_and(|word| !word.starts_with('-')) => Vec::new(),
+    let mut arguments = operands(environment, own_args)?;
+    arguments.extend_from_slice(own_args);
+    arguments.extend(options(environment));
+    arguments.extend_from_slice(server_command);
+    Ok(arguments)
+}
+
+/// The start of the command line. It is empty where the input `args` brings its own.
+fn operands(environment: &Environment, args: &[String]) -> Result<Vec<String>> {
+    let input = |name| input(environment, name);
+    match (input("evals_path"), input("server_path"), input("reports")) {
+        (Some(evals), None, None) => Ok(vec![as_operand(evals)]),
+        (Some(evals), Some(server), None) => Ok(vec![as_operand(evals), as_operand(server)]),
+        (None, None, Some(folder)) => report_command(&environment.path(folder)),
+        (None, None, None) if args.first().is_some_and(|word| !word.starts_with('-')) => Ok(Vec::new()),
         (_, _, Some(_)) => {
-            let message = "The input `reports` publishes saved runs. Leave out `evals_path` and `server_path`.";
-            return Err(Fault::suite(message));
+            Err(Fault::suite("The input `reports` publishes saved runs. Leave out `evals_path` and `server_path`."))
         }
         (None, _, None) => {
-            return Err(Fault::suite("No suite was named. Set the Action's `evals_path`, or give mcp-eval a file."));
+            Err(Fault::suite("No suite was named. Set the Action's `evals_path`, or give mcp-eval a file."))
         }
-    };
-    arguments.append(&mut further);
-    arguments.push("--github".to_owned());
+    }
+}
+
+fn options(environment: &Environment) -> Vec<String> {
+    let input = |name| input(environment, name);
+    let mut options = vec!["--github".to_owned()];
     let models = input("model").unwrap_or_default().split([',', '\n']).map(str::trim).filter(|name| !name.is_empty());
+    options.extend(models.map(|name| format!("--model={name}")));
     // There is none before the first run on the main branch. `publish` says so.
     let baseline = input("baseline").filter(|path| environment.path(path).exists());
-    let options = [("timeout", input("timeout")), ("min-score", input("min_score")), ("baseline", baseline)];
-    let options = models.map(|name| ("model", Some(name))).chain(options);
-    arguments.extend(options.filter_map(|(option, value)| Some(format!("--{option}={}", value?))));
-    arguments.extend(server_command);
-    Ok(arguments)
+    for (option, value) in [("timeout", input("timeout")), ("min-score", input("min_score")), ("baseline", baseline)] {
+        if let Some(value) = value {
+            options.push(format!("--{option}={value}"));
+        }
+    }
+    options
 }
 
 fn as_operand(path: &str) -> String {

@@ -13,16 +13,21 @@ use crate::support::text;
 const MAX_COMMENTS_BYTES: usize = 30_000;
 
 pub(super) fn render(run: &Run, analysis: &Analysis, json_report: Option<&Path>) -> String {
+    let mut outputs = String::new();
     let means = analysis.summary.scores.map(|scores| scores.eval_result(""));
-    let score = |name| (name, means.as_ref().map(|means| means[name].to_string()).unwrap_or_default());
-    let counts = analysis.summary.counts.by_status().map(|(status, count)| (status.as_str(), count.to_string()));
+    for name in SCORE_NAMES {
+        let mean = means.as_ref().map(|means| means[name].to_string());
+        outputs += &entry(name, &mean.unwrap_or_default());
+    }
+    for (status, count) in analysis.summary.counts.by_status() {
+        outputs += &entry(status.as_str(), &count.to_string());
+    }
     let verdict = json!(analysis.comparison.as_ref().map(|comparison| comparison.verdict));
-    let others = [
-        ("overall_comments", comments(run)),
-        ("verdict", verdict.as_str().unwrap_or_default().to_owned()),
-        ("report_path", json_report.map(|path| path.display().to_string()).unwrap_or_default()),
-    ];
-    SCORE_NAMES.map(score).into_iter().chain(counts).chain(others).map(|(name, value)| entry(name, &value)).collect()
+    let report_path = json_report.map(|path| path.display().to_string());
+    outputs += &entry("overall_comments", &comments(run));
+    outputs += &entry("verdict", verdict.as_str().unwrap_or_default());
+    outputs += &entry("report_path", &report_path.unwrap_or_default());
+    outputs
 }
 
 /// One eval's comments as they are; those of several, each after its eval's name.
@@ -32,7 +37,8 @@ fn comments(run: &Run) -> String {
         let id = EvalId::of(eval, run.compares_models());
         Some(if run.evals.len() == 1 { comments.clone() } else { format!("{id}: {comments}") })
     };
-    report::plain(&text::cut(&run.evals.iter().filter_map(line).collect::<Vec<_>>().join("\n"), MAX_COMMENTS_BYTES))
+    let lines: Vec<_> = run.evals.iter().filter_map(line).collect();
+    report::plain(&text::cut(&lines.join("\n"), MAX_COMMENTS_BYTES))
 }
 
 /// A value cannot hold its own digest, so it cannot end early and set another output.

@@ -37,39 +37,58 @@ pub async fn publish(environment: &Environment, run: &Run, analysis: &Analysis, 
 
     let mut warnings = notes;
     let summary = |used| page("", MAX_SUMMARY_BYTES.saturating_sub(used) as usize);
-    warnings.extend(append(environment, "GITHUB_STEP_SUMMARY", summary).err());
-    warnings.extend(append(environment, "GITHUB_OUTPUT", |_| outputs::render(run, analysis, json_report)).err());
-
-    let event = Event::read(environment);
-    // A run is usually cancelled for a newer one, whose comment it must not replace.
-    let wanted = !run.interrupted && !input(environment, "comment").is_some_and(|it| it.eq_ignore_ascii_case("false"));
-    if let Some(pull) = event.pull_request.filter(|_| wanted) {
-        let marker = comment::marker(tag);
-        let body = page(&format!("{marker}\n\n"), comment::MAX_BYTES);
-        let failure = comment::post(environment, pull, &marker, &body).await.err();
-        warnings.extend(failure.map(|failure| not_posted(&failure, &event)));
+    if let Err(warning) = append(environment, "GITHUB_STEP_SUMMARY", summary) {
+        warnings.push(warning);
+    }
+    if let Err(warning) = append(environment, "GITHUB_OUTPUT", |_| outputs::render(run, analysis, json_report)) {
+        warnings.push(warning);
     }
 
-    let warnings = warnings.into_iter().map(|message| ("warning", message));
-    let all = errors(run, analysis).into_iter().map(|message| ("error", message)).chain(warnings);
-    all.map(|(level, message)| annotation(level, &environment.secrets.redact(&message))).collect()
+    let event = Event::read(environment);
+    if let Some(pull) = event.pull_request
+        && wants_comment(environment, run)
+    {
+        let marker = comment::marker(tag);
+        let body = page(&format!("{marker}\n\n"), comment::MAX_BYTES);
+        if let Err(failure) = comment::post(environment, pull, &marker, &body).await {
+            warnings.push(not_posted(&failure, &event));
+        }
+    }
+
+    annotations(environment, "error", &errors(run, analysis)) + &annotations(environment, "warning", &warnings)
+}
+
+fn wants_comment(environment: &Environment, run: &Run) -> bool {
+    let is_turned_off = input(environment, "comment").is_some_and(|value| value.eq_ignore_ascii_case("false"));
+    // A run is usually cancelled for a newer one, whose comment it must not replace.
+    !is_turned_off && !run.interrupted
 }
 
 /// What only the workflow explains. All of it is our own text, so it is safe as Markdown.
 fn notes(environment: &Environment, run: &Run, analysis: &Analysis) -> Vec<String> {
+    let mut notes = Vec::new();
     let in_trials = run.evals.iter().filter_map(|eval| eval.telling_trial()?.fault.as_ref());
-    let about_key = run.stopped.iter().chain(in_trials).find_map(|fault| advice(environment, fault));
+    if let Some(about_key) = run.stopped.iter().chain(in_trials).find_map(|fault| advice(environment, fault)) {
+        notes.push(about_key);
+    }
     // Not by looking for the file, which this run's report may have become by now.
     let is_uncompared = input(environment, "baseline").is_some() && analysis.comparison.is_none();
-    let about_baseline = (is_uncompared && !run.evals.is_empty())
-        .then(|| "The file that the input `baseline` names does not exist, so nothing was compared.".to_owned());
-    about_key.into_iter().chain(about_baseline).collect()
+    if is_uncompared && !run.evals.is_empty() {
+        notes.push("The file that the input `baseline` names does not exist, so nothing was compared.".to_owned());
+    }
+    notes
 }
 
 fn preface(tag: Option<&str>, notes: &[String]) -> String {
-    let heading =
-        tag.map(|tag| format!("`{}`\n\n", report::plain(&text::excerpt(tag, MAX_TAG_CHARS)).replace('`', "'")));
-    heading.into_iter().chain(notes.iter().map(|note| format!("> {note}\n\n"))).collect()
+    let mut preface = String::new();
+    if let Some(tag) = tag {
+        let shown = report::plain(&text::excerpt(tag, MAX_TAG_CHARS)).replace('`', "'");
+        preface += &format!("`{shown}`\n\n");
+    }
+    for note in notes {
+        preface += &format!("> {note}\n\n");
+    }
+    preface
 }
 
 /// Adds to the file that a variable names, if it is set. `text` is given the bytes already there.
@@ -95,40 +114,51 @@ fn not_posted(failure: &Failure, event: &Event) -> String {
 
 /// What made the run fail, for the top of the job's page.
 fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
-    let comparison = analysis.comparison.as_ref();
-    let excused: HashSet<_> =
-        comparison.into_iter().flat_map(|comparison| &comparison.excused).map(|one| one.place).collect();
-    let regressed = comparison.filter(|comparison| comparison.verdict == Conclusion::Regressed);
-    let mut failures = Vec::new();
-    for (place, eval) in run.evals.iter().enumerate() {
-        let counts = match eval.status {
-            Status::Failed => !excused.contains(&place),
-            Status::Errored => run.stopped.is_none(),
-            _ => false,
-        };
-        if counts {
-            failures.push(eval);
-        }
+    let mut errors = Vec::new();
+    if let Some(fault) = &run.stopped {
+        errors.push(fault.message.clone());
     }
-    let explain = |eval: &EvalOutcome| match eval.model.as_ref().filter(|_| run.compares_models()) {
-        Some(model) => format!("{model}: {}", report::explain(eval)),
-        None => report::explain(eval),
-    };
-    let stale = (analysis.summary.stale > 0 && !run.allows_stale).then(|| {
+    if analysis.summary.stale > 0 && !run.allows_stale {
         let evals = text::count(analysis.summary.stale, "eval");
-        format!(
+        errors.push(format!(
             "The tools have changed since the recording of {evals}. Record again with --cache, or add --allow-stale."
-        )
-    });
-    (run.stopped.iter().map(|fault| fault.message.clone()))
-        .chain(stale)
-        .chain(regressed.map(|comparison| format!("Regressed. {}", comparison.reason)))
-        .chain(failures.into_iter().map(explain))
-        .take(MAX_ANNOTATIONS)
-        .collect()
+        ));
+    }
+    if let Some(comparison) = &analysis.comparison
+        && comparison.verdict == Conclusion::Regressed
+    {
+        errors.push(format!("Regressed. {}", comparison.reason));
+    }
+    for eval in failures(run, analysis).into_iter().take(MAX_ANNOTATIONS - errors.len()) {
+        errors.push(match &eval.model {
+            Some(model) if run.compares_models() => format!("{model}: {}", report::explain(eval)),
+            _ => report::explain(eval),
+        });
+    }
+    errors
 }
 
-fn annotation(level: &str, message: &str) -> String {
-    let message = report::plain(&text::cut(message, MAX_ANNOTATION_BYTES));
-    format!("::{level}::{}\n", message.replace('%', "%25").replace('\n', "%0A"))
+/// The evals that neither the baseline excuses nor the end of the run explains.
+fn failures<'a>(run: &'a Run, analysis: &Analysis) -> Vec<&'a EvalOutcome> {
+    let excused: HashSet<_> =
+        analysis.comparison.iter().flat_map(|comparison| &comparison.excused).map(|one| one.place).collect();
+    let mut failures = Vec::new();
+    for (place, eval) in run.evals.iter().enumerate() {
+        match eval.status {
+            Status::Failed if !excused.contains(&place) => failures.push(eval),
+            Status::Errored if run.stopped.is_none() => failures.push(eval),
+            _ => {}
+        }
+    }
+    failures
+}
+
+fn annotations(environment: &Environment, level: &str, messages: &[String]) -> String {
+    let mut commands = String::new();
+    for message in messages {
+        let redacted = environment.secrets.redact(message);
+        let shown = report::plain(&text::cut(&redacted, MAX_ANNOTATION_BYTES));
+        commands += &format!("::{level}::{}\n", shown.replace('%', "%25").replace('\n', "%0A"));
+    }
+    commands
 }
