@@ -145,16 +145,20 @@ impl Block {
         Self::Facts(given.map(|(label, value)| (label.to_owned(), value)).collect())
     }
 
-    /// Leaves out the columns in which every cell is empty.
+    /// Each row has a cell for each column. Leaves out the columns in which every cell is empty.
     pub fn table(columns: impl IntoIterator<Item = Column>, rows: impl IntoIterator<Item = Vec<Line>>) -> Self {
-        fn kept<T>(cells: Vec<T>, used: &[bool]) -> Vec<T> {
-            cells.into_iter().zip(used).filter_map(|(cell, used)| used.then_some(cell)).collect()
+        let mut columns: Vec<_> = columns.into_iter().collect();
+        let mut rows: Vec<_> = rows.into_iter().collect();
+        // The first column stays, since it names the rows.
+        for at in (1..columns.len()).rev() {
+            if rows.iter().all(|row| row[at].is_empty()) {
+                columns.remove(at);
+                for row in &mut rows {
+                    row.remove(at);
+                }
+            }
         }
-        let (columns, rows): (Vec<_>, Vec<_>) = (columns.into_iter().collect(), rows.into_iter().collect());
-        let is_used = |at| at == 0 || rows.iter().any(|row| row.get(at).is_some_and(|cell: &Line| !cell.is_empty()));
-        let used: Vec<_> = (0..columns.len()).map(is_used).collect();
-        let rows = rows.into_iter().map(|row| kept(row, &used)).collect();
-        Self::Table(Table { columns: kept(columns, &used), rows })
+        Self::Table(Table { columns, rows })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -197,40 +201,68 @@ impl Limit {
 
     /// A copy of `blocks` that says what it leaves out.
     pub fn apply(self, blocks: &[Block]) -> Vec<Block> {
-        let more = |length: usize, most: usize| (length > most).then(|| format!("… and {} more", length - most));
-        let aside = |text: Option<String>| Block::Text(Tone::Muted.say(text.unwrap_or_default()));
-        let item = |(at, item): (usize, &Item)| Item {
-            title: item.title.clone(),
-            body: if at < self.details { self.apply(&item.body) } else { Vec::new() },
-        };
-        let first_names = |label: &str, names: &[String], most| {
-            vec![Block::Names(label.into(), names.iter().take(most).cloned().chain(more(names.len(), most)).collect())]
-        };
-        let shorten = |block: &Block| match block {
-            Block::Text(_) | Block::Facts(_) => vec![block.clone()],
-            Block::Listing(blocks) => vec![Block::Listing(self.apply(blocks))],
-            Block::Names(label, names) => first_names(label, names, self.names),
-            Block::Roll(label, names) => first_names(label, names, self.rolls),
-            Block::Table(Table { columns, rows }) => {
-                let kept = rows.iter().take(self.rows).cloned().collect();
-                vec![Block::Table(Table { columns: columns.clone(), rows: kept }), aside(more(rows.len(), self.rows))]
+        let mut shown = Vec::new();
+        for block in blocks {
+            match block {
+                Block::Text(_) | Block::Facts(_) => shown.push(block.clone()),
+                Block::Listing(inner) => shown.push(Block::Listing(self.apply(inner))),
+                Block::Names(label, names) => shown.push(first_names(label, names, self.names)),
+                Block::Roll(label, names) => shown.push(first_names(label, names, self.rolls)),
+                Block::Table(table) => shown.extend(self.first_rows(table)),
+                Block::Items(items) => shown.extend(self.first_items(items)),
             }
-            Block::Items(items) => {
-                let (kept, rest) = items.split_at(items.len().min(self.rows));
-                let is_brief = kept.iter().skip(self.details).any(|item| !item.body.is_empty());
-                let brief = is_brief.then(|| format!("Only the first {} are shown in detail.", self.details));
-                let ending = match rest.iter().filter_map(Item::name).collect::<Vec<_>>().as_slice() {
-                    [] => vec![aside(more(items.len(), self.rows))],
-                    names => first_names(&format!("and {} more", rest.len()), names, self.names),
-                };
-                [vec![Block::Items(kept.iter().enumerate().map(item).collect()), aside(brief)], ending]
-                    .into_iter()
-                    .flatten()
-                    .collect()
-            }
-        };
-        blocks.iter().flat_map(shorten).collect()
+        }
+        shown
     }
+
+    fn first_rows(self, table: &Table) -> Vec<Block> {
+        let (kept, rest) = split(&table.rows, self.rows);
+        let mut shown = vec![Block::Table(Table { columns: table.columns.clone(), rows: kept.to_vec() })];
+        if !rest.is_empty() {
+            shown.push(aside(and_more(rest.len())));
+        }
+        shown
+    }
+
+    fn first_items(self, items: &[Item]) -> Vec<Block> {
+        let (kept, rest) = split(items, self.rows);
+        let (detailed, brief) = split(kept, self.details);
+        let with_details = detailed.iter().map(|item| Item { title: item.title.clone(), body: self.apply(&item.body) });
+        let titles_only = brief.iter().map(|item| Item { title: item.title.clone(), body: Vec::new() });
+        let mut shown = vec![Block::Items(with_details.chain(titles_only).collect())];
+        if brief.iter().any(|item| !item.body.is_empty()) {
+            shown.push(aside(format!("Only the first {} are shown in detail.", self.details)));
+        }
+        let names: Vec<_> = rest.iter().filter_map(Item::name).collect();
+        if !names.is_empty() {
+            shown.push(first_names(&format!("and {} more", rest.len()), &names, self.names));
+        } else if !rest.is_empty() {
+            shown.push(aside(and_more(rest.len())));
+        }
+        shown
+    }
+}
+
+fn first_names(label: &str, names: &[String], most: usize) -> Block {
+    let (kept, rest) = split(names, most);
+    let mut shown = kept.to_vec();
+    if !rest.is_empty() {
+        shown.push(and_more(rest.len()));
+    }
+    Block::Names(label.into(), shown)
+}
+
+/// At most the first `most`, and the rest.
+fn split<T>(all: &[T], most: usize) -> (&[T], &[T]) {
+    all.split_at(most.min(all.len()))
+}
+
+fn and_more(left_out: usize) -> String {
+    format!("… and {left_out} more")
+}
+
+fn aside(text: String) -> Block {
+    Block::Text(Tone::Muted.say(text))
 }
 
 /// How much a section matters when room is short.

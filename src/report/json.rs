@@ -11,6 +11,9 @@ use crate::support::files;
 use crate::support::text::excerpt;
 
 const MAX_BYTES: u64 = 2048 * files::MEGABYTE;
+const BUFFER_BYTES: usize = 64 * 1024;
+const MAX_ERROR_CHARS: usize = 200;
+const REMEDY: &str = "Write one with --report FILE.json.";
 
 pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<()> {
     #[derive(Serialize)]
@@ -20,36 +23,46 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
         analysis: &'a Analysis,
     }
     // The serializer writes a few bytes at a time, which is slow through a trait object.
-    let mut out = io::BufWriter::with_capacity(1 << 16, out);
+    let mut out = io::BufWriter::with_capacity(BUFFER_BYTES, out);
     serde_json::to_writer_pretty(&mut out, &Report { run, analysis })?;
     out.write_all(b"\n")?;
     out.flush()
 }
 
 pub fn read(path: &Path) -> Result<Run> {
+    let text = files::read_text(path, MAX_BYTES)?;
+    let problem = match serde_json::from_str::<Run>(&text) {
+        Ok(run) if run.version == REPORT_VERSION => return Ok(run),
+        Ok(run) if run.version > REPORT_VERSION => too_new(run.version, &run.generator),
+        Ok(_) => not_a_report(),
+        Err(error) => why_unreadable(&text, &error),
+    };
+    Err(Fault::suite(format!("{} {problem}", path.display())))
+}
+
+/// `error` came from reading `text` as a run.
+fn why_unreadable(text: &str, error: &serde_json::Error) -> String {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
         generator: String,
     }
-    let text = files::read_text(path, MAX_BYTES)?;
-    let parsed = serde_json::from_str::<Run>(&text);
-    let header = match &parsed {
-        Ok(run) => Ok(Header { version: run.version, generator: run.generator.clone() }),
-        Err(_) => serde_json::from_str(&text),
-    };
-    let shown = path.display();
-    let remedy = "Write one with --report FILE.json.";
-    let message = match (header, parsed) {
-        (Ok(Header { version: REPORT_VERSION, .. }), Ok(run)) => return Ok(run),
-        (Ok(Header { version, generator }), _) if version > REPORT_VERSION => format!(
-            "{shown} is a version {version} report from mcp-evals {generator}, and mcp-evals {} reads only version \
-             {REPORT_VERSION}. Upgrade mcp-evals.",
-            crate::VERSION
-        ),
-        (Ok(_), Err(error)) => format!("{shown} is a damaged report: {}. {remedy}", excerpt(&error.to_string(), 200)),
-        (Err(error), _) if !error.is_data() => format!("{shown} is not a whole JSON report: {error}. {remedy}"),
-        _ => format!("{shown} is not an mcp-evals report. {remedy}"),
-    };
-    Err(Fault::suite(message))
+    match serde_json::from_str::<Header>(text) {
+        Ok(header) if header.version > REPORT_VERSION => too_new(header.version, &header.generator),
+        Ok(_) => format!("is a damaged report: {}. {REMEDY}", excerpt(&error.to_string(), MAX_ERROR_CHARS)),
+        Err(syntax) if !syntax.is_data() => format!("is not a whole JSON report: {syntax}. {REMEDY}"),
+        Err(_) => not_a_report(),
+    }
+}
+
+fn too_new(version: u32, generator: &str) -> String {
+    format!(
+        "is a version {version} report from mcp-evals {generator}, and mcp-evals {} reads only version \
+         {REPORT_VERSION}. Upgrade mcp-evals.",
+        crate::VERSION
+    )
+}
+
+fn not_a_report() -> String {
+    format!("is not an mcp-evals report. {REMEDY}")
 }

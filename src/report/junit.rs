@@ -4,33 +4,71 @@ use std::io::{self, Write};
 
 use super::document::{Block, Limit, Line};
 use super::style::Style;
-use super::{safe, terminal, wording};
+use super::{safe, terminal, units, wording};
 use crate::compare::{Analysis, Conclusion};
 use crate::record::{Command, EvalOutcome, Exit, Finding, Run, SCORE_NAMES, Severity, Status};
+use crate::support::text::excerpt;
+
+const MAX_CAUSE_CHARS: usize = 240;
+const BASELINE_LIMIT: Limit = Limit { details: 100, ..Limit::of(usize::MAX) };
 
 #[derive(Default)]
 struct Case {
     name: String,
     seconds: f64,
-    /// The element, `failure`, `error` or `skipped`, and its message.
-    problem: Option<(&'static str, String)>,
+    problem: Option<Problem>,
     /// The problem's details, or else the case's output.
     text: String,
     properties: Vec<(&'static str, String)>,
 }
 
+struct Problem {
+    kind: Kind,
+    message: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Failure,
+    Error,
+    Skipped,
+}
+
+impl Kind {
+    fn with(self, message: impl Into<String>) -> Problem {
+        Problem { kind: self, message: message.into() }
+    }
+
+    fn element(self) -> &'static str {
+        match self {
+            Self::Failure => "failure",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+        }
+    }
+
+    fn count(self, cases: &[Case]) -> usize {
+        cases.iter().filter_map(|case| case.problem.as_ref()).filter(|problem| problem.kind == self).count()
+    }
+}
+
 pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<()> {
     let cases = cases(run, analysis);
-    let count =
-        |element| cases.iter().filter(|case| case.problem.as_ref().is_some_and(|(kind, _)| *kind == element)).count();
-    let (tests, failures, errors, seconds) = (cases.len(), count("failure"), count("error"), run.duration_ms / 1e3);
+    let tests = cases.len();
+    let failures = Kind::Failure.count(&cases);
+    let errors = Kind::Error.count(&cases);
+    let skipped = Kind::Skipped.count(&cases);
+    let seconds = run.duration_ms / 1e3;
     let totals = format!(r#"tests="{tests}" failures="{failures}" errors="{errors}" time="{seconds:.3}""#);
+    let suite = attribute(&run.subject);
     // The JUnit schema's timestamp has no zone.
-    let (suite, timestamp) = (attribute(&run.subject), attribute(run.started_at.trim_end_matches('Z')));
+    let timestamp = attribute(run.started_at.trim_end_matches('Z'));
     writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(out, r#"<testsuites name="mcp-evals" {totals}>"#)?;
-    writeln!(out, r#"  <testsuite name="{suite}" {totals} skipped="{}" timestamp="{timestamp}">"#, count("skipped"))?;
-    cases.iter().try_for_each(|case| write_case(out, &suite, case))?;
+    writeln!(out, r#"  <testsuite name="{suite}" {totals} skipped="{skipped}" timestamp="{timestamp}">"#)?;
+    for case in &cases {
+        write_case(out, &suite, case)?;
+    }
     let summary = terminal::summary(run, analysis, &Style::FILE);
     writeln!(out, "    <system-out>{}</system-out>", escaped(summary.trim_start()))?;
     writeln!(out, "  </testsuite>\n</testsuites>")
@@ -46,7 +84,8 @@ fn attribute(text: &str) -> String {
 }
 
 fn write_case(out: &mut dyn Write, suite: &str, case: &Case) -> io::Result<()> {
-    let (name, text) = (attribute(&case.name), escaped(case.text.trim_end()));
+    let name = attribute(&case.name);
+    let text = escaped(case.text.trim_end());
     writeln!(out, r#"    <testcase classname="{suite}" name="{name}" time="{:.3}">"#, case.seconds)?;
     if !case.properties.is_empty() {
         writeln!(out, "      <properties>")?;
@@ -56,7 +95,10 @@ fn write_case(out: &mut dyn Write, suite: &str, case: &Case) -> io::Result<()> {
         writeln!(out, "      </properties>")?;
     }
     match &case.problem {
-        Some((kind, message)) => writeln!(out, r#"      <{kind} message="{}">{text}</{kind}>"#, attribute(message))?,
+        Some(Problem { kind, message }) => {
+            let element = kind.element();
+            writeln!(out, r#"      <{element} message="{}">{text}</{element}>"#, attribute(message))?;
+        }
         None if text.is_empty() => {}
         None => writeln!(out, "      <system-out>{text}</system-out>")?,
     }
@@ -67,9 +109,8 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     let mut cases: Vec<_> = run.evals.iter().map(|eval| eval_case(run, eval)).collect();
     // CI systems that go by this file must come to the same result as the exit code.
     for excused in analysis.comparison.iter().flat_map(|comparison| &comparison.excused) {
-        if let Some((kind, message)) = &mut cases[excused.place].problem {
-            *kind = "skipped";
-            *message = format!("{}: {message}", excused.why.label());
+        if let Some(problem) = &mut cases[excused.place].problem {
+            *problem = Kind::Skipped.with(format!("{}: {}", excused.why.label(), problem.message));
         }
     }
     if run.command == Command::Check {
@@ -77,56 +118,87 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     }
     cases.extend(baseline_case(analysis));
     // Without this case, a run that ended early would look like a success, and a clean `check` like no test at all.
-    let ending = run.stopped.as_ref().map(|fault| format!("{}: {}", wording::culprit(fault), fault.message));
-    let ending = ending.or_else(|| run.interrupted.then(|| "interrupted".to_owned()));
-    let ending = ending.or_else(|| {
-        let has_error = cases.iter().any(|case| matches!(case.problem, Some(("error", _))));
-        (analysis.exit == Exit::Incomplete && !has_error).then(|| wording::document(run, analysis).headline)
-    });
+    let ending = early_ending(run, analysis, &cases);
     if ending.is_some() || cases.is_empty() {
         let text = safe::plain(ending.as_deref().unwrap_or_default());
-        let problem = ending.map(|ending| ("error", ending.lines().next().unwrap_or_default().to_owned()));
+        let problem = ending.map(|ending| Kind::Error.with(first_line(&ending)));
         cases.push(Case { name: "(the run)".into(), problem, text, ..Case::default() });
     }
     cases
 }
 
+/// Why the run is incomplete, where `cases` do not show it.
+fn early_ending(run: &Run, analysis: &Analysis, cases: &[Case]) -> Option<String> {
+    if let Some(fault) = &run.stopped {
+        Some(format!("{}: {}", wording::culprit(fault), fault.message))
+    } else if run.interrupted {
+        Some("interrupted".to_owned())
+    } else if analysis.exit == Exit::Incomplete && Kind::Error.count(cases) == 0 {
+        Some(wording::document(run, analysis).headline)
+    } else {
+        None
+    }
+}
+
+fn first_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
 fn eval_case(run: &Run, eval: &EvalOutcome) -> Case {
-    let remarks = wording::remarks(eval).text();
+    Case {
+        name: wording::label(eval, run.compares_models()),
+        // `sum` would give -0 for an eval with no trial.
+        seconds: eval.trials.iter().fold(0.0, |sum, trial| sum + trial.duration_ms / 1e3),
+        problem: eval_problem(eval),
+        text: eval_text(eval),
+        properties: eval_properties(eval),
+    }
+}
+
+fn eval_problem(eval: &EvalOutcome) -> Option<Problem> {
+    let kind = match eval.status {
+        Status::Failed => Kind::Failure,
+        Status::Errored => Kind::Error,
+        Status::Skipped => return Some(Kind::Skipped.with("the run stopped first")),
+        _ if eval.is_hollow() => Kind::Failure,
+        _ => return None,
+    };
     let fault = eval.telling_trial().and_then(|trial| trial.fault.as_ref());
-    let cause =
-        fault.and_then(|fault| fault.message.lines().next()).map(|line| crate::support::text::excerpt(line, 240));
-    let message = Line::join([remarks.as_str().into(), cause.unwrap_or_default().into()], ": ").text();
-    let problem = match eval.status {
-        Status::Failed => Some(("failure", message)),
-        Status::Errored => Some(("error", message)),
-        Status::Skipped => Some(("skipped", "the run stopped first".to_owned())),
-        _ => eval.is_hollow().then_some(("failure", message)),
-    };
-    let text = match eval.status {
-        Status::Failed | Status::Errored => terminal::explain(eval),
-        _ => {
-            let trial = eval.telling_trial();
-            let judge = trial.and_then(|trial| trial.verdict.as_ref()).map_or("", |verdict| &verdict.overall_comments);
-            let notes = trial.into_iter().flat_map(wording::notes_of).map(|note| ("note", note.into()));
-            let planted = eval.mutants.iter().map(|mutant| (mutant.mutation.label(), wording::noticed(mutant.noticed)));
-            let facts = Block::facts([("judge", judge.into())].into_iter().chain(notes).chain(planted));
-            Style::FILE.render(&[Block::Text(remarks.into()), facts])
+    let cause = fault.map(|fault| excerpt(first_line(&fault.message), MAX_CAUSE_CHARS)).unwrap_or_default();
+    Some(kind.with(Line::join([wording::remarks(eval), cause.into()], ": ").text()))
+}
+
+fn eval_text(eval: &EvalOutcome) -> String {
+    if matches!(eval.status, Status::Failed | Status::Errored) {
+        return terminal::explain(eval);
+    }
+    let mut facts = Vec::new();
+    if let Some(trial) = eval.telling_trial() {
+        if let Some(verdict) = &trial.verdict {
+            facts.push(("judge", Line::from(&verdict.overall_comments)));
         }
-    };
+        facts.extend(wording::notes_of(trial).map(|note| ("note", note.into())));
+    }
+    facts.extend(eval.mutants.iter().map(|mutant| (mutant.mutation.label(), wording::noticed(mutant.noticed))));
+    Style::FILE.render(&[Block::Text(wording::remarks(eval)), Block::facts(facts)])
+}
+
+fn eval_properties(eval: &EvalOutcome) -> Vec<(&'static str, String)> {
     let mut properties = vec![("status", eval.status.as_str().to_owned())];
-    properties.extend(eval.model.clone().map(|model| ("model", model)));
-    let scores = eval.scores().map(|scores| SCORE_NAMES.into_iter().zip(scores.values().map(super::units::decimal)));
-    properties.extend(scores.into_iter().flatten());
-    let seconds = eval.trials.iter().fold(0.0, |sum, trial| sum + trial.duration_ms / 1e3);
-    Case { name: wording::label(eval, run.compares_models()), seconds, problem, text, properties }
+    if let Some(model) = &eval.model {
+        properties.push(("model", model.clone()));
+    }
+    if let Some(scores) = eval.scores() {
+        properties.extend(SCORE_NAMES.into_iter().zip(scores.values().map(units::decimal)));
+    }
+    properties
 }
 
 fn finding_case(finding: &Finding) -> Case {
     let body = wording::finding_item(&[finding]).map(|item| item.body).unwrap_or_default();
     Case {
         name: format!("{}: {}", finding.id, finding.place),
-        problem: (finding.severity == Severity::Error).then(|| ("failure", finding.message.clone())),
+        problem: (finding.severity == Severity::Error).then(|| Kind::Failure.with(&finding.message)),
         text: Style::FILE.render(&body),
         ..Case::default()
     }
@@ -135,15 +207,15 @@ fn finding_case(finding: &Finding) -> Case {
 fn baseline_case(analysis: &Analysis) -> Option<Case> {
     let comparison = analysis.comparison.as_ref()?;
     let blocks = wording::baseline(analysis)?.blocks;
-    let problem = match comparison.counted.first() {
-        _ if comparison.verdict == Conclusion::Regressed => Some(comparison.reason.clone()),
-        Some(counted) => Some(format!("{} {}.", counted.eval, counted.why.label())),
-        None => None,
+    let message = if comparison.verdict == Conclusion::Regressed {
+        Some(comparison.reason.clone())
+    } else {
+        comparison.counted.first().map(|counted| format!("{} {}.", counted.eval, counted.why.label()))
     };
     Some(Case {
         name: "(the baseline)".into(),
-        problem: problem.map(|message| ("failure", message)),
-        text: Style::FILE.render(&Limit { details: 100, ..Limit::of(usize::MAX) }.apply(&blocks)),
+        problem: message.map(|message| Kind::Failure.with(message)),
+        text: Style::FILE.render(&BASELINE_LIMIT.apply(&blocks)),
         ..Case::default()
     })
 }

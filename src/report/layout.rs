@@ -2,7 +2,7 @@
 
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use super::document::{Block, Line, Span, Table, Tone, names_line, present};
+use super::document::{Block, Column, Item, Line, Span, Table, Tone, names_line, present};
 use super::safe;
 
 pub const INDENT: usize = 2;
@@ -24,16 +24,24 @@ pub fn lay_out(blocks: &[Block], width: usize) -> Vec<Line> {
             Block::Facts(facts) => lines.extend(labelled(facts, width)),
             Block::Table(table) => lines.extend(grid(table, width).unwrap_or_else(|| stacked(table, width))),
             Block::Listing(blocks) => lines.extend(lay_out(blocks, width)),
-            Block::Items(items) => {
-                let mut needs_gap = false;
-                for item in items {
-                    let body = indented(&item.body, width);
-                    lines.extend(needs_gap.then(Line::default));
-                    needs_gap = body.len() > 1 && item.body.iter().any(|block| !matches!(block, Block::Facts(_)));
-                    lines.extend(hanging(&item.title, width).into_iter().chain(body));
-                }
-            }
+            Block::Items(items) => lines.extend(listed(items, width)),
         }
+    }
+    lines
+}
+
+/// An item with several lines of details has a blank line after it, unless those are all facts.
+fn listed(items: &[Item], width: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    let mut needs_gap = false;
+    for item in items {
+        if needs_gap {
+            lines.push(Line::default());
+        }
+        let body = indented(&item.body, width);
+        needs_gap = body.len() > 1 && item.body.iter().any(|block| !matches!(block, Block::Facts(_)));
+        lines.extend(hanging(&item.title, width));
+        lines.extend(body);
     }
     lines
 }
@@ -44,16 +52,23 @@ pub fn indented(blocks: &[Block], width: usize) -> Vec<Line> {
 
 /// Indented, with a blank line around each table and each list of items.
 pub fn spaced(blocks: &[Block], width: usize) -> Vec<Line> {
-    let blocks: Vec<_> = present(blocks).collect();
-    let is_large = |block: &Block| matches!(block, Block::Table(_) | Block::Items(_));
     let mut lines = Vec::new();
-    for (at, block) in blocks.iter().enumerate() {
-        let is_aside = matches!(block, Block::Text(line) if line.0.iter().all(|span| span.tone == Tone::Muted));
-        let follows_large = at > 0 && is_large(blocks[at - 1]) && !is_aside;
-        lines.extend((follows_large || (at > 0 && is_large(block))).then(Line::default));
+    let mut previous = None;
+    for block in present(blocks) {
+        if previous.is_some_and(|previous| stand_apart(previous, block)) {
+            lines.push(Line::default());
+        }
         lines.extend(indented(std::slice::from_ref(block), width));
+        previous = Some(block);
     }
     lines
+}
+
+fn stand_apart(first: &Block, second: &Block) -> bool {
+    let is_large = |block: &Block| matches!(block, Block::Table(_) | Block::Items(_));
+    // An aside, such as "… and 3 more", belongs to what is above it.
+    let is_aside = matches!(second, Block::Text(line) if line.0.iter().all(|span| span.tone == Tone::Muted));
+    is_large(second) || (is_large(first) && !is_aside)
 }
 
 /// Wraps with every line but the first indented.
@@ -86,45 +101,55 @@ fn shifted(line: Line, by: usize) -> Line {
     if line.is_empty() { line } else { Line::from(" ".repeat(by)) + line }
 }
 
-type Letter = (char, Tone);
+struct Letter {
+    sign: char,
+    tone: Tone,
+}
 
 fn letters(line: &Line) -> Vec<Letter> {
     let mut letters = Vec::new();
     for span in &line.0 {
-        letters.extend(safe::visible(&span.text).replace('\t', "  ").chars().map(|letter| (letter, span.tone)));
+        let text = safe::visible(&span.text).replace('\t', "  ");
+        letters.extend(text.chars().map(|sign| Letter { sign, tone: span.tone }));
     }
     letters
 }
 
+/// The letters as a line again, without the spaces at its end.
 fn gathered(letters: &[Letter]) -> Line {
-    let end = letters.iter().rposition(|(letter, _)| *letter != ' ').map_or(0, |last| last + 1);
-    let runs = letters[..end].chunk_by(|a, b| a.1 == b.1);
-    Line(runs.map(|run| Span { tone: run[0].1, text: run.iter().map(|(letter, _)| letter).collect() }).collect())
+    let end = letters.iter().rposition(|letter| letter.sign != ' ').map_or(0, |last| last + 1);
+    let runs = letters[..end].chunk_by(|one, next| one.tone == next.tone);
+    Line(runs.map(|run| Span { tone: run[0].tone, text: run.iter().map(|letter| letter.sign).collect() }).collect())
 }
 
 /// How many of `letters` fit in `width`.
 fn fitting(letters: &[Letter], width: usize) -> usize {
     let mut used = 0;
-    let fits = |(letter, _): &&Letter| {
-        used += columns(*letter);
-        used <= width
-    };
-    letters.iter().take_while(fits).count()
+    for (at, letter) in letters.iter().enumerate() {
+        used += columns(letter.sign);
+        if used > width {
+            return at;
+        }
+    }
+    letters.len()
 }
 
 fn wrap(line: &Line, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
-    for mut rest in letters(line).split(|(letter, _)| *letter == '\n') {
+    for mut rest in letters(line).split(|letter| letter.sign == '\n') {
         loop {
             let room = fitting(rest, width).max(1);
             if room >= rest.len() {
                 lines.push(gathered(rest));
                 break;
             }
-            // A word that fills most of a line, such as JSON, is split rather than leave that line nearly empty.
-            let space = rest[..=room].iter().rposition(|(letter, _)| *letter == ' ').filter(|&at| at > room / 3);
-            lines.push(gathered(&rest[..space.unwrap_or(room)]));
-            rest = &rest[space.map_or(room, |at| at + 1)..];
+            let (end, next) = match rest[..=room].iter().rposition(|letter| letter.sign == ' ') {
+                Some(space) if space > room / 3 => (space, space + 1),
+                // A word that fills most of a line, such as JSON, is split rather than leave that line nearly empty.
+                _ => (room, room),
+            };
+            lines.push(gathered(&rest[..end]));
+            rest = &rest[next..];
         }
     }
     lines
@@ -148,59 +173,87 @@ fn labelled(facts: &[(String, Line)], width: usize) -> Vec<Line> {
     lines
 }
 
+/// A column's width, and how far that may fall.
+struct Measure {
+    width: usize,
+    /// With its title wrapped.
+    wrapped: usize,
+    /// With its words cut as well.
+    cut: usize,
+}
+
+fn measure(table: &Table, at: usize, window: usize) -> Measure {
+    let column = &table.columns[at];
+    let width_within = |line: &Line| width_of(&clipped(line, window));
+    let title = width_within(&Line::from(&column.title));
+    let longest_word = column.title.split(' ').map(|word| width_within(&word.into())).max().unwrap_or(0);
+    let widest_cell = table.rows.iter().map(|row| width_within(&row[at])).max().unwrap_or(0);
+    let wrapped = widest_cell.max(longest_word.min(MIN_COLUMN_WIDTH));
+    let cut = if column.is_numeric { wrapped } else { wrapped.min(MIN_COLUMN_WIDTH) };
+    Measure { width: widest_cell.max(title), wrapped, cut }
+}
+
 /// Where room is short, titles are wrapped first, and then words are cut. None if that is not enough.
-fn column_widths(Table { columns, rows }: &Table, width: usize) -> Option<Vec<usize>> {
-    let measure = |line: &Line| width_of(&clipped(line, width));
-    let (mut widths, mut wrapped, mut cut) = (Vec::new(), Vec::new(), Vec::new());
-    for (at, column) in columns.iter().enumerate() {
-        let cells = rows.iter().filter_map(|row| row.get(at)).map(measure).max().unwrap_or(0);
-        let word = column.title.split(' ').map(|word| measure(&word.into())).max().unwrap_or(0);
-        let least = cells.max(word.min(MIN_COLUMN_WIDTH));
-        widths.push(cells.max(measure(&column.title.as_str().into())));
-        wrapped.push(least);
-        cut.push(if column.is_numeric { least } else { least.min(MIN_COLUMN_WIDTH) });
+fn column_widths(table: &Table, width: usize) -> Option<Vec<usize>> {
+    let mut columns: Vec<_> = (0..table.columns.len()).map(|at| measure(table, at, width)).collect();
+    while columns.iter().map(|column| column.width + GAP).sum::<usize>() > width + GAP {
+        let at = roomiest(&columns, |column| column.wrapped).or_else(|| roomiest(&columns, |column| column.cut))?;
+        columns[at].width -= 1;
     }
-    while widths.iter().map(|column| column + GAP).sum::<usize>() > width + GAP {
-        let roomiest = |floors: &[usize]| {
-            (0..widths.len()).filter(|&at| widths[at] > floors[at]).max_by_key(|&at| widths[at] - floors[at])
-        };
-        let at = roomiest(&wrapped).or_else(|| roomiest(&cut))?;
-        widths[at] -= 1;
-    }
-    Some(widths)
+    Some(columns.iter().map(|column| column.width).collect())
+}
+
+/// The place of the column that is furthest above its floor, if any is above it.
+fn roomiest(columns: &[Measure], floor: fn(&Measure) -> usize) -> Option<usize> {
+    let spare = |at: &usize| columns[*at].width.saturating_sub(floor(&columns[*at]));
+    (0..columns.len()).filter(|at| spare(at) > 0).max_by_key(spare)
 }
 
 fn grid(table: &Table, width: usize) -> Option<Vec<Line>> {
     let widths = column_widths(table, width)?;
-    let titles = table.columns.iter().zip(&widths).map(|(column, &width)| wrap(&Tone::Muted.say(&column.title), width));
-    let titles: Vec<_> = titles.collect();
-    // Each title ends on the last line of the header.
-    let from_bottom =
-        |up: usize| titles.iter().map(|lines| lines.iter().nth_back(up).cloned().unwrap_or_default()).collect();
-    let header: Vec<Vec<Line>> = (0..titles.iter().map(Vec::len).max().unwrap_or(0)).rev().map(from_bottom).collect();
-    let line = |row: &Vec<Line>| {
-        let (mut line, mut owed) = (Line::default(), 0);
-        for ((cell, &width), column) in row.iter().zip(&widths).zip(&table.columns) {
-            let cell = clipped(cell, width);
-            let spare = width.saturating_sub(width_of(&cell));
-            let (before, after) = if column.is_numeric { (spare, 0) } else { (0, spare) };
-            (line, owed) = match cell.is_empty() {
-                true => (line, owed + width + GAP),
-                false => (line + shifted(cell, owed + before), after + GAP),
-            };
+    let header = header_rows(&table.columns, &widths);
+    Some(header.iter().chain(&table.rows).map(|row| aligned(row, &table.columns, &widths)).collect())
+}
+
+/// The wrapped titles, each ending on the last row.
+fn header_rows(columns: &[Column], widths: &[usize]) -> Vec<Vec<Line>> {
+    let titles: Vec<_> =
+        columns.iter().zip(widths).map(|(column, &width)| wrap(&Tone::Muted.say(&column.title), width)).collect();
+    let height = titles.iter().map(Vec::len).max().unwrap_or(0);
+    let mut rows = vec![vec![Line::default(); columns.len()]; height];
+    for (at, title) in titles.into_iter().enumerate() {
+        let top = height - title.len();
+        for (row, line) in rows[top..].iter_mut().zip(title) {
+            row[at] = line;
         }
-        line
-    };
-    Some(header.iter().chain(&table.rows).map(line).collect())
+    }
+    rows
+}
+
+fn aligned(row: &[Line], columns: &[Column], widths: &[usize]) -> Line {
+    let mut line = Line::default();
+    // Spaces are written only before a cell, so that no line ends in them.
+    let mut owed = 0;
+    for ((cell, column), &width) in row.iter().zip(columns).zip(widths) {
+        let cell = clipped(cell, width);
+        if cell.is_empty() {
+            owed += width + GAP;
+            continue;
+        }
+        let spare = width.saturating_sub(width_of(&cell));
+        let (before, after) = if column.is_numeric { (spare, 0) } else { (0, spare) };
+        line = line + shifted(cell, owed + before);
+        owed = after + GAP;
+    }
+    line
 }
 
 /// For a window that is too narrow for the columns: each row's name, with its cells in a sentence beneath.
 fn stacked(table: &Table, width: usize) -> Vec<Line> {
     let mut lines = Vec::new();
     for row in &table.rows {
-        let mut cells = table.columns.iter().zip(row);
-        lines.extend(cells.next().into_iter().flat_map(|(_, name)| hanging(name, width)));
-        let filled = cells.filter(|(_, cell)| !cell.is_empty());
+        lines.extend(hanging(&row[0], width));
+        let filled = table.columns.iter().zip(row).skip(1).filter(|(_, cell)| !cell.is_empty());
         let named = filled.map(|(column, cell)| Line::join([Tone::Muted.say(&column.title), cell.clone()], " "));
         lines.extend(indented(&[Block::Text(Line::join(named, ", "))], width));
     }

@@ -8,37 +8,71 @@ use crate::record::Run;
 
 /// GitHub does not wrap a code block, and a comment has room for about this much.
 const LISTING_WIDTH: usize = 100;
+const SHORTENED: &str = "Shortened to fit; the HTML and JSON reports have everything. ";
+/// What other sections shrink to before the vital ones give way, and what those shrink to in turn.
+const FEW_OTHER_ROWS: usize = 5;
+const FEW_VITAL_ROWS: usize = 3;
+
+#[derive(Clone, Copy)]
+struct Limits {
+    vital: Limit,
+    other: Limit,
+}
 
 /// Never longer than `max_bytes`. Other sections shrink first, then the details of failures, and last their names.
 pub fn markdown(run: &Run, analysis: &Analysis, max_bytes: usize) -> String {
     let mut document = wording::document(run, analysis);
     document.sections.extend(wording::eval_list(run));
-    let footer = inline(&wording::origin(run), false);
-    let attempt = |&(vital, other): &(Limit, Limit), notice: &str| {
-        let text = format!("{}<sub>{notice}{footer}</sub>\n", render(&document, vital, other, max_bytes)?);
-        (text.len() <= max_bytes).then_some(text)
-    };
-    let shortened = || {
-        let (limits, notice) = (limits(max_bytes), "Shortened to fit; the HTML and JSON reports have everything. ");
-        attempt(limits.get(limits.partition_point(|limit| attempt(limit, notice).is_none()))?, notice)
-    };
-    let bare = || Some(heading(&document)).filter(|heading| heading.len() <= max_bytes);
-    attempt(&(Limit::of(usize::MAX), Limit::of(usize::MAX)), "").or_else(shortened).or_else(bare).unwrap_or_default()
+    let origin = inline(&wording::origin(run), false);
+
+    let unlimited = Limits { vital: Limit::of(usize::MAX), other: Limit::of(usize::MAX) };
+    if let Some(whole) = render(&document, unlimited, &origin, max_bytes) {
+        return whole;
+    }
+    let footer = format!("{SHORTENED}{origin}");
+    let shortened = |limits: &Limits| render(&document, *limits, &footer, max_bytes);
+    let steps = ever_tighter(max_bytes);
+    let first_that_fits = steps.partition_point(|limits| shortened(limits).is_none());
+    if let Some(text) = steps.get(first_that_fits).and_then(shortened) {
+        return text;
+    }
+    let heading = heading(&document);
+    if heading.len() <= max_bytes { heading } else { String::new() }
 }
 
-/// Ever tighter limits for the vital sections and for the others.
-fn limits(max_bytes: usize) -> Vec<(Limit, Limit)> {
-    let falling = |from: usize, to: usize| {
-        std::iter::successors(Some(from.max(to)), move |&last| (last > to).then(|| (last / 3 * 2).max(to)))
-    };
-    // No row is shorter than this, so a higher limit would be no limit.
+fn ever_tighter(max_bytes: usize) -> Vec<Limits> {
+    // No row is shorter than three bytes, so a higher limit would be no limit.
     let most = max_bytes / 3;
-    let others = falling(most, 5).map(move |rows| (Limit::of(most), Limit::of(rows)));
-    let details = falling(most / 20, 3).map(move |details| (Limit { details, ..Limit::of(most) }, Limit::of(5)));
-    let titles = falling(most / 5, 3).map(move |rows| (Limit { rows, details: 3, ..Limit::of(most) }, Limit::of(5)));
-    let names = falling(most, 3).map(|names| (Limit { names, rolls: names, ..Limit::of(3) }, Limit::of(5)));
-    let last = (Limit { details: 0, ..Limit::of(1) }, Limit::of(0));
-    others.chain(details).chain(titles).chain(names).chain([last]).collect()
+    let all = Limit::of(most);
+    let few = Limit::of(FEW_VITAL_ROWS);
+    let other = Limit::of(FEW_OTHER_ROWS);
+    let mut steps = Vec::new();
+    for rows in falling(most, FEW_OTHER_ROWS) {
+        steps.push(Limits { vital: all, other: Limit::of(rows) });
+    }
+    for details in falling(most / 20, FEW_VITAL_ROWS) {
+        steps.push(Limits { vital: Limit { details, ..all }, other });
+    }
+    for rows in falling(most / 5, FEW_VITAL_ROWS) {
+        steps.push(Limits { vital: Limit { rows, details: FEW_VITAL_ROWS, ..all }, other });
+    }
+    for names in falling(most, FEW_VITAL_ROWS) {
+        steps.push(Limits { vital: Limit { names, rolls: names, ..few }, other });
+    }
+    steps.push(Limits { vital: Limit { details: 0, ..Limit::of(1) }, other: Limit::of(0) });
+    steps
+}
+
+/// Numbers that fall by a third at a time, and end with `to`.
+fn falling(from: usize, to: usize) -> Vec<usize> {
+    let mut numbers = Vec::new();
+    let mut next = from;
+    while next > to {
+        numbers.push(next);
+        next = next / 3 * 2;
+    }
+    numbers.push(to);
+    numbers
 }
 
 fn heading(document: &Document) -> String {
@@ -52,22 +86,24 @@ fn heading(document: &Document) -> String {
 }
 
 /// Gives up as soon as the text is too long.
-fn render(document: &Document, vital: Limit, other: Limit, max_bytes: usize) -> Option<String> {
+fn render(document: &Document, limits: Limits, footer: &str, max_bytes: usize) -> Option<String> {
     let mut page = Page { text: heading(document), max_bytes };
     page.blocks(std::slice::from_ref(&document.totals))?;
     for Section { title, weight, blocks } in &document.sections {
-        let blocks = if *weight == Weight::Vital { vital } else { other }.apply(blocks);
+        let limit = if *weight == Weight::Vital { limits.vital } else { limits.other };
         let (opening, closing) = match weight {
             Weight::Background => (format!("<details><summary>{title}</summary>\n\n"), "</details>\n\n"),
             _ => (format!("### {title}\n\n"), ""),
         };
         page.push(&opening)?;
-        page.blocks(&blocks)?;
+        page.blocks(&limit.apply(blocks))?;
         page.push(closing)?;
     }
+    page.push(&format!("<sub>{footer}</sub>\n"))?;
     Some(page.text)
 }
 
+/// Each method gives None once the text is too long.
 struct Page {
     text: String,
     max_bytes: usize,
@@ -108,11 +144,17 @@ impl Page {
     }
 
     fn table(&mut self, Table { columns, rows }: &Table) -> Option<()> {
-        let row = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-        self.push(&row(columns.iter().map(|column| inline(&column.title.as_str().into(), true)).collect()))?;
-        self.push(&row(columns.iter().map(|column| if column.is_numeric { "--:" } else { "---" }.into()).collect()))?;
-        rows.iter().try_for_each(|cells| self.push(&row(cells.iter().map(|cell| inline(cell, true)).collect())))?;
+        self.row(columns.iter().map(|column| inline(&Line::from(&column.title), true)))?;
+        self.row(columns.iter().map(|column| if column.is_numeric { "--:".into() } else { "---".into() }))?;
+        for cells in rows {
+            self.row(cells.iter().map(|cell| inline(cell, true)))?;
+        }
         self.push("\n")
+    }
+
+    fn row(&mut self, cells: impl Iterator<Item = String>) -> Option<()> {
+        let cells: Vec<_> = cells.collect();
+        self.push(&format!("| {} |\n", cells.join(" | ")))
     }
 }
 
@@ -132,20 +174,25 @@ fn inline(line: &Line, in_table: bool) -> String {
             _ => prose(&mut out, &text, in_table),
         }
     }
-    let out = out.trim();
-    // What would start a list, a rule or a heading.
-    let after_digits = out.trim_start_matches(|letter: char| letter.is_ascii_digit());
-    let (digits, rest) = out.split_at(out.len() - after_digits.len());
+    if in_table { out.trim().to_owned() } else { without_block_start(out.trim()) }
+}
+
+/// Escapes what would start a list, a rule or a heading.
+fn without_block_start(line: &str) -> String {
+    let after_digits = line.trim_start_matches(|letter: char| letter.is_ascii_digit());
+    let (digits, rest) = line.split_at(line.len() - after_digits.len());
     let opens_block = match digits {
         "" => rest.starts_with(['-', '+', '=']),
         _ => matches!(rest.split(' ').next(), Some("." | ")")),
     };
-    if opens_block && !in_table { format!("{digits}\\{rest}") } else { out.to_owned() }
+    if opens_block { format!("{digits}\\{rest}") } else { line.to_owned() }
 }
 
 fn prose(out: &mut String, text: &str, in_table: bool) {
     for (at, word) in text.split(' ').enumerate() {
-        out.extend((at > 0).then_some(' '));
+        if at > 0 {
+            out.push(' ');
+        }
         if is_live(word) {
             code(out, word, in_table);
             continue;
@@ -179,7 +226,9 @@ fn code(out: &mut String, text: &str, in_table: bool) {
     // Parsers disagree about a backslash before an escaped pipe, so such a pipe stands between two spans.
     if in_table && text.contains("\\|") {
         for (at, part) in text.split('|').enumerate() {
-            out.push_str(if at > 0 { "\\|" } else { "" });
+            if at > 0 {
+                out.push_str("\\|");
+            }
             if !part.is_empty() {
                 code(out, part, in_table);
             }
@@ -187,7 +236,9 @@ fn code(out: &mut String, text: &str, in_table: bool) {
         return;
     }
     // Two spans that touch would be read as one.
-    out.extend(out.ends_with('`').then_some(' '));
+    if out.ends_with('`') {
+        out.push(' ');
+    }
     let ticks = "`".repeat(longest_backticks(text) + 1);
     let padding = if text.contains('`') { " " } else { "" };
     let text = if in_table { text.replace('|', "\\|") } else { text.to_owned() };

@@ -10,6 +10,7 @@ use crate::support::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ERASE_LINE: &str = "\r\x1b[2K";
+const MAX_RUNNING_NAMES: usize = 8;
 
 /// Each method returns text for stderr.
 pub struct Progress {
@@ -43,29 +44,36 @@ impl Progress {
         match event {
             Event::RunStarted { outcomes, compares_models } => {
                 *self = Self { expected: outcomes, compares_models, ..Self::new(self.style.clone()) };
+                String::new()
             }
-            Event::EvalStarted { name } => self.running.push(name.to_owned()),
+            Event::EvalStarted { name } => {
+                self.running.push(name.to_owned());
+                String::new()
+            }
             Event::ExtraTrialsStarted { evals } => {
                 let evals = text::count(evals, "eval");
                 let notice =
                     Tone::Info.mark() + format!(" Running {evals} again that did clearly worse than the baseline");
-                return self.finish() + &self.style.print(layout::hanging(&notice, self.style.width));
+                self.finish() + &self.style.print(layout::hanging(&notice, self.style.width))
             }
-            Event::EvalFinished(eval) => {
-                if let Some(at) = self.running.iter().position(|name| *name == eval.name) {
-                    self.running.remove(at);
-                }
-                self.finished += 1;
-                self.failed += usize::from(eval.status == Status::Failed);
-                // A run that stops skips all the rest at once, and the summary counts those.
-                if eval.status != Status::Skipped {
-                    let was_drawn = self.is_drawn;
-                    let text = self.finish() + &self.line(eval);
-                    return if was_drawn { text + &self.draw() } else { text };
-                }
-            }
+            Event::EvalFinished(eval) => self.on_finished(eval),
         }
-        String::new()
+    }
+
+    fn on_finished(&mut self, eval: &EvalOutcome) -> String {
+        if let Some(at) = self.running.iter().position(|name| *name == eval.name) {
+            self.running.remove(at);
+        }
+        self.finished += 1;
+        match eval.status {
+            // A run that stops skips all the rest at once, and the summary counts those.
+            Status::Skipped => return String::new(),
+            Status::Failed => self.failed += 1,
+            _ => {}
+        }
+        let was_drawn = self.is_drawn;
+        let text = self.finish() + &self.line(eval);
+        if was_drawn { text + &self.draw() } else { text }
     }
 
     /// To be called about ten times a second.
@@ -82,9 +90,14 @@ impl Progress {
     /// Drops figures rather than take a second line.
     fn line(&self, eval: &EvalOutcome) -> String {
         let (name, details) = wording::eval_line(eval, self.compares_models);
-        let with = |kept: usize| Line::join([name.clone(), Line::dotted(details[..kept].to_vec())], "  ");
-        let fits = |line: &Line| layout::width_of(line) + layout::INDENT <= self.style.width;
-        let line = [3, 2].into_iter().map(with).find(fits).unwrap_or_else(|| with(1));
+        let mut details = details.to_vec();
+        let line = loop {
+            let line = Line::join([name.clone(), Line::dotted(details.clone())], "  ");
+            if details.len() == 1 || layout::width_of(&line) + layout::INDENT <= self.style.width {
+                break line;
+            }
+            details.pop();
+        };
         self.style.print(layout::hanging(&line, self.style.width))
     }
 
@@ -97,7 +110,7 @@ impl Progress {
             format!("{}/{}", self.finished, self.expected).into(),
             if self.failed > 0 { Tone::Bad.say(format!("{} failed", self.failed)) } else { Line::default() },
             Tone::Muted.say(units::duration(self.began.elapsed().as_secs_f64() * 1e3)),
-            Tone::Muted.say(self.running[..self.running.len().min(8)].join(", ")),
+            Tone::Muted.say(self.running[..self.running.len().min(MAX_RUNNING_NAMES)].join(", ")),
         ];
         let line = Tone::Info.say(SPINNER[self.frame % SPINNER.len()]) + " " + Line::dotted(parts);
         self.style.paint(&layout::clipped(&line, self.style.width))

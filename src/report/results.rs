@@ -1,7 +1,5 @@
 //! The block at the end of stdout that CI scripts parse.
 
-use std::fmt::Write;
-
 use super::style::Style;
 use super::{safe, wording};
 use crate::record::Run;
@@ -13,7 +11,7 @@ pub fn results_block(run: &Run, style: &Style) -> String {
         let title = safe::one_line(&wording::label(eval, run.compares_models())) + ":";
         let title = if style.in_github_actions { safe::defuse(&title) } else { title };
         let json = escaped(&format!("{:#}", eval.result()), style.in_github_actions);
-        let _ = writeln!(block, "\n{title}\n{json}");
+        block += &format!("\n{title}\n{json}\n");
     }
     block
 }

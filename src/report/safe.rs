@@ -12,7 +12,7 @@ pub fn plain(text: &str) -> String {
 }
 
 /// Characters that steer a terminal, reorder or hide text, or are forbidden in XML.
-pub fn is_hidden(letter: char) -> bool {
+fn is_hidden(letter: char) -> bool {
     match letter {
         '\n' | '\t' => false,
         '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' => true,
@@ -28,9 +28,10 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     }
     let mut shown = String::with_capacity(text.len() + 16);
     for letter in text.replace("\r\n", "\n").chars() {
-        match is_hidden(letter) {
-            true => shown.push_str(&format!("\\u{:04x}", u32::from(letter))),
-            false => shown.push(letter),
+        if is_hidden(letter) {
+            shown.push_str(&format!("\\u{:04x}", u32::from(letter)));
+        } else {
+            shown.push(letter);
         }
     }
     shown.into()
@@ -48,12 +49,27 @@ pub fn command_breaks(line: &str) -> Vec<usize> {
     if !line.contains([':', '#']) {
         return Vec::new();
     }
-    let seen = |from: usize| line[from..].char_indices().filter(|(_, letter)| letter.width() != Some(0));
-    let starts = |from: usize, mark: &str| seen(from).map(|(_, letter)| letter).take(mark.len()).eq(mark.chars());
-    let first = seen(0).find(|(_, letter)| !letter.is_whitespace()).map(|(at, _)| at);
-    let leading = first.filter(|&at| starts(at, "::"));
-    let inner = line.match_indices('#').map(|(at, _)| at).filter(|&at| starts(at, "##[") || starts(at, "##vso["));
-    leading.into_iter().chain(inner).map(|at| at + 1).collect()
+    let mut breaks = Vec::new();
+    if let Some(at) = line.find(|letter: char| has_width(letter) && !letter.is_whitespace())
+        && seems_to_start_with(&line[at..], "::")
+    {
+        breaks.push(at + 1);
+    }
+    for (at, _) in line.match_indices('#') {
+        if seems_to_start_with(&line[at..], "##[") || seems_to_start_with(&line[at..], "##vso[") {
+            breaks.push(at + 1);
+        }
+    }
+    breaks
+}
+
+fn has_width(letter: char) -> bool {
+    letter.width() != Some(0)
+}
+
+/// Skips the characters that have no width. `mark` is ASCII.
+fn seems_to_start_with(text: &str, mark: &str) -> bool {
+    text.chars().filter(|&letter| has_width(letter)).take(mark.len()).eq(mark.chars())
 }
 
 pub fn defuse(line: &str) -> String {

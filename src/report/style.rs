@@ -6,8 +6,10 @@ use crate::support::environment::Environment;
 
 /// A log is not wrapped, so that a message can be searched for and a command copied.
 const UNWRAPPED: usize = usize::MAX / 2;
-/// Below the first nothing fits, and beyond the second prose is hard to read.
-const WIDTHS: (usize, usize) = (20, 120);
+/// In less, nothing fits.
+const MIN_WIDTH: usize = 20;
+/// Beyond this, prose is hard to read.
+const MAX_WIDTH: usize = 120;
 
 #[derive(Debug, Clone)]
 pub struct Style {
@@ -28,10 +30,12 @@ impl Style {
             Some(level) => !matches!(level, "0" | "false"),
             None => is_live && environment.var("NO_COLOR").is_none(),
         };
-        // One column stays free: some terminals wrap a full line, and defusing a command adds a space.
         let window = columns.filter(|_| is_terminal).or_else(|| environment.var("COLUMNS")?.parse().ok());
-        let width =
-            window.and_then(|columns| columns.checked_sub(1)).map_or(UNWRAPPED, |n| n.clamp(WIDTHS.0, WIDTHS.1));
+        let width = match window {
+            None | Some(0) => UNWRAPPED,
+            // One column stays free: some terminals wrap a full line, and defusing a command adds a space.
+            Some(columns) => (columns - 1).clamp(MIN_WIDTH, MAX_WIDTH),
+        };
         Self { has_colour, is_live, in_github_actions: environment.var("GITHUB_ACTIONS").is_some(), width }
     }
 
@@ -53,9 +57,9 @@ impl Style {
             let within = breaks.iter().filter(|&&at| start < at && at <= end);
             let text = safe::with_spaces(&span.text, within.map(|at| at - start));
             start = end;
-            match colour(span.tone).filter(|_| self.has_colour) {
-                Some(code) => painted.extend(["\x1b[", code, "m", &text, "\x1b[0m"]),
-                None => painted.push_str(&text),
+            match colour(span.tone) {
+                Some(code) if self.has_colour => painted += &format!("\x1b[{code}m{text}\x1b[0m"),
+                _ => painted += &text,
             }
         }
         painted

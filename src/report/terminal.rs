@@ -13,9 +13,8 @@ pub fn summary(run: &Run, analysis: &Analysis, style: &Style) -> String {
     let document = wording::document(run, analysis);
     let mut lines = Vec::new();
     for section in document.sections.iter().rev() {
-        lines.extend(
-            [Line::default()].into_iter().chain(layout::hanging(&Tone::Strong.say(section.title), style.width)),
-        );
+        lines.push(Line::default());
+        lines.extend(layout::hanging(&Tone::Strong.say(section.title), style.width));
         lines.extend(layout::spaced(&limit(run, section).apply(&section.blocks), style.width));
     }
     lines.push(Line::default());
@@ -46,8 +45,10 @@ pub fn score_table(run: &Run, style: &Style) -> String {
             "Scores, lowest first"
         }
     };
-    let table = Limit::of(MAX_SCORE_ROWS).apply(&[wording::score_rows(run, judged.into_iter().map(|(_, eval)| eval))]);
-    style.print([Line::default(), Tone::Strong.say(title)].into_iter().chain(layout::indented(&table, style.width)))
+    let table = wording::score_rows(run, judged.into_iter().map(|(_, eval)| eval));
+    let mut lines = vec![Line::default(), Tone::Strong.say(title)];
+    lines.extend(layout::indented(&Limit::of(MAX_SCORE_ROWS).apply(&[table]), style.width));
+    style.print(lines)
 }
 
 /// Plain text for a test runner's failure message.

@@ -97,11 +97,13 @@ fn short_markdown_still_names_every_failure() {
 #[test]
 fn colour_follows_the_terminal_and_the_usual_variables() {
     let has_colour = |vars, is_terminal| style(vars, is_terminal, 80).has_colour;
-    assert!(
-        has_colour(&[], true) && has_colour(&[("FORCE_COLOR", "1")], false) && has_colour(&[("NO_COLOR", "")], true)
-    );
-    assert!(!has_colour(&[], false) && !has_colour(&[("NO_COLOR", "1")], true));
-    assert!(!has_colour(&[("TERM", "dumb")], true) && !has_colour(&[("FORCE_COLOR", "0")], true));
+    assert!(has_colour(&[], true));
+    assert!(has_colour(&[("FORCE_COLOR", "1")], false));
+    assert!(has_colour(&[("NO_COLOR", "")], true));
+    assert!(!has_colour(&[], false));
+    assert!(!has_colour(&[("NO_COLOR", "1")], true));
+    assert!(!has_colour(&[("TERM", "dumb")], true));
+    assert!(!has_colour(&[("FORCE_COLOR", "0")], true));
 }
 
 #[test]

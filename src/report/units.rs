@@ -13,6 +13,7 @@ pub fn duration(ms: f64) -> String {
 
 /// To one decimal place, unless it is whole.
 pub fn decimal(number: f64) -> String {
+    // Adding zero turns -0 into 0.
     ((number * 10.0).round() / 10.0 + 0.0).to_string()
 }
 
