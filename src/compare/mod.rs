@@ -15,7 +15,7 @@ mod pairing;
 mod tests;
 
 pub use analysis::{Analysis, analyse};
-pub use baseline::{Direction, Figures, Flip, Suspect, Suspicion, Swap};
+pub use baseline::{Comparison, Direction, Figures, Flip, Suspect, Suspicion, Swap};
 pub use changes::ServerChange;
 pub use delta::{Shift, Shifts};
 pub use gate::{Cause, Conclusion, Excuse, carry_history, extra_trials_wanted, p_value};
