@@ -42,6 +42,11 @@ impl Tone {
         let text = text.into();
         Line(if text.is_empty() { Vec::new() } else { vec![Span { tone: self, text }] })
     }
+
+    /// An empty line, which every format leaves out, unless the condition holds.
+    pub fn say_if(self, condition: bool, text: impl Into<String>) -> Line {
+        if condition { self.say(text) } else { Line::default() }
+    }
 }
 
 #[derive(Debug, Clone)]

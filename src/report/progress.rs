@@ -89,8 +89,7 @@ impl Progress {
 
     /// Drops figures rather than take a second line.
     fn line(&self, eval: &EvalOutcome) -> String {
-        let (name, details) = wording::eval_line(eval, self.compares_models);
-        let mut details = details.to_vec();
+        let (name, mut details) = wording::eval_line(eval, self.compares_models);
         let line = loop {
             let line = Line::join([name.clone(), Line::dotted(details.clone())], "  ");
             if details.len() == 1 || layout::width_of(&line) + layout::INDENT <= self.style.width {
@@ -108,7 +107,7 @@ impl Progress {
         self.is_drawn = true;
         let parts = [
             format!("{}/{}", self.finished, self.expected).into(),
-            if self.failed > 0 { Tone::Bad.say(format!("{} failed", self.failed)) } else { Line::default() },
+            Tone::Bad.say_if(self.failed > 0, format!("{} failed", self.failed)),
             Tone::Muted.say(units::duration(self.began.elapsed().as_secs_f64() * 1e3)),
             Tone::Muted.say(self.running[..self.running.len().min(MAX_RUNNING_NAMES)].join(", ")),
         ];

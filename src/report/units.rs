@@ -11,6 +11,17 @@ pub fn duration(ms: f64) -> String {
     }
 }
 
+/// `2027-01-02 09:30 UTC`. What is not a timestamp in UTC stays as it is.
+pub fn moment(timestamp: &str) -> String {
+    if let Some((day, time)) = timestamp.split_once('T')
+        && let Some(time) = time.strip_suffix('Z')
+        && let Some(minute) = time.get(.."09:30".len())
+    {
+        return format!("{day} {minute} UTC");
+    }
+    timestamp.to_owned()
+}
+
 /// To one decimal place, unless it is whole.
 pub fn decimal(number: f64) -> String {
     // Adding zero turns -0 into 0.

@@ -8,6 +8,8 @@ use crate::report::document::{Block, Line, Section, Tone, Weight, words};
 use crate::report::units::percent;
 use crate::stats::{AuditTotals, judge_noticed};
 
+const HOLLOW_ADVICE: &str =
+    "An eval that notices no fault proves nothing. Add a check on the calls or the answer, or a min_score.";
 const RESULT_ADVICE: &str =
     "Add an `output` or `tool_output` check on a value that the tool returns, a `verify` step, or a min_score.";
 
@@ -26,40 +28,44 @@ pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
     let applies = |eval: &&EvalOutcome| eval.mutants.iter().any(|mutant| mutant.noticed != Noticed::NotApplicable);
     let mut audited: Vec<_> = run.evals.iter().filter(applies).collect();
     audited.sort_by_key(|eval| (!eval.is_hollow(), !eval.ignores_results()));
-    let row = |eval: &EvalOutcome| {
-        let cell = |mutation| {
-            let mutant = eval.mutants.iter().find(|one| one.mutation == mutation)?;
-            let judge_saw_it = eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial));
-            let aside = if mutant.noticed == Noticed::Missed && judge_saw_it { " (scores fell)" } else { "" };
-            Some(noticed(mutant.noticed) + Tone::Muted.say(aside))
-        };
-        let has_errors = eval.mutants.iter().any(|mutant| mutant.noticed == Noticed::Errored);
-        let tone = match (eval.is_hollow(), has_errors || eval.ignores_results()) {
-            (true, _) => Tone::Bad,
-            (_, true) => Tone::Warn,
-            _ => Tone::Good,
-        };
-        let name = tone.mark() + " " + short_label(eval, run.compares_models());
-        [name].into_iter().chain(Mutation::ALL.map(|mutation| cell(mutation).unwrap_or_default())).collect()
-    };
     let columns = [words("eval")].into_iter().chain(Mutation::ALL.map(|mutation| words(mutation.label())));
     let planted = totals.by_mutation.iter().filter(|one| one.planted > 0);
     let by_fault = planted.map(|one| format!("{} {}/{}", one.mutation.label(), one.noticed, one.planted).into());
-    let judge = totals.judge_catch_rate.map(|rate| {
-        let caught =
-            format!("caught {} of the {} that it was shown, {}", totals.judge_caught, rate.of, percent(rate.value));
-        Line::from(caught) + Tone::Muted.say(format!(" (95% interval {})", interval(rate)))
-    });
-    let advice =
-        "An eval that notices no fault proves nothing. Add a check on the calls or the answer, or a min_score.";
     let blocks = vec![
-        Block::table(columns, audited.into_iter().map(row)),
-        Block::facts([("Noticed", Line::join(by_fault, ", ")), ("Judge", judge.unwrap_or_default())]),
+        Block::table(columns, audited.into_iter().map(|eval| row(run, eval))),
+        Block::facts([("Noticed", Line::join(by_fault, ", ")), ("Judge", catch_rate(totals))]),
         Block::Names("not audited (did not pass, or no fault applies)".into(), labels(&totals.unaudited)),
         Block::Roll("noticed no fault".into(), labels(&totals.hollow)),
-        Block::Text(if totals.hollow.is_empty() { "" } else { advice }.into()),
+        Block::Text(Tone::Plain.say_if(!totals.hollow.is_empty(), HOLLOW_ADVICE)),
         Block::Roll("would pass whatever the results said".into(), labels(&totals.ignore_results)),
-        Block::Text(if totals.ignore_results.is_empty() { "" } else { RESULT_ADVICE }.into()),
+        Block::Text(Tone::Plain.say_if(!totals.ignore_results.is_empty(), RESULT_ADVICE)),
     ];
     Section::new("Planted faults, and what noticed them", Weight::Vital, blocks)
+}
+
+fn row(run: &Run, eval: &EvalOutcome) -> Vec<Line> {
+    let has_errors = eval.mutants.iter().any(|mutant| mutant.noticed == Noticed::Errored);
+    let tone = if eval.is_hollow() {
+        Tone::Bad
+    } else if has_errors || eval.ignores_results() {
+        Tone::Warn
+    } else {
+        Tone::Good
+    };
+    let mut cells = vec![tone.mark() + " " + short_label(eval, run.compares_models())];
+    cells.extend(Mutation::ALL.map(|mutation| cell(eval, mutation)));
+    cells
+}
+
+fn cell(eval: &EvalOutcome, mutation: Mutation) -> Line {
+    let Some(mutant) = eval.mutants.iter().find(|one| one.mutation == mutation) else { return Line::default() };
+    let judge_saw_it = eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial));
+    noticed(mutant.noticed) + Tone::Muted.say_if(mutant.noticed == Noticed::Missed && judge_saw_it, " (scores fell)")
+}
+
+fn catch_rate(totals: &AuditTotals) -> Line {
+    let Some(rate) = totals.judge_catch_rate else { return Line::default() };
+    let caught =
+        format!("caught {} of the {} that it was shown, {}", totals.judge_caught, rate.of, percent(rate.value));
+    Line::from(caught) + Tone::Muted.say(format!(" (95% interval {})", interval(rate)))
 }

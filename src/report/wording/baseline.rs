@@ -3,10 +3,9 @@
 use indexmap::IndexMap;
 
 use super::eval::brief;
-use super::outline::moment;
 use crate::compare::{
-    Analysis, Cause, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect, Suspicion,
-    Swap, p_value,
+    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect,
+    Suspicion, Swap, p_value,
 };
 use crate::record::{EvalId, Exit};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
@@ -15,27 +14,42 @@ use crate::support::text::count;
 
 pub fn baseline(analysis: &Analysis) -> Option<Section> {
     let comparison = analysis.comparison.as_ref()?;
-    let has_failures = analysis.exit != Exit::Success || !comparison.excused.is_empty();
+    let mut blocks = vec![Block::Items(vec![verdict(comparison, analysis.exit)])];
+    blocks.extend(counted(comparison));
+    blocks.push(suspects(&comparison.suspects));
+    blocks.push(measures(&comparison.shifts));
+    blocks.push(Block::Items(comparison.changes.iter().map(change).collect()));
+    blocks.push(Block::Items(comparison.flips.iter().map(flip).collect()));
+    blocks.extend(set_aside(comparison));
+    Section::new("Baseline", Weight::Vital, blocks)
+}
+
+fn verdict(comparison: &Comparison, exit: Exit) -> Item {
+    let has_failures = exit != Exit::Success || !comparison.excused.is_empty();
     let tone = match comparison.verdict {
         Conclusion::Regressed => Tone::Bad,
         Conclusion::NoEvidenceOfChange if !has_failures => Tone::Good,
         Conclusion::NoEvidenceOfChange | Conclusion::TooLittleData => Tone::Info,
     };
-    let (then, compared) = (moment(&comparison.baseline_started_at), count(comparison.compared, "eval"));
-    let basis = format!("Against the run of {then}, over {compared}.");
-    let swap = |what: &str, Swap { before, after, evals }: &Swap| {
-        let (before, after, evals) = (brief(before), brief(after), count(*evals, "eval"));
-        Block::Text(Tone::Warn.say(format!("The {what} changed from {before} to {after} in {evals}.")))
-    };
+    let then = brief(&units::moment(&comparison.baseline_started_at));
+    let basis = format!("Against the run of {then}, over {}.", count(comparison.compared, "eval"));
     let mut body = vec![Block::Text(comparison.reason.as_str().into()), Block::Text(Tone::Muted.say(basis))];
     body.extend(comparison.model_changes.iter().map(|change| swap("model", change)));
     body.extend(comparison.judge_changes.iter().map(|change| swap("judge", change)));
     body.extend(comparison.notes.iter().map(|note| Block::Text(note.into())));
-    let title = tone.mark() + " " + Tone::Strong.say(comparison.verdict.label());
-    let mut blocks = vec![Block::Items(vec![Item { title, body }])];
+    Item { title: tone.mark() + " " + Tone::Strong.say(comparison.verdict.label()), body }
+}
+
+fn swap(what: &str, Swap { before, after, evals }: &Swap) -> Block {
+    let evals = count(*evals, "eval");
+    Block::Text(Tone::Warn.say(format!("The {what} changed from {} to {} in {evals}.", brief(before), brief(after))))
+}
+
+/// The evals that count against the run.
+fn counted(comparison: &Comparison) -> Vec<Block> {
     // A list of their own, so that these names outlast the details when room is short.
     let broken = comparison.flips.iter().filter(|flip| flip.direction == Direction::Broke);
-    blocks.push(Block::Roll("from always passing to never".into(), labels(broken.map(|flip| &flip.eval))));
+    let mut blocks = vec![Block::Roll("from always passing to never".into(), labels(broken.map(|flip| &flip.eval)))];
     for alike in comparison.counted.chunk_by(|one, next| one.why == next.why) {
         // The table of suspects names these.
         if !matches!(alike[0].why, Cause::ConfirmedFall | Cause::UnconfirmedFall) {
@@ -43,20 +57,26 @@ pub fn baseline(analysis: &Analysis) -> Option<Section> {
             blocks.push(Block::Names(label, labels(alike.iter().map(|one| &one.eval))));
         }
     }
-    blocks.push(suspects(&comparison.suspects));
-    blocks.push(measures(&comparison.shifts));
-    blocks.push(Block::Items(comparison.changes.iter().map(change).collect()));
-    blocks.push(Block::Items(comparison.flips.iter().map(flip).collect()));
-    let names = |label: &str, evals: &[EvalId]| Block::Names(label.into(), labels(evals));
+    blocks
+}
+
+/// The evals that were excused or not compared.
+fn set_aside(comparison: &Comparison) -> Vec<Block> {
+    let mut blocks = Vec::new();
     for excuse in [Excuse::KnownFlaky, Excuse::StillFailing] {
         let excused = comparison.excused.iter().filter(|one| one.why == excuse).map(|one| &one.eval);
         blocks.push(Block::Names(format!("{}, so the exit code ignores them", excuse.label()), labels(excused)));
     }
-    blocks.extend([names("added", &comparison.added), names("removed", &comparison.removed)]);
-    let mut left_out = IndexMap::<_, Vec<_>>::new();
-    comparison.uncompared.iter().for_each(|one| left_out.entry(one.why.label()).or_default().push(one.eval.clone()));
-    blocks.extend(left_out.iter().map(|(why, evals)| names(&format!("not compared ({why})"), evals)));
-    Section::new("Baseline", Weight::Vital, blocks)
+    blocks.push(Block::Names("added".into(), labels(&comparison.added)));
+    blocks.push(Block::Names("removed".into(), labels(&comparison.removed)));
+    let mut by_reason = IndexMap::<_, Vec<_>>::new();
+    for one in &comparison.uncompared {
+        by_reason.entry(one.why.label()).or_default().push(&one.eval);
+    }
+    for (why, evals) in by_reason {
+        blocks.push(Block::Names(format!("not compared ({why})"), labels(evals)));
+    }
+    blocks
 }
 
 pub fn labels<'a>(evals: impl IntoIterator<Item = &'a EvalId>) -> Vec<String> {
@@ -92,11 +112,8 @@ fn measures(shifts: &Shifts) -> Block {
     let row = |name: &str, shift: Option<Shift>, show: fn(f64) -> String| {
         let Shift { before, after, worse, better, p_worse, .. } = shift?;
         let chance = if worse > 0 { p_value(p_worse) } else { String::new() };
-        Some(
-            [name.into(), show(before), show(after), worse.to_string(), better.to_string(), chance]
-                .map(Line::from)
-                .into(),
-        )
+        let cells = [name.into(), show(before), show(after), worse.to_string(), better.to_string(), chance];
+        Some(cells.map(Line::from).to_vec())
     };
     let rows = [
         row("pass rate", shifts.passes, units::percent),

@@ -1,7 +1,7 @@
 //! One eval in a line, and the evidence for one trial.
 
 use crate::record::{
-    Blame, Check, Entry, EvalId, EvalOutcome, Fault, Replay, SCORE_NAMES, Scores, Status, ToolCall, Trial,
+    Blame, Check, Entry, EvalId, EvalOutcome, Fault, Replay, SCORE_NAMES, Scores, Status, ToolCall, Trial, Verdict,
 };
 use crate::report::document::{Block, Item, Line, Tone};
 use crate::report::units;
@@ -10,10 +10,12 @@ use crate::support::text::{cut, excerpt};
 
 const NAME_CHARS: usize = 200;
 const EXCERPT_CHARS: usize = 240;
+const COMMENTS_CHARS: usize = 600;
 const MESSAGE_BYTES: usize = 4000;
 const VALUE_BYTES: usize = 800;
 /// A long conversation is shown by its start and its end.
-const STORY_ENDS: (usize, usize) = (6, 10);
+const FIRST_STEPS: usize = 6;
+const LAST_STEPS: usize = 10;
 
 /// The eval's name, and its model where the name alone would repeat.
 pub fn label(eval: &EvalOutcome, compares_models: bool) -> String {
@@ -39,9 +41,9 @@ pub fn lowest_score(eval: &EvalOutcome) -> Option<f64> {
 }
 
 /// An eval's line of progress: its name, then its details in falling order of importance.
-pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> (Line, [Line; 3]) {
+pub fn eval_line(eval: &EvalOutcome, compares_models: bool) -> (Line, Vec<Line>) {
     let score = lowest_score(eval).map(|lowest| format!("lowest score {}", units::decimal(lowest)));
-    let details = [remarks(eval), Tone::Muted.say(score.unwrap_or_default()), Tone::Muted.say(mean_duration(eval))];
+    let details = vec![remarks(eval), Tone::Muted.say(score.unwrap_or_default()), Tone::Muted.say(mean_duration(eval))];
     (tone(eval).mark() + " " + short_label(eval, compares_models), details)
 }
 
@@ -54,8 +56,8 @@ pub fn remarks(eval: &EvalOutcome) -> Line {
         Some(_) if eval.trials.iter().any(|trial| trial.replay.is_none()) => Tone::Muted.say("partly replayed"),
         Some(_) => Tone::Muted.say("replayed"),
     };
-    let hollow = Tone::Bad.say(if eval.is_hollow() { "noticed no planted fault" } else { "" });
-    let blind = Tone::Warn.say(if eval.ignores_results() { "ignores the results" } else { "" });
+    let hollow = Tone::Bad.say_if(eval.is_hollow(), "noticed no planted fault");
+    let blind = Tone::Warn.say_if(eval.ignores_results(), "ignores the results");
     Line::dotted([Tone::of(eval.status).say(reason), tally(eval), hollow, blind, replay])
 }
 
@@ -68,9 +70,11 @@ fn tally(eval: &EvalOutcome) -> Line {
         (trials, 0) => format!("{trials} trials"),
         (_, decided) => format!("{passed}/{decided} trials passed"),
     };
-    let errors = if errored > 0 { format!("{errored} errored") } else { String::new() };
-    let flaky = if passed > 0 && failed > 0 { "flaky" } else { "" };
-    Line::dotted([Tone::Muted.say(counted), Tone::Warn.say(errors), Tone::Warn.say(flaky)])
+    Line::dotted([
+        Tone::Muted.say(counted),
+        Tone::Warn.say_if(errored > 0, format!("{errored} errored")),
+        Tone::Warn.say_if(passed > 0 && failed > 0, "flaky"),
+    ])
 }
 
 /// Empty where nothing was timed.
@@ -114,6 +118,11 @@ pub fn comparison(check: &Check) -> Block {
     Block::facts([("expected", value(wanted, &check.expected)), ("actual", value(found, &check.actual))])
 }
 
+/// The start of what the judge said.
+pub fn comments(verdict: &Verdict) -> String {
+    excerpt(&verdict.overall_comments, COMMENTS_CHARS)
+}
+
 pub fn score(value: f64) -> Line {
     let tone = match value {
         ..2.5 => Tone::Bad,
@@ -150,9 +159,9 @@ pub fn story(trial: &Trial) -> Vec<(String, Line)> {
         let mut calls = 0;
         for (at, entry) in transcript.entries.iter().enumerate() {
             steps.push(match entry {
-                Entry::Prompt { text } => ("prompt".into(), excerpt(text, EXCERPT_CHARS).into()),
+                Entry::Prompt { text } => ("prompt".into(), brief(text).into()),
                 Entry::Reply { text, .. } if is_answer(&transcript.entries, at) => {
-                    ("answer".into(), excerpt(text, EXCERPT_CHARS).into())
+                    ("answer".into(), brief(text).into())
                 }
                 Entry::Reply { .. } => continue,
                 Entry::Call(call) => {
@@ -164,10 +173,10 @@ pub fn story(trial: &Trial) -> Vec<(String, Line)> {
             });
         }
     }
-    let (head, tail) = STORY_ENDS;
-    if steps.len() > head + tail + 1 {
-        let gap = Tone::Muted.say(format!("{} more steps", steps.len() - head - tail));
-        steps.splice(head..steps.len() - tail, [("…".into(), gap)]);
+    let left_out = steps.len().saturating_sub(FIRST_STEPS + LAST_STEPS);
+    if left_out > 1 {
+        let gap = Tone::Muted.say(format!("{left_out} more steps"));
+        steps.splice(FIRST_STEPS..FIRST_STEPS + left_out, [("…".into(), gap)]);
     }
     steps
 }
@@ -186,10 +195,12 @@ fn exchange(call: &ToolCall) -> Line {
         "" => call.result.structured.as_ref().map_or("(empty)".into(), |value| brief(&value.to_string())),
         text => brief(text),
     };
-    let result = match (call.rejected, call.result.is_error) {
-        (true, _) => Tone::Bad.say(format!("→ not sent: {result}")),
-        (_, true) => Tone::Bad.say(format!("→ error: {result}")),
-        _ => Tone::Muted.say(format!("→ {result}")),
+    let result = if call.rejected {
+        Tone::Bad.say(format!("→ not sent: {result}"))
+    } else if call.result.is_error {
+        Tone::Bad.say(format!("→ error: {result}"))
+    } else {
+        Tone::Muted.say(format!("→ {result}"))
     };
     Line::from(brief(&format!("{} {}", call.tool, call.arguments))) + "\n" + result
 }

@@ -8,6 +8,8 @@ use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures,
 use crate::report::units;
 use crate::support::text::excerpt;
 
+const SENTENCE_CHARS: usize = 1000;
+
 pub fn findings(run: &Run, severity: Severity) -> Option<Section> {
     let mut groups = IndexMap::<_, Vec<&Finding>>::new();
     for finding in run.findings.iter().filter(|finding| finding.severity == severity) {
@@ -25,22 +27,31 @@ pub fn findings(run: &Run, severity: Severity) -> Option<Section> {
 /// Takes findings that have the same id and fix.
 pub fn finding_item(alike: &[&Finding]) -> Option<Item> {
     let first = alike.first()?;
-    let sentence = |text: &str| Line::from(excerpt(text, 1000));
     let (place, mut body) = match alike {
         [only] => (Tone::Code.say(brief(&only.place)), vec![Block::Text(sentence(&only.message))]),
-        _ if alike.iter().all(|finding| finding.message == first.message) => {
-            let places = Block::Names("at".into(), alike.iter().map(|finding| brief(&finding.place)).collect());
-            (Tone::Muted.say(format!("{} places", alike.len())), vec![Block::Text(sentence(&first.message)), places])
-        }
-        _ => {
-            let line = |finding: &&Finding| Tone::Code.say(brief(&finding.place)) + ": " + sentence(&finding.message);
-            let items = alike.iter().map(line).map(|title| Item { title, body: Vec::new() });
-            (Tone::Muted.say(format!("{} places", alike.len())), vec![Block::Items(items.collect())])
-        }
+        _ => (Tone::Muted.say(format!("{} places", alike.len())), places(alike)),
     };
     body.push(Block::facts([("rejected by", first.rejected_by.join(", ").into()), ("fix", sentence(&first.fix))]));
     let tone = if first.severity == Severity::Error { Tone::Bad } else { Tone::Info };
     Some(Item { title: tone.mark() + " " + Tone::Strong.say(&first.id) + "  " + place, body })
+}
+
+/// A message that all of them share is said once.
+fn places(alike: &[&Finding]) -> Vec<Block> {
+    let message = &alike[0].message;
+    if alike.iter().all(|finding| finding.message == *message) {
+        let names = alike.iter().map(|finding| brief(&finding.place)).collect();
+        return vec![Block::Text(sentence(message)), Block::Names("at".into(), names)];
+    }
+    let items = alike.iter().map(|finding| Item {
+        title: Tone::Code.say(brief(&finding.place)) + ": " + sentence(&finding.message),
+        body: Vec::new(),
+    });
+    vec![Block::Items(items.collect())]
+}
+
+fn sentence(text: &str) -> Line {
+    excerpt(text, SENTENCE_CHARS).into()
 }
 
 pub fn context_tokens(run: &Run) -> u64 {

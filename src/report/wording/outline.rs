@@ -5,6 +5,7 @@ use super::{audit, baseline, findings, problems, tables, tools, totals};
 use crate::compare::Analysis;
 use crate::record::{Run, Severity};
 use crate::report::document::{Document, Line, Tone};
+use crate::report::units;
 
 pub fn document(run: &Run, analysis: &Analysis) -> Document {
     let (tone, headline) = totals::headline(run, analysis);
@@ -34,13 +35,6 @@ pub fn document(run: &Run, analysis: &Analysis) -> Document {
 /// What was run, when and by which version.
 pub fn origin(run: &Run) -> Line {
     let generator = format!("mcp-evals {}", brief(&run.generator));
-    Line::dotted([Tone::Code.say(brief(&run.subject)), moment(&run.started_at).into(), generator.into()])
-}
-
-/// `2027-01-02 09:30 UTC`.
-pub fn moment(timestamp: &str) -> String {
-    match timestamp.split_once('T').and_then(|(day, time)| Some((day, time.strip_suffix('Z')?.get(..5)?))) {
-        Some((day, minute)) => format!("{day} {minute} UTC"),
-        None => brief(timestamp),
-    }
+    let started = brief(&units::moment(&run.started_at));
+    Line::dotted([Tone::Code.say(brief(&run.subject)), started.into(), generator.into()])
 }

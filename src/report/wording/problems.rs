@@ -5,9 +5,9 @@ use std::hash::Hash;
 use indexmap::IndexMap;
 
 use super::eval::{
-    culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label, story,
+    comments, culprit, evidence, failed_checks, lowest_score, message, reason, remarks, score, short_label, story,
 };
-use crate::record::{EvalOutcome, Fault, Replay, Run, Status, Trial};
+use crate::record::{Blame, EvalOutcome, Fault, Replay, Run, Status, Trial};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight};
 use crate::support::text::{count, excerpt};
 
@@ -16,6 +16,7 @@ const STALE: &str = "Stale: replayed although the server's tools or instructions
                      about the model. Run with --cache to record again, or accept it with --allow-stale.";
 /// The rubric gives this where a part of the work is wrong or missing.
 const LOW_SCORE: f64 = 3.0;
+const NOTE_CHARS: usize = 800;
 
 /// The evals that share each key, in order of first appearance.
 fn grouped<'a, K: Hash + Eq, I: IntoIterator<Item = K>>(
@@ -45,12 +46,18 @@ fn failure_title(eval: &EvalOutcome, compares_models: bool) -> Line {
 /// The evidence of the most telling trial, and how other trials went wrong where that differs.
 pub fn account(eval: &EvalOutcome) -> Vec<Block> {
     let Some(shown) = eval.telling_trial() else { return Vec::new() };
-    let (mut blocks, known) = (evidence(shown), reason(shown));
-    let reasons = eval.trials.iter().map(reason).zip(1..).filter(|(other, _)| !other.is_empty() && *other != known);
-    let others = reasons.map(|(reason, number)| format!("trial {number} ({reason})"));
-    blocks.push(Block::Names("also went wrong".into(), others.collect()));
-    let extra = eval.extra_trials.iter().zip(1..).find(|(trial, _)| trial.breaches().next().is_some());
-    if let Some((trial, number)) = extra {
+    let mut blocks = evidence(shown);
+    let known = reason(shown);
+    let mut others = Vec::new();
+    for (number, trial) in (1..).zip(&eval.trials) {
+        let other = reason(trial);
+        if !other.is_empty() && other != known {
+            others.push(format!("trial {number} ({other})"));
+        }
+    }
+    blocks.push(Block::Names("also went wrong".into(), others));
+    let extra = (1..).zip(&eval.extra_trials).find(|(_, trial)| has_breach(trial));
+    if let Some((number, trial)) = extra {
         blocks.push(Block::Items(vec![Item {
             title: Tone::Strong.say(format!("extra trial {number}")),
             body: evidence(trial),
@@ -59,14 +66,33 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
     blocks
 }
 
-pub fn failures(run: &Run) -> Option<Section> {
+fn has_breach(trial: &Trial) -> bool {
+    trial.breaches().next().is_some()
+}
+
+/// What the failures that are shown as one have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Likeness<'a> {
+    SameError(&'a Fault),
+    /// By its address, since it is like no other.
+    Alone(*const EvalOutcome),
+}
+
+/// None for an eval that did not fail.
+fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
+    if eval.status != Status::Failed && !eval.extra_trials.iter().any(has_breach) {
+        return None;
+    }
     // Only an error with no failed check beside it can be the same as another eval's.
-    let groups = grouped(run, |eval| {
-        let trial = eval.telling_trial().filter(|trial| failed_checks(trial).next().is_none());
-        let key = trial.and_then(|trial| trial.fault.as_ref()).ok_or(std::ptr::from_ref(eval));
-        let has_extra_breach = eval.extra_trials.iter().any(|trial| trial.breaches().next().is_some());
-        (eval.status == Status::Failed || has_extra_breach).then_some(key)
-    });
+    let trial = eval.telling_trial().filter(|trial| failed_checks(trial).next().is_none());
+    match trial.and_then(|trial| trial.fault.as_ref()) {
+        Some(fault) => Some(Likeness::SameError(fault)),
+        None => Some(Likeness::Alone(eval)),
+    }
+}
+
+pub fn failures(run: &Run) -> Option<Section> {
+    let groups = grouped(run, likeness);
     let item = |evals: &Vec<&EvalOutcome>| {
         let (first, others) = evals.split_first()?;
         let body = vec![Block::Listing(account(first)), names(run, "the same error in", others)];
@@ -80,36 +106,46 @@ fn incomplete_trials(eval: &EvalOutcome) -> impl Iterator<Item = &Trial> {
     eval.trials.iter().chain(&eval.extra_trials).chain(planted).filter(|trial| trial.is_incomplete())
 }
 
+/// A fault without its `fatal` flag, which may differ between the trials that met one error.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct ErrorKey<'a> {
+    blame: Blame,
+    message: &'a str,
+}
+
+fn error_key(fault: Option<&Fault>) -> Option<ErrorKey<'_>> {
+    fault.map(|fault| ErrorKey { blame: fault.blame, message: &fault.message })
+}
+
 pub fn errors(run: &Run) -> Option<Section> {
-    let mut groups = grouped(run, |eval| {
-        incomplete_trials(eval).filter_map(|trial| trial.fault.as_ref()).map(|fault| (fault.blame, &fault.message))
-    });
-    let stopped = run.stopped.as_ref().map(|fault| (fault.blame, &fault.message));
-    if let Some(key) = stopped {
-        let evals = groups.shift_remove(&key).unwrap_or_default();
-        groups.shift_insert(0, key, evals);
+    let mut groups = grouped(run, |eval| incomplete_trials(eval).filter_map(|trial| error_key(trial.fault.as_ref())));
+    if let Some(stopped) = error_key(run.stopped.as_ref()) {
+        let evals = groups.shift_remove(&stopped).unwrap_or_default();
+        groups.shift_insert(0, stopped, evals);
     }
-    let item = |((blame, text), evals): (_, Vec<&EvalOutcome>)| {
-        let fault = Fault::new(blame, String::clone(text));
-        let (mut listing, mut shared) = (vec![message(&fault)], Vec::new());
-        let place = match evals.as_slice() {
-            [] => String::new(),
-            [only] => {
-                let trial =
-                    incomplete_trials(only).find(|trial| trial.fault.as_ref().is_some_and(|f| f.message == *text));
-                listing.extend(trial.map(|trial| Block::Facts(story(trial))));
-                format!(" in {}", short_label(only, run.compares_models()))
+    let items = groups.iter().map(|(key, evals)| error_item(run, *key, evals));
+    Section::new("Errors", Weight::Vital, vec![Block::Items(items.collect())])
+}
+
+fn error_item(run: &Run, key: ErrorKey, evals: &[&EvalOutcome]) -> Item {
+    let fault = Fault::new(key.blame, key.message);
+    let mut listing = vec![message(&fault)];
+    let place = match evals {
+        [] => String::new(),
+        [only] => {
+            if let Some(trial) = incomplete_trials(only).find(|trial| error_key(trial.fault.as_ref()) == Some(key)) {
+                listing.push(Block::Facts(story(trial)));
             }
-            _ => {
-                shared.push(names(run, "evals", &evals));
-                format!(" in {}", count(evals.len(), "eval"))
-            }
-        };
-        let ending = if stopped == Some((blame, text)) { "  stopped the run" } else { "" };
-        let title = Tone::Warn.mark() + " " + Tone::Strong.say(culprit(&fault)) + place + Tone::Warn.say(ending);
-        Item { title, body: [Block::Listing(listing)].into_iter().chain(shared).collect() }
+            format!(" in {}", short_label(only, run.compares_models()))
+        }
+        _ => format!(" in {}", count(evals.len(), "eval")),
     };
-    Section::new("Errors", Weight::Vital, vec![Block::Items(groups.into_iter().map(item).collect())])
+    let mut body = vec![Block::Listing(listing)];
+    if evals.len() > 1 {
+        body.push(names(run, "evals", evals));
+    }
+    let ending = Tone::Warn.say_if(error_key(run.stopped.as_ref()) == Some(key), "  stopped the run");
+    Item { title: Tone::Warn.mark() + " " + Tone::Strong.say(culprit(&fault)) + place + ending, body }
 }
 
 pub fn notes_of(trial: &Trial) -> impl Iterator<Item = &str> {
@@ -119,7 +155,7 @@ pub fn notes_of(trial: &Trial) -> impl Iterator<Item = &str> {
 pub fn notes(run: &Run) -> Option<Section> {
     let groups = grouped(run, |eval| eval.trials.iter().flat_map(notes_of));
     let item = |(note, evals): (&&str, &Vec<_>)| Item {
-        title: Tone::Info.mark() + " " + excerpt(note, 800),
+        title: Tone::Info.mark() + " " + excerpt(note, NOTE_CHARS),
         body: vec![names(run, "in", evals)],
     };
     Section::new("Notes", Weight::Notable, vec![Block::Items(groups.iter().map(item).collect())])
@@ -137,10 +173,7 @@ pub fn low_scores(run: &Run) -> Option<Section> {
         let name = Tone::Strong.say(short_label(eval, run.compares_models()));
         Item {
             title: Tone::Info.mark() + " " + name + Tone::Muted.say("  lowest score ") + score(lowest),
-            body: worst
-                .map(|verdict| Block::Text(excerpt(&verdict.overall_comments, 600).into()))
-                .into_iter()
-                .collect(),
+            body: worst.map(|verdict| vec![Block::Text(comments(verdict).into())]).unwrap_or_default(),
         }
     };
     Section::new("Low scores", Weight::Notable, vec![Block::Items(lowest.into_iter().map(item).collect())])

@@ -2,14 +2,13 @@
 
 use indexmap::IndexMap;
 
-use super::eval::{brief, mean_duration, remarks, score, short_label, tone};
+use super::eval::{brief, comments, mean_duration, remarks, score, short_label, tone};
 use super::totals::{interval, price};
 use crate::compare::{Analysis, ModelRow, Shift, p_value};
 use crate::record::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
 use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
 use crate::report::units::{self, percent};
 use crate::stats::{EvalStats, Rate};
-use crate::support::text::excerpt;
 
 /// A list of scores up to this long is the report's main content, and so is not folded away.
 const SHORT_LIST: usize = 20;
@@ -38,7 +37,7 @@ pub fn eval_list(run: &Run) -> Option<Section> {
     let row = |eval: &EvalOutcome| {
         let result = Line::dotted([eval.status.as_str().into(), remarks(eval)]);
         let verdict = eval.telling_trial().and_then(|trial| trial.verdict.as_ref());
-        let ending = [mean_duration(eval).into(), cell(verdict, |verdict| excerpt(&verdict.overall_comments, 600))];
+        let ending = [mean_duration(eval).into(), cell(verdict, comments)];
         [marked_name(run, eval), result].into_iter().chain(score_cells(eval.scores())).chain(ending).collect()
     };
     let table = Block::table(columns.chain([figures("time"), words("judge")]), run.evals.iter().map(row));
@@ -58,13 +57,13 @@ pub fn trials(run: &Run, analysis: &Analysis) -> Option<Section> {
         vec![
             marked_name(run, eval),
             format!("{}/{}", stats.passed, stats.passed + stats.failed).into(),
-            Tone::Warn.say(if stats.errored > 0 { stats.errored.to_string() } else { String::new() }),
+            Tone::Warn.say_if(stats.errored > 0, stats.errored.to_string()),
             cell(stats.pass_share(), percent),
             cell(stats.pass_rate, interval),
             chance(2),
             chance(3),
-            cell((eval.pass_rate < 1.0).then_some(eval.pass_rate), percent),
-            Tone::Warn.say(if stats.flaky { "flaky" } else { "" }),
+            Tone::Plain.say_if(eval.pass_rate < 1.0, percent(eval.pass_rate)),
+            Tone::Warn.say_if(stats.flaky, "flaky"),
         ]
     };
     let numbers = ["passed", "errored", "rate", "95% interval", "pass^2", "pass^3", "needs"].map(figures);
@@ -82,7 +81,9 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
         }
     };
     for (at, (status, evals)) in analysis.summary.counts.by_status().into_iter().enumerate() {
-        add(status.as_str(), &|row| cell((evals > 0).then(|| row.summary.counts.by_status()[at].1), |n| n.to_string()));
+        if evals > 0 {
+            add(status.as_str(), &|row| row.summary.counts.by_status()[at].1.to_string().into());
+        }
     }
     add("pass rate", &|row| cell(row.summary.pass_rate, |rate: Rate| percent(rate.value)));
     add("95% interval", &|row| cell(row.summary.pass_rate, interval));
@@ -94,11 +95,6 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
     add("tokens a trial", &|row| cell(row.summary.mean_tokens, |tokens| units::grouped(tokens.round() as u64)));
     add("time a trial", &|row| cell(row.summary.mean_duration_ms, units::duration));
     add("cost", &|row| price(row.summary.cost));
-    let against = |shift: Shift| match shift.after - shift.before {
-        ..-1e-9 => format!("lower, {}", p_value(shift.p_worse)),
-        1e-9.. => format!("higher, {}", p_value(shift.p_better)),
-        _ => "level".to_owned(),
-    };
     add("passes against the first", &|row| cell(row.against_first.as_ref().and_then(|all| all.passes), against));
     add("scores against the first", &|row| cell(row.against_first.as_ref().and_then(|all| all.scores), against));
     if analysis.models.windows(2).any(|pair| pair[0].judges != pair[1].judges) {
@@ -108,32 +104,43 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
     Section::new("Models", Weight::Vital, vec![Block::table(columns, rows)])
 }
 
+fn against(shift: Shift) -> String {
+    match shift.after - shift.before {
+        ..-1e-9 => format!("lower, {}", p_value(shift.p_worse)),
+        1e-9.. => format!("higher, {}", p_value(shift.p_better)),
+        _ => "level".to_owned(),
+    }
+}
+
 /// Each eval under each model, those on which the models differ first.
 pub fn side_by_side(run: &Run, analysis: &Analysis) -> Option<Section> {
-    let mut by_name = IndexMap::<&str, Vec<_>>::new();
-    for (eval, stats) in run.evals.iter().zip(&analysis.evals) {
-        if run.compares_models() && eval.kind != EvalKind::Call {
-            by_name.entry(&eval.name).or_default().push((eval, stats));
-        }
+    if !run.compares_models() {
+        return None;
     }
-    by_name.sort_by_cached_key(|_, outcomes| outcomes.windows(2).all(|pair| pair[0].0.status == pair[1].0.status));
-    let standing = |(eval, stats): &(&EvalOutcome, &EvalStats)| {
-        let result = match stats.passed + stats.failed {
-            ..=1 => eval.status.as_str().to_owned(),
-            trials => format!("{}/{trials}", stats.passed),
-        };
-        Tone::of(eval.status).mark()
-            + " "
-            + Line::dotted([
-                result.into(),
-                stats.lowest_score.map(|lowest| Tone::Muted.say("lowest score ") + score(lowest)).unwrap_or_default(),
-            ])
-    };
-    let row = |(name, outcomes): (&&str, &Vec<(&EvalOutcome, &EvalStats)>)| {
-        let under = |row: &ModelRow| outcomes.iter().find(|(eval, _)| eval.model.as_ref() == Some(&row.model));
-        let cells = analysis.models.iter().map(|row| under(row).map(standing).unwrap_or_default());
-        [brief(name).into()].into_iter().chain(cells).collect()
-    };
+    let mut by_name = IndexMap::<&str, Vec<&EvalOutcome>>::new();
+    for eval in run.evals.iter().filter(|eval| eval.kind != EvalKind::Call) {
+        by_name.entry(&eval.name).or_default().push(eval);
+    }
+    by_name.sort_by_cached_key(|_, outcomes| outcomes.iter().all(|eval| eval.status == outcomes[0].status));
+    let mut rows = Vec::new();
+    for (name, outcomes) in by_name {
+        let mut cells = vec![brief(name).into()];
+        for row in &analysis.models {
+            let outcome = outcomes.iter().find(|eval| eval.model.as_ref() == Some(&row.model));
+            cells.push(outcome.map(|eval| standing(eval)).unwrap_or_default());
+        }
+        rows.push(cells);
+    }
     let columns = [words("eval")].into_iter().chain(analysis.models.iter().map(|row| words(brief(&row.model))));
-    Section::new("Evals by model", Weight::Background, vec![Block::table(columns, by_name.iter().map(row))])
+    Section::new("Evals by model", Weight::Background, vec![Block::table(columns, rows)])
+}
+
+fn standing(eval: &EvalOutcome) -> Line {
+    let stats = EvalStats::of(eval);
+    let result = match stats.passed + stats.failed {
+        ..=1 => eval.status.as_str().to_owned(),
+        trials => format!("{}/{trials}", stats.passed),
+    };
+    let lowest = stats.lowest_score.map(|lowest| Tone::Muted.say("lowest score ") + score(lowest));
+    Tone::of(eval.status).mark() + " " + Line::dotted([result.into(), lowest.unwrap_or_default()])
 }

@@ -11,7 +11,7 @@ const MAX_PICKED: usize = 5;
 
 pub fn scorecard(card: &Scorecard) -> Option<Section> {
     let mut tools: Vec<_> = card.tools.iter().collect();
-    tools.sort_by_key(|tool| tool.errors + tool.bad_arguments + tool.bad_results + tool.picked_instead.len() == 0);
+    tools.sort_by_key(|tool| !has_trouble(tool));
     let numbers = ["calls", "errors", "bad args", "bad results", "median", "p95", "mean size", "largest"].map(figures);
     let has_spread = tools.iter().any(|tool| tool.calls >= MIN_CALLS_FOR_SPREAD);
     let unreached = if card.partial { "not reached by the evals that ran" } else { "not reached by any eval" };
@@ -21,6 +21,10 @@ pub fn scorecard(card: &Scorecard) -> Option<Section> {
         Block::Names(unreached.into(), card.unreached.iter().map(|tool| brief(tool)).collect()),
     ];
     Section::new("Tools", Weight::Background, blocks)
+}
+
+fn has_trouble(tool: &ToolRow) -> bool {
+    tool.errors > 0 || tool.bad_arguments > 0 || tool.bad_results > 0 || !tool.picked_instead.is_empty()
 }
 
 fn troubles(tool: &ToolRow) -> impl Iterator<Item = Item> {
@@ -39,12 +43,11 @@ fn troubles(tool: &ToolRow) -> impl Iterator<Item = Item> {
 }
 
 fn row(tool: &ToolRow, has_spread: bool) -> Vec<Line> {
-    let when = |shown: bool, tone: Tone, text: String| if shown { tone.say(text) } else { Line::default() };
-    let faults = |number: usize| when(number > 0, Tone::Warn, number.to_string());
+    let faults = |number: usize| Tone::Warn.say_if(number > 0, number.to_string());
     let is_invented = !tool.listed && !matches!(tool.tool.as_str(), "resources/read" | "prompts/get");
     let was_called = tool.calls > 0;
     vec![
-        Tone::Code.say(brief(&tool.tool)) + when(is_invented, Tone::Warn, " (no such tool)".into()),
+        Tone::Code.say(brief(&tool.tool)) + Tone::Warn.say_if(is_invented, " (no such tool)"),
         tool.calls.to_string().into(),
         match tool.errors {
             0 => "0".into(),
@@ -52,9 +55,9 @@ fn row(tool: &ToolRow, has_spread: bool) -> Vec<Line> {
         },
         faults(tool.bad_arguments),
         faults(tool.bad_results),
-        when(was_called, Tone::Plain, units::duration(tool.median_ms)),
-        when(was_called && has_spread, Tone::Plain, units::duration(tool.p95_ms)),
-        when(was_called, Tone::Plain, units::bytes(tool.mean_bytes as f64)),
-        when(was_called && has_spread, Tone::Plain, units::bytes(tool.max_bytes as f64)),
+        Tone::Plain.say_if(was_called, units::duration(tool.median_ms)),
+        Tone::Plain.say_if(was_called && has_spread, units::duration(tool.p95_ms)),
+        Tone::Plain.say_if(was_called, units::bytes(tool.mean_bytes as f64)),
+        Tone::Plain.say_if(was_called && has_spread, units::bytes(tool.max_bytes as f64)),
     ]
 }
