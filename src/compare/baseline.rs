@@ -212,6 +212,14 @@ pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison
     if baseline.is_partial() {
         notes.push("The baseline is part of a suite, so an eval that it lacks may not be new.".to_owned());
     }
+    let unaccepted = run.evals.iter().filter(|eval| eval.has_unaccepted_failure).count();
+    if unaccepted > 0 {
+        notes.push(format!(
+            "No history excuses {}, whose failures count until a run passes. To accept a known failure, make a \
+             baseline in a run without --baseline.",
+            count(unaccepted, "eval")
+        ));
+    }
     let paired: HashSet<_> = pairs.iter().map(|pair| pair.place).collect();
     let added = run.evals.iter().enumerate().filter(|(place, _)| !paired.contains(place));
     let uncompared = |pair: &Pair| Some(Uncompared { why: pair.exclusion?, eval: id(pair.after.eval) });

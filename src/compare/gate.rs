@@ -1,6 +1,8 @@
 //! Decides which failures a baseline excuses, and whether a run is worse than it. A failure counts unless it is shown
 //! to be the eval's own noise. docs/statistics.md gives the reasoning and the error rates.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 use super::delta::Shifts;
@@ -283,6 +285,19 @@ pub fn carry_history(run: &mut Run, baseline: &Run) {
     }
     for (place, history) in histories {
         run.evals[place].history = history;
+    }
+    mark_unaccepted_failures(run, baseline);
+}
+
+/// An eval with no history starts one from its own trials. After a failure that counted, that would excuse the next.
+fn mark_unaccepted_failures(run: &mut Run, baseline: &Run) {
+    let marked_before: HashSet<_> = with_pairs(run, baseline, |pairs| {
+        pairs.iter().filter(|pair| pair.before.eval.has_unaccepted_failure).map(|pair| pair.place).collect()
+    });
+    for (place, eval) in run.evals.iter_mut().enumerate() {
+        let has_passed = matches!(eval.status, Status::Passed | Status::Scored) && !eval.is_stale();
+        let is_failing = eval.status == Status::Failed || (marked_before.contains(&place) && !has_passed);
+        eval.has_unaccepted_failure = is_failing && eval.history.is_none();
     }
 }
 

@@ -86,8 +86,12 @@ fn failures(trial: &Trial) -> BTreeSet<String> {
 }
 
 impl History {
-    /// What `eval` holds a later run to. None where it has never had a result that says something of the model.
+    /// What `eval` holds a later run to. None where it has had no result that says something of the model, or only a
+    /// failure that counted.
     pub(super) fn behind(eval: &EvalOutcome) -> Option<Self> {
+        if eval.has_unaccepted_failure {
+            return None;
+        }
         let stored = eval.history.as_ref().filter(|history| history.is_usable());
         stored.cloned().or_else(|| Self::starting_with(eval))
     }

@@ -15,6 +15,7 @@ pub enum Exclusion {
     Stale,
     NoResult,
     JudgeChanged,
+    UnacceptedFailure,
 }
 
 impl Exclusion {
@@ -24,6 +25,7 @@ impl Exclusion {
             Self::Stale => "a stale replay",
             Self::NoResult => "errored or skipped in one of the runs",
             Self::JudgeChanged => "rests on the judge, which changed",
+            Self::UnacceptedFailure => "its failure in the baseline was not accepted",
         }
     }
 }
@@ -62,7 +64,13 @@ impl<'a> Pair<'a> {
             side.stats.pass_rate.is_none() || checks.any(|check| check.by_judge)
         };
         let Some(history) = &self.history else {
-            return Some(if self.before.stats.is_stale() { Exclusion::Stale } else { Exclusion::NoResult });
+            return Some(if self.before.eval.has_unaccepted_failure {
+                Exclusion::UnacceptedFailure
+            } else if self.before.stats.is_stale() {
+                Exclusion::Stale
+            } else {
+                Exclusion::NoResult
+            });
         };
         if !self.after.eval.trials.iter().any(Trial::has_result) {
             Some(Exclusion::NoResult)

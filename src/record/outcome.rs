@@ -47,6 +47,9 @@ pub struct EvalOutcome {
     /// What a later run is held to when this report is its baseline. Without it, that is this run's own trials.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// It failed under a baseline that held no history for it, and has not passed since. So its trials start none.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_unaccepted_failure: bool,
     /// Only in an audit, and only for an eval that passed or was scored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mutants: Vec<Mutant>,
