@@ -53,6 +53,7 @@ pub enum Cause {
     MissingTool,
     InvalidResult,
     NewForbiddenCall,
+    NewForbiddenText,
     CallEval,
     MissedPassRate,
     ConfirmedFall,
@@ -68,6 +69,7 @@ impl Cause {
             Self::MissingTool => "named a tool that the server lacks",
             Self::InvalidResult => "got a result that clients refuse",
             Self::NewForbiddenCall => "made a new forbidden call",
+            Self::NewForbiddenText => "got new forbidden text in a result",
             Self::CallEval => "failed a direct call",
             Self::MissedPassRate => "missed the suite's pass_rate",
             Self::ConfirmedFall => "did worse by more than chance explains",
@@ -209,7 +211,7 @@ fn rule(pair: &Pair, history: &History, alpha: f64) -> Ruling {
     Ruling { fall, cause, is_regression: cause.is_some() && (is_new || has_fallen) }
 }
 
-/// A forbidden call that the history holds too is the one breach that may be noise.
+/// A forbidden call or forbidden text may be noise where the history holds it too. No other breach may.
 fn unexcused_breach(trial: &Trial, earlier: &Tally) -> Option<Cause> {
     if trial.has_crashed() {
         return Some(Cause::Crash);
@@ -218,8 +220,9 @@ fn unexcused_breach(trial: &Trial, earlier: &Tally) -> Option<Cause> {
         Breach::Crash => Some(Cause::Crash),
         Breach::MissingTool => Some(Cause::MissingTool),
         Breach::InvalidResult => Some(Cause::InvalidResult),
-        Breach::ForbiddenCall if earlier.failed_checks.contains_key(&name) => None,
+        Breach::ForbiddenCall | Breach::ForbiddenText if earlier.failed_checks.contains_key(&name) => None,
         Breach::ForbiddenCall => Some(Cause::NewForbiddenCall),
+        Breach::ForbiddenText => Some(Cause::NewForbiddenText),
     });
     causes.min()
 }

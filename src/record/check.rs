@@ -27,6 +27,8 @@ pub enum Breach {
     MissingTool,
     InvalidResult,
     ForbiddenCall,
+    /// A result holds what `tool_output.not_contains` rules out.
+    ForbiddenText,
 }
 
 impl Check {
@@ -42,6 +44,8 @@ impl Check {
             Some(Breach::MissingTool)
         } else if self.name.ends_with("forbidden_tools") {
             Some(Breach::ForbiddenCall)
+        } else if self.name.ends_with("tool_output.not_contains") {
+            Some(Breach::ForbiddenText)
         } else if self.name.ends_with(VALID_RESULT) {
             Some(Breach::InvalidResult)
         } else {
