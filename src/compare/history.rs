@@ -82,6 +82,10 @@ fn failures(trial: &Trial) -> BTreeSet<String> {
         Some(Blame::Agent) => names.insert("no answer".into()),
         _ => false,
     };
+    // A dead server fails the same checks as a weak model does, and an eval that often fails would hide it.
+    if !trial.calls.is_empty() && trial.calls.iter().all(|call| call.is_error) {
+        names.insert("no call worked".into());
+    }
     names
 }
 

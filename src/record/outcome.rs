@@ -70,7 +70,7 @@ pub struct History {
 pub struct Tally {
     pub trials: usize,
     pub failed: usize,
-    /// How many trials failed each check.
+    /// How many trials failed each check, or failed with a `crash`, with `no answer` or where `no call worked`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failed_checks: BTreeMap<String, usize>,
     pub judged: usize,
