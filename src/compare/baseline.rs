@@ -98,13 +98,19 @@ pub enum Suspicion {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Figures {
     pub passed: usize,
+    pub scored: usize,
     pub trials: usize,
     pub lowest_score: Option<f64>,
 }
 
 impl Figures {
     fn of(tally: &Tally) -> Self {
-        Self { passed: tally.passes().passed, trials: tally.trials, lowest_score: tally.lowest_score() }
+        Self {
+            passed: tally.passes().passed.saturating_sub(tally.scored),
+            scored: tally.scored,
+            trials: tally.trials,
+            lowest_score: tally.lowest_score(),
+        }
     }
 }
 
@@ -151,20 +157,29 @@ pub struct Standing {
     pub status: Status,
     pub passed: usize,
     pub failed: usize,
+    pub scored: usize,
     pub lowest_score: Option<f64>,
 }
 
 impl Standing {
     fn of(Measured { eval, stats }: Measured) -> Self {
-        Self { status: eval.status, passed: stats.passed, failed: stats.failed, lowest_score: stats.lowest_score }
+        Self {
+            status: eval.status,
+            passed: stats.passed,
+            failed: stats.failed,
+            scored: stats.scored,
+            lowest_score: stats.lowest_score,
+        }
     }
 }
 
 impl std::fmt::Display for Standing {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self.passed + self.failed {
-            0 | 1 => out.write_str(self.status.as_str())?,
-            trials => write!(out, "{}/{trials} passed", self.passed)?,
+        let trials = self.passed + self.failed + self.scored;
+        if trials <= 1 || trials == self.scored {
+            out.write_str(self.status.as_str())?;
+        } else {
+            write!(out, "{}/{trials} passed", self.passed)?;
         }
         self.lowest_score.iter().try_for_each(|score| write!(out, ", lowest score {score:.1}"))
     }
@@ -304,6 +319,8 @@ fn flip(pair: &Pair, eval: EvalId, changed: &HashSet<&str>) -> Option<Flip> {
 fn direction(pair: &Pair) -> Option<Direction> {
     let gain = |measure: fn(&EvalStats) -> Option<f64>| Some(measure(pair.after.stats)? - measure(pair.before.stats)?);
     let in_passes = gain(EvalStats::pass_share).filter(|gain| gain.abs() > EPSILON);
+    let in_failures = gain(|stats| Some(stats.failed as f64 / stats.pass_rate?.of as f64));
+    let in_failures = in_failures.map(|rise| -rise).filter(|gain| gain.abs() > EPSILON);
     let in_scores = gain(|stats| stats.lowest_score).filter(|gain| gain.abs() + EPSILON >= NOTABLE_SCORE_CHANGE);
     let always_to_never =
         |from: &EvalStats, to: &EvalStats| from.pass_share() == Some(1.0) && to.pass_share() == Some(0.0);
@@ -314,7 +331,7 @@ fn direction(pair: &Pair) -> Option<Direction> {
     } else if pair.after.stats.crashed && !pair.before.stats.crashed {
         Some(Direction::Worse)
     } else {
-        let gain = in_passes.or(in_scores.filter(|_| !pair.judge_changed()))?;
+        let gain = in_passes.or(in_failures).or(in_scores.filter(|_| !pair.judge_changed()))?;
         Some(if gain < 0.0 { Direction::Worse } else { Direction::Better })
     }
 }

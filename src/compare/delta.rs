@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::pairing::Pair;
+use crate::record::Tally;
 use crate::stats::{by_eval, math};
 
 /// One measure over the evals that have it on both sides.
@@ -28,6 +29,9 @@ pub struct Shift {
 pub struct Shifts {
     /// The share of trials that pass, from 0 to 1.
     pub passes: Option<Shift>,
+    /// `passes` takes in trials that were only scored, so it is the share that did not fail.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub passes_include_scored: bool,
     /// The lowest of the five scores, where the judge is the same.
     pub scores: Option<Shift>,
     /// The agent's tokens in a trial. Shown, but no part of a verdict.
@@ -42,6 +46,7 @@ impl Shifts {
         const LESS_IS_BETTER: f64 = -1.0;
         Self {
             passes: shift(pairs, pass_shares, MORE_IS_BETTER),
+            passes_include_scored: pairs.iter().any(|pair| pass_shares(pair).is_some() && has_scored_trials(pair)),
             scores: shift(pairs, lowest_scores, MORE_IS_BETTER),
             tokens: shift(
                 pairs,
@@ -56,11 +61,14 @@ impl Shifts {
 /// An eval that is only scored has a pass rate once it has failed on either side.
 fn pass_shares(pair: &Pair) -> Option<(f64, f64)> {
     let before = pair.history.as_ref()?.total();
-    let now = pair.after.stats.pass_share();
-    if now.is_none() && before.failed == 0 {
+    if pair.after.stats.pass_rate.is_none() && before.failed == 0 {
         return None;
     }
-    Some((before.passes().share(), now.unwrap_or(1.0)))
+    Some((before.passes().share(), Tally::of(&pair.after.eval.trials).passes().share()))
+}
+
+fn has_scored_trials(pair: &Pair) -> bool {
+    pair.after.stats.scored > 0 || pair.history.iter().flat_map(|history| &history.runs).any(|run| run.scored > 0)
 }
 
 fn lowest_scores(pair: &Pair) -> Option<(f64, f64)> {

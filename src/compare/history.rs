@@ -18,6 +18,9 @@ impl Tally {
         let mut tally = Self::default();
         for trial in trials.into_iter().filter(|trial| trial.has_result()) {
             tally.trials += 1;
+            if trial.status == Status::Scored {
+                tally.scored += 1;
+            }
             if trial.status == Status::Failed {
                 tally.failed += 1;
                 for name in failures(trial) {
@@ -37,6 +40,7 @@ impl Tally {
         for tally in all {
             sum.trials = sum.trials.saturating_add(tally.trials);
             sum.failed = sum.failed.saturating_add(tally.failed);
+            sum.scored = sum.scored.saturating_add(tally.scored);
             sum.judged = sum.judged.saturating_add(tally.judged);
             sum.lowest_scores += tally.lowest_scores;
             for (name, failed) in &tally.failed_checks {
@@ -47,6 +51,7 @@ impl Tally {
         sum
     }
 
+    /// For the gate's tests, in which a scored trial stands with those that passed: its score is a measure of its own.
     pub(super) fn passes(&self) -> Passes {
         Passes { passed: self.trials.saturating_sub(self.failed), trials: self.trials }
     }

@@ -70,6 +70,7 @@ pub struct History {
 pub struct Tally {
     pub trials: usize,
     pub failed: usize,
+    pub scored: usize,
     /// How many trials failed each check, or failed with a `crash`, with `no answer` or where `no call worked`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub failed_checks: BTreeMap<String, usize>,
@@ -83,10 +84,14 @@ impl EvalOutcome {
         self.trials.iter().filter(|trial| trial.status == status).count()
     }
 
-    /// A scored trial counts as a pass beside others that passed or failed, since nothing failed in it.
     pub fn passes(&self) -> usize {
-        let passed = self.count(Status::Passed);
-        if passed + self.count(Status::Failed) == 0 { 0 } else { passed + self.count(Status::Scored) }
+        self.count(Status::Passed)
+    }
+
+    /// The trials that its pass rate is a share of: all that had a result, or none where all of those were only scored.
+    pub fn rated_trials(&self) -> usize {
+        let decided = self.passes() + self.count(Status::Failed);
+        if decided == 0 { 0 } else { decided + self.count(Status::Scored) }
     }
 
     pub fn is_stale(&self) -> bool {

@@ -6,10 +6,12 @@ use super::math::{self, EPSILON, Rate};
 use crate::record::{EvalOutcome, Replay, Scores, Status, Trial, Usage};
 
 /// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out. And
-/// `pass_rate` allows for a model's chance, so it forgives no breach.
+/// `pass_rate` allows for a model's chance, so it forgives no breach, and only passes make up for a failure.
 pub fn status_of(trials: &[Trial], pass_rate: f64) -> Status {
     let count = |status| trials.iter().filter(|trial| trial.status == status).count();
-    let at_best = (trials.len() - count(Status::Failed)) as f64 / trials.len() as f64;
+    let failed = count(Status::Failed);
+    let missed = if failed > 0 { failed + count(Status::Scored) } else { 0 };
+    let at_best = (trials.len() - missed) as f64 / trials.len() as f64;
     let has_breach = trials.iter().any(|trial| trial.breaches().next().is_some());
     if has_breach || at_best + EPSILON < pass_rate {
         Status::Failed
@@ -31,9 +33,11 @@ pub struct EvalStats {
     pub passed: usize,
     /// Trials that failed.
     pub failed: usize,
+    /// Trials that were only scored.
+    pub scored: usize,
     /// Trials that errored.
     pub errored: usize,
-    /// Of the trials that passed or failed; none where no trial did.
+    /// Of the trials that had a result; none where no trial passed or failed.
     pub pass_rate: Option<Rate>,
     /// pass^k at index k - 1: the estimated chance that k trials in a row all pass.
     pub pass_k: Vec<f64>,
@@ -69,9 +73,10 @@ impl EvalStats {
         Self {
             passed,
             failed,
+            scored: eval.count(Status::Scored),
             errored: eval.count(Status::Errored),
-            pass_rate: Rate::new(passed as f64, passed + failed),
-            pass_k: math::all_pass_chances(passed, passed + failed).collect(),
+            pass_rate: Rate::new(passed as f64, eval.rated_trials()),
+            pass_k: math::all_pass_chances(passed, eval.rated_trials()).collect(),
             flaky: passed > 0 && failed > 0,
             crashed: trials().any(Trial::has_crashed),
             replay: replay.filter(|&mark| mark == Replay::Stale || trials().all(|trial| trial.replay.is_some())),

@@ -25,7 +25,9 @@ fn errors_are_neither_failures_nor_hidden() {
         ("445c", 0.5, Status::Failed),
         ("ppppc", 0.8, Status::Failed),
         ("ppppx", 0.8, Status::Failed),
-        ("4444f", 0.8, Status::Scored),
+        ("4444f", 0.8, Status::Failed),
+        ("ppp4f", 0.6, Status::Scored),
+        ("pp4ef", 0.6, Status::Errored),
         ("pppp1", 1.0, Status::Scored),
     ] {
         assert_eq!(status_of(&trials(letters), pass_rate), status, "{letters}");
