@@ -86,6 +86,9 @@ pub fn labels<'a>(evals: impl IntoIterator<Item = &'a EvalId>) -> Vec<String> {
 fn suspects(all: &[Suspect]) -> Block {
     let standing = |figures: Figures| {
         let score = figures.lowest_score.map(|score| format!(", score {score:.1}")).unwrap_or_default();
+        if figures.scored == figures.trials {
+            return Line::from(format!("{} scored{score}", figures.scored));
+        }
         Line::from(format!("{}/{}{score}", figures.passed, figures.trials))
     };
     let row = |suspect: &Suspect| {
@@ -116,7 +119,7 @@ fn measures(shifts: &Shifts) -> Block {
         Some(cells.map(Line::from).to_vec())
     };
     let rows = [
-        row("pass rate", shifts.passes, units::percent),
+        row(if shifts.passes_include_scored { "passed or scored" } else { "pass rate" }, shifts.passes, units::percent),
         row("lowest score", shifts.scores, |score| format!("{score:.2}")),
         row("tokens a trial", shifts.tokens, |tokens| units::grouped(tokens.round() as u64)),
         row("time a trial", shifts.latency, units::duration),

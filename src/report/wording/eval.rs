@@ -65,7 +65,7 @@ fn tally(eval: &EvalOutcome) -> Line {
     let passed = eval.passes();
     let failed = eval.count(Status::Failed);
     let errored = eval.count(Status::Errored);
-    let counted = match (eval.trials.len(), passed + failed) {
+    let counted = match (eval.trials.len(), eval.rated_trials()) {
         (..=1, _) => return Line::default(),
         (trials, 0) => format!("{trials} trials"),
         (_, decided) => format!("{passed}/{decided} trials passed"),

@@ -56,7 +56,7 @@ pub fn trials(run: &Run, analysis: &Analysis) -> Option<Section> {
         let chance = |k: usize| cell(stats.pass_k.get(k - 1).copied(), percent);
         vec![
             marked_name(run, eval),
-            format!("{}/{}", stats.passed, stats.passed + stats.failed).into(),
+            format!("{}/{}", stats.passed, eval.rated_trials()).into(),
             Tone::Warn.say_if(stats.errored > 0, stats.errored.to_string()),
             cell(stats.pass_share(), percent),
             cell(stats.pass_rate, interval),
