@@ -16,7 +16,7 @@ const MAX_NAMED: usize = 4;
 
 pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
     let warnings = warnings(run, analysis);
-    let tone = tone(analysis, !warnings.is_empty());
+    let tone = tone(run, analysis, !warnings.is_empty());
     let mut parts = Vec::new();
     if analysis.exit == Exit::Interrupted {
         parts.push("interrupted".to_owned());
@@ -50,13 +50,14 @@ pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
     (tone, parts.join(" · "))
 }
 
-fn tone(analysis: &Analysis, has_warnings: bool) -> Tone {
+fn tone(run: &Run, analysis: &Analysis, has_warnings: bool) -> Tone {
     let counts = analysis.summary.counts;
     let is_unproven =
         (counts.passed == 0 && counts.scored > 0) || analysis.audit.as_ref().is_some_and(|audit| audit.audited == 0);
     match analysis.exit {
         Exit::Success if counts.failed > 0 || has_warnings => Tone::Warn,
         Exit::Success if is_unproven => Tone::Info,
+        Exit::Success if run.evals.is_empty() && run.command != Command::Check => Tone::Info,
         Exit::Success => Tone::Good,
         Exit::Failed => Tone::Bad,
         _ => Tone::Warn,
