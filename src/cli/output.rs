@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use super::arguments::OutputArguments;
 use super::console::{Context, Ending};
 use super::destination;
+use crate::compare::{self, Analysis};
+use crate::github;
 use crate::record::{Command, Exit, Result, Run};
 use crate::report::{self, Format};
-use crate::{compare, github};
 
 pub struct Output {
     reports: Vec<(PathBuf, Format)>,
@@ -47,11 +48,21 @@ impl Output {
     /// `run` is redacted. `hint` is a last line for stderr.
     pub async fn deliver(self, context: &Context, run: &Run, hint: Option<&str>) -> Ending {
         let analysis = compare::analyse(run, self.baseline.as_ref());
+        self.deliver_analysed(context, run, &analysis, hint).await
+    }
+
+    pub async fn deliver_analysed(
+        self,
+        context: &Context,
+        run: &Run,
+        analysis: &Analysis,
+        hint: Option<&str>,
+    ) -> Ending {
         let mut exit = analysis.exit;
-        let mut stderr = report::summary(run, &analysis, &context.style(context.terminal.stderr));
+        let mut stderr = report::summary(run, analysis, &context.style(context.terminal.stderr));
         let mut json_report = None;
         for (path, format) in &self.reports {
-            match report::write(path, run, &analysis) {
+            match report::write(path, run, analysis) {
                 Ok(()) if matches!(format, Format::Json) => json_report = json_report.or(Some(path.as_path())),
                 Ok(()) => {}
                 Err(fault) => {
@@ -61,7 +72,7 @@ impl Output {
             }
         }
         if self.github {
-            stderr += &github::publish(&context.environment, run, &analysis, json_report).await;
+            stderr += &github::publish(&context.environment, run, analysis, json_report).await;
         }
         stderr.extend(hint.map(|hint| context.line(hint)));
         let style = context.style(context.terminal.stdout);

@@ -3,16 +3,25 @@
 use super::arguments::SavedArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
+use crate::compare::{self, StoredComparisons};
 use crate::record::Result;
-use crate::{compare, report};
+use crate::report;
 
 pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Ending> {
     let output = Output::prepare(context, &arguments.output, arguments.baseline.as_deref(), &[])?;
-    let runs = arguments.runs.iter().map(|path| report::read(&context.environment.path(path)));
-    let mut run = compare::merge(runs.collect::<Result<_>>()?)?;
-    run.allows_stale |= arguments.allow_stale;
-    if let Some(baseline) = output.baseline() {
-        compare::carry_history(&mut run, baseline);
+    let mut runs = Vec::new();
+    for path in &arguments.runs {
+        runs.push(report::read(&context.environment.path(path))?);
     }
-    Ok(output.deliver(context, &run, None).await)
+    let stored = StoredComparisons::take_from(&mut runs);
+    let mut run = compare::merge(runs)?;
+    run.allows_stale |= arguments.allow_stale;
+    let analysis = match output.baseline() {
+        Some(baseline) => {
+            compare::carry_history(&mut run, baseline);
+            compare::analyse(&run, Some(baseline))
+        }
+        None => compare::analyse_as_stored(&run, &stored),
+    };
+    Ok(output.deliver_analysed(context, &run, &analysis, None).await)
 }

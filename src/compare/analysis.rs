@@ -5,9 +5,10 @@ use serde::{Serialize, Serializer};
 use super::baseline::{self, Comparison};
 use super::gate::Conclusion;
 use super::models::{self, ModelRow};
+use super::stored::StoredComparisons;
 use crate::record::{Command, Exit, Run, Severity};
 use crate::stats;
-use crate::stats::{AuditTotals, EvalStats, Scorecard, Summary};
+use crate::stats::{AuditTotals, EvalStats, Measured, Scorecard, Summary};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Analysis {
@@ -31,11 +32,20 @@ fn as_number<S: Serializer>(exit: &Exit, serializer: S) -> Result<S::Ok, S::Erro
 }
 
 pub fn analyse(run: &Run, baseline: Option<&Run>) -> Analysis {
+    analyse_with(run, |all| Some(baseline::compare(run, all, baseline?)))
+}
+
+/// For saved runs whose baseline is not at hand.
+pub fn analyse_as_stored(run: &Run, stored: &StoredComparisons) -> Analysis {
+    analyse_with(run, |_| stored.restore(run))
+}
+
+fn analyse_with(run: &Run, compare: impl FnOnce(&[Measured]) -> Option<Comparison>) -> Analysis {
     let evals: Vec<_> = run.evals.iter().map(EvalStats::of).collect();
     let all = stats::measured(&run.evals, &evals);
     let summary = Summary::of(&all);
     let models = if run.compares_models() { models::table(&all) } else { Vec::new() };
-    let comparison = baseline.filter(|_| run.command != Command::Check).map(|then| baseline::compare(run, &all, then));
+    let comparison = if run.command == Command::Check { None } else { compare(&all) };
     let audit = (run.command == Command::Audit).then(|| AuditTotals::of(run));
     let exit = exit_of(run, &summary, comparison.as_ref(), audit.as_ref());
     Analysis { summary, evals, models, scorecard: Scorecard::of(run), comparison, audit, exit }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use indexmap::{IndexMap, IndexSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::changes::{self, ServerChange};
 use super::delta::Shifts;
@@ -20,7 +20,7 @@ use crate::support::text::count;
 /// A smaller move of the lowest score is not worth naming an eval for.
 const NOTABLE_SCORE_CHANGE: f64 = 1.0;
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {
     pub verdict: Conclusion,
     /// Why, in a sentence or two of our own words.
@@ -54,7 +54,7 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Excused {
     #[serde(flatten)]
     pub eval: EvalId,
@@ -64,7 +64,7 @@ pub struct Excused {
     pub place: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Counted {
     #[serde(flatten)]
     pub eval: EvalId,
@@ -74,7 +74,7 @@ pub struct Counted {
     pub place: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Suspect {
     #[serde(flatten)]
     pub eval: EvalId,
@@ -86,7 +86,7 @@ pub struct Suspect {
     pub result: Suspicion,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Suspicion {
     Confirmed,
@@ -95,7 +95,7 @@ pub enum Suspicion {
     Cleared,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     pub passed: usize,
     pub scored: usize,
@@ -114,14 +114,14 @@ impl Figures {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Uncompared {
     pub eval: EvalId,
     pub why: Exclusion,
 }
 
 /// One model or judge in place of another.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Swap {
     pub before: String,
     pub after: String,
@@ -129,7 +129,7 @@ pub struct Swap {
     pub evals: usize,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     /// From always passing to never.
@@ -152,7 +152,7 @@ impl Direction {
 }
 
 /// How an eval did in one run. It displays as `4/5 passed, lowest score 3.4`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Standing {
     pub status: Status,
     pub passed: usize,
@@ -186,7 +186,7 @@ impl std::fmt::Display for Standing {
 }
 
 /// An eval whose pass rate changed, or whose lowest score moved by a point or more.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Flip {
     pub eval: EvalId,
     pub direction: Direction,

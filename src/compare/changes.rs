@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use indexmap::IndexSet;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::pairing::Pair;
@@ -14,7 +14,7 @@ const EXCERPT_CHARS: usize = 240;
 /// How much of the common start is kept before the first difference.
 const LEAD_IN_CHARS: usize = 60;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
     Instructions,
@@ -43,7 +43,7 @@ impl ChangeKind {
 }
 
 /// It displays as a heading without the values: `search: inputSchema changed at properties.q.type`.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ServerChange {
     pub kind: ChangeKind,
     /// None for the instructions and the order.

@@ -1,13 +1,13 @@
 //! How paired evals moved on each measure.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::pairing::Pair;
 use crate::record::Tally;
 use crate::stats::{by_eval, math};
 
 /// One measure over the evals that have it on both sides.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Shift {
     /// The number of evals.
     pub pairs: usize,
@@ -25,7 +25,7 @@ pub struct Shift {
 }
 
 /// A measure is none where no eval has it on both sides.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shifts {
     /// The share of trials that pass, from 0 to 1.
     pub passes: Option<Shift>,

@@ -1,6 +1,6 @@
 //! Finds where an eval first went another way than in the baseline.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::changes::contrast;
 use crate::record::{EvalOutcome, Status, ToolCall, Trial, transcript};
@@ -8,7 +8,7 @@ use crate::support::varying::VaryingValues;
 
 const NO_CALL: &str = "no call";
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum DepartureKind {
     /// Another tool was called, or one side made no further call.
@@ -20,7 +20,7 @@ pub enum DepartureKind {
 }
 
 /// It displays as a heading without the values: `call 2 (search) got another result`.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Departure {
     pub kind: DepartureKind,
     /// From 1. For `Answer`, one more than the number of calls.

@@ -199,7 +199,7 @@ pub struct Mutant {
 }
 
 /// Names one outcome.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EvalId {
     pub name: String,
     /// Only where the run compares models.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::catalog::Catalog;
 use super::fault::Fault;
@@ -80,6 +81,16 @@ pub struct Run {
     pub context: Vec<ToolSize>,
     /// In suite order, then in the order of `models`.
     pub evals: Vec<EvalOutcome>,
+    /// Only in a run that was read from a report. It is not written back, since each report gets an analysis of its own.
+    #[serde(default, rename = "analysis", skip_serializing)]
+    pub stored: Option<StoredAnalysis>,
+}
+
+/// The part of a report's analysis that cannot be worked out again from the run.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+pub struct StoredAnalysis {
+    /// Left as JSON, since a report must open whatever release wrote this.
+    pub comparison: Option<Value>,
 }
 
 impl Run {

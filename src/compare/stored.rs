@@ -1,0 +1,127 @@
+//! Reads back what saved runs made of their baseline, for when that baseline is not given again.
+
+use std::collections::HashMap;
+
+use indexmap::IndexSet;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::baseline::Comparison;
+use super::delta::Shifts;
+use super::gate::Conclusion;
+use crate::record::{EvalId, Run, Status};
+
+/// The comparisons that some saved runs were made with.
+pub struct StoredComparisons {
+    all: Vec<Stored>,
+    is_of_one_run: bool,
+}
+
+struct Stored {
+    json: Value,
+    run_has_failed_eval: bool,
+}
+
+impl StoredComparisons {
+    /// Call this before the runs are merged.
+    pub fn take_from(runs: &mut [Run]) -> Self {
+        let mut all = Vec::new();
+        for run in runs.iter_mut() {
+            if let Some(json) = run.stored.take().and_then(|analysis| analysis.comparison) {
+                let run_has_failed_eval = run.evals.iter().any(|eval| eval.status == Status::Failed);
+                all.push(Stored { json, run_has_failed_eval });
+            }
+        }
+        Self { all, is_of_one_run: runs.len() == 1 }
+    }
+
+    /// The comparison of a single run as it was, or else one that is no greener than any of them.
+    pub fn restore(&self, merged: &Run) -> Option<Comparison> {
+        let first = self.all.first()?;
+        if !self.is_of_one_run {
+            return Some(self.stand_in("These runs were compared with a baseline one by one, and not as a whole."));
+        }
+        let unreadable = || self.stand_in("This run was compared with a baseline, but that cannot be read back.");
+        Some(first.read_back(merged).unwrap_or_else(unreadable))
+    }
+
+    /// Keeps every regression, and excuses nothing.
+    fn stand_in(&self, why: &str) -> Comparison {
+        let regressions: IndexSet<_> = self.all.iter().filter_map(Stored::regression).collect();
+        let (verdict, reason) = if regressions.is_empty() {
+            (Conclusion::TooLittleData, "Failures count as with no baseline.".to_owned())
+        } else {
+            (Conclusion::Regressed, Vec::from_iter(regressions).join(" "))
+        };
+        let started_at = self.all.iter().find_map(|stored| stored.json["baseline_started_at"].as_str());
+        Comparison {
+            verdict,
+            reason,
+            baseline_started_at: started_at.unwrap_or("an unknown time").to_owned(),
+            compared: 0,
+            shifts: Shifts::default(),
+            flips: Vec::new(),
+            changes: Vec::new(),
+            added: Vec::new(),
+            removed: Vec::new(),
+            uncompared: Vec::new(),
+            model_changes: Vec::new(),
+            judge_changes: Vec::new(),
+            excused: Vec::new(),
+            counted: Vec::new(),
+            suspects: Vec::new(),
+            notes: vec![format!("{why} Give that baseline as --baseline FILE to compare again.")],
+        }
+    }
+}
+
+impl Stored {
+    /// None where another release wrote it, or where it does not fit the run's evals.
+    fn read_back(&self, run: &Run) -> Option<Comparison> {
+        let mut comparison = Comparison::deserialize(&self.json).ok()?;
+        let mut places = Places::of(run);
+        for excused in &mut comparison.excused {
+            excused.place = places.take(&excused.eval)?;
+            if run.evals[excused.place].status != Status::Failed {
+                return None;
+            }
+        }
+        for counted in &mut comparison.counted {
+            counted.place = places.take(&counted.eval)?;
+        }
+        Some(comparison)
+    }
+
+    /// Why it made its run red, where the statuses of the evals may not show that.
+    fn regression(&self) -> Option<&str> {
+        if self.json["verdict"] == "regressed" {
+            return Some(self.json["reason"].as_str().unwrap_or("A run had regressed."));
+        }
+        let has_counted_eval = self.json["counted"].as_array().is_some_and(|evals| !evals.is_empty());
+        (has_counted_eval && !self.run_has_failed_eval)
+            .then_some("An extra trial failed in a way that is never excused.")
+    }
+}
+
+/// Where the outcomes of each name stand in `Run::evals`.
+struct Places<'a> {
+    run: &'a Run,
+    by_name: HashMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Places<'a> {
+    fn of(run: &'a Run) -> Self {
+        let mut by_name = HashMap::<&str, Vec<usize>>::new();
+        for (place, eval) in run.evals.iter().enumerate() {
+            by_name.entry(&eval.name).or_default().push(place);
+        }
+        Self { run, by_name }
+    }
+
+    /// Gives each place only once.
+    fn take(&mut self, id: &EvalId) -> Option<usize> {
+        let places = self.by_name.get_mut(id.name.as_str())?;
+        let at = places.iter().position(|&place| id.model.is_none() || self.run.evals[place].model == id.model)?;
+        Some(places.remove(at))
+    }
+}
