@@ -11,7 +11,7 @@ use super::divergence::{self, Departure};
 use super::fall::Fall;
 use super::gate::{Cause, Conclusion, Excuse, Gate};
 use super::pairing::{self, Exclusion, Pair};
-use crate::record::{EvalId, EvalOutcome, Run, Status, Tally};
+use crate::record::{EvalId, EvalOutcome, Run, Status, Tally, number};
 use crate::stats;
 use crate::stats::math::EPSILON;
 use crate::stats::{EvalStats, Measured};
@@ -98,6 +98,7 @@ pub enum Suspicion {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     pub passed: usize,
+    #[serde(default, skip_serializing_if = "number::is_zero")]
     pub scored: usize,
     pub trials: usize,
     pub lowest_score: Option<f64>,
@@ -157,6 +158,7 @@ pub struct Standing {
     pub status: Status,
     pub passed: usize,
     pub failed: usize,
+    #[serde(default, skip_serializing_if = "number::is_zero")]
     pub scored: usize,
     pub lowest_score: Option<f64>,
 }

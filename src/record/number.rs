@@ -1,4 +1,4 @@
-//! Reading a float where JSON numbers keep their digits.
+//! Numbers in the stored formats.
 
 use serde::{Deserialize, Deserializer};
 use serde_json::Number;
@@ -11,6 +11,11 @@ pub fn float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<f64, D::Error
 
 pub fn optional_float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     Option::<Number>::deserialize(deserializer)?.as_ref().map(to_float).transpose()
+}
+
+/// For a count that is left out where it is 0.
+pub fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 fn to_float<E: serde::de::Error>(number: &Number) -> Result<f64, E> {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::check::Check;
+use super::number;
 use super::trial::{Replay, Status, Trial};
 use super::verdict::Scores;
 
@@ -70,6 +71,7 @@ pub struct History {
 pub struct Tally {
     pub trials: usize,
     pub failed: usize,
+    #[serde(skip_serializing_if = "number::is_zero")]
     pub scored: usize,
     /// How many trials failed each check, or failed with a `crash`, with `no answer` or where `no call worked`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::math::{self, EPSILON, Rate};
-use crate::record::{EvalOutcome, Replay, Scores, Status, Trial, Usage};
+use crate::record::{EvalOutcome, Replay, Scores, Status, Trial, Usage, number};
 
 /// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out. And
 /// `pass_rate` allows for a model's chance, so it forgives no breach, and only passes make up for a failure.
@@ -34,6 +34,7 @@ pub struct EvalStats {
     /// Trials that failed.
     pub failed: usize,
     /// Trials that were only scored.
+    #[serde(skip_serializing_if = "number::is_zero")]
     pub scored: usize,
     /// Trials that errored.
     pub errored: usize,
