@@ -1,4 +1,4 @@
-//! The JSON report: the run's own fields, and beside them the analysis, which is never read back.
+//! The JSON report: the run's own fields, and beside them the analysis, of which only the comparison is read back.
 
 use std::io::{self, Write};
 use std::path::Path;
