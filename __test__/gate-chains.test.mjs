@@ -231,6 +231,7 @@ describe('a saved run that is opened without --baseline', { concurrency: 2 }, ()
     const merged = await reopen('merged', 's1.json', 's2.json');
     assertExit(merged, 1);
     assert.match(merged.stderr, /^✗ 2 passed · regressed$/m);
+    assert.match(merged.stderr, /Shard 2\/2: 1 eval did worse/);
     assert.match(merged.junit, /failures="1"/);
     assert.match(oneLine(merged.stderr), WHAT_TO_PASS);
     assertSameReports(await reopen('later', 'merged.json'), merged);

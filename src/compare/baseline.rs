@@ -232,8 +232,8 @@ pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison
     let unaccepted = run.evals.iter().filter(|eval| eval.has_unaccepted_failure).count();
     if unaccepted > 0 {
         notes.push(format!(
-            "No history excuses {}, whose failures count until a run passes. To accept a known failure, make a \
-             baseline in a run without --baseline.",
+            "{} failed with no history. Such an eval counts whenever it fails, until it has passed once. To accept a \
+             known failure, make a baseline in a run without --baseline.",
             count(unaccepted, "eval")
         ));
     }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use indexmap::IndexSet;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,6 +18,8 @@ pub struct StoredComparisons {
 
 struct Stored {
     json: Value,
+    /// Tells its run from the others in a merge.
+    label: String,
     run_has_failed_eval: bool,
 }
 
@@ -29,7 +30,11 @@ impl StoredComparisons {
         for run in runs.iter_mut() {
             if let Some(json) = run.stored.take().and_then(|analysis| analysis.comparison) {
                 let run_has_failed_eval = run.evals.iter().any(|eval| eval.status == Status::Failed);
-                all.push(Stored { json, run_has_failed_eval });
+                let label = match &run.shard {
+                    Some(shard) => format!("Shard {}/{}", shard.index, shard.count),
+                    None => run.subject.clone(),
+                };
+                all.push(Stored { json, label, run_has_failed_eval });
             }
         }
         Self { all, is_of_one_run: runs.len() == 1 }
@@ -47,18 +52,25 @@ impl StoredComparisons {
 
     /// Keeps every regression, and excuses nothing.
     fn stand_in(&self, why: &str) -> Comparison {
-        let regressions: IndexSet<_> = self.all.iter().filter_map(Stored::regression).collect();
+        let mut regressions = Vec::new();
+        for stored in &self.all {
+            match stored.regression() {
+                Some(reason) if self.is_of_one_run => regressions.push(reason.to_owned()),
+                Some(reason) => regressions.push(format!("{}: {reason}", stored.label)),
+                None => {}
+            }
+        }
         let (verdict, reason) = if regressions.is_empty() {
             (Conclusion::TooLittleData, "Failures count as with no baseline.".to_owned())
         } else {
-            (Conclusion::Regressed, Vec::from_iter(regressions).join(" "))
+            (Conclusion::Regressed, regressions.join(" "))
         };
         let started_at = self.all.iter().find_map(|stored| stored.json["baseline_started_at"].as_str());
         Comparison {
             verdict,
             reason,
             baseline_started_at: started_at.unwrap_or("an unknown time").to_owned(),
-            compared: 0,
+            compared: self.all.iter().map(Stored::compared).fold(0, usize::saturating_add),
             shifts: Shifts::default(),
             flips: Vec::new(),
             changes: Vec::new(),
@@ -90,6 +102,10 @@ impl Stored {
             counted.place = places.take(&counted.eval)?;
         }
         Some(comparison)
+    }
+
+    fn compared(&self) -> usize {
+        usize::deserialize(&self.json["compared"]).unwrap_or(0)
     }
 
     /// Why it made its run red, where the statuses of the evals may not show that.
