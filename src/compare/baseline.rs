@@ -6,8 +6,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::changes::{self, ServerChange};
-use super::delta::Shifts;
-use super::divergence::{self, Departure};
+use super::delta::PairedDeltas;
+use super::divergence::{self, Divergence};
 use super::fall::Fall;
 use super::gate::{Cause, Conclusion, Excuse, Gate};
 use super::pairing::{self, Exclusion, Pair};
@@ -29,7 +29,8 @@ pub struct Comparison {
     pub baseline_started_at: String,
     /// The outcomes that went into the tests. `call` evals never do.
     pub compared: usize,
-    pub shifts: Shifts,
+    #[serde(rename = "shifts")]
+    pub deltas: PairedDeltas,
     /// The evals that moved, worst first. Always show those with `Direction::Broke`.
     pub flips: Vec<Flip>,
     /// What changed in the server's tools and instructions.
@@ -197,7 +198,8 @@ pub struct Flip {
     /// Set where the eval is also in `Comparison::uncompared`.
     pub uncompared: Option<Exclusion>,
     /// None where the calls and the answer are the same, or were not kept.
-    pub departure: Option<Departure>,
+    #[serde(rename = "departure")]
+    pub divergence: Option<Divergence>,
     /// The tools in `Comparison::changes` that this eval called in either run.
     pub changed_tools: Vec<String>,
 }
@@ -272,7 +274,7 @@ pub(super) fn compare(run: &Run, now: &[Measured], baseline: &Run) -> Comparison
         counted,
         suspects,
         notes,
-        shifts: gate.shifts,
+        deltas: gate.deltas,
     }
 }
 
@@ -313,7 +315,7 @@ fn flip(pair: &Pair, eval: EvalId, changed: &HashSet<&str>) -> Option<Flip> {
         before: Standing::of(pair.before),
         after: Standing::of(pair.after),
         uncompared: pair.exclusion,
-        departure: divergence::find(pair.before.eval, pair.after.eval, direction <= Direction::Worse),
+        divergence: divergence::find(pair.before.eval, pair.after.eval, direction <= Direction::Worse),
         changed_tools: called.into_iter().filter(|tool| changed.contains(tool)).map(str::to_owned).collect(),
     })
 }

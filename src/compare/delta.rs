@@ -8,7 +8,7 @@ use crate::stats::{by_eval, math};
 
 /// One measure over the evals that have it on both sides.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Shift {
+pub struct PairedDelta {
     /// The number of evals.
     pub pairs: usize,
     /// The mean over those evals in the baseline; for passes and scores, in its whole history.
@@ -26,34 +26,34 @@ pub struct Shift {
 
 /// A measure is none where no eval has it on both sides.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shifts {
+pub struct PairedDeltas {
     /// The share of trials that pass, from 0 to 1.
-    pub passes: Option<Shift>,
+    pub passes: Option<PairedDelta>,
     /// `passes` takes in trials that were only scored, so it is the share that did not fail.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub passes_include_scored: bool,
     /// The lowest of the five scores, where the judge is the same.
-    pub scores: Option<Shift>,
+    pub scores: Option<PairedDelta>,
     /// The agent's tokens in a trial. Shown, but no part of a verdict.
-    pub tokens: Option<Shift>,
+    pub tokens: Option<PairedDelta>,
     /// A trial's milliseconds. Shown, but no part of a verdict.
-    pub latency: Option<Shift>,
+    pub latency: Option<PairedDelta>,
 }
 
-impl Shifts {
+impl PairedDeltas {
     pub(super) fn of(pairs: &[&Pair]) -> Self {
         const MORE_IS_BETTER: f64 = 1.0;
         const LESS_IS_BETTER: f64 = -1.0;
         Self {
-            passes: shift(pairs, pass_shares, MORE_IS_BETTER),
+            passes: paired_delta(pairs, pass_shares, MORE_IS_BETTER),
             passes_include_scored: pairs.iter().any(|pair| pass_shares(pair).is_some() && has_scored_trials(pair)),
-            scores: shift(pairs, lowest_scores, MORE_IS_BETTER),
-            tokens: shift(
+            scores: paired_delta(pairs, lowest_scores, MORE_IS_BETTER),
+            tokens: paired_delta(
                 pairs,
                 |pair| pair.before.stats.mean_tokens.zip(pair.after.stats.mean_tokens),
                 LESS_IS_BETTER,
             ),
-            latency: shift(pairs, durations, LESS_IS_BETTER),
+            latency: paired_delta(pairs, durations, LESS_IS_BETTER),
         }
     }
 }
@@ -80,7 +80,7 @@ fn durations(pair: &Pair) -> Option<(f64, f64)> {
 }
 
 /// `measure` gives a pair's value before and after.
-fn shift(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -> Option<Shift> {
+fn paired_delta(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -> Option<PairedDelta> {
     let mut rows = Vec::new();
     for pair in pairs {
         if let Some((before, after)) = measure(pair) {
@@ -91,7 +91,7 @@ fn shift(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -
     let after = by_eval(rows.iter().map(|&(name, _, after)| (name, after)));
     let gains: Vec<_> = before.iter().zip(&after).map(|(before, after)| sign * (after - before)).collect();
     let (p_worse, p_better) = math::sign_flip(&gains);
-    Some(Shift {
+    Some(PairedDelta {
         pairs: gains.len(),
         before: math::mean(before)?,
         after: math::mean(after)?,

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::delta::Shifts;
+use super::delta::PairedDeltas;
 use super::fall::{self, Fall};
 use super::history::named_checks;
 use super::pairing::{self, Exclusion, Pair};
@@ -106,7 +106,7 @@ pub(super) struct Ruling {
 pub(super) struct Gate<'a> {
     /// The evals that can be compared, `call` evals among them.
     pub rulings: Vec<(&'a Pair<'a>, Ruling)>,
-    pub shifts: Shifts,
+    pub deltas: PairedDeltas,
     passes_alpha: f64,
 }
 
@@ -120,19 +120,19 @@ impl<'a> Gate<'a> {
             tested.iter().filter(|pair| pair.history.as_ref().is_some_and(|history| history.runs.len() > 1));
         let passes_alpha =
             if with_history.count() * 2 > tested.len() { PASSES_ALPHA_WITH_HISTORY } else { PASSES_ALPHA };
-        Self { rulings, shifts: Shifts::of(&tested), passes_alpha }
+        Self { rulings, deltas: PairedDeltas::of(&tested), passes_alpha }
     }
 
     /// Says so if many evals got worse together.
     fn suite_fell(&self) -> Option<String> {
         let tests =
-            [("pass rate", self.shifts.passes, self.passes_alpha), ("lowest score", self.shifts.scores, SCORES_ALPHA)];
-        tests.into_iter().find_map(|(name, shift, alpha)| beyond_chance(name, "fell", shift?.p_worse, alpha))
+            [("pass rate", self.deltas.passes, self.passes_alpha), ("lowest score", self.deltas.scores, SCORES_ALPHA)];
+        tests.into_iter().find_map(|(name, delta, alpha)| beyond_chance(name, "fell", delta?.p_worse, alpha))
     }
 
     fn suite_rose(&self) -> Option<String> {
-        let tests = [("pass rate", self.shifts.passes), ("lowest score", self.shifts.scores)];
-        tests.into_iter().find_map(|(name, shift)| beyond_chance(name, "rose", shift?.p_better, RISE_ALPHA))
+        let tests = [("pass rate", self.deltas.passes), ("lowest score", self.deltas.scores)];
+        tests.into_iter().find_map(|(name, delta)| beyond_chance(name, "rose", delta?.p_better, RISE_ALPHA))
     }
 
     /// The failed evals that do not set the exit code. Where the whole suite fell, no failure is shown to be noise.

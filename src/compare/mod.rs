@@ -18,7 +18,7 @@ mod tests;
 pub use analysis::{Analysis, analyse, analyse_as_stored};
 pub use baseline::{Comparison, Direction, Figures, Flip, Suspect, Suspicion, Swap};
 pub use changes::ServerChange;
-pub use delta::{Shift, Shifts};
+pub use delta::{PairedDelta, PairedDeltas};
 pub use gate::{Cause, Conclusion, Excuse, carry_history, extra_trials_wanted, p_value};
 pub use merge::merge;
 pub use models::ModelRow;

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
-use super::delta::Shifts;
+use super::delta::PairedDeltas;
 use super::pairing;
 use crate::record::EvalKind;
 use crate::stats::{Measured, Summary};
@@ -16,7 +16,7 @@ pub struct ModelRow {
     /// Over this model's outcomes. `call` evals belong to no model.
     pub summary: Summary,
     /// Paired with the first row's model, which stands as `before`. None in the first row.
-    pub against_first: Option<Shifts>,
+    pub against_first: Option<PairedDeltas>,
 }
 
 pub(super) fn table(all: &[Measured]) -> Vec<ModelRow> {
@@ -32,7 +32,7 @@ pub(super) fn table(all: &[Measured]) -> Vec<ModelRow> {
             summary: Summary::of(evals),
             against_first: (at > 0).then(|| {
                 let pairs = pairing::without_history(&groups[0], evals);
-                Shifts::of(&pairs.iter().filter(|pair| pair.is_tested()).collect::<Vec<_>>())
+                PairedDeltas::of(&pairs.iter().filter(|pair| pair.is_tested()).collect::<Vec<_>>())
             }),
         }
     };

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::baseline::Comparison;
-use super::delta::Shifts;
+use super::delta::PairedDeltas;
 use super::gate::Conclusion;
 use crate::record::{EvalId, Run, Status};
 
@@ -71,7 +71,7 @@ impl StoredComparisons {
             reason,
             baseline_started_at: started_at.unwrap_or("an unknown time").to_owned(),
             compared: self.all.iter().map(Stored::compared).fold(0, usize::saturating_add),
-            shifts: Shifts::default(),
+            deltas: PairedDeltas::default(),
             flips: Vec::new(),
             changes: Vec::new(),
             added: Vec::new(),

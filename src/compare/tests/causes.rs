@@ -1,4 +1,4 @@
-//! Changes in the server, and the calls at which evals departed.
+//! Changes in the server, and the calls at which evals diverged.
 
 use std::sync::Arc;
 
@@ -29,9 +29,9 @@ fn make_calls(trial: &mut Trial, calls: &str) {
         vec![Transcript { entries: calls.into_iter().map(Entry::Call).collect(), ..Default::default() }];
 }
 
-fn departure(before: &Run, after: &Run) -> String {
-    let departure = compare(before, after).flips.remove(0).departure;
-    departure.map_or_else(String::new, |found| format!("{found}: {} -> {}", found.before, found.after))
+fn divergence(before: &Run, after: &Run) -> String {
+    let divergence = compare(before, after).flips.remove(0).divergence;
+    divergence.map_or_else(String::new, |found| format!("{found}: {} -> {}", found.before, found.after))
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn a_late_difference_in_a_long_text_shows() {
 }
 
 #[test]
-fn finds_the_first_call_that_departed() {
+fn finds_the_first_call_that_diverged() {
     for (calls, expected) in [
         ("find:1:a list:2:b", r#"call 2 differs: get {"id":"2"} -> list {"id":"2"}"#),
         ("find:1:a", r#"call 2 differs: get {"id":"2"} -> no call"#),
@@ -76,17 +76,17 @@ fn finds_the_first_call_that_departed() {
         let (mut before, mut after) = (run("p"), run("f"));
         make_calls(&mut before.evals[0].trials[0], "find:1:a get:2:b");
         make_calls(&mut after.evals[0].trials[0], calls);
-        assert_eq!(departure(&before, &after), expected);
+        assert_eq!(divergence(&before, &after), expected);
     }
 }
 
 #[test]
-fn what_varied_within_the_baseline_is_not_the_departure() {
+fn what_varied_within_the_baseline_is_not_the_divergence() {
     let (mut before, mut after) = (run("pp"), run("pf"));
     make_calls(&mut before.evals[0].trials[0], "search:1:a get:2:b");
     make_calls(&mut before.evals[0].trials[1], "find:1:a get:2:b");
     make_calls(&mut after.evals[0].trials[1], "find:1:a drop:2:b");
-    assert!(departure(&before, &after).starts_with("call 2 differs"));
+    assert!(divergence(&before, &after).starts_with("call 2 differs"));
     before.evals[0].trials.iter_mut().for_each(|trial| trial.transcripts.clear());
-    assert_eq!(departure(&before, &after), "call 2 differs: get -> drop");
+    assert_eq!(divergence(&before, &after), "call 2 differs: get -> drop");
 }

@@ -201,7 +201,7 @@ fn a_changed_model_is_compared_and_a_changed_judge_is_not() {
 
     after.evals.iter_mut().for_each(|eval| eval.judge = Some("b/judge".into()));
     let comparison = compare(&before, &after);
-    assert_eq!((comparison.verdict, comparison.shifts.scores), (TooLittleData, None));
+    assert_eq!((comparison.verdict, comparison.deltas.scores), (TooLittleData, None));
     assert_eq!((comparison.judge_changes.len(), comparison.uncompared.len(), comparison.flips.len()), (1, 10, 0));
 }
 
@@ -227,7 +227,7 @@ fn one_eval_under_several_models_is_one_piece_of_evidence() {
         run
     };
     let comparison = compare(&under_two_models("pp*10"), &under_two_models("pf*3 pp*7"));
-    let passes = comparison.shifts.passes.unwrap();
+    let passes = comparison.deltas.passes.unwrap();
     assert_eq!((comparison.compared, passes.pairs, passes.worse), (20, 10, 3));
     assert_close(passes.p_worse, 0.125);
     assert_eq!(comparison.flips[0].eval.to_string(), "e0 (a/one)");
