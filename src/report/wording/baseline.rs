@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::eval::brief;
 use crate::compare::{
-    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, Shift, Shifts, Suspect,
+    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, PairedDelta, PairedDeltas, Suspect,
     Suspicion, Swap, p_value,
 };
 use crate::record::{EvalId, Exit};
@@ -17,7 +17,7 @@ pub fn baseline(analysis: &Analysis) -> Option<Section> {
     let mut blocks = vec![Block::Items(vec![verdict(comparison, analysis.exit)])];
     blocks.extend(counted(comparison));
     blocks.push(suspects(&comparison.suspects));
-    blocks.push(measures(&comparison.shifts));
+    blocks.push(measures(&comparison.deltas));
     blocks.push(Block::Items(comparison.changes.iter().map(change).collect()));
     blocks.push(Block::Items(comparison.flips.iter().map(flip).collect()));
     blocks.extend(set_aside(comparison));
@@ -111,18 +111,18 @@ fn suspects(all: &[Suspect]) -> Block {
     Block::table(columns, all.iter().map(row))
 }
 
-fn measures(shifts: &Shifts) -> Block {
-    let row = |name: &str, shift: Option<Shift>, show: fn(f64) -> String| {
-        let Shift { before, after, worse, better, p_worse, .. } = shift?;
+fn measures(deltas: &PairedDeltas) -> Block {
+    let row = |name: &str, delta: Option<PairedDelta>, show: fn(f64) -> String| {
+        let PairedDelta { before, after, worse, better, p_worse, .. } = delta?;
         let chance = if worse > 0 { p_value(p_worse) } else { String::new() };
         let cells = [name.into(), show(before), show(after), worse.to_string(), better.to_string(), chance];
         Some(cells.map(Line::from).to_vec())
     };
     let rows = [
-        row(if shifts.passes_include_scored { "passed or scored" } else { "pass rate" }, shifts.passes, units::percent),
-        row("lowest score", shifts.scores, |score| format!("{score:.2}")),
-        row("tokens a trial", shifts.tokens, |tokens| units::grouped(tokens.round() as u64)),
-        row("time a trial", shifts.latency, units::duration),
+        row(if deltas.passes_include_scored { "passed or scored" } else { "pass rate" }, deltas.passes, units::percent),
+        row("lowest score", deltas.scores, |score| format!("{score:.2}")),
+        row("tokens a trial", deltas.tokens, |tokens| units::grouped(tokens.round() as u64)),
+        row("time a trial", deltas.latency, units::duration),
     ];
     let numbers = ["before", "now", "evals worse", "better", "paired test"].map(figures);
     Block::table([words("")].into_iter().chain(numbers), rows.into_iter().flatten())
@@ -142,9 +142,9 @@ fn flip(flip: &Flip) -> Item {
     let aside = flip.uncompared.map(|why| format!(" (not compared: {})", why.label())).unwrap_or_default();
     let movement = format!("  {}: {} → {}", flip.direction.label(), flip.before, flip.after);
     let mut causes = Vec::new();
-    if let Some(departure) = &flip.departure {
-        causes.push(Block::Text(Tone::Muted.say("first difference: ") + brief(&departure.to_string())));
-        causes.push(contrast(&departure.before, &departure.after));
+    if let Some(divergence) = &flip.divergence {
+        causes.push(Block::Text(Tone::Muted.say("first difference: ") + brief(&divergence.to_string())));
+        causes.push(contrast(&divergence.before, &divergence.after));
     }
     causes.push(Block::Names("uses changed tools".into(), flip.changed_tools.iter().map(|tool| brief(tool)).collect()));
     Item {

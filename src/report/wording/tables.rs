@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 
 use super::eval::{brief, comments, mean_duration, remarks, score, short_label, tone};
 use super::totals::{interval, price};
-use crate::compare::{Analysis, ModelRow, Shift, p_value};
+use crate::compare::{Analysis, ModelRow, PairedDelta, p_value};
 use crate::record::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
 use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
 use crate::report::units::{self, percent};
@@ -104,10 +104,10 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
     Section::new("Models", Weight::Vital, vec![Block::table(columns, rows)])
 }
 
-fn against(shift: Shift) -> String {
-    match shift.after - shift.before {
-        ..-1e-9 => format!("lower, {}", p_value(shift.p_worse)),
-        1e-9.. => format!("higher, {}", p_value(shift.p_better)),
+fn against(delta: PairedDelta) -> String {
+    match delta.after - delta.before {
+        ..-1e-9 => format!("lower, {}", p_value(delta.p_worse)),
+        1e-9.. => format!("higher, {}", p_value(delta.p_better)),
         _ => "level".to_owned(),
     }
 }
