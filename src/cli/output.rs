@@ -74,18 +74,22 @@ impl Output {
         if self.github {
             stderr += &github::publish(&context.environment, run, analysis, json_report).await;
         }
-        stderr.extend(hint.map(|hint| context.line(hint)));
+        if let Some(hint) = hint {
+            stderr += &context.line(hint);
+        }
         let style = context.style(context.terminal.stdout);
-        let stdout = match (run.command, context.terminal.stdout) {
-            (Command::Check, _) | (Command::Audit, true) => String::new(),
-            // On one screen the table goes first, so that it does not push the result out of sight.
-            (_, true) if context.terminal.stderr => {
-                stderr.insert_str(0, &report::score_table(run, &style));
-                String::new()
+        let mut stdout = String::new();
+        if run.command != Command::Check && !context.terminal.stdout {
+            stdout = report::results_block(run, &style);
+        } else if run.command == Command::Run {
+            let table = report::score_table(run, &style);
+            if context.terminal.stderr {
+                // On one screen the table goes first, so that it does not push the result out of sight.
+                stderr.insert_str(0, &table);
+            } else {
+                stdout = table;
             }
-            (_, true) => report::score_table(run, &style),
-            (_, false) => report::results_block(run, &style),
-        };
+        }
         Ending::new(exit, stderr, stdout)
     }
 }

@@ -3,12 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use super::baseline::{self, Comparison};
-use super::gate::Conclusion;
 use super::models::{self, ModelRow};
 use super::stored::StoredComparisons;
 use crate::record::{Command, Exit, Run, Severity};
-use crate::stats;
-use crate::stats::{AuditTotals, EvalStats, Measured, Scorecard, Summary};
+use crate::stats::{self, AuditTotals, EvalStats, Measured, Scorecard, Summary};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Analysis {
@@ -52,20 +50,30 @@ fn analyse_with(run: &Run, compare: impl FnOnce(&[Measured]) -> Option<Compariso
 }
 
 fn exit_of(run: &Run, summary: &Summary, comparison: Option<&Comparison>, audit: Option<&AuditTotals>) -> Exit {
+    if run.interrupted {
+        Exit::Interrupted
+    } else if is_incomplete(run, summary, audit) {
+        Exit::Incomplete
+    } else if has_failed(run, summary, comparison, audit) {
+        Exit::Failed
+    } else {
+        Exit::Success
+    }
+}
+
+fn is_incomplete(run: &Run, summary: &Summary, audit: Option<&AuditTotals>) -> bool {
     let unfinished = summary.incomplete_trials + summary.counts.errored + summary.counts.skipped;
-    let incomplete = run.stopped.is_some()
+    run.stopped.is_some()
         || unfinished > 0
         || (summary.stale > 0 && !run.allows_stale)
-        || audit.is_some_and(|audit| audit.errored > 0);
-    let failed = summary.counts.failed > comparison.map_or(0, |comparison| comparison.excused.len())
-        || comparison
-            .is_some_and(|comparison| comparison.verdict == Conclusion::Regressed || !comparison.counted.is_empty())
+        || audit.is_some_and(|audit| audit.errored > 0)
+}
+
+fn has_failed(run: &Run, summary: &Summary, comparison: Option<&Comparison>, audit: Option<&AuditTotals>) -> bool {
+    let excused = comparison.map_or(0, |comparison| comparison.excused.len());
+    let has_error_finding = run.findings.iter().any(|finding| finding.severity == Severity::Error);
+    summary.counts.failed > excused
+        || comparison.is_some_and(Comparison::fails_the_run)
         || audit.is_some_and(|audit| !audit.hollow.is_empty())
-        || (run.command == Command::Check && run.findings.iter().any(|finding| finding.severity == Severity::Error));
-    match (run.interrupted, incomplete, failed) {
-        (true, _, _) => Exit::Interrupted,
-        (_, true, _) => Exit::Incomplete,
-        (_, _, true) => Exit::Failed,
-        _ => Exit::Success,
-    }
+        || (run.command == Command::Check && has_error_finding)
 }

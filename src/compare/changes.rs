@@ -6,13 +6,9 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::contrast::Contrast;
 use super::pairing::Pair;
 use crate::record::{Catalog, EvalOutcome, Run, Tool};
-use crate::support::text;
-
-const EXCERPT_CHARS: usize = 240;
-/// How much of the common start is kept before the first difference.
-const LEAD_IN_CHARS: usize = 60;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,60 +53,81 @@ pub struct ServerChange {
 
 impl std::fmt::Display for ServerChange {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        self.tool.iter().try_for_each(|tool| write!(out, "{tool}: "))?;
+        if let Some(tool) = &self.tool {
+            write!(out, "{tool}: ")?;
+        }
         out.write_str(self.kind.label())?;
-        if self.path.is_empty() { Ok(()) } else { write!(out, " at {}", self.path) }
+        if !self.path.is_empty() {
+            write!(out, " at {}", self.path)?;
+        }
+        Ok(())
     }
 }
 
 /// A suite may have several servers, so tool lists are matched through the evals that used them.
 pub fn between(before: &Run, after: &Run, pairs: &[Pair]) -> Vec<ServerChange> {
-    fn server(eval: &EvalOutcome) -> Option<&str> {
-        eval.trials.iter().find_map(|trial| trial.server.as_deref())
+    let mut id_pairs = IndexSet::new();
+    for pair in pairs {
+        id_pairs.extend(server_id(pair.before.eval).zip(server_id(pair.after.eval)));
     }
-    fn by_id(run: &Run) -> HashMap<&str, &Catalog> {
-        run.servers.iter().map(|catalog| (catalog.id.as_str(), &**catalog)).collect()
+    if let [old] = before.servers.as_slice()
+        && let [new] = after.servers.as_slice()
+    {
+        id_pairs.insert((&old.id, &new.id));
     }
-    let mut ids: IndexSet<_> =
-        pairs.iter().filter_map(|pair| server(pair.before.eval).zip(server(pair.after.eval))).collect();
-    if let ([old], [new]) = (before.servers.as_slice(), after.servers.as_slice()) {
-        ids.insert((&old.id, &new.id));
+    let old_catalogs = catalogs_by_id(before);
+    let new_catalogs = catalogs_by_id(after);
+    let mut changes = Changes::default();
+    for (old_id, new_id) in id_pairs {
+        if let Some(old) = old_catalogs.get(old_id)
+            && let Some(new) = new_catalogs.get(new_id)
+        {
+            changes.in_catalog(old, new);
+        }
     }
-    let (old, new) = (by_id(before), by_id(after));
-    let mut found = Changes::default();
-    for (old, new) in ids.into_iter().filter_map(|(then, now)| old.get(then).zip(new.get(now))) {
-        found.in_catalog(old, new);
-    }
-    found.0.into_iter().collect()
+    changes.found.into_iter().collect()
+}
+
+fn server_id(eval: &EvalOutcome) -> Option<&str> {
+    eval.trials.iter().find_map(|trial| trial.server.as_deref())
+}
+
+fn catalogs_by_id(run: &Run) -> HashMap<&str, &Catalog> {
+    run.servers.iter().map(|catalog| (catalog.id.as_str(), catalog.as_ref())).collect()
+}
+
+fn tools_by_name(catalog: &Catalog) -> HashMap<&str, &Tool> {
+    catalog.names().zip(&catalog.tools).collect()
+}
+
+/// The order in `catalog` of the tools that `others` has too.
+fn order_of_common_tools(catalog: &Catalog, others: &HashMap<&str, &Tool>) -> String {
+    let names: Vec<_> = catalog.names().filter(|name| others.contains_key(name)).collect();
+    names.join(", ")
 }
 
 #[derive(Default)]
-struct Changes(IndexSet<ServerChange>);
+struct Changes {
+    found: IndexSet<ServerChange>,
+}
 
 impl Changes {
     fn in_catalog(&mut self, before: &Catalog, after: &Catalog) {
-        fn by_name(catalog: &Catalog) -> HashMap<&str, &Tool> {
-            catalog.names().zip(&catalog.tools).collect()
-        }
         self.in_text(ChangeKind::Instructions, None, &before.instructions, &after.instructions);
-        let (old, new) = (by_name(before), by_name(after));
-        for gone in before.tools.iter().filter(|tool| !new.contains_key(&*tool.name)) {
+        let old = tools_by_name(before);
+        let new = tools_by_name(after);
+        for gone in before.tools.iter().filter(|tool| !new.contains_key(tool.name.as_str())) {
             self.add(ChangeKind::ToolRemoved, Some(&gone.name), "", &gone.description, "");
         }
         for tool in &after.tools {
-            match old.get(&*tool.name) {
+            match old.get(tool.name.as_str()) {
                 Some(earlier) => self.in_tool(earlier, tool),
                 None => self.add(ChangeKind::ToolAdded, Some(&tool.name), "", "", &tool.description),
             }
         }
-        let kept = |catalog: &Catalog| {
-            catalog
-                .names()
-                .filter(|name| old.contains_key(name) && new.contains_key(name))
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        self.in_text(ChangeKind::ToolOrder, None, &kept(before), &kept(after));
+        let old_order = order_of_common_tools(before, &new);
+        let new_order = order_of_common_tools(after, &old);
+        self.in_text(ChangeKind::ToolOrder, None, &old_order, &new_order);
     }
 
     fn in_tool(&mut self, before: &Tool, after: &Tool) {
@@ -140,17 +157,7 @@ impl Changes {
     }
 
     fn add(&mut self, kind: ChangeKind, tool: Option<&str>, path: &str, before: &str, after: &str) {
-        let (before, after) = contrast(before, after);
-        self.0.insert(ServerChange { kind, tool: tool.map(str::to_owned), path: path.to_owned(), before, after });
+        let Contrast { before, after } = Contrast::of(before, after);
+        self.found.insert(ServerChange { kind, tool: tool.map(str::to_owned), path: path.to_owned(), before, after });
     }
-}
-
-/// One short line of each text, chosen so that the first difference shows however late it comes.
-pub fn contrast(before: &str, after: &str) -> (String, String) {
-    let common = before.chars().zip(after.chars()).take_while(|(old, new)| old == new).count();
-    let skipped = if common + LEAD_IN_CHARS > EXCERPT_CHARS { common - LEAD_IN_CHARS } else { 0 };
-    let start: usize = before.chars().take(skipped).map(char::len_utf8).sum();
-    let line =
-        |whole: &str| format!("{}{}", if start > 0 { "…" } else { "" }, text::excerpt(&whole[start..], EXCERPT_CHARS));
-    (line(before), line(after))
 }

@@ -40,64 +40,85 @@ pub struct PairedDeltas {
     pub latency: Option<PairedDelta>,
 }
 
+/// One eval's value of a measure, on each side.
+struct Values {
+    before: f64,
+    after: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Better {
+    More,
+    Less,
+}
+
 impl PairedDeltas {
     pub(super) fn of(pairs: &[&Pair]) -> Self {
-        const MORE_IS_BETTER: f64 = 1.0;
-        const LESS_IS_BETTER: f64 = -1.0;
         Self {
-            passes: paired_delta(pairs, pass_shares, MORE_IS_BETTER),
-            passes_include_scored: pairs.iter().any(|pair| pass_shares(pair).is_some() && has_scored_trials(pair)),
-            scores: paired_delta(pairs, lowest_scores, MORE_IS_BETTER),
-            tokens: paired_delta(
-                pairs,
-                |pair| pair.before.stats.mean_tokens.zip(pair.after.stats.mean_tokens),
-                LESS_IS_BETTER,
-            ),
-            latency: paired_delta(pairs, durations, LESS_IS_BETTER),
+            passes: PairedDelta::of(pairs, pass_shares, Better::More),
+            passes_include_scored: pairs.iter().any(|pair| has_scored_trials(pair) && pass_shares(pair).is_some()),
+            scores: PairedDelta::of(pairs, lowest_scores, Better::More),
+            tokens: PairedDelta::of(pairs, tokens, Better::Less),
+            latency: PairedDelta::of(pairs, durations, Better::Less),
         }
+    }
+}
+
+impl PairedDelta {
+    fn of(pairs: &[&Pair], measure: fn(&Pair) -> Option<Values>, better: Better) -> Option<Self> {
+        let mut named_before = Vec::new();
+        let mut named_after = Vec::new();
+        for pair in pairs {
+            if let Some(values) = measure(pair) {
+                let name = pair.after.eval.name.as_str();
+                named_before.push((name, values.before));
+                named_after.push((name, values.after));
+            }
+        }
+        let before = by_eval(named_before.into_iter());
+        let after = by_eval(named_after.into_iter());
+        let mut gains = Vec::new();
+        for (before, after) in before.iter().zip(&after) {
+            gains.push(match better {
+                Better::More => after - before,
+                Better::Less => before - after,
+            });
+        }
+        let tails = math::sign_flip(&gains);
+        Some(Self {
+            pairs: gains.len(),
+            before: math::mean(before)?,
+            after: math::mean(after)?,
+            worse: gains.iter().filter(|&&gain| gain < -math::EPSILON).count(),
+            better: gains.iter().filter(|&&gain| gain > math::EPSILON).count(),
+            p_worse: tails.low,
+            p_better: tails.high,
+        })
     }
 }
 
 /// An eval that is only scored has a pass rate once it has failed on either side.
-fn pass_shares(pair: &Pair) -> Option<(f64, f64)> {
+fn pass_shares(pair: &Pair) -> Option<Values> {
     let before = pair.history.as_ref()?.total();
     if pair.after.stats.pass_rate.is_none() && before.failed == 0 {
         return None;
     }
-    Some((before.passes().share(), Tally::of(&pair.after.eval.trials).passes().share()))
+    let after = Tally::of(&pair.after.eval.trials);
+    Some(Values { before: before.passes().share(), after: after.passes().share() })
 }
 
 fn has_scored_trials(pair: &Pair) -> bool {
-    pair.after.stats.scored > 0 || pair.history.iter().flat_map(|history| &history.runs).any(|run| run.scored > 0)
+    pair.after.stats.scored > 0 || pair.earlier_runs().iter().any(|run| run.scored > 0)
 }
 
-fn lowest_scores(pair: &Pair) -> Option<(f64, f64)> {
-    pair.history.as_ref()?.total().lowest_score().zip(pair.after.stats.lowest_score)
+fn lowest_scores(pair: &Pair) -> Option<Values> {
+    Some(Values { before: pair.history.as_ref()?.total().lowest_score()?, after: pair.after.stats.lowest_score? })
 }
 
-fn durations(pair: &Pair) -> Option<(f64, f64)> {
-    pair.before.stats.mean_duration_ms.zip(pair.after.stats.mean_duration_ms)
+fn tokens(pair: &Pair) -> Option<Values> {
+    Some(Values { before: pair.before.stats.mean_tokens?, after: pair.after.stats.mean_tokens? })
 }
 
-/// `measure` gives a pair's value before and after.
-fn paired_delta(pairs: &[&Pair], measure: fn(&Pair) -> Option<(f64, f64)>, sign: f64) -> Option<PairedDelta> {
-    let mut rows = Vec::new();
-    for pair in pairs {
-        if let Some((before, after)) = measure(pair) {
-            rows.push((pair.after.eval.name.as_str(), before, after));
-        }
-    }
-    let before = by_eval(rows.iter().map(|&(name, before, _)| (name, before)));
-    let after = by_eval(rows.iter().map(|&(name, _, after)| (name, after)));
-    let gains: Vec<_> = before.iter().zip(&after).map(|(before, after)| sign * (after - before)).collect();
-    let (p_worse, p_better) = math::sign_flip(&gains);
-    Some(PairedDelta {
-        pairs: gains.len(),
-        before: math::mean(before)?,
-        after: math::mean(after)?,
-        worse: gains.iter().filter(|&&gain| gain < -math::EPSILON).count(),
-        better: gains.iter().filter(|&&gain| gain > math::EPSILON).count(),
-        p_worse,
-        p_better,
-    })
+fn durations(pair: &Pair) -> Option<Values> {
+    Some(Values { before: pair.before.stats.mean_duration_ms?, after: pair.after.stats.mean_duration_ms? })
 }

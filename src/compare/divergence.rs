@@ -1,8 +1,10 @@
 //! Finds where an eval first went another way than in the baseline.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::changes::contrast;
+use super::contrast::Contrast;
 use crate::record::{EvalOutcome, Status, ToolCall, Trial, transcript};
 use crate::support::varying::VaryingValues;
 
@@ -32,9 +34,18 @@ pub struct Divergence {
     pub after: String,
 }
 
+impl Divergence {
+    /// `at` is the place of the call, from 0.
+    fn new(kind: DivergenceKind, at: usize, tool: Option<&str>, before: &str, after: &str) -> Self {
+        let Contrast { before, after } = Contrast::of(before, after);
+        Self { kind, call: at + 1, tool: tool.map(str::to_owned), before, after }
+    }
+}
+
 impl std::fmt::Display for Divergence {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let (call, tool) = (self.call, self.tool.as_deref().unwrap_or_default());
+        let call = self.call;
+        let tool = self.tool.as_deref().unwrap_or_default();
         match self.kind {
             DivergenceKind::Tool => write!(out, "call {call} differs"),
             DivergenceKind::Arguments => write!(out, "call {call} ({tool}) had other arguments"),
@@ -46,79 +57,116 @@ impl std::fmt::Display for Divergence {
 
 /// Sets the trial that best shows the change beside the most similar trial of the baseline that ended otherwise, so
 /// that what already varied within the baseline is not taken for the cause.
-pub fn find(before: &EvalOutcome, after: &EvalOutcome, worse: bool) -> Option<Divergence> {
-    let goodness = |trial: &Trial| {
-        let score = trial.verdict.as_ref().map_or(0.0, |verdict| verdict.scores.lowest());
-        let rank = if trial.status == Status::Failed { score - 1000.0 } else { score };
-        if worse { rank } else { -rank }
-    };
-    let ended = |trial: &&Trial| !matches!(trial.status, Status::Errored | Status::Skipped);
-    let now = after.trials.iter().filter(ended).min_by(|a, b| goodness(a).total_cmp(&goodness(b)))?;
-    let others = before.trials.iter().filter(ended).filter(|then| goodness(then) > goodness(now));
-    let divergences: Option<Vec<_>> = others.map(|then| between(then, now)).collect();
-    divergences?.into_iter().max_by_key(|divergence| (divergence.call, divergence.kind))
+pub fn find(before: &EvalOutcome, after: &EvalOutcome, got_worse: bool) -> Option<Divergence> {
+    // The lower its rank, the better a trial shows the change.
+    let rank = |trial: &Trial| if got_worse { goodness(trial) } else { -goodness(trial) };
+    let candidates = after.trials.iter().filter(|trial| trial.has_result());
+    let shown = candidates.min_by(|one, other| rank(one).total_cmp(&rank(other)))?;
+    let mut divergences = Vec::new();
+    for earlier in &before.trials {
+        if earlier.has_result() && rank(earlier) > rank(shown) {
+            divergences.push(between(earlier, shown)?);
+        }
+    }
+    divergences.into_iter().max_by_key(|divergence| (divergence.call, divergence.kind))
+}
+
+/// Any failed trial is worse than any other. Scores order the rest.
+fn goodness(trial: &Trial) -> f64 {
+    const FAILURE_PENALTY: f64 = 1000.0;
+    let score = trial.lowest_score().unwrap_or(0.0);
+    if trial.status == Status::Failed { score - FAILURE_PENALTY } else { score }
 }
 
 fn between(before: &Trial, after: &Trial) -> Option<Divergence> {
     if before.transcripts.is_empty() || after.transcripts.is_empty() {
         return by_tool_names(before, after);
     }
-    fn calls(trial: &Trial) -> Vec<&ToolCall> {
-        trial.transcripts.iter().flat_map(|transcript| transcript.calls()).collect()
+    let varying = VaryingValues::between(&varying_values(before), &varying_values(after));
+    let old_calls = calls(before);
+    let new_calls = calls(after);
+    for at in 0..old_calls.len().max(new_calls.len()) {
+        if let Some(divergence) = in_call(&varying, at, old_calls.get(at).copied(), new_calls.get(at).copied()) {
+            return Some(divergence);
+        }
     }
-    fn answer(trial: &Trial) -> &str {
-        trial.transcripts.last().map_or("", |last| transcript::answer(&last.entries))
+    varying.first_difference(answer(before), answer(after))?;
+    Some(Divergence::new(DivergenceKind::Answer, new_calls.len(), None, &varying.text(answer(before)), answer(after)))
+}
+
+fn calls(trial: &Trial) -> Vec<&ToolCall> {
+    trial.transcripts.iter().flat_map(|transcript| transcript.calls()).collect()
+}
+
+fn answer(trial: &Trial) -> &str {
+    trial.transcripts.last().map_or("", |last| transcript::answer(&last.entries))
+}
+
+/// Each name starts with the place of its transcript, since two transcripts may use the same one.
+fn varying_values(trial: &Trial) -> BTreeMap<String, String> {
+    let mut values = BTreeMap::new();
+    for (at, transcript) in trial.transcripts.iter().enumerate() {
+        for (name, value) in &transcript.varying {
+            values.insert(format!("{at}.{name}"), value.clone());
+        }
     }
-    let varying = |trial: &Trial| {
-        let each = trial.transcripts.iter().zip(0..).flat_map(|(transcript, at)| {
-            transcript.varying.iter().map(move |(name, value)| (format!("{at}.{name}"), value.clone()))
-        });
-        each.collect()
-    };
-    let renewed = VaryingValues::between(&varying(before), &varying(after));
-    let (old, new) = (calls(before), calls(after));
-    let in_calls =
-        (0..old.len().max(new.len())).find_map(|at| in_call(&renewed, at, old.get(at).copied(), new.get(at).copied()));
-    let (said, says) = (answer(before), answer(after));
-    in_calls.or_else(|| {
-        renewed.first_difference(said, says)?;
-        Some(divergence(DivergenceKind::Answer, new.len(), None, &renewed.text(said), says))
-    })
+    values
 }
 
 fn in_call(
-    renewed: &VaryingValues,
+    varying: &VaryingValues,
     at: usize,
     before: Option<&ToolCall>,
     after: Option<&ToolCall>,
 ) -> Option<Divergence> {
-    let Some((old, new)) = before.zip(after).filter(|(old, new)| old.tool == new.tool) else {
-        let shown =
-            |call: Option<&ToolCall>| call.map_or(NO_CALL.into(), |call| format!("{} {}", call.tool, call.arguments));
-        return Some(divergence(DivergenceKind::Tool, at, None, &shown(before), &shown(after)));
+    match (before, after) {
+        (Some(old), Some(new)) if old.tool == new.tool => in_call_of_same_tool(varying, at, old, new),
+        _ => Some(Divergence::new(DivergenceKind::Tool, at, None, &call_line(before), &call_line(after))),
+    }
+}
+
+fn call_line(call: Option<&ToolCall>) -> String {
+    match call {
+        Some(call) => format!("{} {}", call.tool, call.arguments),
+        None => NO_CALL.into(),
+    }
+}
+
+fn in_call_of_same_tool(varying: &VaryingValues, at: usize, old: &ToolCall, new: &ToolCall) -> Option<Divergence> {
+    let in_part = |kind, part: fn(&ToolCall) -> String| {
+        let before = part(old);
+        let after = part(new);
+        varying.first_difference(&before, &after)?;
+        Some(Divergence::new(kind, at, Some(&new.tool), &varying.text(&before), &after))
     };
-    let parts = |call: &ToolCall| {
-        let mut arguments = call.arguments.clone();
-        arguments.sort_all_objects();
-        let text = format!("{}{}", if call.result.is_error { "error: " } else { "" }, call.result.text);
-        [arguments.to_string(), text, call.result.structured.as_ref().map(ToString::to_string).unwrap_or_default()]
-    };
-    let kinds = [DivergenceKind::Arguments, DivergenceKind::Result, DivergenceKind::Result];
-    let mut pairs = kinds.into_iter().zip(parts(old).into_iter().zip(parts(new)));
-    let (kind, (before, after)) =
-        pairs.find(|(_, (before, after))| renewed.first_difference(before, after).is_some())?;
-    Some(divergence(kind, at, Some(&new.tool), &renewed.text(&before), &after))
+    in_part(DivergenceKind::Arguments, sorted_arguments)
+        .or_else(|| in_part(DivergenceKind::Result, result_text))
+        .or_else(|| in_part(DivergenceKind::Result, structured_result))
+}
+
+fn sorted_arguments(call: &ToolCall) -> String {
+    let mut arguments = call.arguments.clone();
+    arguments.sort_all_objects();
+    arguments.to_string()
+}
+
+fn result_text(call: &ToolCall) -> String {
+    let prefix = if call.result.is_error { "error: " } else { "" };
+    format!("{prefix}{}", call.result.text)
+}
+
+fn structured_result(call: &ToolCall) -> String {
+    call.result.structured.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
 /// A passing trial may have no transcript, but always has the names of its calls.
 fn by_tool_names(before: &Trial, after: &Trial) -> Option<Divergence> {
-    (0..before.calls.len().max(after.calls.len())).find_map(|at| {
-        let [old, new] = [before, after].map(|trial| trial.calls.get(at).map_or(NO_CALL, |call| &call.tool));
-        (old != new).then(|| divergence(DivergenceKind::Tool, at, None, old, new))
-    })
-}
-
-fn divergence(kind: DivergenceKind, at: usize, tool: Option<&str>, before: &str, after: &str) -> Divergence {
-    let (before, after) = contrast(before, after);
-    Divergence { kind, call: at + 1, tool: tool.map(str::to_owned), before, after }
+    for at in 0..before.calls.len().max(after.calls.len()) {
+        let old = before.calls.get(at).map_or(NO_CALL, |call| &call.tool);
+        let new = after.calls.get(at).map_or(NO_CALL, |call| &call.tool);
+        if old != new {
+            return Some(Divergence::new(DivergenceKind::Tool, at, None, old, new));
+        }
+    }
+    None
 }

@@ -1,12 +1,11 @@
 //! Whether one eval did clearly worse than its history, and whether further trials confirm that.
 //! docs/statistics.md gives the rules in words, with their error rates.
 
-use crate::record::{EvalOutcome, History, Tally};
-use crate::stats::math;
-use crate::stats::math::{EPSILON, Passes};
+use crate::record::{EvalOutcome, History, Tally, Trial};
+use crate::stats::math::{self, EPSILON, Passes};
 
 /// A suspect is decided over this many trials, its first ones included.
-pub const DECIDING_TRIALS: usize = 20;
+const DECIDING_TRIALS: usize = 20;
 
 /// Falls in the share of passes: one that makes a suspect, and one that confirms it.
 const SUSPECT_FALL: f64 = 0.4;
@@ -57,7 +56,8 @@ struct Now {
 
 /// A fall of any size is also confirmed if chance explains it with a probability of at most `alpha`.
 pub fn assess(eval: &EvalOutcome, history: &History, alpha: f64) -> Fall {
-    let (Some(first), Some(latest)) = (history.runs.first(), history.runs.last()) else { return Fall::None };
+    let Some(first) = history.runs.first() else { return Fall::None };
+    let latest = history.runs.last().unwrap_or(first);
     let earlier = Earlier { total: history.total(), single_runs: [first, latest], alpha };
     let regular = Tally::of(&eval.trials);
     let checks = regular.failed_checks.keys().map(|name| Measure::Check(name));
@@ -67,15 +67,15 @@ pub fn assess(eval: &EvalOutcome, history: &History, alpha: f64) -> Fall {
         return Fall::None;
     }
 
-    let trials = || eval.trials.iter().chain(&eval.extra_trials);
-    let scores = trials().filter_map(|trial| Some(trial.verdict.as_ref()?.scores.lowest()));
-    let now = Now { tally: Tally::of(trials()), best_score: scores.fold(f64::NEG_INFINITY, f64::max) };
+    let best_score = eval.all_trials().filter_map(Trial::lowest_score).fold(f64::NEG_INFINITY, f64::max);
+    let now = Now { tally: Tally::of(eval.all_trials()), best_score };
     let remaining = DECIDING_TRIALS.saturating_sub(now.tally.trials);
     let is_confirmed_with = |good: usize| {
         let whole = now.with_further(good, remaining - good);
         suspect.iter().any(|&measure| earlier.is_confirmed(measure, &whole))
     };
-    match (0..=remaining).find(|&good| !is_confirmed_with(good)) {
+    let good_trials_that_clear = (0..=remaining).find(|&good| !is_confirmed_with(good));
+    match good_trials_that_clear {
         None => Fall::Confirmed,
         Some(0) => Fall::Cleared,
         Some(to_clear) => {
@@ -143,15 +143,13 @@ impl Measure<'_> {
 }
 
 fn has_fallen(measure: Measure, before: &Tally, now: &Tally, by: f64) -> bool {
-    match (measure.value(before), measure.value(now)) {
-        (Some(before), Some(now)) => before - now + EPSILON >= by,
-        _ => false,
-    }
+    let Some(before) = measure.value(before) else { return false };
+    let Some(now) = measure.value(now) else { return false };
+    before - now + EPSILON >= by
 }
 
 fn is_unlikely(measure: Measure, before: &Tally, now: &Tally, alpha: f64) -> bool {
-    match (measure.passes(before), measure.passes(now)) {
-        (Some(before), Some(now)) => now.share() < before.share() && math::chance_of_so_few(now, before) <= alpha,
-        _ => false,
-    }
+    let Some(before) = measure.passes(before) else { return false };
+    let Some(now) = measure.passes(now) else { return false };
+    now.share() < before.share() && math::chance_of_so_few(now, before) <= alpha
 }

@@ -3,8 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::record::{Blame, Check, EvalOutcome, History, Status, Tally, Trial};
-use crate::stats::math;
-use crate::stats::math::{EPSILON, Passes};
+use crate::stats::math::{self, EPSILON, Passes};
 
 /// So many of the first runs stay for ever, so that a slow decline is still measured from where it began.
 const FIRST_RUNS: usize = 4;
@@ -27,9 +26,9 @@ impl Tally {
                     *tally.failed_checks.entry(name).or_default() += 1;
                 }
             }
-            if let Some(verdict) = &trial.verdict {
+            if let Some(score) = trial.lowest_score() {
                 tally.judged += 1;
-                tally.lowest_scores += verdict.scores.lowest();
+                tally.lowest_scores += score;
             }
         }
         tally
@@ -74,19 +73,26 @@ pub(super) fn named_checks(trial: &Trial) -> Vec<(String, &Check)> {
     for check in &trial.checks {
         let number = counts.entry(&check.name).or_default();
         *number += 1;
-        named.push((if *number == 1 { check.name.clone() } else { format!("{} {number}", check.name) }, check));
+        let name = if *number == 1 { check.name.clone() } else { format!("{} {number}", check.name) };
+        named.push((name, check));
     }
     named
 }
 
 fn failures(trial: &Trial) -> BTreeSet<String> {
-    let failed = named_checks(trial).into_iter().filter(|(_, check)| !check.passed);
-    let mut names: BTreeSet<_> = failed.map(|(name, _)| name).collect();
-    match trial.fault.as_ref().map(|fault| fault.blame) {
-        Some(Blame::Server) => names.insert("crash".into()),
-        Some(Blame::Agent) => names.insert("no answer".into()),
-        _ => false,
-    };
+    let mut names = BTreeSet::new();
+    for (name, check) in named_checks(trial) {
+        if !check.passed {
+            names.insert(name);
+        }
+    }
+    let blame = trial.fault.as_ref().map(|fault| fault.blame);
+    if blame == Some(Blame::Server) {
+        names.insert("crash".into());
+    }
+    if blame == Some(Blame::Agent) {
+        names.insert("no answer".into());
+    }
     // A dead server fails the same checks as a weak model does, and an eval that often fails would hide it.
     if !trial.calls.is_empty() && trial.calls.iter().all(|call| call.is_error) {
         names.insert("no call worked".into());
@@ -101,8 +107,10 @@ impl History {
         if eval.has_unaccepted_failure {
             return None;
         }
-        let stored = eval.history.as_ref().filter(|history| history.is_usable());
-        stored.cloned().or_else(|| Self::starting_with(eval))
+        match &eval.history {
+            Some(history) if history.is_usable() => Some(history.clone()),
+            _ => Self::starting_with(eval),
+        }
     }
 
     pub(super) fn starting_with(eval: &EvalOutcome) -> Option<Self> {
@@ -132,10 +140,14 @@ impl History {
         }
     }
 
+    pub(super) fn keep_only_latest_run(&mut self) {
+        self.runs.drain(..self.runs.len() - 1);
+    }
+
     /// Adds a run that the gate let through. A replay repeats an earlier run, so it adds nothing.
     pub(super) fn add(&mut self, eval: &EvalOutcome) {
         self.judge = eval.judge.clone();
-        let live = eval.trials.iter().chain(&eval.extra_trials).filter(|trial| trial.replay.is_none());
+        let live = eval.all_trials().filter(|trial| trial.replay.is_none());
         let tally = Tally::of(live);
         if tally.trials == 0 {
             return;

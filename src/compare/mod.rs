@@ -2,24 +2,31 @@
 
 mod analysis;
 mod baseline;
+mod chain;
 mod changes;
+mod contrast;
 mod delta;
 mod divergence;
 mod fall;
+mod flip;
 mod gate;
 mod history;
 mod merge;
 mod models;
 mod pairing;
+mod ruling;
 mod stored;
 #[cfg(test)]
 mod tests;
 
 pub use analysis::{Analysis, analyse, analyse_as_stored};
-pub use baseline::{Comparison, Direction, Figures, Flip, Suspect, Suspicion, Swap};
+pub use baseline::{Comparison, Figures, Suspect, Suspicion, Swap};
+pub use chain::carry_history;
 pub use changes::ServerChange;
 pub use delta::{PairedDelta, PairedDeltas};
-pub use gate::{Cause, Conclusion, Excuse, carry_history, extra_trials_wanted, p_value};
+pub use flip::{Direction, Flip};
+pub use gate::{Conclusion, Excuse, extra_trials_wanted, p_value};
 pub use merge::merge;
 pub use models::ModelRow;
+pub use ruling::Cause;
 pub use stored::StoredComparisons;

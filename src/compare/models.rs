@@ -22,19 +22,26 @@ pub struct ModelRow {
 pub(super) fn table(all: &[Measured]) -> Vec<ModelRow> {
     let mut groups = IndexMap::<&str, Vec<Measured>>::new();
     for one in all.iter().filter(|one| one.eval.kind != EvalKind::Call) {
-        one.eval.model.iter().for_each(|model| groups.entry(model).or_default().push(*one));
-    }
-    let row = |(at, (model, evals)): (usize, (&&str, &Vec<Measured>))| {
-        let judges: IndexSet<_> = evals.iter().filter_map(|one| one.eval.judge.as_deref()).collect();
-        ModelRow {
-            model: (*model).to_owned(),
-            judges: judges.into_iter().map(str::to_owned).collect(),
-            summary: Summary::of(evals),
-            against_first: (at > 0).then(|| {
-                let pairs = pairing::without_history(&groups[0], evals);
-                PairedDeltas::of(&pairs.iter().filter(|pair| pair.is_tested()).collect::<Vec<_>>())
-            }),
+        if let Some(model) = &one.eval.model {
+            groups.entry(model).or_default().push(*one);
         }
-    };
-    groups.iter().enumerate().map(row).collect()
+    }
+    let mut rows = Vec::new();
+    for (model, evals) in &groups {
+        let judges: IndexSet<_> = evals.iter().filter_map(|one| one.eval.judge.clone()).collect();
+        let against_first = if rows.is_empty() { None } else { Some(paired_deltas(&groups[0], evals)) };
+        rows.push(ModelRow {
+            model: (*model).to_owned(),
+            judges: judges.into_iter().collect(),
+            summary: Summary::of(evals),
+            against_first,
+        });
+    }
+    rows
+}
+
+fn paired_deltas(first: &[Measured], other: &[Measured]) -> PairedDeltas {
+    let pairs = pairing::without_history(first, other);
+    let tested: Vec<_> = pairs.iter().filter(|pair| pair.is_tested()).collect();
+    PairedDeltas::of(&tested)
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::record::{EvalKind, EvalOutcome, History, Trial};
-use crate::stats::Measured;
+use crate::record::{EvalKind, EvalOutcome, History, Run, Tally, Trial};
+use crate::stats::{self, EvalStats, Measured};
 
 /// Why an eval that is in both runs stays out of the tests. Such an eval gates as it would with no baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,23 +54,17 @@ impl<'a> Pair<'a> {
     }
 
     pub fn judge_changed(&self) -> bool {
-        let before = self.history.as_ref().map_or(&self.before.eval.judge, |history| &history.judge);
-        matches!((before, &self.after.eval.judge), (Some(before), Some(after)) if before != after)
+        let before = match &self.history {
+            Some(history) => &history.judge,
+            None => &self.before.eval.judge,
+        };
+        let after = &self.after.eval.judge;
+        before.is_some() && after.is_some() && before != after
     }
 
     fn find_exclusion(&self) -> Option<Exclusion> {
-        let rests_on_judge = |side: Measured| {
-            let mut checks = side.eval.trials.iter().flat_map(|trial| &trial.checks);
-            side.stats.pass_rate.is_none() || checks.any(|check| check.by_judge)
-        };
         let Some(history) = &self.history else {
-            return Some(if self.before.eval.has_unaccepted_failure {
-                Exclusion::UnacceptedFailure
-            } else if self.before.stats.is_stale() {
-                Exclusion::Stale
-            } else {
-                Exclusion::NoResult
-            });
+            return Some(reason_for_no_history(self.before));
         };
         if !self.after.eval.trials.iter().any(Trial::has_result) {
             Some(Exclusion::NoResult)
@@ -89,10 +83,38 @@ impl<'a> Pair<'a> {
         if self.exclusion.is_some() { None } else { self.history.as_ref() }
     }
 
+    pub fn earlier_runs(&self) -> &[Tally] {
+        self.history.as_ref().map_or(&[], |history| &history.runs)
+    }
+
     /// A `call` eval has no model and so no noise to allow for.
     pub fn is_tested(&self) -> bool {
         self.after.eval.kind != EvalKind::Call && self.exclusion.is_none()
     }
+}
+
+fn reason_for_no_history(before: Measured) -> Exclusion {
+    if before.eval.has_unaccepted_failure {
+        Exclusion::UnacceptedFailure
+    } else if before.stats.is_stale() {
+        Exclusion::Stale
+    } else {
+        Exclusion::NoResult
+    }
+}
+
+fn rests_on_judge(side: Measured) -> bool {
+    let mut checks = side.eval.trials.iter().flat_map(|trial| &trial.checks);
+    side.stats.pass_rate.is_none() || checks.any(|check| check.by_judge)
+}
+
+/// Calls `work` with each eval of `run` that the baseline has too, beside its earlier self.
+pub fn with_pairs<T>(run: &Run, baseline: &Run, work: impl FnOnce(&[Pair]) -> T) -> T {
+    let stats_before: Vec<_> = baseline.evals.iter().map(EvalStats::of).collect();
+    let stats_after: Vec<_> = run.evals.iter().map(EvalStats::of).collect();
+    let before = stats::measured(&baseline.evals, &stats_before);
+    let after = stats::measured(&run.evals, &stats_after);
+    work(&with_history(&before, &after))
 }
 
 /// Pairs a run with its baseline.

@@ -25,8 +25,14 @@ pub struct Finding {
 
 impl Finding {
     pub fn advice(id: &str, place: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
-        let (place, message, fix) = (place.into(), message.into(), fix.into());
-        Self { severity: Severity::Advice, id: id.into(), place, message, rejected_by: Vec::new(), fix }
+        Self {
+            severity: Severity::Advice,
+            id: id.into(),
+            place: place.into(),
+            message: message.into(),
+            rejected_by: Vec::new(),
+            fix: fix.into(),
+        }
     }
 
     /// Makes this an error, and names who refuses the server for it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::check::Check;
 use super::number;
@@ -86,6 +86,11 @@ impl EvalOutcome {
         self.trials.iter().filter(|trial| trial.status == status).count()
     }
 
+    /// The regular trials, then the extra ones.
+    pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().chain(&self.extra_trials)
+    }
+
     pub fn passes(&self) -> usize {
         self.count(Status::Passed)
     }
@@ -106,49 +111,65 @@ impl EvalOutcome {
 
     /// The trial that best explains the eval's status.
     pub fn telling_trial(&self) -> Option<&Trial> {
-        let with_breach = self.trials.iter().find(|trial| trial.breaches().next().is_some());
-        with_breach.or_else(|| self.trials.iter().find(|trial| trial.status == self.status)).or(self.trials.first())
+        let with_breach = self.trials.iter().find(|trial| trial.has_breach());
+        let with_same_status = self.trials.iter().find(|trial| trial.status == self.status);
+        with_breach.or(with_same_status).or(self.trials.first())
     }
 
     /// What the results block and `runAllEvals` give for this eval. It has `error` unless it passed or was scored.
     pub fn result(&self) -> Value {
-        let trial = self.telling_trial();
         if self.status == Status::Skipped {
-            return serde_json::json!({ "error": "Skipped: the run stopped first." });
+            return json!({ "error": "Skipped: the run stopped first." });
         }
+        let trial = self.telling_trial();
         if let Some(fault) = trial.and_then(|trial| trial.fault.as_ref()) {
-            return serde_json::json!({ "error": fault.message });
+            return json!({ "error": fault.message });
+        }
+        if self.status != Status::Failed
+            && let Some(value) = self.returned_value()
+        {
+            return value.clone();
         }
         let comments = trial.and_then(|trial| trial.verdict.as_ref()).map_or("", |verdict| &verdict.overall_comments);
-        let mut result = match (self.trials.as_slice(), self.scores()) {
-            ([Trial { returned: Some(value), .. }], _) if self.status != Status::Failed && !value.is_null() => {
-                value.clone()
-            }
-            (_, Some(scores)) => scores.eval_result(comments),
-            (_, None) => serde_json::json!({ "status": self.status }),
+        let mut result = match self.scores() {
+            Some(scores) => scores.eval_result(comments),
+            None => json!({ "status": self.status }),
         };
         if self.status == Status::Failed {
-            let failed = trial.into_iter().flat_map(|trial| &trial.checks).filter(|check| !check.passed);
+            let checks = trial.into_iter().flat_map(|trial| &trial.checks);
+            let failures: Vec<_> = checks.filter(|check| !check.passed).map(Check::describe).collect();
             result["status"] = self.status.as_str().into();
-            result["error"] = failed.map(Check::describe).collect::<Vec<_>>().join("\n").into();
+            result["error"] = failures.join("\n").into();
         }
         result
     }
 
+    /// What its `run` function returned, where that ran just once.
+    fn returned_value(&self) -> Option<&Value> {
+        let [only] = self.trials.as_slice() else { return None };
+        only.returned.as_ref().filter(|value| !value.is_null())
+    }
+
     /// The audit emptied or changed its results and it noticed neither, nor does a `verify` step test the server's work.
     pub fn ignores_results(&self) -> bool {
-        let on_results = [Mutation::EmptyResults, Mutation::ChangedValues, Mutation::NoAgent];
-        let relevant = || self.mutants.iter().filter(|mutant| on_results.contains(&mutant.mutation));
-        let missed_a_result =
-            relevant().any(|mutant| mutant.mutation != Mutation::NoAgent && mutant.noticed == Noticed::Missed);
-        let noticed_none = relevant().all(|mutant| matches!(mutant.noticed, Noticed::Missed | Noticed::NotApplicable));
-        missed_a_result && noticed_none && !self.is_hollow()
+        let mut has_missed_a_result = false;
+        for mutant in &self.mutants {
+            let is_in_results = matches!(mutant.mutation, Mutation::EmptyResults | Mutation::ChangedValues);
+            let is_relevant = is_in_results || mutant.mutation == Mutation::NoAgent;
+            if is_relevant && !mutant.went_unnoticed() {
+                return false;
+            }
+            if is_in_results && mutant.noticed == Noticed::Missed {
+                has_missed_a_result = true;
+            }
+        }
+        has_missed_a_result && !self.is_hollow()
     }
 
     /// The audit planted faults, every run ended, and the eval noticed none.
     pub fn is_hollow(&self) -> bool {
-        let all = |allowed: &[Noticed]| self.mutants.iter().all(|mutant| allowed.contains(&mutant.noticed));
-        all(&[Noticed::Missed, Noticed::NotApplicable]) && !all(&[Noticed::NotApplicable])
+        let has_missed_a_fault = self.mutants.iter().any(|mutant| mutant.noticed == Noticed::Missed);
+        has_missed_a_fault && self.mutants.iter().all(Mutant::went_unnoticed)
     }
 }
 
@@ -200,6 +221,13 @@ pub struct Mutant {
     pub trial: Trial,
 }
 
+impl Mutant {
+    /// The eval missed the fault, or there was nothing to notice.
+    fn went_unnoticed(&self) -> bool {
+        matches!(self.noticed, Noticed::Missed | Noticed::NotApplicable)
+    }
+}
+
 /// Names one outcome.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct EvalId {
@@ -216,7 +244,9 @@ impl EvalId {
 
 impl std::fmt::Display for EvalId {
     fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        out.write_str(&self.name)?;
-        self.model.iter().try_for_each(|model| write!(out, " ({model})"))
+        match &self.model {
+            Some(model) => write!(out, "{} ({model})", self.name),
+            None => out.write_str(&self.name),
+        }
     }
 }

@@ -104,9 +104,14 @@ impl Run {
     }
 
     pub fn begin(command: Command, subject: impl Into<String>) -> Self {
-        let started_at = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
-        let (generator, subject) = (crate::VERSION.to_owned(), subject.into());
-        Self { version: REPORT_VERSION, generator, command, subject, started_at, ..Self::default() }
+        Self {
+            version: REPORT_VERSION,
+            generator: crate::VERSION.to_owned(),
+            command,
+            subject: subject.into(),
+            started_at: chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
+            ..Self::default()
+        }
     }
 }
 

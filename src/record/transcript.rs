@@ -173,31 +173,37 @@ pub fn calls(entries: &[Entry]) -> impl Iterator<Item = &ToolCall> {
 
 /// The last thing that the agent said.
 pub fn answer(entries: &[Entry]) -> &str {
-    let mut since_prompt = entries.iter().rev().take_while(|entry| !matches!(entry, Entry::Prompt { .. }));
-    since_prompt
-        .find_map(|entry| match entry {
-            Entry::Reply { text, .. } => Some(text.as_str()),
-            _ => None,
-        })
-        .unwrap_or_default()
+    for entry in entries.iter().rev() {
+        match entry {
+            Entry::Reply { text, .. } => return text,
+            Entry::Prompt { .. } => break,
+            _ => {}
+        }
+    }
+    ""
 }
 
 pub fn usage(entries: &[Entry]) -> Usage {
-    entries
-        .iter()
-        .map(|entry| match entry {
-            Entry::Reply { usage, .. } => *usage,
-            _ => Usage::default(),
-        })
-        .sum()
+    let mut total = Usage::default();
+    for entry in entries {
+        if let Entry::Reply { usage, .. } = entry {
+            total = total + *usage;
+        }
+    }
+    total
 }
 
 /// The time spent in the agent's model and tool calls. Queueing is left out, so that a schedule cannot change it.
 pub fn duration_ms(entries: &[Entry]) -> f64 {
-    entries.iter().fold(0.0, |total, entry| match entry {
-        Entry::Reply { duration_ms, .. } | Entry::Call(ToolCall { duration_ms, .. }) => total + duration_ms,
-        _ => total,
-    })
+    let mut total = 0.0;
+    for entry in entries {
+        match entry {
+            Entry::Reply { duration_ms, .. } => total += duration_ms,
+            Entry::Call(call) => total += call.duration_ms,
+            _ => {}
+        }
+    }
+    total
 }
 
 /// Milliseconds to one decimal place.

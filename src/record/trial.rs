@@ -21,6 +21,11 @@ pub enum Status {
 }
 
 impl Status {
+    /// Passed, failed or scored.
+    pub fn is_result(self) -> bool {
+        !matches!(self, Self::Errored | Self::Skipped)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Passed => "passed",
@@ -108,7 +113,7 @@ impl Trial {
 
     /// It passed, failed or was scored.
     pub fn has_result(&self) -> bool {
-        !matches!(self.status, Status::Errored | Status::Skipped)
+        self.status.is_result()
     }
 
     pub fn has_crashed(&self) -> bool {
@@ -116,6 +121,16 @@ impl Trial {
     }
 
     pub fn breaches(&self) -> impl Iterator<Item = Breach> {
-        self.has_crashed().then_some(Breach::Crash).into_iter().chain(self.checks.iter().filter_map(Check::breach))
+        let crash = self.has_crashed().then_some(Breach::Crash);
+        crash.into_iter().chain(self.checks.iter().filter_map(Check::breach))
+    }
+
+    pub fn has_breach(&self) -> bool {
+        self.breaches().next().is_some()
+    }
+
+    /// None where it was not judged.
+    pub fn lowest_score(&self) -> Option<f64> {
+        self.verdict.as_ref().map(|verdict| verdict.scores.lowest())
     }
 }

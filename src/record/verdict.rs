@@ -1,7 +1,7 @@
 //! What the judge says of a conversation.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub const SCORE_NAMES: [&str; 5] = ["accuracy", "completeness", "relevance", "clarity", "reasoning"];
 /// The rubric gives this or less only where the main part of the work is wrong or missing.
@@ -37,19 +37,28 @@ impl Scores {
 
     pub fn mean(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         let all: Vec<_> = all.into_iter().map(Self::values).collect();
+        if all.is_empty() {
+            return None;
+        }
         let mean = |at: usize| all.iter().map(|values| values[at]).sum::<f64>() / all.len() as f64;
-        (!all.is_empty()).then(|| Self::from_values(std::array::from_fn(mean)))
+        Some(Self::from_values(std::array::from_fn(mean)))
     }
 
     /// The `EvalResult` of the JavaScript API, to two decimal places.
     pub fn eval_result(self, overall_comments: &str) -> Value {
-        let number = |score: f64| match (score * 100.0).round() / 100.0 {
-            whole if whole.fract() == 0.0 => Value::from(whole as i64),
-            fraction => Value::from(fraction),
-        };
-        let scores = SCORE_NAMES.into_iter().zip(self.values().map(number));
-        scores.chain([("overall_comments", overall_comments.into())]).collect()
+        let mut result = Map::new();
+        for (name, score) in SCORE_NAMES.into_iter().zip(self.values()) {
+            result.insert(name.into(), to_two_places(score));
+        }
+        result.insert("overall_comments".into(), overall_comments.into());
+        Value::Object(result)
     }
+}
+
+/// A whole number is written with no `.0`.
+fn to_two_places(score: f64) -> Value {
+    let rounded = (score * 100.0).round() / 100.0;
+    if rounded.fract() == 0.0 { Value::from(rounded as i64) } else { Value::from(rounded) }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

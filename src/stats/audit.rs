@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::math::Rate;
-use crate::record::{EvalId, Mutant, Mutation, Noticed, Run, Trial};
+use crate::record::{EvalId, EvalOutcome, Mutant, Mutation, Noticed, Run, Trial};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct AuditTotals {
@@ -41,60 +41,71 @@ pub struct MutationTotals {
 
 impl AuditTotals {
     pub fn of(run: &Run) -> Self {
-        let id = |eval| EvalId::of(eval, run.compares_models());
-        let mutants = || run.evals.iter().flat_map(|eval| &eval.mutants);
-        let by_mutation = Mutation::ALL.map(|mutation| {
-            let count = |holds: fn(&Mutant) -> bool| mutants().filter(|m| m.mutation == mutation && holds(m)).count();
-            MutationTotals {
-                mutation,
-                planted: count(ended),
-                noticed: count(|mutant| by_check(mutant) || by_judge(mutant)),
-                by_check: count(by_check),
-                by_judge: count(by_judge),
-            }
-        });
-        let total = |field: fn(&MutationTotals) -> usize| by_mutation.iter().map(field).sum::<usize>();
+        let mutants: Vec<_> = run.evals.iter().flat_map(|eval| &eval.mutants).collect();
+        let by_mutation: Vec<_> =
+            Mutation::ALL.iter().map(|&mutation| MutationTotals::of(mutation, &mutants)).collect();
         let mut judged = 0;
         let mut judge_caught = 0;
         for eval in &run.evals {
-            for mutant in eval.mutants.iter().filter(|mutant| ended(mutant) && mutant.trial.verdict.is_some()) {
+            for mutant in eval.mutants.iter().filter(|mutant| has_ended(mutant) && mutant.trial.verdict.is_some()) {
                 judged += 1;
-                if by_judge(mutant)
-                    || eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial))
-                {
+                if is_caught_by_judge(eval, mutant) {
                     judge_caught += 1;
                 }
             }
         }
-        let untouched =
-            run.evals.iter().filter(|eval| eval.mutants.iter().all(|m| m.noticed == Noticed::NotApplicable));
-        let unaudited: Vec<_> = untouched.map(id).collect();
+        let unaudited = ids_where(run, is_unaudited);
         Self {
             audited: run.evals.len() - unaudited.len(),
             unaudited,
-            hollow: run.evals.iter().filter(|eval| eval.is_hollow()).map(id).collect(),
-            ignore_results: run.evals.iter().filter(|eval| eval.ignores_results()).map(id).collect(),
-            planted: total(|row| row.planted),
-            noticed: total(|row| row.noticed),
-            errored: mutants().filter(|mutant| mutant.noticed == Noticed::Errored).count(),
+            hollow: ids_where(run, EvalOutcome::is_hollow),
+            ignore_results: ids_where(run, EvalOutcome::ignores_results),
+            planted: by_mutation.iter().map(|row| row.planted).sum(),
+            noticed: by_mutation.iter().map(|row| row.noticed).sum(),
+            errored: mutants.iter().filter(|mutant| mutant.noticed == Noticed::Errored).count(),
             judge_caught,
             judge_catch_rate: Rate::new(judge_caught as f64, judged),
-            by_mutation: by_mutation.into(),
+            by_mutation,
         }
     }
+}
+
+impl MutationTotals {
+    fn of(mutation: Mutation, all: &[&Mutant]) -> Self {
+        let mutants = || all.iter().filter(|mutant| mutant.mutation == mutation);
+        Self {
+            mutation,
+            planted: mutants().filter(|mutant| has_ended(mutant)).count(),
+            noticed: mutants().filter(|mutant| by_check(mutant) || by_judge(mutant)).count(),
+            by_check: mutants().filter(|mutant| by_check(mutant)).count(),
+            by_judge: mutants().filter(|mutant| by_judge(mutant)).count(),
+        }
+    }
+}
+
+fn ids_where(run: &Run, holds: fn(&EvalOutcome) -> bool) -> Vec<EvalId> {
+    run.evals.iter().filter(|eval| holds(eval)).map(|eval| EvalId::of(eval, run.compares_models())).collect()
+}
+
+fn is_unaudited(eval: &EvalOutcome) -> bool {
+    eval.mutants.iter().all(|mutant| mutant.noticed == Noticed::NotApplicable)
+}
+
+fn is_caught_by_judge(eval: &EvalOutcome, mutant: &Mutant) -> bool {
+    by_judge(mutant) || eval.trials.first().is_some_and(|original| judge_noticed(original, &mutant.trial))
 }
 
 /// The judge failed one of its checks, or its lowest score fell to a low one.
 pub fn judge_noticed(original: &Trial, mutant: &Trial) -> bool {
     const LOW_SCORE: f64 = 3.0;
-    let has_dropped = match (&original.verdict, &mutant.verdict) {
-        (Some(then), Some(now)) => now.scores.lowest() < then.scores.lowest() && now.scores.lowest() <= LOW_SCORE,
+    let has_dropped = match (original.lowest_score(), mutant.lowest_score()) {
+        (Some(before), Some(after)) => after < before && after <= LOW_SCORE,
         _ => false,
     };
     has_dropped || mutant.checks.iter().any(|check| check.by_judge && !check.passed)
 }
 
-fn ended(mutant: &Mutant) -> bool {
+fn has_ended(mutant: &Mutant) -> bool {
     !matches!(mutant.noticed, Noticed::NotApplicable | Noticed::Errored)
 }
 

@@ -12,8 +12,7 @@ pub fn status_of(trials: &[Trial], pass_rate: f64) -> Status {
     let failed = count(Status::Failed);
     let missed = if failed > 0 { failed + count(Status::Scored) } else { 0 };
     let at_best = (trials.len() - missed) as f64 / trials.len() as f64;
-    let has_breach = trials.iter().any(|trial| trial.breaches().next().is_some());
-    if has_breach || at_best + EPSILON < pass_rate {
+    if trials.iter().any(Trial::has_breach) || at_best + EPSILON < pass_rate {
         Status::Failed
     } else if count(Status::Errored) > 0 {
         Status::Errored
@@ -66,28 +65,27 @@ pub struct EvalStats {
 
 impl EvalStats {
     pub fn of(eval: &EvalOutcome) -> Self {
-        let (passed, failed) = (eval.passes(), eval.count(Status::Failed));
-        let trials = || eval.trials.iter();
-        let live = || trials().filter(|trial| trial.has_result() && trial.replay.is_none());
-        let paid = || trials().chain(&eval.extra_trials).chain(eval.mutants.iter().map(|mutant| &mutant.trial));
-        let replay = trials().filter_map(|trial| trial.replay).max();
+        let passed = eval.passes();
+        let failed = eval.count(Status::Failed);
+        let live: Vec<_> = eval.trials.iter().filter(|trial| trial.has_result() && trial.replay.is_none()).collect();
+        let paid: Vec<_> = eval.all_trials().chain(eval.mutants.iter().map(|mutant| &mutant.trial)).collect();
         Self {
             passed,
             failed,
             scored: eval.count(Status::Scored),
             errored: eval.count(Status::Errored),
             pass_rate: Rate::new(passed as f64, eval.rated_trials()),
-            pass_k: math::all_pass_chances(passed, eval.rated_trials()).collect(),
+            pass_k: math::all_pass_chances(passed, eval.rated_trials()),
             flaky: passed > 0 && failed > 0,
-            crashed: trials().any(Trial::has_crashed),
-            replay: replay.filter(|&mark| mark == Replay::Stale || trials().all(|trial| trial.replay.is_some())),
+            crashed: eval.trials.iter().any(Trial::has_crashed),
+            replay: replay_of(eval),
             scores: eval.scores(),
-            lowest_score: math::mean(trials().filter_map(|trial| Some(trial.verdict.as_ref()?.scores.lowest()))),
-            mean_tokens: math::mean(live().map(|trial| trial.usage.total() as f64)),
-            mean_duration_ms: math::mean(live().map(|trial| trial.duration_ms)),
-            usage: paid().map(|trial| trial.usage).sum(),
-            judge_usage: paid().map(|trial| trial.judge_usage).sum(),
-            cost: paid().try_fold(0.0, |sum, trial| Some(sum + cost_of(trial)?)),
+            lowest_score: math::mean(eval.trials.iter().filter_map(Trial::lowest_score)),
+            mean_tokens: math::mean(live.iter().map(|trial| trial.usage.total() as f64)),
+            mean_duration_ms: math::mean(live.iter().map(|trial| trial.duration_ms)),
+            usage: paid.iter().map(|trial| trial.usage).sum(),
+            judge_usage: paid.iter().map(|trial| trial.judge_usage).sum(),
+            cost: math::sum_if_all_known(paid.iter().map(|trial| cost_of(trial))),
         }
     }
 
@@ -98,12 +96,27 @@ impl EvalStats {
     pub fn pass_share(&self) -> Option<f64> {
         self.pass_rate.map(|rate| rate.value)
     }
+
+    /// Of the same trials as `pass_share`.
+    pub fn failure_share(&self) -> Option<f64> {
+        self.pass_rate.map(|rate| self.failed as f64 / rate.of as f64)
+    }
+}
+
+fn replay_of(eval: &EvalOutcome) -> Option<Replay> {
+    if eval.is_stale() {
+        Some(Replay::Stale)
+    } else if !eval.trials.is_empty() && eval.trials.iter().all(|trial| trial.replay.is_some()) {
+        Some(Replay::Replayed)
+    } else {
+        None
+    }
 }
 
 /// A trial that never got as far as a model cost nothing, whatever the price.
 fn cost_of(trial: &Trial) -> Option<f64> {
-    let unused = (trial.usage + trial.judge_usage).total() == 0;
-    trial.cost.or((unused && matches!(trial.status, Status::Errored | Status::Skipped)).then_some(0.0))
+    let has_used_no_model = !trial.has_result() && (trial.usage + trial.judge_usage).total() == 0;
+    if trial.cost.is_none() && has_used_no_model { Some(0.0) } else { trial.cost }
 }
 
 /// An outcome with its figures.

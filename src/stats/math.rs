@@ -23,17 +23,33 @@ impl Rate {
     /// `successes` may be fractional: a sum of evals' pass shares varies no more than a count of passes does.
     pub fn new(successes: f64, of: usize) -> Option<Self> {
         const Z: f64 = 1.959_963_984_540_054;
+        if of == 0 {
+            return None;
+        }
         let n = of as f64;
         let value = successes / n;
         let centre = (successes + Z * Z / 2.0) / (n + Z * Z);
         let reach = Z * (successes * (1.0 - value) + Z * Z / 4.0).sqrt() / (n + Z * Z);
-        (of > 0).then(|| Self { value, low: (centre - reach).max(0.0), high: (centre + reach).min(1.0), of })
+        Some(Self { value, low: (centre - reach).max(0.0), high: (centre + reach).min(1.0), of })
     }
 }
 
 pub fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.into_iter().fold((0.0, 0_usize), |(sum, count), value| (sum + value, count + 1));
-    (count > 0).then(|| sum / count as f64)
+    let mut sum = 0.0;
+    let mut count = 0_usize;
+    for value in values {
+        sum += value;
+        count += 1;
+    }
+    if count == 0 { None } else { Some(sum / count as f64) }
+}
+
+pub fn sum_if_all_known(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+    let mut sum = 0.0;
+    for value in values {
+        sum += value?;
+    }
+    Some(sum)
 }
 
 /// The nearest-rank percentile of sorted values; 0 where there are none.
@@ -43,11 +59,14 @@ pub fn percentile(sorted: &[f64], share: f64) -> f64 {
 }
 
 /// For each k from 1, the chance that k trials drawn without replacement are all passes: C(passed, k) / C(trials, k).
-pub fn all_pass_chances(passed: usize, trials: usize) -> impl Iterator<Item = f64> {
-    (0..trials).scan(1.0, move |chance, drawn| {
-        *chance *= passed.saturating_sub(drawn) as f64 / (trials - drawn) as f64;
-        Some(*chance)
-    })
+pub fn all_pass_chances(passed: usize, trials: usize) -> Vec<f64> {
+    let mut chances = Vec::new();
+    let mut chance = 1.0;
+    for drawn in 0..trials {
+        chance *= passed.saturating_sub(drawn) as f64 / (trials - drawn) as f64;
+        chances.push(chance);
+    }
+    chances
 }
 
 /// Passes among some trials.
@@ -82,27 +101,48 @@ pub fn chance_of_so_few(lower: Passes, higher: Passes) -> f64 {
     (fewest..=lower.passed).map(chance_of).sum::<f64>().min(1.0)
 }
 
-/// The exact sign-flip test: the chances of a sum as low, and as high, if each difference's sign were a coin toss.
-pub fn sign_flip(differences: &[f64]) -> (f64, f64) {
-    let moved: Vec<f64> = differences.iter().copied().filter(|d| d.is_finite() && d.abs() > EPSILON).collect();
-    let sizes = whole_sizes(&moved);
-    let observed: usize = sizes.iter().zip(&moved).filter(|(_, d)| **d > 0.0).map(|(size, _)| size).sum();
-    let mut groups = BTreeMap::<usize, usize>::new();
-    sizes.into_iter().for_each(|size| *groups.entry(size).or_default() += 1);
-    let add = |sum: Distribution, (size, count)| sum.plus(&Distribution::heads(count), size);
-    let rises = groups.into_iter().fold(Distribution::zero(), add);
-    (rises.chance_of(|sum| sum <= observed), rises.chance_of(|sum| sum >= observed))
+/// The chances of a result as low as the one seen, and of one as high.
+#[derive(Debug, Clone, Copy)]
+pub struct Tails {
+    pub low: f64,
+    pub high: f64,
+}
+
+/// The exact sign-flip test: the tails of the differences' sum, if the sign of each were a coin toss.
+pub fn sign_flip(differences: &[f64]) -> Tails {
+    let moved: Vec<_> =
+        differences.iter().copied().filter(|change| change.is_finite() && change.abs() > EPSILON).collect();
+    let mut observed_rises = 0;
+    let mut counts_by_size = BTreeMap::<usize, usize>::new();
+    for (size, &change) in whole_sizes(&moved).into_iter().zip(&moved) {
+        *counts_by_size.entry(size).or_default() += 1;
+        if change > 0.0 {
+            observed_rises += size;
+        }
+    }
+    let mut rises = Distribution::zero();
+    for (size, count) in counts_by_size {
+        rises = rises.plus(&Distribution::heads(count), size);
+    }
+    Tails { low: rises.chance_of(|sum| sum <= observed_rises), high: rises.chance_of(|sum| sum >= observed_rises) }
 }
 
 /// The sizes as whole numbers, on the coarsest grid that holds them all. Where that is too fine, as with timings, they
 /// are rounded. The test stays exact, since it holds for any weights that do not depend on the signs.
 fn whole_sizes(differences: &[f64]) -> Vec<usize> {
-    let largest = differences.iter().fold(0.0, |largest, d| d.abs().max(largest));
-    let on_grid = |steps: usize| differences.iter().map(move |d| d.abs() / largest * steps as f64);
-    // The work grows with the number of steps times the square of the number of evals.
-    let finest = (720_000 / differences.len().max(1).pow(2)).clamp(40, 5000);
-    let steps = (1..finest).find(|&steps| on_grid(steps).all(|size| (size - size.round()).abs() < 1e-6));
-    on_grid(steps.unwrap_or(finest)).map(|size| (size.round() as usize).max(1)).collect()
+    /// The work grows with the number of steps times the square of the number of evals.
+    const MAX_WORK: usize = 720_000;
+    const MIN_STEPS: usize = 40;
+    const MAX_STEPS: usize = 5000;
+    let largest = differences.iter().map(|change| change.abs()).fold(0.0, f64::max);
+    let shares: Vec<_> = differences.iter().map(|change| change.abs() / largest).collect();
+    let finest = (MAX_WORK / differences.len().max(1).pow(2)).clamp(MIN_STEPS, MAX_STEPS);
+    let steps = (1..finest).find(|&steps| fit_grid(&shares, steps)).unwrap_or(finest);
+    shares.iter().map(|share| ((share * steps as f64).round() as usize).max(1)).collect()
+}
+
+fn fit_grid(shares: &[f64], steps: usize) -> bool {
+    shares.iter().map(|share| share * steps as f64).all(|size| (size - size.round()).abs() < 1e-6)
 }
 
 /// The chances of the whole numbers from `first` on.
@@ -118,19 +158,22 @@ impl Distribution {
 
     /// The number of heads in fair tosses. Logarithms, since 2^-tosses underflows from about a thousand.
     fn heads(tosses: usize) -> Self {
-        let chances = (0..=tosses).scan(-(tosses as f64) * std::f64::consts::LN_2, |log, heads| {
-            let chance = log.exp();
-            *log += ((tosses - heads) as f64 / (heads + 1) as f64).ln();
-            Some(chance)
-        });
-        Self::trimmed(0, chances.collect())
+        let mut chances = Vec::new();
+        let mut log_chance = -(tosses as f64) * std::f64::consts::LN_2;
+        for heads in 0..=tosses {
+            chances.push(log_chance.exp());
+            log_chance += ((tosses - heads) as f64 / (heads + 1) as f64).ln();
+        }
+        Self::trimmed(0, chances)
     }
 
     /// The distribution of `self + weight * other`.
     fn plus(&self, other: &Self, weight: usize) -> Self {
         let mut chances = vec![0.0; self.chances.len() + weight * other.chances.len()];
         for (step, factor) in other.chances.iter().enumerate() {
-            chances[step * weight..].iter_mut().zip(&self.chances).for_each(|(sum, chance)| *sum += chance * factor);
+            for (sum, chance) in chances[step * weight..].iter_mut().zip(&self.chances) {
+                *sum += chance * factor;
+            }
         }
         Self::trimmed(self.first + weight * other.first, chances)
     }

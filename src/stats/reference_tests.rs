@@ -2,8 +2,7 @@
 
 use proptest::prelude::*;
 
-use super::math::assert_close;
-use crate::stats::math::{self, Passes, Rate};
+use super::math::{self, Passes, Rate, assert_close};
 
 /// `proportion_confint(successes, n, method="wilson")`
 #[test]
@@ -42,9 +41,9 @@ fn sign_flip_tests() {
         ),
     ];
     for (differences, less, greater) in table {
-        let (low, high) = math::sign_flip(differences);
-        assert_close(low, less);
-        assert_close(high, greater);
+        let tails = math::sign_flip(differences);
+        assert_close(tails.low, less);
+        assert_close(tails.high, greater);
     }
 }
 
@@ -53,10 +52,10 @@ fn sign_flip_tests() {
 fn sign_flip_tests_stay_exact_for_thousands_of_evals() {
     let moves = |size: f64, fell, rose| [vec![-size; fell], vec![size; rose]].concat();
     for (fell, rose, p) in [(60, 40, 0.02844396682), (2600, 2400, 0.00244182487), (5100, 4900, 0.02329276385)] {
-        assert_close(math::sign_flip(&moves(1.0, fell, rose)).0, p);
+        assert_close(math::sign_flip(&moves(1.0, fell, rose)).low, p);
     }
     let fifths = [0.2, 0.4, 0.6, 0.8, 1.0].map(|size| moves(size, 1020, 980)).concat();
-    assert_close(math::sign_flip(&fifths).0, 0.03545432250);
+    assert_close(math::sign_flip(&fifths).low, 0.03545432250);
 }
 
 /// `hypergeom.pmf(k, 10, 8, k)`
@@ -64,9 +63,11 @@ fn sign_flip_tests_stay_exact_for_thousands_of_evals() {
 fn pass_k() {
     let expected =
         [0.8, 0.6222222222, 0.4666666667, 0.3333333333, 0.2222222222, 0.1333333333, 0.0666666667, 0.0222222222, 0., 0.];
-    let chances: Vec<_> = math::all_pass_chances(8, 10).collect();
+    let chances = math::all_pass_chances(8, 10);
     assert_eq!(chances.len(), expected.len());
-    chances.into_iter().zip(expected).for_each(|(chance, expected)| assert_close(chance, expected));
+    for (chance, expected) in chances.into_iter().zip(expected) {
+        assert_close(chance, expected);
+    }
 }
 
 /// `fisher_exact([[a, n - a], [b, m - b]], alternative="less")`
@@ -87,7 +88,17 @@ fn fisher_tests() {
 #[test]
 fn percentiles() {
     let sorted = [1.0, 1.0, 2.0, 3.0, 4.0, 5.0, 5.0, 6.0, 9.0, 35.0];
-    assert_eq!([0.5, 0.95].map(|share| math::percentile(&sorted, share)), [4.0, 35.0]);
+    assert_eq!(math::percentile(&sorted, 0.5), 4.0);
+    assert_eq!(math::percentile(&sorted, 0.95), 35.0);
+}
+
+/// Each bit that is set in `signs` negates the value at its place.
+fn sum_with_signs(values: &[i32], signs: u32) -> i32 {
+    let mut sum = 0;
+    for (at, value) in values.iter().enumerate() {
+        sum += if signs & (1 << at) == 0 { *value } else { -value };
+    }
+    sum
 }
 
 proptest! {
@@ -96,10 +107,9 @@ proptest! {
     #[test]
     fn the_sign_flip_test_equals_trying_every_sign(moves in prop::collection::vec((-6i32..=6, 1i32..=6), 0..10)) {
         let sixtieths: Vec<_> = moves.iter().map(|(top, bottom)| top * 60 / bottom).collect();
-        let sum = |signs: u32| sixtieths.iter().enumerate().map(|(at, d)| if signs >> at & 1 == 1 { -d } else { *d }).sum::<i32>();
         let ways = 1 << moves.len();
-        let as_low = (0..ways).filter(|&signs| sum(signs) <= sum(0)).count();
+        let as_low = (0..ways).filter(|&signs| sum_with_signs(&sixtieths, signs) <= sum_with_signs(&sixtieths, 0)).count();
         let differences: Vec<_> = moves.iter().map(|&(top, bottom)| f64::from(top) / f64::from(bottom)).collect();
-        assert_close(math::sign_flip(&differences).0, as_low as f64 / f64::from(ways));
+        assert_close(math::sign_flip(&differences).low, as_low as f64 / f64::from(ways));
     }
 }

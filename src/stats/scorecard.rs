@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
 use super::math;
-use crate::record::{CallFacts, Run, Status};
+use crate::record::{CallFacts, Run};
 
 /// Calls by agents and by `call` evals. A suite's own steps and an audit's planted faults are left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -51,7 +51,7 @@ pub struct Picked {
 }
 
 #[derive(Default)]
-struct Tally<'a> {
+struct ToolUse<'a> {
     calls: Vec<&'a CallFacts>,
     picked: IndexMap<&'a str, usize>,
 }
@@ -61,27 +61,36 @@ impl Scorecard {
         if run.evals.is_empty() {
             return Self::default();
         }
-        let mut tallies = IndexMap::<&str, Tally>::new();
-        for trial in run.evals.iter().flat_map(|eval| &eval.trials) {
-            trial.calls.iter().for_each(|call| tallies.entry(&call.tool).or_default().calls.push(call));
-            for mix_up in &trial.mix_ups {
-                *tallies.entry(&mix_up.expected).or_default().picked.entry(&mix_up.picked).or_default() += 1;
+        let uses = uses_by_tool(run);
+        let listed: IndexSet<_> = run.servers.iter().flat_map(|catalog| catalog.names()).collect();
+        let mut tools: Vec<_> = uses.iter().map(|(tool, used)| row(tool, listed.contains(tool), used)).collect();
+        tools.sort_by_key(|row| Reverse(row.calls));
+        let mut unreached = Vec::new();
+        for tool in listed {
+            if uses.get(tool).is_none_or(|used| used.calls.is_empty()) {
+                unreached.push(tool.to_owned());
             }
         }
-        let listed: IndexSet<_> = run.servers.iter().flat_map(|catalog| catalog.names()).collect();
-        let unreached = listed.iter().filter(|tool| tallies.get(**tool).is_none_or(|tally| tally.calls.is_empty()));
-        let mut tools: Vec<_> = tallies.iter().map(|(tool, tally)| row(tool, listed.contains(tool), tally)).collect();
-        tools.sort_by_key(|row| Reverse(row.calls));
-        let cut_short = run.evals.iter().any(|eval| matches!(eval.status, Status::Skipped | Status::Errored));
-        Self {
-            tools,
-            unreached: unreached.map(|&tool| tool.to_owned()).collect(),
-            partial: run.is_partial() || cut_short,
-        }
+        let is_cut_short = run.evals.iter().any(|eval| !eval.status.is_result());
+        Self { tools, unreached, partial: run.is_partial() || is_cut_short }
     }
 }
 
-fn row(tool: &str, listed: bool, Tally { calls, picked }: &Tally) -> ToolRow {
+fn uses_by_tool(run: &Run) -> IndexMap<&str, ToolUse<'_>> {
+    let mut uses = IndexMap::<&str, ToolUse>::new();
+    for trial in run.evals.iter().flat_map(|eval| &eval.trials) {
+        for call in &trial.calls {
+            uses.entry(&call.tool).or_default().calls.push(call);
+        }
+        for mix_up in &trial.mix_ups {
+            let expected = uses.entry(&mix_up.expected).or_default();
+            *expected.picked.entry(&mix_up.picked).or_default() += 1;
+        }
+    }
+    uses
+}
+
+fn row(tool: &str, listed: bool, ToolUse { calls, picked }: &ToolUse) -> ToolRow {
     let mut durations: Vec<_> = calls.iter().map(|call| call.duration_ms).collect();
     durations.sort_by(f64::total_cmp);
     let mut picked_instead: Vec<_> = picked.iter().map(|(&tool, &times)| Picked { tool: tool.into(), times }).collect();

@@ -18,6 +18,17 @@ pub struct Counts {
 }
 
 impl Counts {
+    fn of(all: &[Measured]) -> Self {
+        let count = |status| all.iter().filter(|one| one.eval.status == status).count();
+        Self {
+            passed: count(Status::Passed),
+            failed: count(Status::Failed),
+            scored: count(Status::Scored),
+            errored: count(Status::Errored),
+            skipped: count(Status::Skipped),
+        }
+    }
+
     /// Every status with its count, in the order in which reports show them.
     pub fn by_status(self) -> [(Status, usize); 5] {
         [
@@ -69,34 +80,26 @@ pub struct Summary {
 impl Summary {
     pub fn of(all: &[Measured]) -> Self {
         let stats = || all.iter().map(|one| one.stats);
-        let telling = || all.iter().filter(|one| !one.stats.is_stale());
-        let count = |status| all.iter().filter(|one| one.eval.status == status).count();
-        let trials = || all.iter().flat_map(|one| &one.eval.trials);
-        let extra_trials = || all.iter().flat_map(|one| &one.eval.extra_trials);
-        let shares = by_eval(telling().filter_map(|one| Some((one.eval.name.as_str(), one.stats.pass_share()?))));
+        let fresh = || all.iter().filter(|one| !one.stats.is_stale());
+        let all_trials = all.iter().flat_map(|one| one.eval.all_trials());
+        let shares = by_eval(fresh().filter_map(|one| Some((one.eval.name.as_str(), one.stats.pass_share()?))));
         Self {
             total: all.len(),
-            counts: Counts {
-                passed: count(Status::Passed),
-                failed: count(Status::Failed),
-                scored: count(Status::Scored),
-                errored: count(Status::Errored),
-                skipped: count(Status::Skipped),
-            },
-            trials: trials().count(),
-            extra_trials: extra_trials().count(),
-            incomplete_trials: trials().chain(extra_trials()).filter(|trial| trial.is_incomplete()).count(),
+            counts: Counts::of(all),
+            trials: all.iter().map(|one| one.eval.trials.len()).sum(),
+            extra_trials: all.iter().map(|one| one.eval.extra_trials.len()).sum(),
+            incomplete_trials: all_trials.filter(|trial| trial.is_incomplete()).count(),
             flaky: stats().filter(|stats| stats.flaky).count(),
             replayed: stats().filter(|stats| stats.replay == Some(Replay::Replayed)).count(),
             stale: stats().filter(|stats| stats.is_stale()).count(),
             pass_rate: Rate::new(shares.iter().sum(), shares.len()),
-            pass_k: mean_pass_k(telling().map(|one| one.stats)),
-            scores: Scores::mean(telling().filter_map(|one| one.stats.scores)),
+            pass_k: mean_pass_k(fresh().map(|one| one.stats)),
+            scores: Scores::mean(fresh().filter_map(|one| one.stats.scores)),
             mean_tokens: math::mean(stats().filter_map(|stats| stats.mean_tokens)),
             mean_duration_ms: math::mean(stats().filter_map(|stats| stats.mean_duration_ms)),
             usage: stats().map(|stats| stats.usage).sum(),
             judge_usage: stats().map(|stats| stats.judge_usage).sum(),
-            cost: stats().try_fold(0.0, |sum, stats| Some(sum + stats.cost?)),
+            cost: math::sum_if_all_known(stats().map(|stats| stats.cost)),
         }
     }
 }
@@ -104,7 +107,9 @@ impl Summary {
 /// One mean for each name: the same eval under several models is not several pieces of evidence.
 pub fn by_eval<'a>(values: impl Iterator<Item = (&'a str, f64)>) -> Vec<f64> {
     let mut groups = IndexMap::<&str, Vec<f64>>::new();
-    values.for_each(|(name, value)| groups.entry(name).or_default().push(value));
+    for (name, value) in values {
+        groups.entry(name).or_default().push(value);
+    }
     groups.into_values().filter_map(math::mean).collect()
 }
 

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::record::{CallFacts, Catalog, Entry, Tool, ToolCall, ToolResult, Transcript};
+use super::{compare, run};
+use crate::record::{CallFacts, Catalog, Entry, Run, Tool, ToolCall, ToolResult, Transcript, Trial};
 
 fn tool(name: &str, description: &str, input_schema: Value) -> Tool {
     Tool { name: name.into(), description: description.into(), input_schema, ..Tool::default() }
@@ -19,8 +19,8 @@ fn served(words: &str, instructions: &str, tools: Vec<Tool>) -> Run {
 fn make_calls(trial: &mut Trial, calls: &str) {
     let call = |call: &str| {
         let parts: Vec<_> = call.split(':').collect();
-        let (arguments, result) =
-            (json!({ "id": parts[1] }), ToolResult { text: parts[2].into(), ..Default::default() });
+        let arguments = json!({ "id": parts[1] });
+        let result = ToolResult { text: parts[2].into(), ..Default::default() };
         ToolCall { tool: parts[0].into(), arguments, result, duration_ms: 0.0, rejected: false }
     };
     let calls: Vec<_> = calls.split_whitespace().map(call).collect();
@@ -61,7 +61,9 @@ fn lists_what_changed_and_ties_it_to_the_evals_that_flipped() {
 fn a_late_difference_in_a_long_text_shows() {
     let long = |end| served("p", &format!("{} {end}", "é ".repeat(5000)), Vec::new());
     let change = compare(&long("always"), &long("never")).changes.remove(0);
-    assert!(change.before.starts_with('…') && change.before.ends_with("always") && change.after.ends_with("never"));
+    assert!(change.before.starts_with('…'));
+    assert!(change.before.ends_with("always"));
+    assert!(change.after.ends_with("never"));
 }
 
 #[test]
@@ -73,7 +75,8 @@ fn finds_the_first_call_that_diverged() {
         ("find:1:z list:2:b", "call 1 (find) got another result: a -> z"),
         ("find:1:a get:2:b", ""),
     ] {
-        let (mut before, mut after) = (run("p"), run("f"));
+        let mut before = run("p");
+        let mut after = run("f");
         make_calls(&mut before.evals[0].trials[0], "find:1:a get:2:b");
         make_calls(&mut after.evals[0].trials[0], calls);
         assert_eq!(divergence(&before, &after), expected);
@@ -82,11 +85,14 @@ fn finds_the_first_call_that_diverged() {
 
 #[test]
 fn what_varied_within_the_baseline_is_not_the_divergence() {
-    let (mut before, mut after) = (run("pp"), run("pf"));
+    let mut before = run("pp");
+    let mut after = run("pf");
     make_calls(&mut before.evals[0].trials[0], "search:1:a get:2:b");
     make_calls(&mut before.evals[0].trials[1], "find:1:a get:2:b");
     make_calls(&mut after.evals[0].trials[1], "find:1:a drop:2:b");
     assert!(divergence(&before, &after).starts_with("call 2 differs"));
-    before.evals[0].trials.iter_mut().for_each(|trial| trial.transcripts.clear());
+    for trial in &mut before.evals[0].trials {
+        trial.transcripts.clear();
+    }
     assert_eq!(divergence(&before, &after), "call 2 differs: get -> drop");
 }

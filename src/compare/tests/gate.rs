@@ -2,11 +2,15 @@
 
 use Conclusion::{NoEvidenceOfChange, Regressed, TooLittleData};
 
-use super::*;
-use crate::record::{Check, Command, EvalKind, Exit, Finding, Replay, Shard};
+use super::{add_extra_trials, compare, run, shown, trials};
+use crate::compare::pairing::Exclusion;
+use crate::compare::{Conclusion, Swap, analyse, carry_history, extra_trials_wanted};
+use crate::record::{Check, Command, EvalKind, EvalOutcome, Exit, Fault, Finding, Replay, Run, Shard, Status};
+use crate::stats::math::assert_close;
+use crate::stats::status_of;
 
-fn gate(before: &Run, after: &Run) -> (Conclusion, Exit) {
-    (compare(before, after).verdict, analyse(after, Some(before)).exit)
+fn exit_against(before: &Run, after: &Run) -> Exit {
+    analyse(after, Some(before)).exit
 }
 
 #[test]
@@ -91,7 +95,8 @@ fn verdicts() {
         ("pp*9", "pp*9 pf", NoEvidenceOfChange, Exit::Failed),
         ("pp*9 ee", "pp*9 pf", NoEvidenceOfChange, Exit::Failed),
     ] {
-        assert_eq!(gate(&run(before), &run(after)), (verdict, exit), "{before} -> {after}");
+        assert_eq!(compare(&run(before), &run(after)).verdict, verdict, "{before} -> {after}");
+        assert_eq!(exit_against(&run(before), &run(after)), exit, "{before} -> {after}");
     }
 }
 
@@ -106,7 +111,8 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
         ("p", "f", 'e', 9, Exit::Incomplete),
         ("p", "f", 'x', 9, Exit::Failed),
     ] {
-        let (baseline, mut now) = (run(before), run(now));
+        let baseline = run(before);
+        let mut now = run(now);
         add_extra_trials(&mut now, &baseline, |_| trials(&further.to_string()).remove(0));
         assert_eq!(now.evals[0].extra_trials.len(), extra_trials, "{before}, then {further}");
         assert_eq!(analyse(&now, Some(&baseline)).exit, exit, "{before}, then {further}");
@@ -120,7 +126,7 @@ fn twenty_trials_decide_at_once() {
         [(20, 1, Exit::Failed), (19, 0, Exit::Failed), (20, 10, Exit::Failed), (19, 15, Exit::Success)]
     {
         assert_eq!(extra_trials_wanted(&of_twenty(now), &of_twenty(before)), []);
-        assert_eq!(gate(&of_twenty(before), &of_twenty(now)).1, exit, "{before} -> {now}");
+        assert_eq!(exit_against(&of_twenty(before), &of_twenty(now)), exit, "{before} -> {now}");
     }
 }
 
@@ -161,16 +167,17 @@ fn a_written_pass_rate_is_never_excused() {
         run.evals[0].has_pass_rate = true;
         run
     };
-    assert_eq!(gate(&with_mark("ppppf"), &with_mark("ppppf")), (NoEvidenceOfChange, Exit::Failed));
+    let flaky = with_mark("ppppf");
+    assert_eq!(compare(&flaky, &flaky).verdict, NoEvidenceOfChange);
+    assert_eq!(exit_against(&flaky, &flaky), Exit::Failed);
     assert_eq!(extra_trials_wanted(&with_mark("fffff"), &with_mark("ppppp")), []);
 }
 
 #[test]
 fn an_eval_that_is_not_compared_is_named_and_gates_as_usual() {
     let on_judge = |eval: &mut EvalOutcome| {
-        let (expected, actual) = Default::default();
         eval.judge = Some("b/judge".into());
-        eval.trials[0].checks.push(Check { name: "min_score".into(), passed: true, expected, actual, by_judge: true });
+        eval.trials[0].checks.push(Check { passed: true, by_judge: true, ..Check::failed("min_score", "", "") });
     };
     type Edit = fn(&mut EvalOutcome);
     let cases: [(Edit, Option<Exclusion>); 4] = [
@@ -180,34 +187,46 @@ fn an_eval_that_is_not_compared_is_named_and_gates_as_usual() {
         (|eval| eval.kind = EvalKind::Call, None),
     ];
     let before = run("pf pp*9");
-    assert_eq!(gate(&before, &before), (NoEvidenceOfChange, Exit::Success));
+    assert_eq!(compare(&before, &before).verdict, NoEvidenceOfChange);
+    assert_eq!(exit_against(&before, &before), Exit::Success);
     for (edit, why) in cases {
         let mut after = before.clone();
         edit(&mut after.evals[0]);
         let comparison = compare(&before, &after);
-        assert_eq!((comparison.compared, comparison.uncompared.first().map(|left| left.why)), (9, why));
+        assert_eq!(comparison.compared, 9);
+        assert_eq!(comparison.uncompared.first().map(|left| left.why), why);
         let exit = if why == Some(Exclusion::Stale) { Exit::Incomplete } else { Exit::Failed };
-        assert_eq!(gate(&before, &after), (NoEvidenceOfChange, exit));
+        assert_eq!(comparison.verdict, NoEvidenceOfChange);
+        assert_eq!(exit_against(&before, &after), exit);
     }
 }
 
 #[test]
 fn a_changed_model_is_compared_and_a_changed_judge_is_not() {
-    let (before, mut after) = (run("5*10"), run("2*10"));
-    after.evals.iter_mut().for_each(|eval| eval.model = Some("b/two".into()));
+    let before = run("5*10");
+    let mut after = run("2*10");
+    for eval in &mut after.evals {
+        eval.model = Some("b/two".into());
+    }
     let comparison = compare(&before, &after);
     assert_eq!(comparison.model_changes, [Swap { before: "a/one".into(), after: "b/two".into(), evals: 10 }]);
     assert_eq!(comparison.verdict, Regressed);
 
-    after.evals.iter_mut().for_each(|eval| eval.judge = Some("b/judge".into()));
+    for eval in &mut after.evals {
+        eval.judge = Some("b/judge".into());
+    }
     let comparison = compare(&before, &after);
-    assert_eq!((comparison.verdict, comparison.deltas.scores), (TooLittleData, None));
-    assert_eq!((comparison.judge_changes.len(), comparison.uncompared.len(), comparison.flips.len()), (1, 10, 0));
+    assert_eq!(comparison.verdict, TooLittleData);
+    assert_eq!(comparison.deltas.scores, None);
+    assert_eq!(comparison.judge_changes.len(), 1);
+    assert_eq!(comparison.uncompared.len(), 10);
+    assert_eq!(comparison.flips.len(), 0);
 }
 
 #[test]
 fn only_a_whole_run_can_show_that_evals_were_removed() {
-    let (before, after) = (run("p*3"), run("p*2"));
+    let before = run("p*3");
+    let after = run("p*2");
     assert_eq!(shown(&compare(&before, &after).removed), ["e2"]);
     assert_eq!(shown(&compare(&after, &before).added), ["e2"]);
     let shard = Some(Shard { index: 1, count: 2, selection: String::new() });
@@ -228,7 +247,9 @@ fn one_eval_under_several_models_is_one_piece_of_evidence() {
     };
     let comparison = compare(&under_two_models("pp*10"), &under_two_models("pf*3 pp*7"));
     let passes = comparison.deltas.passes.unwrap();
-    assert_eq!((comparison.compared, passes.pairs, passes.worse), (20, 10, 3));
+    assert_eq!(comparison.compared, 20);
+    assert_eq!(passes.pairs, 10);
+    assert_eq!(passes.worse, 3);
     assert_close(passes.p_worse, 0.125);
     assert_eq!(comparison.flips[0].eval.to_string(), "e0 (a/one)");
 }

@@ -1,7 +1,9 @@
 //! Merging saved runs.
 
-use super::*;
-use crate::record::Shard;
+use super::run;
+use crate::compare::{analyse, merge};
+use crate::record::{Run, Shard};
+use crate::stats::math::assert_close;
 
 fn shard(index: usize, count: usize) -> Run {
     let mut part = Run { shard: Some(Shard { index, count, selection: "all".into() }), ..run("p f e 4 pf") };
@@ -38,10 +40,15 @@ fn refuses_what_would_give_a_false_total() {
 #[test]
 fn runs_under_different_models_become_a_comparison() {
     let mut second = run("f*6");
-    second.evals.iter_mut().for_each(|eval| eval.model = Some("b/two".into()));
+    for eval in &mut second.evals {
+        eval.model = Some("b/two".into());
+    }
     let rows = analyse(&merge(vec![run("p*6"), second]).unwrap(), None).models;
-    let passed: Vec<_> = rows.iter().map(|row| (&*row.model, row.summary.counts.passed)).collect();
-    assert_eq!(passed, [("a/one", 6), ("b/two", 0)]);
-    assert_eq!(rows[0].against_first, None);
-    assert_close(rows[1].against_first.as_ref().unwrap().passes.unwrap().p_worse, 1.0 / 64.0);
+    let [one, two] = rows.as_slice() else { panic!("{rows:?}") };
+    assert_eq!(one.model, "a/one");
+    assert_eq!(one.summary.counts.passed, 6);
+    assert_eq!(two.model, "b/two");
+    assert_eq!(two.summary.counts.passed, 0);
+    assert_eq!(one.against_first, None);
+    assert_close(two.against_first.as_ref().unwrap().passes.unwrap().p_worse, 1.0 / 64.0);
 }

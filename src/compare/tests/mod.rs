@@ -1,4 +1,4 @@
-//! Tests of the statistics, on made-up runs.
+//! Tests of the statistics and the gate, on made-up runs.
 
 mod causes;
 mod gate;
@@ -6,13 +6,9 @@ mod merging;
 mod simulation;
 mod totals;
 
-use super::baseline::*;
-use super::changes::*;
-use super::divergence::*;
-use super::pairing::Exclusion;
-use super::*;
+use super::baseline::Comparison;
+use super::{analyse, extra_trials_wanted};
 use crate::record::{Check, EvalOutcome, Fault, Run, Scores, Status, Trial, Verdict};
-use crate::stats::math::assert_close;
 use crate::stats::status_of;
 
 /// A letter for each trial: passed, failed, errored, crashed, `x` for a forbidden call, `-` for skipped, or a digit for
@@ -67,10 +63,12 @@ fn run_of(evals: impl IntoIterator<Item = Vec<Trial>>) -> Run {
 
 /// A word for each eval, named `e0`, `e1` and so on; `pp*3` stands for three.
 fn run(words: &str) -> Run {
-    run_of(words.split(' ').flat_map(|word| {
+    let mut evals = Vec::new();
+    for word in words.split(' ') {
         let (letters, times) = word.split_once('*').unwrap_or((word, "1"));
-        vec![trials(letters); times.parse().unwrap()]
-    }))
+        evals.extend(vec![trials(letters); times.parse().unwrap()]);
+    }
+    run_of(evals)
 }
 
 fn compare(before: &Run, after: &Run) -> Comparison {

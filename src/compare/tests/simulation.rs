@@ -1,8 +1,9 @@
 //! How often the gate blocks a merge, measured on the exit code after the extra trials that it asks for.
 //! docs/statistics.md quotes these figures: `cargo test simulation -- --include-ignored --nocapture` prints them.
 
-use super::*;
-use crate::record::Exit;
+use super::{add_extra_trials, failed, judged, run_of};
+use crate::compare::{analyse, carry_history};
+use crate::record::{Exit, Run, Status, Trial};
 
 const ROUNDS: usize = 1000;
 

@@ -1,0 +1,107 @@
+//! Whether one eval counts against the run, given its history.
+
+use serde::{Deserialize, Serialize};
+
+use super::fall::{self, Fall};
+use super::history::named_checks;
+use super::pairing::Pair;
+use crate::record::{Breach, EvalKind, EvalOutcome, History, Status, Tally, Trial};
+
+/// Why an eval counts against the run, whatever its baseline.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Crash,
+    MissingTool,
+    InvalidResult,
+    NewForbiddenCall,
+    NewForbiddenText,
+    CallEval,
+    MissedPassRate,
+    ConfirmedFall,
+    /// It did clearly worse, and was not run again until that was decided.
+    UnconfirmedFall,
+}
+
+impl Cause {
+    /// Completes "2 evals ...".
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Crash => "crashed or hung the server",
+            Self::MissingTool => "named a tool that the server lacks",
+            Self::InvalidResult => "got a result that clients refuse",
+            Self::NewForbiddenCall => "made a new forbidden call",
+            Self::NewForbiddenText => "got new forbidden text in a result",
+            Self::CallEval => "failed a direct call",
+            Self::MissedPassRate => "missed the suite's pass_rate",
+            Self::ConfirmedFall => "did worse by more than chance explains",
+            Self::UnconfirmedFall => "did clearly worse, with too few trials to clear that",
+        }
+    }
+}
+
+/// What the gate makes of one eval.
+pub struct Ruling<'a> {
+    pub pair: &'a Pair<'a>,
+    pub fall: Fall,
+    pub cause: Option<Cause>,
+    /// It counts, and its history was not like this.
+    pub is_regression: bool,
+}
+
+impl<'a> Ruling<'a> {
+    /// `alpha` is for the exact test of a fall.
+    pub fn new(pair: &'a Pair<'a>, history: &History, alpha: f64) -> Self {
+        let eval = pair.after.eval;
+        let earlier = history.total();
+        let fall = fall::assess(eval, history, alpha);
+        let cause = cause_of(eval, &earlier, fall);
+        let has_fallen = matches!(fall, Fall::Confirmed | Fall::Open(_));
+        Self { pair, fall, cause, is_regression: cause.is_some() && (has_fallen || has_new_failure(eval, &earlier)) }
+    }
+
+    /// Nothing speaks against it that further trials could not clear.
+    pub fn is_up_to_trials(&self) -> bool {
+        matches!(self.cause, None | Some(Cause::ConfirmedFall | Cause::UnconfirmedFall))
+    }
+}
+
+fn cause_of(eval: &EvalOutcome, earlier: &Tally, fall: Fall) -> Option<Cause> {
+    if let Some(breach) = eval.all_trials().filter_map(|trial| unexcused_breach(trial, earlier)).min() {
+        return Some(breach);
+    }
+    let has_failed = eval.status == Status::Failed;
+    if has_failed && eval.kind == EvalKind::Call {
+        return Some(Cause::CallEval);
+    }
+    if has_failed && (eval.has_pass_rate || eval.pass_rate < 1.0) {
+        return Some(Cause::MissedPassRate);
+    }
+    match fall {
+        Fall::None | Fall::Cleared => None,
+        Fall::Confirmed => Some(Cause::ConfirmedFall),
+        Fall::Open(_) => Some(Cause::UnconfirmedFall),
+    }
+}
+
+fn has_new_failure(eval: &EvalOutcome, earlier: &Tally) -> bool {
+    let now = Tally::of(eval.all_trials());
+    let is_first_failure = now.failed > 0 && earlier.failed == 0;
+    is_first_failure || now.failed_checks.keys().any(|name| !earlier.failed_checks.contains_key(name))
+}
+
+/// A forbidden call or forbidden text may be noise where the history holds it too. No other breach may.
+fn unexcused_breach(trial: &Trial, earlier: &Tally) -> Option<Cause> {
+    if trial.has_crashed() {
+        return Some(Cause::Crash);
+    }
+    let causes = named_checks(trial).into_iter().filter_map(|(name, check)| match check.breach()? {
+        Breach::Crash => Some(Cause::Crash),
+        Breach::MissingTool => Some(Cause::MissingTool),
+        Breach::InvalidResult => Some(Cause::InvalidResult),
+        Breach::ForbiddenCall | Breach::ForbiddenText if earlier.failed_checks.contains_key(&name) => None,
+        Breach::ForbiddenCall => Some(Cause::NewForbiddenCall),
+        Breach::ForbiddenText => Some(Cause::NewForbiddenText),
+    });
+    causes.min()
+}
