@@ -15,6 +15,9 @@ use crate::support::trace::Trace;
 #[serde(rename_all = "camelCase")]
 pub struct Environment {
     pub vars: BTreeMap<String, String>,
+    /// All that `.env` holds, also where `vars` overrides it. Only its secrets matter: a tool may read the file.
+    #[serde(default)]
+    pub dotenv: BTreeMap<String, String>,
     pub cwd: PathBuf,
     /// The running Node executable.
     pub node: PathBuf,
@@ -34,7 +37,7 @@ pub struct Environment {
 impl Environment {
     /// Makes `secrets` this environment's set, and adds the secrets that its variables hold.
     pub fn guarded_by(self, secrets: Secrets) -> Self {
-        for (name, value) in &self.vars {
+        for (name, value) in self.vars.iter().chain(&self.dotenv) {
             secrets.add_variable(name, value);
         }
         Self { secrets, ..self }
@@ -43,6 +46,7 @@ impl Environment {
     /// Applies a suite's `redact` and `not_secret`.
     pub fn declare_secrets(&self, redact: &[String], not_secret: &[String]) {
         self.secrets.declare(redact, not_secret, &self.vars);
+        self.secrets.declare(redact, not_secret, &self.dotenv);
     }
 
     /// An empty variable counts as unset: that is how a missing secret reaches a CI job.
