@@ -51,6 +51,13 @@ pub fn checked(environment: &Environment, given: &Path, inputs: &[&str]) -> Resu
     Ok((path, format))
 }
 
+/// The first of `run.2.json`, `run.3.json` and so on that nothing has, for `run.json`.
+pub fn free_name_beside(path: &Path) -> PathBuf {
+    let ending = path.extension().unwrap_or_default().display();
+    let mut names = (2_u64..).map(|number| path.with_extension(format!("{number}.{ending}")));
+    names.find(|name| name.symlink_metadata().is_err()).expect("a folder holds only so many names")
+}
+
 /// Whether the file is empty or a report.
 fn is_replaceable(path: &Path) -> io::Result<bool> {
     static EMPTY_OR_REPORT: LazyLock<Regex> = LazyLock::new(|| {

@@ -62,8 +62,15 @@ impl Output {
         let mut stderr = report::summary(run, analysis, &context.style(context.terminal.stderr));
         let mut json_report = None;
         for (path, format) in &self.reports {
-            match report::write(path, run, analysis) {
-                Ok(()) if matches!(format, Format::Json) => json_report = json_report.or(Some(path.as_path())),
+            let mut path = path.clone();
+            // The server may have made a file there during the run.
+            if let Err(refusal) = destination::checked(&context.environment, &path, &[]) {
+                path = destination::free_name_beside(&path);
+                stderr += &context.line(&format!("error: {refusal}\nWriting it to {} instead.", path.display()));
+                exit = exit.max(Exit::Incomplete);
+            }
+            match report::write(&path, run, analysis) {
+                Ok(()) if matches!(format, Format::Json) => json_report = json_report.or(Some(path)),
                 Ok(()) => {}
                 Err(fault) => {
                     stderr += &context.line(&format!("error: {fault}"));
@@ -72,7 +79,7 @@ impl Output {
             }
         }
         if self.github {
-            stderr += &github::publish(&context.environment, run, analysis, json_report).await;
+            stderr += &github::publish(&context.environment, run, analysis, json_report.as_deref()).await;
         }
         if let Some(hint) = hint {
             stderr += &context.line(hint);
