@@ -7,14 +7,21 @@ const { resolve } = require('node:path');
 const { addon, packageRoot } = require('./addon.js');
 const { loaderArgs } = require('./loader/support.js');
 
-let hasReadDotenv = false;
+/**
+ * Kept whole, since a tool that reads the file also sees the values that the shell overrides.
+ * @type {Record<string, string> | undefined}
+ */
+let dotenv;
 
 /** The first call adds the working directory's `.env` to `process.env`, never over a variable that is set. */
 function currentEnvironment() {
-  if (!hasReadDotenv) readDotenv(resolve('.env'));
-  hasReadDotenv = true;
+  if (!dotenv) {
+    dotenv = readDotenv(resolve('.env'));
+    for (const [name, value] of Object.entries(dotenv)) process.env[name] ??= value;
+  }
   return {
     vars: process.env,
+    dotenv,
     cwd: process.cwd(),
     node: process.execPath,
     package: packageRoot,
@@ -26,10 +33,8 @@ function currentEnvironment() {
 function readDotenv(path) {
   const found = statSync(path, { throwIfNoEntry: false });
   // Python projects often keep a virtual environment under this name.
-  if (!found || found.isDirectory()) return;
-  for (const [name, value] of Object.entries(require('dotenv').parse(addon().readText(path)))) {
-    process.env[name] ??= value;
-  }
+  if (!found || found.isDirectory()) return {};
+  return require('dotenv').parse(addon().readText(path));
 }
 
 module.exports = { currentEnvironment };

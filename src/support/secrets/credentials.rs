@@ -5,10 +5,11 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use regex::bytes::{Match, Regex, RegexBuilder};
+use regex::bytes::Regex;
 
 use super::name::{self, Hint};
-use super::shape;
+use super::pattern::{as_text, pattern};
+use super::{flag, login, shape};
 
 pub struct Credential<'a> {
     pub span: Range<usize>,
@@ -26,11 +27,13 @@ pub enum Kind<'a> {
     InUrl { start: &'a str },
 }
 
-pub fn find(text: &str) -> Vec<Credential<'_>> {
+/// `name` is that of the variable or flag whose value `text` is.
+pub fn find<'a>(name: &str, text: &'a str) -> Vec<Credential<'a>> {
     let mut found = Vec::new();
-    find_user_info(text, &mut found);
+    find_logins(name, text, &mut found);
     find_after_scheme(text, &mut found);
     find_labelled(text, &mut found);
+    find_after_flags(name, text, &mut found);
     find_issued(text, &mut found);
     find_in_urls(text, &mut found);
     found
@@ -43,37 +46,22 @@ pub fn decode_basic(token: &str) -> Option<(String, String)> {
     Some((user.into(), password.into()))
 }
 
-/// On bytes, since Unicode classes are slow to compile and every command compiles these. Each match starts and ends
-/// at an ASCII character or at an end of the text.
-fn pattern(source: &str) -> Regex {
-    RegexBuilder::new(source).unicode(false).build().expect("a fixed pattern")
+fn find_logins<'a>(name: &str, text: &'a str, found: &mut Vec<Credential<'a>>) {
+    for login in login::find(name, text) {
+        let user = &text[login.user.clone()];
+        if let Some(span) = login.password.filter(|span| !span.is_empty()) {
+            found.push(Credential { span, kind: Kind::Password { user } });
+        }
+        if shape::is_generated(user) && !user.contains('@') {
+            found.push(Credential { span: login.user, kind: Kind::Token });
+        }
+    }
 }
 
-fn as_text(found: Match<'_>) -> &str {
-    str::from_utf8(found.as_bytes()).unwrap_or_default()
-}
-
-fn find_user_info<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
-    // People leave `@`, `/` and `?` in a password unescaped, so a URL parser would miss or halve it.
-    static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://([^/:@\s\["]*)(?::([^/?,"\s]*|[^@\s]+))?@"#));
-    // A proxy's address, Go's MySQL driver and Oracle's have no `//`.
-    static BARE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"jdbc:oracle:\w+:(\w+)/(\S+)@|^([\w.%-]+):([^/\s]\S*)@(?:tcp\(|unix\(|[\w.-]+:\d{2,5}(?:/|$))")
-    });
-    static PORT: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^\d{1,5}[/?,;"]"#));
-    for captures in IN_URL.captures_iter(text.as_bytes()).chain(BARE.captures_iter(text.as_bytes())) {
-        let mut parts = captures.iter().skip(1).flatten();
-        let Some(user) = parts.next() else { continue };
-        let password = parts.next().filter(|password| !password.is_empty());
-        if password.is_some_and(|password| PORT.is_match(password.as_bytes())) {
-            continue;
-        }
-        if let Some(password) = password {
-            found.push(Credential { span: password.range(), kind: Kind::Password { user: as_text(user) } });
-        }
-        if shape::is_generated(as_text(user)) {
-            found.push(Credential { span: user.range(), kind: Kind::Token });
-        }
+fn find_after_flags<'a>(name: &str, text: &'a str, found: &mut Vec<Credential<'a>>) {
+    for password in flag::find(name, text) {
+        let kind = password.user.map_or(Kind::Token, |user| Kind::Password { user });
+        found.push(Credential { span: password.span, kind });
     }
 }
 
@@ -118,8 +106,9 @@ fn find_labelled<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
 pub fn is_secret(hint: Hint, value: &str) -> bool {
     match hint {
         Hint::Nothing => false,
+        Hint::Doubtful if shape::is_number(value) => shape::is_longer_than_an_id(value),
         Hint::Doubtful => shape::is_generated(value) && !shape::is_url(value) && !shape::is_path(value),
-        Hint::Secret => !value.is_empty() && !shape::is_switch(value) && !shape::is_path(value),
+        Hint::Secret => !value.is_empty() && !shape::is_switch(value) && !shape::is_surely_path(value),
     }
 }
 
@@ -174,7 +163,11 @@ fn find_in_urls<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
         let (Some(host), Some(rest)) = (url.get(1), url.get(2)) else { continue };
         for part in PART.captures_iter(rest.as_bytes()).filter_map(|captures| captures.get(1).or(captures.get(2))) {
             let span = rest.start() + part.start()..rest.start() + part.end();
-            let is_found = found.iter().any(|known| known.span == span);
+            let is_found = found.iter().any(|known| match known.kind {
+                // What looks like the start of the path may be the end of a password.
+                Kind::Password { .. } => known.span.contains(&span.start),
+                _ => known.span == span,
+            });
             if !is_found && shape::is_generated(as_text(part)) && !shape::is_url(as_text(part)) {
                 found.push(Credential { kind: Kind::InUrl { start: &text[host.start()..span.start] }, span });
             }

@@ -2,9 +2,12 @@
 
 mod credentials;
 mod escapes;
+mod flag;
+mod login;
 pub mod mark;
 mod matcher;
 mod name;
+mod pattern;
 mod restore;
 mod secret;
 mod shape;
@@ -37,7 +40,7 @@ pub struct Secrets(Arc<Mutex<State>>);
 struct State {
     /// Only those that hold a secret. They are kept by source because `not_secret` is known later than the variables.
     sources: IndexMap<Source, Vec<Secret>>,
-    /// The names in `redact`, each with the length of its value once it has been seen set.
+    /// The names in `redact`, each with the length of its shortest value once it has been seen set.
     declared: BTreeMap<String, Option<usize>>,
     exempt_names: BTreeSet<String>,
     exempt_values: BTreeSet<String>,
@@ -187,7 +190,7 @@ impl State {
             return;
         }
         if let Some(length) = self.declared.get_mut(name) {
-            *length = Some(value.len());
+            *length = Some(length.map_or(value.len(), |known| known.min(value.len())));
             evidence = Evidence::Declared;
         }
         let source = Source { name: name.into(), value: value.into(), evidence };
@@ -232,7 +235,7 @@ pub fn spans_in_argument(before: &str, arg: &str) -> Vec<Range<usize>> {
     {
         return std::iter::once(start..arg.len()).collect();
     }
-    credentials::find(arg).into_iter().map(|credential| credential.span).collect()
+    credentials::find(before, arg).into_iter().map(|credential| credential.span).collect()
 }
 
 pub fn is_secret_name(name: &str) -> bool {
@@ -252,6 +255,7 @@ fn named_value<'a>(before: &'a str, arg: &'a str) -> Option<(&'a str, usize)> {
     match arg.split_once('=').filter(|(name, _)| is_name(name)) {
         // A key in base64 may end in `=`.
         _ if follows_flag && name::hint(before) != Hint::Nothing => Some((before, 0)),
+        Some((_, padding)) if follows_flag && padding.bytes().all(|byte| byte == b'=') => Some((before, 0)),
         // A connection string has more names further on.
         Some((name, value)) if name.starts_with('-') || !value.contains(';') => Some((name, name.len() + 1)),
         _ if follows_flag => Some((before, 0)),

@@ -56,6 +56,25 @@ const DESCRIBING_WORDS: &[&str] = &[
     "VAR",
     "STDIN",
 ];
+/// A long number under such a name is a time or an amount, as in `TOKEN_EXPIRES_AT`.
+const MEASURING_WORDS: &[&str] = &[
+    "AT",
+    "TIME",
+    "TIMESTAMP",
+    "EXPIRE",
+    "EXPIRY",
+    "EXPIRATION",
+    "ISSUED",
+    "CREATED",
+    "UPDATED",
+    "MAX",
+    "LIMIT",
+    "COUNT",
+    "AMOUNT",
+    "BALANCE",
+    "BUDGET",
+];
+const CONNECTION_WORDS: &[&str] = &["ORACLE", "ORA", "CONN", "CONNECT", "CONNECTION", "DSN", "USERID", "LOGON"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Hint {
@@ -67,9 +86,8 @@ pub enum Hint {
 
 /// Whole words only: `API_KEY` and `apiKey` are secrets, `KEYBOARD` is not.
 pub fn hint(name: &str) -> Hint {
-    let parted = text::split_camel_case(name).to_ascii_uppercase();
-    let parts = parted.split(|letter: char| !letter.is_ascii_alphabetic()).filter(|part| !part.is_empty());
-    let words: Vec<_> = parts.collect();
+    let words = words_of(name);
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
     let Some(last) = words.last() else { return Hint::Nothing };
 
     let is_secret_key = |pair: &[&str]| KINDS_OF_SECRET_KEY.contains(&pair[0]) && singular(pair[1]) == "KEY";
@@ -89,6 +107,26 @@ pub fn hint(name: &str) -> Hint {
 /// As `hint`, but the shell's `PWD` is a folder, where a connection string's is a password.
 pub fn hint_of_variable(name: &str) -> Hint {
     if name == "PWD" { Hint::Nothing } else { hint(name) }
+}
+
+pub fn is_of_measure(name: &str) -> bool {
+    has_any(name, MEASURING_WORDS)
+}
+
+/// Whether the name is one for the login to a database, as `ORACLE_CONN` is.
+pub fn is_of_connection(name: &str) -> bool {
+    has_any(name, CONNECTION_WORDS)
+}
+
+fn has_any(name: &str, known: &[&str]) -> bool {
+    words_of(name).iter().any(|word| known.contains(&singular(word)))
+}
+
+/// In capitals.
+fn words_of(name: &str) -> Vec<String> {
+    let parted = text::split_camel_case(name);
+    let parts = parted.split(|letter: char| !letter.is_ascii_alphabetic());
+    parts.filter(|part| !part.is_empty()).map(str::to_ascii_uppercase).collect()
 }
 
 fn is_secret_word(word: &str) -> bool {

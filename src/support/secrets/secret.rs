@@ -11,14 +11,8 @@ use super::{escapes, shape};
 
 /// A value that the user named is hidden everywhere from this length.
 pub const MIN_DECLARED_LENGTH: usize = 4;
-const MIN_WORD_LENGTH: usize = 6;
 /// From this length a password does not occur inside another word by chance.
 const MIN_UNMISTAKABLE_LENGTH: usize = 8;
-/// Words of this length in all are rare enough in other text to be hidden there too.
-const MIN_PHRASE_LENGTH: usize = 11;
-/// Stand-ins for a password that are as long as that, yet ordinary words.
-const LONG_PLAIN_WORDS: [&str; 6] =
-    ["development", "administrator", "elasticsearch", "placeholder", "integration", "application"];
 /// How far before a value its label or its URL's scheme is looked for.
 const CONTEXT_BYTES: usize = 200;
 
@@ -57,11 +51,10 @@ pub enum Evidence {
 
 /// The secrets in the value of `name`: the whole of it, the credentials inside it, or both.
 pub fn secrets_in(name: &str, value: &str, evidence: Evidence) -> Vec<Secret> {
-    let as_password = || Place::AsPassword { label: name.into() };
     let whole = match evidence {
         Evidence::Declared if value.len() >= MIN_DECLARED_LENGTH => Some(Secret::anywhere(value)),
-        Evidence::Declared => Some(Secret { value: value.into(), place: as_password() }),
-        Evidence::Name(hint) if credentials::is_secret(hint, value) => Some(Secret::by_shape(value, as_password())),
+        Evidence::Declared => Some(Secret::after_label(name, value)),
+        Evidence::Name(hint) if credentials::is_secret(hint, value) => Some(Secret::labelled(name, value)),
         _ => None,
     };
     let mut secrets = Vec::new();
@@ -69,12 +62,12 @@ pub fn secrets_in(name: &str, value: &str, evidence: Evidence) -> Vec<Secret> {
         secrets.push(whole);
         secrets.extend(generated_parts(value));
     }
-    for credential in credentials::find(value) {
+    for credential in credentials::find(name, value) {
         let text = &value[credential.span];
         match credential.kind {
             Kind::Password { user } => secrets.extend(login(user, text)),
             Kind::Labelled { label } => {
-                secrets.push(Secret::by_shape(text, Place::AsPassword { label: label.into() }));
+                secrets.push(Secret::labelled(label, text));
                 secrets.extend(generated_parts(&escapes::decoded(text)));
                 if let Some((user, password)) = credentials::decode_basic(text) {
                     secrets.extend(login(&user, &password));
@@ -114,17 +107,23 @@ impl Secret {
         Self { value: value.into(), place: Place::Anywhere }
     }
 
+    fn after_label(label: &str, value: &str) -> Self {
+        Self { value: value.into(), place: Place::AsPassword { label: label.into() } }
+    }
+
+    fn labelled(label: &str, value: &str) -> Self {
+        if shape::is_number(value) && name::is_of_measure(label) {
+            return Self::after_label(label, value);
+        }
+        Self::by_shape(value, Place::AsPassword { label: label.into() })
+    }
+
     /// A value that ordinary text may hold too is hidden only in `narrow_place`.
     fn by_shape(value: &str, narrow_place: Place) -> Self {
         let decoded = escapes::decoded(value);
-        let length = decoded.chars().count();
-        let is_ordinary = length < MIN_WORD_LENGTH
-            || shape::is_number(&decoded)
-            || (length < MIN_PHRASE_LENGTH && shape::is_words(&decoded))
-            || LONG_PLAIN_WORDS.contains(&decoded.to_ascii_lowercase().as_str());
-        let place = if is_ordinary {
+        let place = if shape::is_ordinary(&decoded) {
             narrow_place
-        } else if length < MIN_UNMISTAKABLE_LENGTH {
+        } else if decoded.chars().count() < MIN_UNMISTAKABLE_LENGTH {
             Place::Word
         } else {
             Place::Anywhere
