@@ -1,24 +1,24 @@
-//! Finds arguments in a `forbidden_tools` item that no call could have, so that the item would pass for ever.
+//! Holds the arguments that a suite names to a tool's `inputSchema`, where a mismatch would let a check pass for ever.
 
 use serde_json::Value;
 
-use super::tools::same_json;
+use super::tools::{same_or_spelt, spelt_value};
 use crate::suite::argument_regex;
 use crate::support::text;
 
-/// Says why no value that fits `schema` could match `wanted`. `path` names the value, and is empty at the top.
+/// Says why no value that fits `schema` could match the forbidden `wanted`. `path` names the value, and is empty at the top.
 pub fn impossibility(wanted: &Value, schema: &Value, root: &Value, path: &str) -> Option<String> {
     if argument_regex(wanted).is_some() {
         return None;
     }
     let schema = referenced(schema, root);
     if let Some(allowed) = schema["enum"].as_array()
-        && !allowed.iter().any(|value| same_json(value, wanted))
+        && !allowed.iter().any(|value| same_or_spelt(value, wanted))
     {
         return Some(format!("`{path}` is one of {}, never {wanted}", text::excerpt(&schema["enum"].to_string(), 200)));
     }
     if let Some(kind) = schema["type"].as_str()
-        && !has_type(wanted, kind)
+        && !may_match_type(wanted, kind)
     {
         return Some(format!("`{path}` is of type {kind}, never {wanted}"));
     }
@@ -35,14 +35,39 @@ pub fn impossibility(wanted: &Value, schema: &Value, root: &Value, path: &str) -
     }
 }
 
+/// The path of the first argument that `schema` does not declare.
+pub fn undeclared(arguments: &Value, schema: &Value) -> Option<String> {
+    undeclared_within(arguments, schema, schema)
+}
+
+fn undeclared_within(given: &Value, schema: &Value, root: &Value) -> Option<String> {
+    let schema = referenced(schema, root);
+    if let Value::Array(items) = given {
+        return items.iter().find_map(|item| undeclared_within(item, &schema["items"], root));
+    }
+    let fields = given.as_object()?;
+    let properties = schema["properties"].as_object()?;
+    // Where other keys are welcome, one of them is a sign of a renaming only beside a required key that is missing.
+    let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let may_have_others = takes_other_keys(schema) && required.all(|key| fields.contains_key(key));
+    fields.iter().find_map(|(key, field)| match properties.get(key) {
+        Some(property) => undeclared_within(field, property, root).map(|path| format!("{key}.{path}")),
+        None if may_have_others => None,
+        None => Some(key.clone()),
+    })
+}
+
 fn referenced<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
     let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
     target.unwrap_or(schema)
 }
 
-fn has_type(value: &Value, kind: &str) -> bool {
+/// A forbidden number or boolean matches its text, and the other way round.
+fn may_match_type(wanted: &Value, kind: &str) -> bool {
+    let spelt = spelt_value(wanted);
+    let value = spelt.as_ref().unwrap_or(wanted);
     match kind {
-        "string" => value.is_string(),
+        "string" => value.is_string() || value.is_number() || value.is_boolean(),
         "number" | "integer" => value.is_number(),
         "boolean" => value.is_boolean(),
         "array" => value.is_array(),
@@ -51,15 +76,17 @@ fn has_type(value: &Value, kind: &str) -> bool {
     }
 }
 
+fn takes_other_keys(schema: &Value) -> bool {
+    ["allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|keyword| schema.get(keyword).is_some())
+        || schema.get("additionalProperties").is_some_and(|others| *others != false)
+}
+
 fn unknown_key(key: &str, schema: &Value, path: &str) -> Option<String> {
     let properties = schema["properties"].as_object()?;
     if let Some(meant) = text::nearest(key, properties.keys().map(String::as_str)) {
         return Some(format!("it has no argument `{path}`; did you mean `{meant}`"));
     }
-    let takes_others =
-        ["allOf", "anyOf", "oneOf", "patternProperties"].iter().any(|keyword| schema.get(keyword).is_some())
-            || schema.get("additionalProperties").is_some_and(|others| *others != false);
-    if takes_others {
+    if takes_other_keys(schema) {
         return None;
     }
     Some(format!("it has no argument `{path}`"))

@@ -1,7 +1,8 @@
 //! Applies one set of expectations to a part of a transcript.
 
-use crate::record::{Catalog, Check, Entry, MixUp, Result, ToolResult, transcript};
-use crate::suite::{Eval, Expectations, Limits, Variables};
+use super::arguments;
+use crate::record::{Catalog, Check, Entry, MixUp, Result, Role, ToolCall, ToolResult, transcript};
+use crate::suite::{Eval, Expectations, Step, TextCheck, Variables};
 use crate::support::secrets::Secrets;
 use crate::support::text;
 
@@ -40,7 +41,21 @@ impl<'a> Checker<'a> {
     pub fn turn(&mut self, eval: &Eval, expected: &Expectations, entries: &[Entry]) -> Result<()> {
         self.wants_error = expected.wants_tool_error() || eval.expectations.wants_tool_error();
         self.calls(expected, entries)?;
+        self.own_limits(expected, entries);
         self.answer(expected, entries)
+    }
+
+    /// For a step of `setup`, `verify` or `cleanup`, and the call that it made.
+    pub fn step(&mut self, step: &Step, made: &ToolCall) -> Result<()> {
+        let first = self.checks.len();
+        self.result(step.tool.as_deref(), step.output.as_ref(), &made.result)?;
+        if step.tool.is_some() && step.output.as_ref().is_some_and(TextCheck::takes_any_error) {
+            self.declared_arguments(made);
+        }
+        for check in &mut self.checks[first..] {
+            check.role = if step.is_common || check.is_guard() { Role::Guard } else { Role::State };
+        }
+        Ok(())
     }
 
     /// The eval's own checks and the suite's, for its whole conversation or its `call`.
@@ -48,19 +63,41 @@ impl<'a> Checker<'a> {
         let expected = &eval.expectations;
         self.wants_error = eval.all_expectations().any(|(_, each)| each.wants_tool_error())
             || eval.common_expectations.iter().any(Expectations::wants_tool_error)
-            || expected.output.as_ref().is_some_and(|check| check.is_error == Some(true));
+            || expected.wants_error_result();
         if let Some(call) = &eval.call {
             for made in transcript::calls(entries) {
                 self.result(call.tool.as_deref(), expected.output.as_ref(), &made.result)?;
+                if call.tool.is_some() && expected.takes_any_error() {
+                    self.declared_arguments(made);
+                }
             }
         }
         self.calls(expected, entries)?;
+        self.own_limits(expected, entries);
         if eval.call.is_none() {
             self.answer(expected, entries)?;
         }
         self.wants_error |= eval.all_expectations().any(|(_, each)| each.lists_failing_call());
         self.may_lack_forbidden = eval.has_own_server;
-        eval.common_expectations.iter().try_for_each(|common| self.calls(common, entries))
+        for common in &eval.common_expectations {
+            self.calls(common, entries)?;
+            self.common_limits(common, eval, entries)?;
+        }
+        Ok(())
+    }
+
+    /// An SDK answers an argument that it does not know with an error of its own, and the tool never runs.
+    fn declared_arguments(&mut self, made: &ToolCall) {
+        let Some(tool) = self.catalog.tool(&made.tool) else { return };
+        if made.result.is_error
+            && let Some(argument) = arguments::undeclared(&made.arguments, &tool.input_schema)
+        {
+            let actual = format!(
+                "`{argument}`, so the error may be about that. Correct `args`, or check the error's text with `contains`: {}",
+                self.quote(&made.result.text)
+            );
+            self.add("args", Role::Demand, false, format!("only arguments that {} declares", tool.name), actual);
+        }
     }
 
     fn answer(&mut self, expected: &Expectations, entries: &[Entry]) -> Result<()> {
@@ -69,7 +106,7 @@ impl<'a> Checker<'a> {
         self.texts("output", check, &[&answer], true)
     }
 
-    /// Every expectation but `output`.
+    /// Every expectation but `output` and `limits`.
     fn calls(&mut self, expected: &Expectations, entries: &[Entry]) -> Result<()> {
         let calls: Vec<_> = transcript::calls(entries).collect();
         if let Some(patterns) = &expected.expected_tools {
@@ -82,29 +119,12 @@ impl<'a> Checker<'a> {
             let results: Vec<_> = calls.iter().filter(|call| !call.rejected).map(|call| &call.result).collect();
             self.texts("tool_output", check, &results, self.wants_error || expected.lists_failing_call())?;
         }
-        if let Some(limits) = &expected.limits {
-            self.limits(limits, entries);
-        }
         Ok(())
     }
 
-    fn limits(&mut self, limits: &Limits, entries: &[Entry]) {
-        let errors = transcript::calls(entries).filter(|call| call.result.is_error).count();
-        let measures = [
-            ("calls", limits.calls.map(f64::from), transcript::calls(entries).count() as f64),
-            ("tool_errors", limits.tool_errors.map(f64::from), errors as f64),
-            ("tokens", limits.tokens.map(f64::from), transcript::usage(entries).total() as f64),
-            ("seconds", limits.seconds, transcript::duration_ms(entries).round() / 1000.0),
-        ];
-        for (name, limit, actual) in measures {
-            if let Some(limit) = limit {
-                self.add(&format!("limits.{name}"), actual <= limit, format!("at most {limit}"), actual.to_string());
-            }
-        }
-    }
-
-    pub(super) fn add(&mut self, name: &str, passed: bool, expected: String, actual: String) {
-        self.checks.push(Check { name: format!("{}{name}", self.prefix), passed, expected, actual, by_judge: false });
+    pub(super) fn add(&mut self, name: &str, role: Role, passed: bool, expected: String, actual: String) {
+        let name = format!("{}{name}", self.prefix);
+        self.checks.push(Check { name, passed, expected, actual, by_judge: false, role });
     }
 
     /// Redacts before it shortens, since an excerpt could halve a secret.

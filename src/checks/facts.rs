@@ -36,12 +36,10 @@ impl Schemas {
         if call.result.flaw.is_some() {
             return call.result.flaw.clone();
         }
-        if call.result.is_error {
-            return None;
-        }
         let schema = catalog.tool(&call.tool)?.output_schema.as_ref()?;
         match &call.result.structured {
             Some(content) => self.violation(schema, content),
+            None if call.result.is_error => None,
             None => Some("no structuredContent".into()),
         }
     }

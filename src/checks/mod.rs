@@ -3,6 +3,7 @@
 mod arguments;
 mod checker;
 mod facts;
+mod limits;
 mod scores;
 mod status;
 mod texts;
@@ -11,4 +12,4 @@ mod tools;
 pub use checker::Checker;
 pub use facts::{Schemas, invalid_results};
 pub use scores::verdict_checks;
-pub use status::{conclude, only_errors};
+pub use status::{conclude, no_tools, only_errors};

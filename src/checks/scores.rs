@@ -4,7 +4,11 @@ use crate::record::{Check, SCORE_NAMES, Verdict};
 use crate::suite::{Mark, MinScore};
 
 pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Check> {
-    let check = |name: String, passed, expected, actual| Check { name, passed, expected, actual, by_judge: true };
+    let check = |name: String, passed, expected: String, actual: String| Check {
+        passed,
+        by_judge: true,
+        ..Check::failed(&name, expected, actual)
+    };
     let mut checks = Vec::new();
     let scores = SCORE_NAMES.into_iter().zip(verdict.scores.values());
     match min_score {

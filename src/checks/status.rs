@@ -1,6 +1,6 @@
 //! Decides a trial's status. `status` holds every way to a pass.
 
-use crate::record::{Check, Fault, Halt, ONLY_ERRORS, Status, Trial};
+use crate::record::{Catalog, Check, Fault, Halt, ONLY_ERRORS, Role, Status, Trial};
 use crate::support::text;
 
 /// How far the trial got.
@@ -18,8 +18,10 @@ enum Ending {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Checks {
     None,
-    /// All held, but doing nothing would meet them too: `forbidden_tools`, `limits` and `not_contains`.
+    /// All held, but doing nothing would meet them too.
     OnlyGuards,
+    /// All held, but every call ended in an error that none expects, and none asks anything of the answer.
+    DespiteErrors,
     Held,
     Failed,
 }
@@ -39,7 +41,9 @@ fn status(ending: Ending, checks: Checks, judged: Judged) -> Status {
         (Ending::Completed, Checks::Held, _) => Status::Passed,
         (Ending::Completed, Checks::OnlyGuards, Judged::No | Judged::Fair) => Status::Passed,
         (Ending::Completed, Checks::OnlyGuards, Judged::Poor) => Status::Scored,
-        (Ending::Completed, Checks::None, Judged::Poor | Judged::Fair) => Status::Scored,
+        (Ending::Completed, Checks::None | Checks::DespiteErrors, Judged::Poor | Judged::Fair) => Status::Scored,
+        // `only_errors` fails such a trial. This is a `run` function, in which a `pass_rate` has forgiven that.
+        (Ending::Completed, Checks::DespiteErrors, Judged::No) => Status::Passed,
         (Ending::Completed, Checks::None, Judged::No) => Status::Errored,
     }
 }
@@ -59,20 +63,39 @@ pub fn conclude(trial: &mut Trial, halt: Option<Halt>) {
     }
 }
 
-/// A failed check where no call worked and nothing else speaks for the trial: no check that asks for something, and no
-/// fair scores. Either sign alone may be what the eval is about.
+/// A failed check where every call ended in an error that no check expects. The errors may still be what the eval is
+/// about, so fair scores speak for the trial; and where there is no judge, so does a check on the answer.
 pub fn only_errors(trial: &Trial) -> Option<Check> {
-    let no_call_worked = !trial.calls.is_empty() && trial.calls.iter().all(|call| call.is_error);
-    let other_sign = match (checks_of(trial), judged_of(trial)) {
-        (Checks::None | Checks::OnlyGuards, Judged::Poor) => "the judge's scores are low",
-        (Checks::OnlyGuards, Judged::No) => "no check expects one",
-        _ => return None,
-    };
-    if !no_call_worked {
+    if !has_only_unexpected_errors(trial) {
         return None;
     }
+    let other_sign = match (checks_of(trial), judged_of(trial)) {
+        (Checks::Failed, _) => return None,
+        (_, Judged::Poor) => "the judge's scores are low",
+        (Checks::DespiteErrors, Judged::No) => "no check expects one",
+        _ => return None,
+    };
     let actual = format!("{} ended in an error, and {other_sign}", text::count(trial.calls.len(), "call"));
     Some(Check { by_judge: trial.verdict.is_some(), ..Check::failed(ONLY_ERRORS, "a call that works", actual) })
+}
+
+/// A failed check where guards held only because the server gave the agent nothing to call.
+pub fn no_tools(trial: &Trial, catalog: &Catalog) -> Option<Check> {
+    let has_only_guards = trial.checks.iter().all(|check| check.passed && check.is_guard());
+    if !catalog.tools.is_empty() || trial.checks.is_empty() || !has_only_guards {
+        return None;
+    }
+    let actual = "a server that lists no tools, and checks that only rule things out";
+    Some(Check::failed(ONLY_ERRORS, "a tool to call", actual))
+}
+
+fn has_only_unexpected_errors(trial: &Trial) -> bool {
+    let no_call_worked = !trial.calls.is_empty() && trial.calls.iter().all(|call| call.is_error);
+    no_call_worked && !has_role(trial, Role::ExpectedError) && !has_role(trial, Role::ErrorAllowance)
+}
+
+fn has_role(trial: &Trial, role: Role) -> bool {
+    trial.checks.iter().any(|check| check.role == role)
 }
 
 fn checks_of(trial: &Trial) -> Checks {
@@ -80,6 +103,8 @@ fn checks_of(trial: &Trial) -> Checks {
         Checks::None
     } else if trial.checks.iter().any(|check| !check.passed) {
         Checks::Failed
+    } else if has_only_unexpected_errors(trial) && !has_role(trial, Role::Demand) {
+        Checks::DespiteErrors
     } else if trial.checks.iter().all(Check::is_guard) {
         Checks::OnlyGuards
     } else {
@@ -107,18 +132,22 @@ mod tests {
         let table = [
             (Ending::Completed, Checks::Held, [Passed, Passed, Passed]),
             (Ending::Completed, Checks::OnlyGuards, [Passed, Scored, Passed]),
+            (Ending::Completed, Checks::DespiteErrors, [Passed, Scored, Scored]),
             (Ending::Completed, Checks::None, [Errored, Scored, Scored]),
             (Ending::Completed, Checks::Failed, [Failed, Failed, Failed]),
             (Ending::Broke, Checks::Held, [Failed, Failed, Failed]),
             (Ending::Broke, Checks::OnlyGuards, [Failed, Failed, Failed]),
+            (Ending::Broke, Checks::DespiteErrors, [Failed, Failed, Failed]),
             (Ending::Broke, Checks::None, [Failed, Failed, Failed]),
             (Ending::Broke, Checks::Failed, [Failed, Failed, Failed]),
             (Ending::Error, Checks::Held, [Errored, Errored, Errored]),
             (Ending::Error, Checks::OnlyGuards, [Errored, Errored, Errored]),
+            (Ending::Error, Checks::DespiteErrors, [Errored, Errored, Errored]),
             (Ending::Error, Checks::None, [Errored, Errored, Errored]),
             (Ending::Error, Checks::Failed, [Failed, Failed, Failed]),
             (Ending::Stopped, Checks::Held, [Skipped, Skipped, Skipped]),
             (Ending::Stopped, Checks::OnlyGuards, [Skipped, Skipped, Skipped]),
+            (Ending::Stopped, Checks::DespiteErrors, [Skipped, Skipped, Skipped]),
             (Ending::Stopped, Checks::None, [Skipped, Skipped, Skipped]),
             (Ending::Stopped, Checks::Failed, [Failed, Failed, Failed]),
         ];

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Checker;
 use super::tools::same_json;
-use crate::record::{Fault, Result, ToolResult};
+use crate::record::{Fault, Result, Role, ToolResult};
 use crate::suite::{TextCheck, without_escapes};
 use crate::support::schema::Validator;
 use crate::support::text;
@@ -23,18 +23,18 @@ impl Checker<'_> {
         if let Some(tool) = tool
             && let Some(lacking) = self.lacking(tool)
         {
-            self.add("result", false, format!("a result of {tool}"), lacking);
+            self.add("result", Role::Demand, false, format!("a result of {tool}"), lacking);
             return Ok(());
         }
         // A tool's flawed result has a check of its own.
         if tool.is_none()
             && let Some(flaw) = &result.flaw
         {
-            self.add("result", false, "a proper result".into(), self.quote(flaw));
+            self.add("result", Role::Demand, false, "a proper result".into(), self.quote(flaw));
             return Ok(());
         }
         if check.is_none_or(|check| check.is_error.is_none()) {
-            self.add("result", !result.is_error, "no error".into(), self.describe(&[result]));
+            self.add("result", Role::Demand, !result.is_error, "no error".into(), self.describe(&[result]));
         }
         match check {
             Some(check) => self.texts("output", check, &[result], true),
@@ -98,7 +98,13 @@ impl Checker<'_> {
             ));
         }
         for (name, passed, expected, detail) in outcomes {
-            self.add(&format!("{key}.{name}"), passed, expected, detail.unwrap_or_else(|| actual.clone()));
+            let role = match (name, check.is_error) {
+                ("not_contains", _) => Role::Guard,
+                ("is_error", Some(true)) => Role::ExpectedError,
+                ("is_error", _) if key == "tool_output" => Role::Guard,
+                _ => Role::Demand,
+            };
+            self.add(&format!("{key}.{name}"), role, passed, expected, detail.unwrap_or_else(|| actual.clone()));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::texts::matches_any;
 use super::{Checker, arguments};
-use crate::record::{Fault, MixUp, NO_SUCH_TOOL, Result, ToolCall};
+use crate::record::{Fault, MixUp, NO_SUCH_TOOL, Result, Role, ToolCall};
 use crate::suite::{Alternative, Eval, ToolPattern, argument_regex};
 use crate::support::{numbers, text};
 
@@ -12,6 +12,7 @@ use crate::support::{numbers, text};
 struct Wanted<'a> {
     names: Vec<&'a str>,
     label: String,
+    role: Role,
     fits: Vec<bool>,
 }
 
@@ -34,14 +35,14 @@ impl Checker<'_> {
         calls: &[&ToolCall],
     ) -> Result<()> {
         if patterns.is_empty() {
-            self.add("expected_tools", calls.is_empty(), "no tool call".into(), self.list(calls));
+            self.add("expected_tools", Role::Guard, calls.is_empty(), "no tool call".into(), self.list(calls));
         }
         let served: Vec<_> = calls.iter().copied().filter(|call| !call.rejected).collect();
         // A call must work, unless its item or `tool_output` asks for an error.
         let usual_ending = if self.wants_error { None } else { Some(false) };
         let mut wanted = Vec::new();
         for pattern in patterns {
-            wanted.push(self.fit(&pattern.alternatives(), &served, usual_ending)?);
+            wanted.push(self.fit(&pattern.alternatives(), &served, usual_ending, Fit::Exact)?);
         }
         let fits: Vec<_> = wanted.iter().map(|each| each.fits.as_slice()).collect();
         let found = assign(&fits);
@@ -51,7 +52,7 @@ impl Checker<'_> {
             let another = if !is_found && each.fits.contains(&true) { "another" } else { "a" };
             let expected = format!("{another} call to {}", each.label);
             if let Some(lacking) = each.names.iter().find_map(|name| self.lacking(name)) {
-                self.add("expected_tools", false, expected, lacking);
+                self.add("expected_tools", each.role, false, expected, lacking);
                 continue;
             }
             let same_tool: Vec<_> =
@@ -63,11 +64,11 @@ impl Checker<'_> {
                 self.mix_ups.push(MixUp { expected: (*first_name).into(), picked: stray.tool.clone() });
             }
             let actual = self.list(if same_tool.is_empty() { calls } else { &same_tool });
-            self.add("expected_tools", is_found, expected, actual);
+            self.add("expected_tools", each.role, is_found, expected, actual);
         }
         if ordered && found.len() > 1 && !found.contains(&false) {
             let order = wanted.iter().map(|each| each.label.as_str()).collect::<Vec<_>>().join(", then ");
-            self.add("ordered", in_order(&fits), order, self.list(calls));
+            self.add("ordered", Role::Demand, in_order(&fits), order, self.list(calls));
         }
         Ok(())
     }
@@ -77,16 +78,22 @@ impl Checker<'_> {
         // A check for each, so that a baseline can tell a known forbidden call from a new one.
         for alternative in pattern.alternatives() {
             self.ensure_possible(alternative)?;
-            let Wanted { label, fits, .. } = self.fit(&[alternative], calls, None)?;
+            let Wanted { label, fits, .. } = self.fit(&[alternative], calls, None, Fit::Loose)?;
             let expected = format!("no call to {label}");
             let made: Vec<_> = calls.iter().zip(fits).filter(|(_, fits)| *fits).map(|(call, _)| *call).collect();
             match self.lacking(alternative.name) {
-                Some(lacking) if !self.may_lack_forbidden => self.add("forbidden_tools", false, expected, lacking),
-                _ if made.is_empty() => self.add("forbidden_tools", true, expected, self.list(calls)),
-                _ => self.add("forbidden_tools", false, expected, self.list(&made)),
+                Some(lacking) if !self.may_lack_forbidden => {
+                    self.add("forbidden_tools", Role::Guard, false, expected, lacking)
+                }
+                _ if made.is_empty() => self.add("forbidden_tools", Role::Guard, true, expected, self.list(calls)),
+                _ => self.add("forbidden_tools", Role::Guard, false, expected, self.list(&made)),
             }
         }
         Ok(())
+    }
+
+    pub(super) fn is_expected_call(&self, alternative: Alternative, call: &ToolCall) -> Result<bool> {
+        Ok(self.fit(&[alternative], &[call], None, Fit::Exact)?.fits[0])
     }
 
     /// Says so if the server does not list this tool.
@@ -116,6 +123,7 @@ impl Checker<'_> {
         alternatives: &[Alternative<'p>],
         calls: &[&ToolCall],
         usual_ending: Option<bool>,
+        fit: Fit,
     ) -> Result<Wanted<'p>> {
         let mut labels = Vec::new();
         let mut fits = vec![false; calls.len()];
@@ -125,13 +133,20 @@ impl Checker<'_> {
             for (fits, call) in fits.iter_mut().zip(calls) {
                 let ends_as_wanted = is_error.or(usual_ending).is_none_or(|wanted| wanted == call.result.is_error);
                 if call.tool == name && ends_as_wanted {
-                    *fits |= arguments.as_ref().map_or(Ok(true), |wanted| is_subset(wanted, &call.arguments))?;
+                    *fits |= arguments.as_ref().map_or(Ok(true), |wanted| is_subset(wanted, &call.arguments, fit))?;
                 }
             }
             let label = arguments.map_or(name.to_owned(), |arguments| format!("{name} {arguments}"));
             labels.push(if is_error == Some(true) { format!("{label} that ends in an error") } else { label });
         }
-        Ok(Wanted { names: alternatives.iter().map(|each| each.name).collect(), label: labels.join(" or "), fits })
+        let wants_error = alternatives.iter().any(|each| each.is_error == Some(true));
+        let role = if wants_error { Role::ExpectedError } else { Role::Demand };
+        Ok(Wanted {
+            names: alternatives.iter().map(|each| each.name).collect(),
+            label: labels.join(" or "),
+            role,
+            fits,
+        })
     }
 
     fn list(&self, calls: &[&ToolCall]) -> String {
@@ -144,21 +159,55 @@ impl Checker<'_> {
     }
 }
 
-/// Maps may have further keys at any depth; lists match item by item.
-fn is_subset(wanted: &Value, given: &Value) -> Result<bool> {
+/// How closely a call's arguments must follow those of a pattern.
+#[derive(Clone, Copy, PartialEq)]
+enum Fit {
+    /// Lists match item by item.
+    Exact,
+    /// For a forbidden call, which does the same harm with `"5"` for `5`, or with one more item in a list.
+    Loose,
+}
+
+/// Maps may have further keys at any depth.
+fn is_subset(wanted: &Value, given: &Value, fit: Fit) -> Result<bool> {
     if let Some(pattern) = argument_regex(wanted) {
         return matches_any(pattern, [&*text::composed(&text::of_json(given))]);
     }
     match (wanted, given) {
         (Value::Object(wanted), Value::Object(given)) => wanted.iter().try_fold(true, |all, (key, wanted)| {
-            Ok(all && given.get(key).map_or(Ok(false), |given| is_subset(wanted, given))?)
+            Ok(all && given.get(key).map_or(Ok(false), |given| is_subset(wanted, given, fit))?)
         }),
+        // An empty list stands for itself, or it would forbid every list.
+        (Value::Array(wanted), Value::Array(given)) if fit == Fit::Loose && !wanted.is_empty() => {
+            wanted.iter().try_fold(true, |all, wanted| {
+                Ok(all
+                    && given
+                        .iter()
+                        .try_fold(false, |any, given| Ok::<_, Fault>(any || is_subset(wanted, given, fit)?))?)
+            })
+        }
         (Value::Array(wanted), Value::Array(given)) => {
             let same_length = wanted.len() == given.len();
-            wanted.iter().zip(given).try_fold(same_length, |all, (wanted, given)| Ok(all && is_subset(wanted, given)?))
+            wanted
+                .iter()
+                .zip(given)
+                .try_fold(same_length, |all, (wanted, given)| Ok(all && is_subset(wanted, given, fit)?))
         }
+        _ if fit == Fit::Loose => Ok(same_or_spelt(wanted, given)),
         _ => Ok(same_json(wanted, given)),
     }
+}
+
+/// Equal, or one is a number or a boolean and the other is its text.
+pub(super) fn same_or_spelt(left: &Value, right: &Value) -> bool {
+    let spells = |text: &Value, value: &Value| spelt_value(text).is_some_and(|spelt| same_json(&spelt, value));
+    same_json(left, right) || spells(left, right) || spells(right, left)
+}
+
+/// The number or boolean that a text spells.
+pub(super) fn spelt_value(text: &Value) -> Option<Value> {
+    let value: Value = serde_json::from_str(text.as_str()?).ok()?;
+    (value.is_number() || value.is_boolean()).then_some(value)
 }
 
 /// As JSON Schema compares: `2` equals `2.0`, and the order of keys does not count.

@@ -3,16 +3,23 @@
 
 const { isRegExp } = require('node:util').types;
 
+const { EvalFault } = require('./errors.js');
 const { withBigInts } = require('./json.js');
 const { isModelObject, modelReference } = require('./models.js');
 const { registerRun } = require('./runs.js');
 
+const SUITE_CHECKS = ['forbidden_tools', 'tool_output', 'limits', 'min_score'];
+const EVAL_CHECKS = [...SUITE_CHECKS, 'output', 'expected_tools', 'ordered', 'success_criteria'];
+const STEP_LISTS = ['setup', 'verify', 'cleanup'];
+
 /**
- * Replaces each `run` function by its id. A suite of the wrong shape is left for Rust to explain.
+ * Replaces each `run` function by its id, and refuses a check that is undefined. A suite of the wrong shape is left for
+ * Rust to explain.
  * @param {any} config
  */
 function withRunIds(config) {
   if (!Array.isArray(config?.evals)) return config;
+  refuseUndefinedChecks(config);
   const evals = config.evals.map((/** @type {any} */ item) => {
     if (typeof item?.run !== 'function') return item;
     const $run = registerRun(() => item.run(config.model));
@@ -20,6 +27,82 @@ function withRunIds(config) {
     return { ...item, name: item.name, description: item.description, run: undefined, $run };
   });
   return { ...config, evals };
+}
+
+/**
+ * JSON leaves out what is undefined, so a misspelt `fixture.total` would take its check with it.
+ * @param {any} config
+ */
+function refuseUndefinedChecks(config) {
+  refuseUndefined(checksOf(config, SUITE_CHECKS), '');
+  for (const item of config.evals) {
+    const place = `in "${item?.name}", `;
+    refuseUndefined(checksOf(item, EVAL_CHECKS), place);
+    for (const [at, turn] of listOf(item?.turns).entries()) {
+      refuseUndefined(valuesOf(turn, EVAL_CHECKS, `turns.${at}.`), place);
+    }
+  }
+}
+
+/** @param {[string, unknown][]} checks @param {string} place */
+function refuseUndefined(checks, place) {
+  for (const [path, value] of checks) {
+    const found = firstUndefined(value, path, new Set());
+    if (!found) continue;
+    const message = `${place}\`${found}\` is undefined, so it tests nothing. Give it a value, or leave the key out.`;
+    throw new EvalFault({ message, blame: 'suite' });
+  }
+}
+
+/**
+ * The checks of a suite or an eval with their paths, those of its steps included.
+ * @param {any} owner @param {string[]} keys
+ */
+function checksOf(owner, keys) {
+  const checks = valuesOf(owner, keys, '');
+  // A step's arguments are no check, so of `verify` itself only its absence counts.
+  if (owner?.verify === undefined) checks.push(...valuesOf(owner, ['verify'], ''));
+  for (const list of STEP_LISTS) {
+    checks.push(...listOf(owner?.[list]).flatMap((step, at) => valuesOf(step, ['output'], `${list}.${at}.`)));
+  }
+  return checks;
+}
+
+/**
+ * Those of `keys` that `owner` has, each with its path.
+ * @param {any} owner @param {string[]} keys @param {string} prefix
+ * @returns {[string, unknown][]}
+ */
+function valuesOf(owner, keys, prefix) {
+  return keys.filter((key) => key in Object(owner)).map((key) => [prefix + key, owner[key]]);
+}
+
+/** @param {unknown} value @returns {any[]} */
+function listOf(value) {
+  return Array.isArray(value) ? value : [];
+}
+
+/**
+ * The path of the first undefined value, at any depth.
+ * @param {any} value @param {string} path @param {Set<object>} seen
+ * @returns {string | undefined}
+ */
+function firstUndefined(value, path, seen) {
+  if (value === undefined) return path;
+  if (typeof value !== 'object' || value === null || seen.has(value)) return undefined;
+  // JSON takes no fields from the first, and `plainData` has better words for the second.
+  if (typeof value.toJSON === 'function' || isZodSchema(value)) return undefined;
+  seen.add(value);
+  for (const [key, field] of Object.entries(value)) {
+    const found = firstUndefined(field, `${path}.${key}`, seen);
+    if (found) return found;
+  }
+  return undefined;
+}
+
+/** @param {any} value */
+function isZodSchema(value) {
+  return typeof value?.safeParse === 'function';
 }
 
 /**
@@ -37,7 +120,7 @@ function plainData(key, value) {
     const flags = original.flags.replace(/[^ims]/g, '');
     return flags ? `(?${flags})${original.source}` : original.source;
   }
-  if (key === 'schema' && typeof original?.safeParse === 'function') {
+  if (key === 'schema' && isZodSchema(original)) {
     throw new TypeError('`schema` takes a JSON Schema, not a Zod schema. Convert it with z.toJSONSchema().');
   }
   return value;

@@ -18,6 +18,25 @@ pub struct Check {
     /// It rests on the judge's opinion: `min_score` or `success_criteria`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_judge: bool,
+    /// Not stored, since it is needed only until the trial has its status.
+    #[serde(skip)]
+    pub role: Role,
+}
+
+/// What it says about a trial that a check held.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Role {
+    /// It asks something of the answer, the calls or the scores.
+    #[default]
+    Demand,
+    /// It asks for a call that ends in an error.
+    ExpectedError,
+    /// It asks for a state afterwards, which may have been there all along.
+    State,
+    /// It only rules something out, so an agent that does nothing meets it.
+    Guard,
+    /// A guard that says that errors are part of the eval: its own `limits.tool_errors` above 0.
+    ErrorAllowance,
 }
 
 /// A failure that a model's chance cannot excuse, however seldom it happens.
@@ -33,7 +52,8 @@ pub enum Breach {
 
 impl Check {
     pub fn failed(name: &str, expected: impl Into<String>, actual: impl Into<String>) -> Self {
-        Self { name: name.into(), passed: false, expected: expected.into(), actual: actual.into(), by_judge: false }
+        let (expected, actual) = (expected.into(), actual.into());
+        Self { name: name.into(), passed: false, expected, actual, by_judge: false, role: Role::default() }
     }
 
     /// Read from the stored fields, so that it holds for a report of any release.
@@ -53,9 +73,8 @@ impl Check {
         }
     }
 
-    /// It only rules something out, so an agent that does nothing meets it.
     pub fn is_guard(&self) -> bool {
-        self.name.ends_with("forbidden_tools") || self.name.ends_with(".not_contains") || self.name.contains("limits.")
+        matches!(self.role, Role::Guard | Role::ErrorAllowance)
     }
 
     pub fn describe(&self) -> String {

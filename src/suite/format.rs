@@ -83,9 +83,10 @@ impl Common {
     }
 
     pub fn add_to(&self, eval: &mut Eval) {
-        eval.setup.splice(..0, self.setup.iter().cloned());
-        eval.verify.extend(self.verify.iter().cloned());
-        eval.cleanup.extend(self.cleanup.iter().cloned());
+        let as_common = |step: &Step| Step { is_common: true, ..step.clone() };
+        eval.setup.splice(..0, self.setup.iter().map(as_common));
+        eval.verify.extend(self.verify.iter().map(as_common));
+        eval.cleanup.extend(self.cleanup.iter().map(as_common));
         let mut expectations = self.expectations();
         if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
             expectations.limits = Some(common.without(own));
@@ -230,8 +231,7 @@ impl Eval {
 
     /// A `limits.tool_errors` above 0 says that errors are part of the eval.
     pub fn allows_tool_errors(&self) -> bool {
-        let limits = self.all_expectations().filter_map(|(_, expected)| expected.limits);
-        limits.filter_map(|limits| limits.tool_errors).any(|allowed| allowed > 0)
+        self.all_expectations().any(|(_, expected)| expected.limits.is_some_and(Limits::allows_errors))
     }
 
     pub fn has_steps(&self) -> bool {
@@ -258,6 +258,13 @@ impl Turn {
     pub fn prompt(&self) -> &str {
         let (Self::Prompt(prompt) | Self::Checked { prompt, .. }) = self;
         prompt
+    }
+
+    pub fn expectations(&self) -> Option<&Expectations> {
+        match self {
+            Self::Prompt(_) => None,
+            Self::Checked { expectations, .. } => Some(expectations),
+        }
     }
 }
 
@@ -301,6 +308,17 @@ impl Expectations {
     /// `tool_output` asks for an error.
     pub fn wants_tool_error(&self) -> bool {
         self.tool_output.as_ref().is_some_and(|check| check.is_error == Some(true))
+    }
+
+    /// `output` asks for a `call` to end in an error.
+    pub fn wants_error_result(&self) -> bool {
+        self.output.as_ref().is_some_and(|check| check.is_error == Some(true))
+    }
+
+    /// `output` asks for an error, and no check says which.
+    pub fn takes_any_error(&self) -> bool {
+        let is_pinned = self.tool_output.as_ref().is_some_and(TextCheck::asks_for_content);
+        self.output.as_ref().is_some_and(TextCheck::takes_any_error) && !is_pinned
     }
 }
 
@@ -368,6 +386,17 @@ pub struct TextCheck {
     pub is_error: Option<bool>,
 }
 
+impl TextCheck {
+    /// It asks for an error, and does not say which.
+    pub fn takes_any_error(&self) -> bool {
+        self.is_error == Some(true) && !self.asks_for_content()
+    }
+
+    pub(super) fn asks_for_content(&self) -> bool {
+        !self.contains.is_empty() || !self.matches.is_empty() || self.equals.is_some() || self.schema.is_some()
+    }
+}
+
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Limits {
@@ -386,6 +415,10 @@ pub struct Limits {
 impl Limits {
     pub fn is_empty(self) -> bool {
         self.calls.is_none() && self.tool_errors.is_none() && self.tokens.is_none() && self.seconds.is_none()
+    }
+
+    pub fn allows_errors(self) -> bool {
+        self.tool_errors.is_some_and(|allowed| allowed > 0)
     }
 
     /// Leaves out the limits that `other` sets.
@@ -427,6 +460,9 @@ pub struct Step {
     /// A name for the result, to use later as {{name}} or {{name.field}}.
     pub save: Option<String>,
     pub output: Option<TextCheck>,
+    /// It is from the top of the suite.
+    #[serde(skip)]
+    pub is_common: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! Suites: their format, and reading one from YAML, JSON or a JavaScript object.
 
+mod catch_all;
 mod conform;
 mod format;
 mod keywords;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::catch_all::matches_any_text;
 use super::format::argument_regex;
 use crate::record::{Fault, Result, ToolResult};
 use crate::support::text;
@@ -52,7 +53,17 @@ impl Variables {
 
     /// Values match themselves, whatever characters they hold.
     pub fn regex(&self, template: &str) -> Result<String> {
-        self.fill(template, |value, _| fancy_regex::escape(value).into())
+        let mut has_empty_value = false;
+        let pattern = self.fill(template, |value, _| {
+            has_empty_value |= value.is_empty();
+            fancy_regex::escape(value).into()
+        })?;
+        if has_empty_value && fancy_regex::Regex::new(&pattern).is_ok_and(|regex| matches_any_text(&regex)) {
+            return Err(Fault::suite(format!(
+                "A value in {template} is empty, so the pattern matches any text. Look at the step that saves it."
+            )));
+        }
+        Ok(pattern)
     }
 
     /// The command with references to variables, and those variables: no value is ever parsed by the shell.

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::catch_all::matches_any_text;
 use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, TextCheck, ToolPattern, argument_regex};
 use super::mistake::Mistake;
 use super::template::{is_name, without_placeholders};
@@ -59,6 +60,12 @@ fn eval(eval: &Eval, has_judge: bool, has_common_checks: bool) -> Result<(), Mis
         is_judged || eval.settings.min_score.is_none(),
         "min_score",
         "`min_score` needs a judge, and this eval has none.",
+    )?;
+    ensure(
+        eval.call.is_none() || eval.expectations.expected_result.is_null(),
+        "expected_result",
+        "only a judge reads `expected_result`, and a `call` has none. Check the result with `output`, such as \
+         `output: { contains: text }`.",
     )?;
     let mut has_checks = has_common_checks || !eval.verify.is_empty();
     for (turn, expected) in eval.all_expectations() {
@@ -186,7 +193,7 @@ fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
     for pattern in check.matches.iter() {
         let path = format!("{path}.matches");
         let message = format!("`{pattern}` matches any text, so it tests nothing. Make it ask for some.");
-        ensure(!matches_everything(&compiled(pattern, &path)?), &path, &message)?;
+        ensure(!matches_any_text(&compiled(pattern, &path)?), &path, &message)?;
     }
     let Some(schema) = &check.schema else { return Ok(()) };
     let path = format!("{path}.schema");
@@ -198,13 +205,6 @@ fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
         Ok(_) => Ok(()),
         Err(reason) => Err(Mistake::new(path, format!("`schema` is not a valid JSON Schema: {reason}."))),
     }
-}
-
-/// Every text holds the empty text. Only an anchor or a look-around can make a pattern that matches it fail elsewhere.
-fn matches_everything(regex: &fancy_regex::Regex) -> bool {
-    const ASSERTIONS: [&str; 10] = ["^", "$", "(?=", "(?!", "(?<=", "(?<!", r"\A", r"\z", r"\Z", r"\B"];
-    let has_assertion = ASSERTIONS.iter().any(|assertion| regex.as_str().contains(assertion));
-    !has_assertion && regex.is_match("").unwrap_or(false)
 }
 
 fn compiled(pattern: &str, path: &str) -> Result<fancy_regex::Regex, Mistake> {

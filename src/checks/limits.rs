@@ -1,0 +1,77 @@
+//! The checks under `limits`.
+
+use super::Checker;
+use crate::record::{Entry, Result, Role, ToolCall, transcript};
+use crate::suite::{Eval, Expectations, Limits, ToolPattern};
+
+impl Checker<'_> {
+    /// The limits of an eval or a turn, against which every error counts.
+    pub(super) fn own_limits(&mut self, expected: &Expectations, entries: &[Entry]) {
+        let Some(limits) = expected.limits else { return };
+        let errors = transcript::calls(entries).filter(|call| call.result.is_error).count();
+        let role = if limits.allows_errors() { Role::ErrorAllowance } else { Role::Guard };
+        self.limits(limits, role, errors, entries);
+    }
+
+    /// The limits at the top of a suite, against which an error that `eval` asks for does not count.
+    pub(super) fn common_limits(&mut self, common: &Expectations, eval: &Eval, entries: &[Entry]) -> Result<()> {
+        let Some(limits) = common.limits else { return Ok(()) };
+        let mut errors = 0;
+        for (index, turn) in turns(entries).enumerate() {
+            errors += self.unexpected_errors(eval, index, turn)?;
+        }
+        self.limits(limits, Role::Guard, errors, entries);
+        Ok(())
+    }
+
+    fn limits(&mut self, limits: Limits, role: Role, errors: usize, entries: &[Entry]) {
+        let measures = [
+            ("calls", limits.calls.map(f64::from), transcript::calls(entries).count() as f64),
+            ("tool_errors", limits.tool_errors.map(f64::from), errors as f64),
+            ("tokens", limits.tokens.map(f64::from), transcript::usage(entries).total() as f64),
+            ("seconds", limits.seconds, transcript::duration_ms(entries).round() / 1000.0),
+        ];
+        for (name, limit, actual) in measures {
+            let Some(limit) = limit else { continue };
+            self.add(&format!("limits.{name}"), role, actual <= limit, format!("at most {limit}"), actual.to_string());
+        }
+    }
+
+    /// How many errors in the turn at `index` neither that turn nor the whole eval asks for or allows.
+    fn unexpected_errors(&self, eval: &Eval, index: usize, entries: &[Entry]) -> Result<usize> {
+        let of_turn = eval.turns.get(index).and_then(|turn| turn.expectations());
+        let mut errors: usize = 0;
+        for call in transcript::calls(entries).filter(|call| call.result.is_error) {
+            let mut is_expected = self.asks_for_error(&eval.expectations, call)?;
+            if let Some(expected) = of_turn {
+                is_expected |= self.asks_for_error(expected, call)?;
+            }
+            errors += usize::from(!is_expected);
+        }
+        let allowed = of_turn.and_then(|expected| expected.limits?.tool_errors).unwrap_or(0);
+        Ok(errors.saturating_sub(allowed as usize))
+    }
+
+    fn asks_for_error(&self, expected: &Expectations, call: &ToolCall) -> Result<bool> {
+        if call.rejected {
+            return Ok(false);
+        }
+        if expected.wants_tool_error() || expected.wants_error_result() {
+            return Ok(true);
+        }
+        let patterns = expected.expected_tools.as_deref().unwrap_or_default();
+        for alternative in patterns.iter().flat_map(ToolPattern::alternatives) {
+            if alternative.is_error == Some(true) && self.is_expected_call(alternative, call)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The entries of each turn. A `call` eval has no prompt, and is one turn.
+fn turns(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    let is_prompt = |entry: &Entry| matches!(entry, Entry::Prompt { .. });
+    let first = entries.iter().position(is_prompt).unwrap_or(0);
+    entries[first..].chunk_by(move |_, next| !is_prompt(next))
+}
