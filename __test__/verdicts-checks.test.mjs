@@ -34,12 +34,12 @@ describe('a check', { concurrency: 2 }, () => {
     const forbid = (name, args) => ({ name, prompt: GET_STOCK, forbidden_tools: [{ name: 'get_stock', args }] });
     const { evals } = await runOnStore('none', [
       forbid('key', { itme: 'mug' }),
-      forbid('type', { count: '2' }),
+      forbid('type', { count: 'two' }),
       forbid('enum', { size: 'huge' }),
       forbid('sound', { item: 'teapot', size: 'small' }),
     ]);
     assert.match(evals.key.trials[0].fault.message, /no argument `itme`; did you mean `item`/);
-    assert.match(evals.type.trials[0].fault.message, /`count` is of type number, never "2"/);
+    assert.match(evals.type.trials[0].fault.message, /`count` is of type number, never "two"/);
     assert.match(evals.enum.trials[0].fault.message, /`size` is one of/);
     assert.equal(evals.key.trials[0].fault.blame, 'suite');
     assert.equal(evals.sound.status, 'passed');

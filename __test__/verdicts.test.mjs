@@ -79,7 +79,7 @@ describe('a server that returns only errors', { concurrency: 2 }, () => {
       { name: 'a guard', prompt: GET_STOCK, forbidden_tools: ['wipe'] },
       { name: 'a guard and no judge', prompt: GET_STOCK, limits: { calls: 3 }, judge: false },
       { name: 'a mark that cannot fail', prompt: GET_STOCK, min_score: 1 },
-      { name: 'about the error', prompt: GET_STOCK, output: { contains: 'down' } },
+      { name: 'about the error', prompt: GET_STOCK, output: { contains: 'down' }, judge: false },
       { name: 'allows errors', prompt: GET_STOCK, limits: { tool_errors: 1 }, judge: false },
     ];
     const { code, report } = await runOnStore('erring', evals, { judge: poorJudge });

@@ -19,8 +19,7 @@ fn style(vars: &[(&str, &str)], is_terminal: bool, columns: usize) -> Style {
 }
 
 fn failing(name: &str, text: &str) -> EvalOutcome {
-    let check =
-        Check { name: "output".into(), passed: false, expected: text.into(), actual: text.into(), by_judge: false };
+    let check = Check::failed("output", text, text);
     let fault = Some(Fault::server(text));
     let trial = Trial { status: Status::Failed, checks: vec![check], fault, ..Trial::default() };
     EvalOutcome { name: name.into(), status: Status::Failed, trials: vec![trial], ..EvalOutcome::default() }

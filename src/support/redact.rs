@@ -31,7 +31,7 @@ pub(crate) use redact_fields;
 
 redact_fields!(Trial: fault, checks, verdict, returned, notes, calls, mix_ups, transcripts;
     except status, replay, server, duration_ms, usage, judge_usage, cost);
-redact_fields!(Check: name, expected, actual; except passed, by_judge);
+redact_fields!(Check: name, expected, actual; except passed, by_judge, role);
 redact_fields!(Verdict: overall_comments, findings, criteria; except scores);
 redact_fields!(Criterion: criterion, reason; except met);
 redact_fields!(CallFacts: tool, bad_arguments, bad_result; except duration_ms, result_bytes, is_error);
