@@ -50,6 +50,9 @@ pub async fn assess(
     if halt.is_none() && !spec.eval.allows_tool_errors() {
         trial.checks.extend(checks::only_errors(&trial));
     }
+    if halt.is_none() {
+        trial.checks.extend(checks::no_tools(&trial, &tools));
+    }
     checks::conclude(&mut trial, halt.clone());
 
     trial.usage = transcript::usage(&transcript.entries);

@@ -121,6 +121,6 @@ fn check_step(
     if step.tool.is_some() {
         checker.checks = checks::invalid_results(&[state.spec.schemas.facts(catalog, call)], &prefix);
     }
-    checker.result(step.tool.as_deref(), step.output.as_ref(), &call.result)?;
+    checker.step(step, call)?;
     Ok(checker.checks)
 }
