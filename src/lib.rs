@@ -46,6 +46,9 @@ mod cli;
 
 mod node;
 
+#[cfg(test)]
+mod layers;
+
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// Property tests draw the same cases on every run.
