@@ -54,6 +54,7 @@ describe('a run function', { concurrency: 2 }, () => {
       'return 0;': 'errored',
       'return {};': 'errored',
       'return { accuracy: 5 };': 'errored',
+      [`return { ...${FIVES}, pass: 'seven'.match(/12/) };`]: 'errored',
       [`return { ...${FIVES}, error: 'It broke.' };`]: 'errored',
     };
     const bodies = Object.fromEntries(Object.keys(expected).map((body) => [body, body]));
@@ -76,6 +77,30 @@ describe('a run function', { concurrency: 2 }, () => {
       { agent },
     );
     assert.deepEqual(statuses(report), { fallback: 'errored', retry: 'scored', crash: 'failed' });
+  });
+
+  test('gets no result from the same prompt on another server', async () => {
+    const onEach = (call) =>
+      `for (const server of ['missing.mjs', undefined]) await ${call}.catch(() => {}); return true;`;
+    const { report } = await runFunctions({
+      grade: onEach(`grade(undefined, '${ADD}', server)`),
+      evaluate: onEach(`evaluate({ name: 'inner', call: { tool: 'pid' } }, { server })`),
+    });
+    assert.deepEqual(statuses(report), { grade: 'errored', evaluate: 'errored' });
+  });
+
+  test('cannot meet criteria without a judge, or a threshold on another scale', async () => {
+    const source = `import { runEvals } from 'mcp-evals';
+      export default { evals: [
+        { name: 'criteria', success_criteria: ['Is polite'], run: async () => Boolean(await runEvals(undefined, 'Hi')) },
+        { name: 'scale', min_score: 4, run: () => ({ ...${FIVES}, accuracy: 10 }) },
+      ] };`;
+    const { report } = await withProvider({}, ({ env }) =>
+      run({ files: { 'evals.mjs': source }, args: ['evals.mjs', shop], env }),
+    );
+    assert.deepEqual(statuses(report), { criteria: 'errored', scale: 'errored' });
+    assert.match(byName(report).criteria.trials[0].fault.message, /`runEvals` has none/);
+    assert.match(byName(report).scale.trials[0].fault.message, /scale of 1 to 5/);
   });
 
   test('fails where its agent gave no answer, or met only errors', async () => {

@@ -7,7 +7,7 @@ use super::pool::LateCrash;
 use super::roles::ModelRoles;
 use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
 use crate::recording::Recording;
-use crate::suite::Eval;
+use crate::suite::{Eval, ServerSpec};
 use crate::support::secrets::Secrets;
 use crate::{checks, model, stats};
 
@@ -40,6 +40,15 @@ pub struct JobTrial {
 pub struct Question {
     pub roles: ModelRoles,
     pub prompt: String,
+    /// Each one that the call named.
+    pub servers: Vec<ServerSpec>,
+}
+
+impl Question {
+    /// Another model may answer a retry.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        self.prompt == earlier.prompt && self.servers == earlier.servers
+    }
 }
 
 impl JobTrial {

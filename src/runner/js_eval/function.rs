@@ -93,15 +93,15 @@ fn assess(eval: &Eval, returned: Result<Value, Halt>, calls: Vec<EndedCall>, fai
 }
 
 /// What kept one of the function's calls from a result. An error is only noted where a later call with the same
-/// prompt got one, since that is a retry; a crash or a missing answer is a result, and stands.
+/// prompt and server got one, since that is a retry; a crash or a missing answer is a result, and stands.
 fn halt_of(calls: &[EndedCall], notes: &mut Vec<String>) -> Option<Halt> {
     let mut halts = Vec::new();
     for (at, call) in calls.iter().enumerate() {
         let is_retry =
-            |later: &EndedCall| later.question.prompt == call.question.prompt && later.launched.result.halt.is_none();
+            |later: &EndedCall| later.question.repeats(&call.question) && later.launched.result.halt.is_none();
         match &call.launched.result.halt {
             Some(Halt::Fault(fault)) if calls[at + 1..].iter().any(is_retry) => {
-                notes.push(format!("A `grade` call failed along the way: {fault}"));
+                notes.push(format!("A call failed along the way, and was tried again: {fault}"));
             }
             Some(halt) => halts.push(halt.clone()),
             None => {}
@@ -122,6 +122,8 @@ fn take_in(trial: &mut Trial, eval: &Eval, value: Value, calls: &[CallKind]) -> 
     let rests_on_calls = value.is_null() && (has_own_checks || calls.contains(&CallKind::Suite));
     let returned = if rests_on_calls { Returned::default() } else { Returned::read(&value) };
     let has_scores = returned.verdict.is_some();
+    let is_off_scale = returned.verdict.iter().flat_map(|verdict| verdict.scores.values()).any(|score| score > 5.0);
+    let are_criteria_judged = trial.checks.iter().any(|check| check.name == "success_criteria");
     let has_failed = returned.checks.iter().any(|check| !check.passed);
 
     let mut checks = returned.checks;
@@ -142,8 +144,12 @@ fn take_in(trial: &mut Trial, eval: &Eval, value: Value, calls: &[CallKind]) -> 
         returned.error
     } else if eval.settings.min_score.is_some() && !has_scores && !has_failed {
         Some("`min_score` needs `run` to return the five scores, as `grade` gives them.".into())
+    } else if eval.settings.min_score.is_some() && is_off_scale {
+        Some("`min_score` is on a scale of 1 to 5, and `run` returned a higher score. Scale it down.".into())
     } else if has_own_checks && !calls.contains(&CallKind::Grade) {
         Some("This eval's checks need `run` to call `grade`.".into())
+    } else if !eval.expectations.success_criteria.is_empty() && !are_criteria_judged {
+        Some("`success_criteria` needs a judge, and `runEvals` has none. Call `grade` in its place.".into())
     } else if eval.has_steps() && calls.is_empty() {
         Some("The suite's steps run around each call of `grade` or `evaluate`, and this eval's `run` made none.".into())
     } else {

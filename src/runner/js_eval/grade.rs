@@ -26,7 +26,11 @@ pub fn begin(context: Arc<CallContext>, mut call: GradeCall) -> BoxFuture<'stati
     async move {
         let wishes =
             RoleWishes { given: call.model.as_ref(), replacement: context.replacement(), is_judged: call.is_judged };
-        let question = Question { roles: context.run.roles(wishes), prompt: call.prompt.clone() };
+        let question = Question {
+            roles: context.run.roles(wishes),
+            prompt: call.prompt.clone(),
+            servers: Vec::from_iter(call.server.clone()),
+        };
         let launched = match launch(&context, call, active.number, question.roles.clone(), turn) {
             Ok(launch) => context.variant.run_conversation(active.number, launch).await,
             Err(fault) => Launched::halted(fault.into()),

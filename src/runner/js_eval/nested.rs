@@ -19,7 +19,7 @@ use crate::runner::plan::Plan;
 use crate::runner::roles::ModelRoles;
 use crate::runner::schedule::{self, Finished};
 use crate::runner::variant::Nested;
-use crate::suite::{Eval, OneOrMany, Settings};
+use crate::suite::{Eval, OneOrMany, ServerSpec, Settings};
 
 /// Counts as a call of the `run` function from now, so that one which is not awaited still ends first.
 pub fn begin(context: Arc<CallContext>, call: SuiteCall) -> BoxFuture<'static, Result<Run>> {
@@ -33,7 +33,8 @@ async fn run(context: &CallContext, active: &ActiveCall, call: SuiteCall) -> Res
         Nested::AnswerWith(stored) => return Ok(*stored?),
     };
     let abort = call.abort.clone();
-    let mut question = Question { roles: ModelRoles::default(), prompt: prompts_of(&call.suite.evals) };
+    let mut question =
+        Question { roles: ModelRoles::default(), prompt: prompts_of(&call.suite.evals), servers: servers_of(&call) };
     let plan = match plan(context, active.number, call) {
         Ok(plan) => plan,
         Err(fault) => {
@@ -63,6 +64,11 @@ async fn run(context: &CallContext, active: &ActiveCall, call: SuiteCall) -> Res
 fn prompts_of(evals: &[Eval]) -> String {
     let each = evals.iter().map(|eval| serde_json::json!([eval.name, eval.prompts().collect::<Vec<_>>(), eval.call]));
     serde_json::Value::from_iter(each).to_string()
+}
+
+fn servers_of(call: &SuiteCall) -> Vec<ServerSpec> {
+    let of_evals = call.suite.evals.iter().map(|eval| &eval.settings.server);
+    [&call.server, &call.suite.defaults.server].into_iter().chain(of_evals).flatten().cloned().collect()
 }
 
 fn plan(context: &CallContext, number: usize, call: SuiteCall) -> Result<Plan> {

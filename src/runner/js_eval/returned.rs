@@ -30,7 +30,11 @@ impl Returned {
         match value {
             Value::Bool(passed) => self.add_check(*passed, passed.to_string()),
             Value::Object(_) => self.add_object(value),
-            Value::Array(items) if !items.is_empty() => items.iter().for_each(|item| self.add(item)),
+            Value::Array(items) if !items.is_empty() => {
+                for item in items {
+                    self.add(item);
+                }
+            }
             // `grade` gives its result as JSON text.
             Value::String(json) => match serde_json::from_str(json) {
                 Ok(object @ Value::Object(_)) => self.add_object(&object),
@@ -42,10 +46,14 @@ impl Returned {
 
     fn add_object(&mut self, object: &Value) {
         let flags: Vec<_> = FLAGS.iter().filter_map(|name| object[name].as_bool()).collect();
+        // As from `answer.match(/12/)`, which is null where the answer is wrong.
+        let null_flag = FLAGS.iter().find(|name| object.get(name) == Some(&Value::Null));
         let status = object["status"].as_str().unwrap_or_default();
-        let reason = REASONS.iter().find_map(|name| object[name].as_str());
-        let reason =
-            text::cut(&reason.map_or_else(|| object.to_string(), str::to_owned), MAX_REASON_BYTES).into_owned();
+        let reason = match REASONS.iter().find_map(|name| object[name].as_str()) {
+            Some(given) => given.to_owned(),
+            None => object.to_string(),
+        };
+        let reason = text::cut(&reason, MAX_REASON_BYTES).into_owned();
         let has_error = !matches!(&object["error"], Value::Null | Value::Bool(false)) && object["error"] != "";
         let verdict = verdict_of(object).or_else(|| verdict_of_outcome(object));
 
@@ -53,6 +61,8 @@ impl Returned {
             self.add_check(false, reason);
         } else if has_error || status == "errored" || status == "skipped" {
             self.error.get_or_insert(reason);
+        } else if let Some(name) = null_flag {
+            self.error.get_or_insert(format!("`run` returned `{name}: null`. Make it true or false."));
         } else if !flags.is_empty() || status == "passed" {
             self.add_check(true, reason);
         } else if verdict.is_none() {
@@ -72,9 +82,12 @@ impl Returned {
 
     fn refuse(&mut self, value: &Value) {
         let shown = if value.is_null() { "nothing".into() } else { text::excerpt(&value.to_string(), 80) };
+        let is_empty_object = value.as_object().is_some_and(|fields| fields.is_empty());
+        let hint =
+            if is_empty_object { " A Map or a promise in a list looks like {}: spread or await it." } else { "" };
         self.error.get_or_insert(format!(
             "`run` returned {shown}, which is neither a result nor a failure. Return true or false, the five scores \
-             as `grade` gives them, or an outcome of `evaluate`."
+             as `grade` gives them, or an outcome of `evaluate`.{hint}"
         ));
     }
 }
