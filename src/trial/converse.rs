@@ -9,7 +9,7 @@ use crate::agent::Agent;
 use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::model::ConversationStart;
-use crate::record::{Breach, Catalog, Entry, Halt, Result};
+use crate::record::{Breach, Catalog, Entry, Fault, Halt, Result, transcript};
 use crate::suite::{Call, Turn};
 
 /// With neither a `call` nor an agent, it only starts the server.
@@ -45,7 +45,17 @@ async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<
         }
     }
     check(state, String::new(), &ending, |checker, entries| checker.eval(eval, entries))?;
-    ending
+    ending?;
+    Ok(ensure_tokens_counted(state)?)
+}
+
+/// A provider that reports no usage would meet any limit.
+fn ensure_tokens_counted(state: &State<'_>) -> Result<()> {
+    let is_limited = state.trial.checks.iter().any(|check| check.name.ends_with("limits.tokens"));
+    if is_limited && transcript::usage(&state.transcript.entries).total() == 0 {
+        return Err(Fault::provider("`limits.tokens` needs token counts, and the model gave none. Remove that limit."));
+    }
+    Ok(())
 }
 
 async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) -> Result<(), Halt> {

@@ -84,7 +84,7 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
             let request = Request::Tool { name: tool.clone(), arguments };
             mcp::send(&mut state.server, request, &mut state.transcript.entries).await
         }
-        None => Sent { call: run_command(state, step.run.as_deref().unwrap_or_default()).await?, halt: None },
+        None => Sent { call: run_command(state, phase, step.run.as_deref().unwrap_or_default()).await?, halt: None },
     };
     let prefix = format!("{} {number} ({}): ", phase.as_str(), call.tool);
     let checks = check_step(state, step, &call, &catalog, prefix);
@@ -101,8 +101,12 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
     }
 }
 
-async fn run_command(state: &mut State<'_>, template: &str) -> Result<ToolCall> {
-    let (command, values) = state.variables.shell(template)?;
+async fn run_command(state: &mut State<'_>, phase: Phase, template: &str) -> Result<ToolCall> {
+    let (mut command, values) = state.variables.shell(template)?;
+    // Otherwise only a script's last line could fail it. A clean-up does as much as it can.
+    if cfg!(unix) && phase != Phase::Cleanup {
+        command.insert_str(0, "set -e; ");
+    }
     let started = Instant::now();
     let result = process::run_shell(&command, &values, state.spec.environment, state.spec.timeout).await;
     let duration_ms = transcript::millis(started.elapsed());

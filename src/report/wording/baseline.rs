@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 
 use super::eval::brief;
 use crate::compare::{
-    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, Flip, ServerChange, PairedDelta, PairedDeltas, Suspect,
-    Suspicion, Swap, p_value,
+    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, Flip, PairedDelta, PairedDeltas, ServerChange,
+    Suspect, Suspicion, Swap, p_value,
 };
 use crate::record::{EvalId, Exit};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use crate::model::{self, ModelClient, Reply, Request};
-use crate::record::Halt;
+use crate::record::{Fault, Halt};
 use crate::runner::context::RunContext;
 use crate::suite::ModelSpec;
 use crate::support::environment::Environment;
@@ -51,7 +51,16 @@ impl ModelClient for LiveModel {
                 return Err(fault.into());
             }
         };
-        let cost = model.cost(reply.usage);
+        // Every request has tokens, so the provider has not said how many.
+        let is_uncounted = reply.usage.total() == 0;
+        if is_uncounted && self.context.options.max_cost.is_some() {
+            let label = model::label(&self.spec);
+            let message = format!("--max-cost needs token counts, and {label} gave none. Remove the option.");
+            let fault = Fault::provider(message).fatal();
+            budget.note_fault(&label, &fault);
+            return Err(fault.into());
+        }
+        let cost = if is_uncounted { None } else { model.cost(reply.usage) };
         budget.spend(cost.unwrap_or(0.0));
         self.meter.add(cost);
         Ok(reply)
