@@ -3,7 +3,7 @@
 
 use super::{add_extra_trials, failed, judged, run_of};
 use crate::compare::{analyse, carry_history};
-use crate::record::{Exit, Run, Status, Trial};
+use crate::record::{CallFacts, Exit, Run, Status, Trial};
 
 const ROUNDS: usize = 1000;
 
@@ -16,10 +16,13 @@ struct Suite {
     trials: usize,
     /// How many runs came before, each the baseline of the next.
     history: usize,
+    /// The share of failed trials in which no call works: in those runs, and in the one that is compared with them.
+    dead_before: f64,
+    dead_after: f64,
 }
 
 const fn suite(evals: usize, trials: usize) -> Suite {
-    Suite { evals, trials, history: 1 }
+    Suite { evals, trials, history: 1, dead_before: 0.0, dead_after: 0.0 }
 }
 
 fn mixed(eval: usize) -> f64 {
@@ -27,19 +30,26 @@ fn mixed(eval: usize) -> f64 {
 }
 
 /// Each trial also gets a lowest score of 4 or 5 at random, which can only add false alarms.
-fn draw(random: &mut fastrand::Rng, chance: f64) -> Trial {
-    let trial = if random.f64() < chance {
+fn draw(random: &mut fastrand::Rng, chance: f64, dead: f64) -> Trial {
+    let mut trial = if random.f64() < chance {
         Trial { status: Status::Passed, ..Trial::default() }
     } else {
         failed("output.contains")
     };
+    if trial.status == Status::Failed && dead > 0.0 && random.f64() < dead {
+        trial.calls.push(CallFacts { is_error: true, ..CallFacts::default() });
+    }
     Trial { verdict: judged(f64::from(random.u8(4..=5))), ..trial }
 }
 
-fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, baseline: Option<&Run>) -> Run {
-    let mut run = run_of((0..suite.evals).map(|eval| (0..suite.trials).map(|_| draw(random, chances(eval))).collect()));
+fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, dead: f64, baseline: Option<&Run>) -> Run {
+    let mut evals = Vec::new();
+    for eval in 0..suite.evals {
+        evals.push((0..suite.trials).map(|_| draw(random, chances(eval), dead)).collect());
+    }
+    let mut run = run_of(evals);
     if let Some(baseline) = baseline {
-        add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval)));
+        add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval), dead));
         carry_history(&mut run, baseline);
     }
     run
@@ -51,15 +61,16 @@ fn red(label: &str, suite: Suite, before: Chances, after: Chances) -> f64 {
     let mut red_rounds = 0;
     let mut extra_trials = 0;
     for _ in 0..ROUNDS {
-        let mut baseline = gated_run(&mut random, suite, before, None);
+        let mut baseline = gated_run(&mut random, suite, before, suite.dead_before, None);
         for _ in 1..suite.history {
-            baseline = gated_run(&mut random, suite, before, Some(&baseline));
+            baseline = gated_run(&mut random, suite, before, suite.dead_before, Some(&baseline));
         }
-        let analysis = analyse(&gated_run(&mut random, suite, after, Some(&baseline)), Some(&baseline));
+        let run = gated_run(&mut random, suite, after, suite.dead_after, Some(&baseline));
+        let analysis = analyse(&run, Some(&baseline));
         red_rounds += usize::from(analysis.exit == Exit::Failed);
         extra_trials += analysis.summary.extra_trials;
     }
-    let Suite { evals, trials, history } = suite;
+    let Suite { evals, trials, history, .. } = suite;
     let percentage = 100.0 * red_rounds as f64 / ROUNDS as f64;
     let extra = 100.0 * extra_trials as f64 / (ROUNDS * evals * trials) as f64;
     println!("| {evals} × {trials} | {label} | {history} | {percentage:.1}% | {extra:.0}% |");
@@ -95,6 +106,19 @@ fn a_broken_eval_is_nearly_always_red() {
 #[test]
 fn a_small_fall_in_every_eval_is_nearly_always_red() {
     assert!(red("All fall from 90% to 70%", suite(30, 5), |_| 0.9, |_| 0.7) >= 97.0);
+}
+
+#[test]
+#[ignore = "slow, and only for the figures in the docs"]
+fn trials_in_which_no_call_works() {
+    let half_dead = Suite { dead_before: 0.5, dead_after: 0.5, ..suite(30, 5) };
+    assert!(red("70%, unchanged; no call works in half the failures", half_dead, |_| 0.7, |_| 0.7) <= 5.0);
+    let label = "From 10% to 100%, unchanged; no call works in half the failures";
+    assert!(red(label, Suite { history: 4, ..half_dead }, mixed, mixed) <= 5.0);
+    let dying = Suite { dead_after: 1.0, ..suite(30, 5) };
+    let before: Chances = |eval| if eval == 0 { 0.4 } else { 1.0 };
+    let after: Chances = |eval| if eval == 0 { 0.0 } else { 1.0 };
+    assert!(red("One falls from 40% to 0%, and no call of it works", dying, before, after) >= 100.0);
 }
 
 #[test]
