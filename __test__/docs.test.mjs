@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { test } from 'node:test';
 
 import { startScriptedModel } from '../examples/scripted-model.mjs';
-import { cli, node, project, root } from './support/cli.mjs';
+import { cli, node, project, root, write } from './support/cli.mjs';
 import { codeBlocks, read } from './support/files.mjs';
 import { VITEST_RUN } from './support/vitest.mjs';
 
@@ -50,6 +50,44 @@ test('the examples of the API page run', async () => {
     const { code, stdout, stderr } = await running;
     assert.equal(code, 0, stdout + stderr);
   }
+});
+
+test("the tutorial's commands print what it shows", async () => {
+  const page = 'docs/tutorial.md';
+  const cwd = project(stockroom);
+  const { env: scripted } = await startScriptedModel();
+  const [check, init, firstRun, failingRun, trials, audit, comparison, ...others] = codeBlocks(page, 'sh').map(
+    (command, at) => ({ command: command.trim(), shown: codeBlocks(page, 'text')[at] }),
+  );
+  assert.deepEqual(others, []);
+
+  async function follow({ command, shown }, { exit = 0, env = scripted } = {}) {
+    const { code, stderr } = await cli(command.replace('npx mcp-eval ', '').split(' '), { cwd, env });
+    assert.equal(code, exit, `${command}\n${stderr}`);
+    for (const excerpt of shown.split('\n\n')) {
+      assert.ok(stderr.includes(excerpt), `${command} did not print\n${excerpt}\nin\n${stderr}`);
+    }
+  }
+
+  const [suite] = codeBlocks(page, 'yaml');
+  const [, sound, bug] = /change `(.+?)` to `(.+?)`/.exec(read(root, page));
+  const [, assertion] = /add `(tool_output: .+?)`/.exec(read(root, page));
+  const broken = { 'src/index.ts': stockroom['src/index.ts'].replace(sound, bug) };
+
+  await follow(check, { env: {} });
+  await follow(init, { env: {} });
+  write(cwd, { 'evals.yaml': suite });
+  await follow(firstRun);
+  write(cwd, broken);
+  await follow(failingRun, { exit: 1 });
+  write(cwd, stockroom);
+  await follow(trials);
+  await follow(audit);
+  write(cwd, { 'evals.yaml': `${suite}    ${assertion}\n` });
+  await follow({ ...audit, shown: '8 of 8 planted faults noticed' });
+  await follow(trials);
+  write(cwd, broken);
+  await follow(comparison, { exit: 1 });
 });
 
 test('the demo says that it is scripted, and shows a pass and a failure that come from checks', async () => {
