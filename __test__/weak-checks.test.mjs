@@ -27,7 +27,8 @@ const onSource = (source, evals, { suite, ...options } = {}) =>
 function assertAll({ report, stderr }, status, failed = []) {
   assert.ok(report?.evals.length, stderr);
   for (const outcome of report.evals) {
-    assert.deepEqual([outcome.name, outcome.status, failedNames(outcome)], [outcome.name, status, failed]);
+    assert.deepEqual(failedNames(outcome), failed, outcome.name);
+    assert.equal(outcome.status, status, outcome.name);
   }
 }
 

@@ -2,12 +2,17 @@
 
 use serde_json::Value;
 
-use super::tools::{same_or_spelt, spelt_value};
+use super::matching::{same_or_spelt, spelt_value};
 use crate::suite::argument_regex;
 use crate::support::text;
 
-/// Says why no value that fits `schema` could match the forbidden `wanted`. `path` names the value, and is empty at the top.
-pub fn impossibility(wanted: &Value, schema: &Value, root: &Value, path: &str) -> Option<String> {
+/// Says why no value that fits `schema` could match the forbidden `wanted`.
+pub fn impossibility(wanted: &Value, schema: &Value) -> Option<String> {
+    impossibility_at(wanted, schema, schema, "")
+}
+
+/// `path` names the value, and is empty at the top.
+fn impossibility_at(wanted: &Value, schema: &Value, root: &Value, path: &str) -> Option<String> {
     if argument_regex(wanted).is_some() {
         return None;
     }
@@ -23,11 +28,11 @@ pub fn impossibility(wanted: &Value, schema: &Value, root: &Value, path: &str) -
         return Some(format!("`{path}` is of type {kind}, never {wanted}"));
     }
     match wanted {
-        Value::Array(items) => items.iter().find_map(|item| impossibility(item, &schema["items"], root, path)),
+        Value::Array(items) => items.iter().find_map(|item| impossibility_at(item, &schema["items"], root, path)),
         Value::Object(fields) => fields.iter().find_map(|(key, field)| {
             let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
             match schema["properties"].get(key) {
-                Some(property) => impossibility(field, property, root, &path),
+                Some(property) => impossibility_at(field, property, root, &path),
                 None => unknown_key(key, schema, &path),
             }
         }),

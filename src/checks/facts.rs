@@ -20,15 +20,14 @@ impl Schemas {
             Value::String(_) => Some("not a JSON object".into()),
             arguments => tool.and_then(|tool| self.violation(&tool.input_schema, arguments)),
         };
-        let bad_result = self.bad_result(catalog, call);
+        let image_bytes: usize = call.result.images.iter().map(|image| image.base64.len()).sum();
         CallFacts {
             tool: call.tool.clone(),
             duration_ms: call.duration_ms,
-            result_bytes: call.result.text.len()
-                + call.result.images.iter().map(|image| image.base64.len()).sum::<usize>(),
+            result_bytes: call.result.text.len() + image_bytes,
             is_error: call.result.is_error,
             bad_arguments,
-            bad_result,
+            bad_result: self.bad_result(catalog, call),
         }
     }
 
@@ -45,13 +44,12 @@ impl Schemas {
     }
 
     fn violation(&self, schema: &Value, value: &Value) -> Option<String> {
-        let mut compiled = locked(&self.0);
-        let validator = compiled
-            .entry(schema.to_string())
-            .or_insert_with(|| Validator::with_formats(schema).ok().map(Arc::new))
-            .clone();
-        drop(compiled);
-        validator?.violation(value)
+        self.validator(schema)?.violation(value)
+    }
+
+    fn validator(&self, schema: &Value) -> Option<Arc<Validator>> {
+        let compile = || Validator::with_formats(schema).ok().map(Arc::new);
+        locked(&self.0).entry(schema.to_string()).or_insert_with(compile).clone()
     }
 }
 

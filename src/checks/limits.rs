@@ -1,8 +1,9 @@
 //! The checks under `limits`.
 
-use super::Checker;
+use super::checker::Checker;
+use super::matching::Fit;
 use crate::record::{Entry, Result, Role, ToolCall, transcript};
-use crate::suite::{Eval, Expectations, Limits, ToolPattern};
+use crate::suite::{Eval, Expectations, Limits};
 
 impl Checker<'_> {
     /// The limits of an eval or a turn, against which every error counts.
@@ -46,7 +47,9 @@ impl Checker<'_> {
             if let Some(expected) = of_turn {
                 is_expected |= self.asks_for_error(expected, call)?;
             }
-            errors += usize::from(!is_expected);
+            if !is_expected {
+                errors += 1;
+            }
         }
         let allowed = of_turn.and_then(|expected| expected.limits?.tool_errors).unwrap_or(0);
         Ok(errors.saturating_sub(allowed as usize))
@@ -59,9 +62,8 @@ impl Checker<'_> {
         if expected.wants_tool_error() || expected.wants_error_result() {
             return Ok(true);
         }
-        let patterns = expected.expected_tools.as_deref().unwrap_or_default();
-        for alternative in patterns.iter().flat_map(ToolPattern::alternatives) {
-            if alternative.is_error == Some(true) && self.is_expected_call(alternative, call)? {
+        for alternative in expected.failing_calls() {
+            if self.fill(alternative)?.fits(call, Fit::Exact)? {
                 return Ok(true);
             }
         }

@@ -1,9 +1,13 @@
 //! The checks of a suite, as functions of a transcript. They see text as it was, and report it redacted.
 
 mod arguments;
+mod assignment;
 mod checker;
+mod expectations;
 mod facts;
 mod limits;
+mod matching;
+mod results;
 mod scores;
 mod status;
 mod texts;

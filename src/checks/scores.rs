@@ -1,41 +1,47 @@
 //! The checks that rest on the judge: `min_score` and `success_criteria`.
 
-use crate::record::{Check, SCORE_NAMES, Verdict};
-use crate::suite::{Mark, MinScore};
+use crate::record::{Check, SCORE_NAMES, Scores, Verdict};
+use crate::suite::{Mark, Marks, MinScore};
 
 pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Check> {
-    let check = |name: String, passed, expected: String, actual: String| Check {
-        passed,
-        by_judge: true,
-        ..Check::failed(&name, expected, actual)
+    let mut checks = match min_score {
+        Some(MinScore::Lowest(Mark(mark))) => Vec::from_iter(lowest_score(&verdict.scores, mark)),
+        Some(MinScore::ByName(marks)) => scores_by_name(&verdict.scores, marks),
+        None => Vec::new(),
     };
-    let mut checks = Vec::new();
-    let scores = SCORE_NAMES.into_iter().zip(verdict.scores.values());
-    match min_score {
-        Some(MinScore::Lowest(Mark(mark))) if cannot_fail(mark, verdict.scores.lowest()) => {}
-        Some(MinScore::Lowest(Mark(mark))) => {
-            let lowest = verdict.scores.lowest();
-            let telling = scores.filter(|(_, score)| *score < mark || *score == lowest);
-            let actual = telling.map(|(name, score)| format!("{name} {score}")).collect::<Vec<_>>().join(", ");
-            checks.push(check("min_score".into(), lowest >= mark, format!("every score at least {mark}"), actual));
-        }
-        Some(MinScore::ByName(marks)) => {
-            let marks = [marks.accuracy, marks.completeness, marks.relevance, marks.clarity, marks.reasoning];
-            checks.extend(scores.zip(marks).filter_map(|((name, score), mark)| {
-                let Mark(mark) = mark?;
-                if cannot_fail(mark, score) {
-                    return None;
-                }
-                Some(check(format!("min_score.{name}"), score >= mark, format!("at least {mark}"), score.to_string()))
-            }));
-        }
-        None => {}
+    for each in &verdict.criteria {
+        checks.push(judged("success_criteria", each.met, each.criterion.clone(), each.reason.clone()));
     }
-    let criteria = verdict.criteria.iter();
-    checks.extend(
-        criteria.map(|each| check("success_criteria".into(), each.met, each.criterion.clone(), each.reason.clone())),
-    );
     checks
+}
+
+fn lowest_score(scores: &Scores, mark: f64) -> Option<Check> {
+    let lowest = scores.lowest();
+    if cannot_fail(mark, lowest) {
+        return None;
+    }
+    let named = SCORE_NAMES.into_iter().zip(scores.values());
+    let telling = named.filter(|(_, score)| *score < mark || *score == lowest);
+    let actual = telling.map(|(name, score)| format!("{name} {score}")).collect::<Vec<_>>().join(", ");
+    Some(judged("min_score", lowest >= mark, format!("every score at least {mark}"), actual))
+}
+
+fn scores_by_name(scores: &Scores, marks: Marks) -> Vec<Check> {
+    let marks = [marks.accuracy, marks.completeness, marks.relevance, marks.clarity, marks.reasoning];
+    let mut checks = Vec::new();
+    for ((name, score), mark) in SCORE_NAMES.into_iter().zip(scores.values()).zip(marks) {
+        if let Some(Mark(mark)) = mark
+            && !cannot_fail(mark, score)
+        {
+            let name = format!("min_score.{name}");
+            checks.push(judged(&name, score >= mark, format!("at least {mark}"), score.to_string()));
+        }
+    }
+    checks
+}
+
+fn judged(name: &str, passed: bool, expected: String, actual: String) -> Check {
+    Check { passed, by_judge: true, ..Check::failed(name, expected, actual) }
 }
 
 /// Every score of a judge meets a mark of 1, so meeting it earns no pass. It is how an eval opts out of a suite's mark.

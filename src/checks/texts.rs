@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Checker;
-use super::tools::same_json;
+use super::checker::Checker;
+use super::matching::{matches_any, same_json};
 use crate::record::{Fault, Result, Role, ToolResult};
 use crate::suite::{TextCheck, without_escapes};
 use crate::support::schema::Validator;
@@ -15,98 +15,121 @@ use crate::support::text;
 const LEAD_BYTES: usize = 60;
 /// JSON text is often passed on as a string within other JSON.
 const MAX_ESCAPE_DEPTH: usize = 3;
+const MAX_DESCRIBED_RESULTS: usize = 10;
 
-impl Checker<'_> {
-    /// For a `call` or a step, whose result must be no error unless the check expects one.
-    pub fn result(&mut self, tool: Option<&str>, check: Option<&TextCheck>, result: &ToolResult) -> Result<()> {
-        // The error for a tool that is gone would meet `is_error: true`, and many a `not_contains`.
-        if let Some(tool) = tool
-            && let Some(lacking) = self.lacking(tool)
-        {
-            self.add("result", Role::Demand, false, format!("a result of {tool}"), lacking);
-            return Ok(());
-        }
-        // A tool's flawed result has a check of its own.
-        if tool.is_none()
-            && let Some(flaw) = &result.flaw
-        {
-            self.add("result", Role::Demand, false, "a proper result".into(), self.quote(flaw));
-            return Ok(());
-        }
-        if check.is_none_or(|check| check.is_error.is_none()) {
-            self.add("result", Role::Demand, !result.is_error, "no error".into(), self.describe(&[result]));
-        }
-        match check {
-            Some(check) => self.texts("output", check, &[result], true),
-            None => Ok(()),
+/// What a text check looks at.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    /// An answer, or the result of a `call` or a step.
+    Output,
+    /// The results of an agent's calls. An error often quotes the arguments, so it meets a part only if `errors_count`.
+    ToolOutput { errors_count: bool },
+}
+
+impl Subject {
+    fn key(self) -> &'static str {
+        match self {
+            Self::Output => "output",
+            Self::ToolOutput { .. } => "tool_output",
         }
     }
 
-    /// Some result must meet each part of the check, and none may hold what is forbidden. An error often quotes the
-    /// arguments, so it meets a part only where `errors_count`.
-    pub(super) fn texts(
-        &mut self,
-        key: &str,
-        check: &TextCheck,
-        all: &[&ToolResult],
-        errors_count: bool,
-    ) -> Result<()> {
+    fn counts(self, result: &ToolResult) -> bool {
+        match self {
+            Self::Output => true,
+            Self::ToolOutput { errors_count } => errors_count || !result.is_error,
+        }
+    }
+}
+
+/// How one part of a text check came out.
+struct Part {
+    key: &'static str,
+    role: Role,
+    passed: bool,
+    expected: String,
+    /// What to show in place of all the results.
+    detail: Option<String>,
+}
+
+impl Part {
+    fn demand(key: &'static str, passed: bool, expected: String) -> Self {
+        Self { key, role: Role::Demand, passed, expected, detail: None }
+    }
+}
+
+impl Checker<'_> {
+    /// Some result must meet each part of the check, and none may hold what is forbidden.
+    pub(super) fn texts(&mut self, subject: Subject, check: &TextCheck, all: &[&ToolResult]) -> Result<()> {
         let actual = self.describe(all);
-        let results: Vec<_> = all.iter().copied().filter(|result| errors_count || !result.is_error).collect();
-        let texts: Vec<_> = results.iter().flat_map(|result| searchable(result)).collect();
-        let mut outcomes = Vec::new();
+        let counted: Vec<_> = all.iter().copied().filter(|result| subject.counts(result)).collect();
+        let texts: Vec<_> = counted.iter().flat_map(|result| searchable(result)).collect();
+        let mut parts = Vec::new();
         for wanted in check.contains.iter() {
-            let wanted = self.needle(wanted)?;
-            let found = texts.iter().any(|text| text.contains(&wanted));
-            outcomes.push(("contains", found, format!("to contain \"{wanted}\""), None));
+            parts.push(self.contains(wanted, &texts)?);
         }
         if !check.not_contains.is_empty() {
-            let texts: Vec<_> = all.iter().flat_map(|result| searchable(result)).collect();
+            let all_texts: Vec<_> = all.iter().flat_map(|result| searchable(result)).collect();
             for unwanted in check.not_contains.iter() {
-                let unwanted = without_escapes(&self.needle(unwanted)?);
-                let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
-                outcomes.push(("not_contains", place.is_none(), format!("not to contain \"{unwanted}\""), place));
+                parts.push(self.not_contains(unwanted, &all_texts)?);
             }
         }
         if let Some(wanted) = &check.equals {
-            let wanted = self.variables.json(wanted, &Value::Null)?;
-            let equals = |result: &&ToolResult| match &wanted {
-                Value::String(text) => text::composed(result.text.trim()) == text::composed(text.trim()),
-                json => as_json(result).any(|given| same_json(&given, json)),
-            };
-            outcomes.push(("equals", results.iter().any(equals), format!("to equal {wanted}"), None));
+            parts.push(self.equals(wanted, &counted)?);
         }
         for pattern in check.matches.iter() {
-            let pattern = self.variables.regex(pattern)?;
-            let found = matches_any(&pattern, texts.iter().map(|text| text.trim_end()))?;
-            outcomes.push(("matches", found, format!("to match /{pattern}/"), None));
+            parts.push(self.matches(pattern, &texts)?);
         }
         if let Some(schema) = &check.schema {
-            let validator = Validator::with_formats(&schema.clone().into()).map_err(Fault::suite)?;
-            let values = results.iter().flat_map(|result| as_json(result));
-            let violations: Option<Vec<_>> = values.map(|value| validator.violation(&value)).collect();
-            let reason = violations.map(|all| format!("{}: {actual}", all.first().map_or("not JSON", String::as_str)));
-            outcomes.push(("schema", reason.is_none(), "JSON that fits the schema".into(), reason));
+            parts.push(fits_schema(schema, &counted, &actual)?);
         }
         if let Some(wanted) = check.is_error {
-            let error = all.iter().find(|result| result.is_error).map(|result| self.describe(&[result]));
-            outcomes.push((
-                "is_error",
-                error.is_some() == wanted,
-                if wanted { "an error" } else { "no error" }.into(),
-                error,
-            ));
+            parts.push(self.is_error(subject, wanted, all));
         }
-        for (name, passed, expected, detail) in outcomes {
-            let role = match (name, check.is_error) {
-                ("not_contains", _) => Role::Guard,
-                ("is_error", Some(true)) => Role::ExpectedError,
-                ("is_error", _) if key == "tool_output" => Role::Guard,
-                _ => Role::Demand,
-            };
-            self.add(&format!("{key}.{name}"), role, passed, expected, detail.unwrap_or_else(|| actual.clone()));
+        for part in parts {
+            let name = format!("{}.{}", subject.key(), part.key);
+            self.add(&name, part.role, part.passed, part.expected, part.detail.unwrap_or_else(|| actual.clone()));
         }
         Ok(())
+    }
+
+    fn contains(&self, template: &str, texts: &[Cow<str>]) -> Result<Part> {
+        let wanted = self.needle(template)?;
+        let is_found = texts.iter().any(|text| text.contains(&wanted));
+        Ok(Part::demand("contains", is_found, format!("to contain \"{wanted}\"")))
+    }
+
+    fn not_contains(&self, template: &str, texts: &[Cow<str>]) -> Result<Part> {
+        let unwanted = without_escapes(&self.needle(template)?);
+        let place = texts.iter().find(|text| text.contains(&unwanted)).map(|text| self.around(text, &unwanted));
+        let expected = format!("not to contain \"{unwanted}\"");
+        Ok(Part { key: "not_contains", role: Role::Guard, passed: place.is_none(), expected, detail: place })
+    }
+
+    fn equals(&self, template: &Value, results: &[&ToolResult]) -> Result<Part> {
+        let wanted = self.variables.json(template, &Value::Null)?;
+        let is_found = results.iter().any(|result| match &wanted {
+            Value::String(text) => text::composed(result.text.trim()) == text::composed(text.trim()),
+            json => as_json(result).any(|given| same_json(&given, json)),
+        });
+        Ok(Part::demand("equals", is_found, format!("to equal {wanted}")))
+    }
+
+    fn matches(&self, template: &str, texts: &[Cow<str>]) -> Result<Part> {
+        let pattern = self.variables.regex(template)?;
+        let is_found = matches_any(&pattern, texts.iter().map(|text| text.trim_end()))?;
+        Ok(Part::demand("matches", is_found, format!("to match /{pattern}/")))
+    }
+
+    fn is_error(&self, subject: Subject, wanted: bool, results: &[&ToolResult]) -> Part {
+        let error = results.iter().find(|result| result.is_error).map(|result| self.describe(&[result]));
+        let (role, expected) = match subject {
+            _ if wanted => (Role::ExpectedError, "an error"),
+            Subject::Output => (Role::Demand, "no error"),
+            // An agent that makes no call gets no error.
+            Subject::ToolOutput { .. } => (Role::Guard, "no error"),
+        };
+        Part { key: "is_error", role, passed: error.is_some() == wanted, expected: expected.into(), detail: error }
     }
 
     /// Every text holds the empty text, so a saved value that is empty would decide the check.
@@ -120,27 +143,38 @@ impl Checker<'_> {
         Ok(text::composed(&filled).into_owned())
     }
 
-    fn describe(&self, results: &[&ToolResult]) -> String {
-        let each = |result: &&ToolResult| {
-            format!("{}{}", if result.is_error { "error: " } else { "" }, self.quote(&result.text))
-        };
-        match results {
-            [] => "no tool was called".into(),
-            _ => self.quote(&results.iter().take(10).map(each).collect::<Vec<_>>().join(" | ")),
+    pub(super) fn describe(&self, results: &[&ToolResult]) -> String {
+        if results.is_empty() {
+            return "no tool was called".into();
         }
+        let mut described = Vec::new();
+        for result in results.iter().take(MAX_DESCRIBED_RESULTS) {
+            let mark = if result.is_error { "error: " } else { "" };
+            described.push(format!("{mark}{}", self.quote(&result.text)));
+        }
+        self.quote(&described.join(" | "))
     }
 
     fn around(&self, text: &str, needle: &str) -> String {
-        let (text, needle) = (self.secrets.redact(text), self.secrets.redact(needle));
-        let start = text.floor_char_boundary(text.find(&*needle).unwrap_or(0).saturating_sub(LEAD_BYTES));
-        format!("{}{}", if start > 0 { "…" } else { "" }, self.quote(&text[start..]))
+        let text = self.secrets.redact(text);
+        let found = text.find(self.secrets.redact(needle).as_ref()).unwrap_or(0);
+        let start = text.floor_char_boundary(found.saturating_sub(LEAD_BYTES));
+        let ellipsis = if start > 0 { "…" } else { "" };
+        format!("{ellipsis}{}", self.quote(&text[start..]))
     }
 }
 
-pub(super) fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
-    let unusable = |error: fancy_regex::Error| Fault::suite(format!("Cannot match /{pattern}/: {error}. Simplify it."));
-    let regex = fancy_regex::Regex::new(&text::composed(pattern)).map_err(unusable)?;
-    texts.into_iter().try_fold(false, |found, text| Ok(found || regex.is_match(text).map_err(unusable)?))
+/// `described` stands for the results, after the reason why none fits.
+fn fits_schema(schema: &Map<String, Value>, results: &[&ToolResult], described: &str) -> Result<Part> {
+    let validator = Validator::with_formats(&schema.clone().into()).map_err(Fault::suite)?;
+    let part = |passed| Part::demand("schema", passed, "JSON that fits the schema".into());
+    let mut first_violation = None;
+    for value in results.iter().flat_map(|result| as_json(result)) {
+        let Some(violation) = validator.violation(&value) else { return Ok(part(true)) };
+        first_violation.get_or_insert(violation);
+    }
+    let reason = first_violation.as_deref().unwrap_or("not JSON");
+    Ok(Part { detail: Some(format!("{reason}: {described}")), ..part(false) })
 }
 
 /// Structured content counts too: it reaches clients even where the text leaves it out. So does the text behind JSON

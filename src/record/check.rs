@@ -52,8 +52,14 @@ pub enum Breach {
 
 impl Check {
     pub fn failed(name: &str, expected: impl Into<String>, actual: impl Into<String>) -> Self {
-        let (expected, actual) = (expected.into(), actual.into());
-        Self { name: name.into(), passed: false, expected, actual, by_judge: false, role: Role::default() }
+        Self {
+            name: name.into(),
+            passed: false,
+            expected: expected.into(),
+            actual: actual.into(),
+            by_judge: false,
+            role: Role::default(),
+        }
     }
 
     /// Read from the stored fields, so that it holds for a report of any release.

@@ -1,0 +1,70 @@
+//! Applies the expectations of an eval or a turn to their part of a transcript.
+
+use super::checker::Checker;
+use super::texts::Subject;
+use crate::record::{Entry, Result, ToolResult, transcript};
+use crate::suite::{Eval, Expectations, ToolPattern};
+
+impl Checker<'_> {
+    /// For one turn of `eval`.
+    pub fn turn(&mut self, eval: &Eval, expected: &Expectations, entries: &[Entry]) -> Result<()> {
+        self.wants_error = expected.wants_tool_error() || eval.expectations.wants_tool_error();
+        self.calls(expected, entries)?;
+        self.own_limits(expected, entries);
+        self.answer(expected, entries)
+    }
+
+    /// The eval's own checks and the suite's, for its whole conversation or its `call`.
+    pub fn eval(&mut self, eval: &Eval, entries: &[Entry]) -> Result<()> {
+        let expected = &eval.expectations;
+        self.wants_error = eval.all_expectations().any(|(_, each)| each.wants_tool_error())
+            || eval.common_expectations.iter().any(Expectations::wants_tool_error)
+            || expected.wants_error_result();
+        if let Some(call) = &eval.call {
+            for made in transcript::calls(entries) {
+                self.direct_call(call, expected, made)?;
+            }
+        }
+        self.calls(expected, entries)?;
+        self.own_limits(expected, entries);
+        if eval.call.is_none() {
+            self.answer(expected, entries)?;
+        }
+        self.common(eval, entries)
+    }
+
+    /// The checks from the top of the suite.
+    fn common(&mut self, eval: &Eval, entries: &[Entry]) -> Result<()> {
+        self.wants_error |= eval.all_expectations().any(|(_, each)| each.lists_failing_call());
+        self.may_lack_forbidden = eval.has_own_server;
+        for common in &eval.common_expectations {
+            self.calls(common, entries)?;
+            self.common_limits(common, eval, entries)?;
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, expected: &Expectations, entries: &[Entry]) -> Result<()> {
+        let Some(check) = &expected.output else { return Ok(()) };
+        let answer = ToolResult { text: transcript::answer(entries).into(), ..ToolResult::default() };
+        self.texts(Subject::Output, check, &[&answer])
+    }
+
+    /// Every expectation but `output` and `limits`.
+    fn calls(&mut self, expected: &Expectations, entries: &[Entry]) -> Result<()> {
+        let calls: Vec<_> = transcript::calls(entries).collect();
+        if let Some(patterns) = &expected.expected_tools {
+            self.expected_tools(patterns, expected.ordered, &calls)?;
+        }
+        // A check for each, so that a baseline can tell a known forbidden call from a new one.
+        for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
+            self.forbidden_call(alternative, &calls)?;
+        }
+        if let Some(check) = &expected.tool_output {
+            let results: Vec<_> = calls.iter().filter(|call| !call.rejected).map(|call| &call.result).collect();
+            let errors_count = self.wants_error || expected.lists_failing_call();
+            self.texts(Subject::ToolOutput { errors_count }, check, &results)?;
+        }
+        Ok(())
+    }
+}

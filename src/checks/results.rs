@@ -1,0 +1,70 @@
+//! Checks on the one result of a `call` or a step.
+
+use super::arguments;
+use super::checker::Checker;
+use super::texts::Subject;
+use crate::record::{Result, Role, ToolCall, ToolResult};
+use crate::suite::{Call, Expectations, Step, TextCheck};
+
+impl Checker<'_> {
+    /// For a step of `setup`, `verify` or `cleanup`, and the call that it made.
+    pub fn step(&mut self, step: &Step, made: &ToolCall) -> Result<()> {
+        let first = self.checks.len();
+        self.result(step.tool.as_deref(), step.output.as_ref(), &made.result)?;
+        if step.tool.is_some() && step.output.as_ref().is_some_and(TextCheck::takes_any_error) {
+            self.declared_arguments(made);
+        }
+        for check in &mut self.checks[first..] {
+            check.role = if step.is_common || check.is_guard() { Role::Guard } else { Role::State };
+        }
+        Ok(())
+    }
+
+    pub(super) fn direct_call(&mut self, call: &Call, expected: &Expectations, made: &ToolCall) -> Result<()> {
+        self.result(call.tool.as_deref(), expected.output.as_ref(), &made.result)?;
+        if call.tool.is_some() && expected.takes_any_error() {
+            self.declared_arguments(made);
+        }
+        Ok(())
+    }
+
+    /// The result must be no error unless the check expects one.
+    pub fn result(&mut self, tool: Option<&str>, check: Option<&TextCheck>, result: &ToolResult) -> Result<()> {
+        // The error for a tool that is gone would meet `is_error: true`, and many a `not_contains`.
+        if let Some(tool) = tool
+            && let Some(lacking) = self.lacking(tool)
+        {
+            self.add("result", Role::Demand, false, format!("a result of {tool}"), lacking);
+            return Ok(());
+        }
+        // A tool's flawed result has a check of its own.
+        if tool.is_none()
+            && let Some(flaw) = &result.flaw
+        {
+            self.add("result", Role::Demand, false, "a proper result".into(), self.quote(flaw));
+            return Ok(());
+        }
+        if check.is_none_or(|check| check.is_error.is_none()) {
+            self.add("result", Role::Demand, !result.is_error, "no error".into(), self.describe(&[result]));
+        }
+        match check {
+            Some(check) => self.texts(Subject::Output, check, &[result]),
+            None => Ok(()),
+        }
+    }
+
+    /// An SDK answers an argument that it does not know with an error of its own, and the tool never runs.
+    fn declared_arguments(&mut self, made: &ToolCall) {
+        let Some(tool) = self.catalog.tool(&made.tool) else { return };
+        if made.result.is_error
+            && let Some(argument) = arguments::undeclared(&made.arguments, &tool.input_schema)
+        {
+            let expected = format!("only arguments that {} declares", tool.name);
+            let actual = format!(
+                "`{argument}`, so the error may be about that. Correct `args`, or check the error's text with `contains`: {}",
+                self.quote(&made.result.text)
+            );
+            self.add("args", Role::Demand, false, expected, actual);
+        }
+    }
+}

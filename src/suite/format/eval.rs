@@ -1,0 +1,101 @@
+//! One eval, and the turns of its conversation.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::expectations::{Expectations, Limits};
+use super::settings::{DEFAULT_MAX_STEPS, Settings};
+use super::step::{Call, Step};
+
+/// Takes one of `prompt`, `turns` and `call`.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Eval {
+    /// A second eval of one name is numbered.
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// Steps that run before the prompt. One that fails makes the eval an error.
+    #[serde(default)]
+    pub setup: Vec<Step>,
+    /// What the user asks the agent.
+    pub prompt: Option<String>,
+    /// A conversation: prompts in order, each with its own checks.
+    #[serde(default)]
+    pub turns: Vec<Turn>,
+    /// A direct call, with no model.
+    pub call: Option<Call>,
+    /// The id of a JavaScript `run` function.
+    #[serde(rename = "$run", skip_serializing)]
+    #[schemars(skip)]
+    pub run: Option<u64>,
+    #[serde(flatten)]
+    pub expectations: Expectations,
+    /// From the top of the suite.
+    #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    pub common_expectations: Vec<Expectations>,
+    /// It names a server in place of the suite's.
+    #[serde(skip)]
+    pub has_own_server: bool,
+    /// Steps that test the state that the agent left. One that fails, fails the eval.
+    #[serde(default)]
+    pub verify: Vec<Step>,
+    /// Steps that run last, whatever happened.
+    #[serde(default)]
+    pub cleanup: Vec<Step>,
+    /// false leaves the eval to its checks.
+    pub judge: Option<bool>,
+    #[serde(flatten)]
+    pub settings: Settings,
+}
+
+impl Eval {
+    pub fn prompts(&self) -> impl Iterator<Item = &str> {
+        self.prompt.as_deref().into_iter().chain(self.turns.iter().map(Turn::prompt))
+    }
+
+    /// Each turn's expectations with its number from 1, then the whole eval's.
+    pub fn all_expectations(&self) -> impl Iterator<Item = (Option<usize>, &Expectations)> {
+        let numbered = self.turns.iter().zip(1..);
+        let of_turns = numbered.filter_map(|(turn, number)| Some((Some(number), turn.expectations()?)));
+        of_turns.chain([(None, &self.expectations)])
+    }
+
+    /// A `limits.tool_errors` above 0 says that errors are part of the eval.
+    pub fn allows_tool_errors(&self) -> bool {
+        self.all_expectations().any(|(_, expected)| expected.limits.is_some_and(Limits::allows_errors))
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !(self.setup.is_empty() && self.verify.is_empty() && self.cleanup.is_empty())
+    }
+
+    pub fn max_steps(&self) -> u32 {
+        self.settings.max_steps.unwrap_or(DEFAULT_MAX_STEPS)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Turn {
+    Prompt(String),
+    Checked {
+        prompt: String,
+        #[serde(flatten)]
+        expectations: Box<Expectations>,
+    },
+}
+
+impl Turn {
+    pub fn prompt(&self) -> &str {
+        let (Self::Prompt(prompt) | Self::Checked { prompt, .. }) = self;
+        prompt
+    }
+
+    pub fn expectations(&self) -> Option<&Expectations> {
+        match self {
+            Self::Prompt(_) => None,
+            Self::Checked { expectations, .. } => Some(expectations),
+        }
+    }
+}

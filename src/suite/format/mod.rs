@@ -1,0 +1,18 @@
+//! The suite format. Its doc comments become the editor help of the JSON Schema, and `conform` checks files against
+//! that schema, so the untagged enums here never have to explain a mistake.
+
+mod eval;
+mod expectations;
+mod one_or_many;
+mod settings;
+mod step;
+mod suite;
+mod tool_pattern;
+
+pub use eval::*;
+pub use expectations::*;
+pub use one_or_many::*;
+pub use settings::*;
+pub use step::*;
+pub use suite::*;
+pub use tool_pattern::*;

@@ -1,0 +1,72 @@
+//! The settings that an eval takes from its suite, unless it has its own.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::record::number;
+use crate::suite::spec::ServerSpec;
+
+pub const DEFAULT_MAX_STEPS: u32 = 10;
+pub const MAX_STEPS: u32 = 1000;
+pub const MAX_TRIALS: u32 = 1000;
+
+/// What a suite sets for all its evals, and an eval for itself.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Settings {
+    /// The server under test.
+    pub server: Option<ServerSpec>,
+    /// A folder that is copied afresh for each trial. The copy's path is {{workspace}}.
+    pub workspace: Option<String>,
+    /// Added to the agent's instructions.
+    pub system: Option<String>,
+    /// How many times to run an eval.
+    #[schemars(range(min = 1, max = MAX_TRIALS))]
+    pub trials: Option<u32>,
+    /// The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it.
+    #[schemars(range(min = 0, max = 1))]
+    #[serde(default, deserialize_with = "number::optional_float")]
+    pub pass_rate: Option<f64>,
+    /// The pass mark for the lowest of the five scores, or for each by name.
+    pub min_score: Option<MinScore>,
+    /// The most model calls for one prompt; 10 by default.
+    #[schemars(range(min = 1, max = MAX_STEPS))]
+    pub max_steps: Option<u32>,
+}
+
+impl Settings {
+    pub fn or(self, defaults: &Self) -> Self {
+        Self {
+            server: self.server.or_else(|| defaults.server.clone()),
+            workspace: self.workspace.or_else(|| defaults.workspace.clone()),
+            system: self.system.or_else(|| defaults.system.clone()),
+            trials: self.trials.or(defaults.trials),
+            pass_rate: self.pass_rate.or(defaults.pass_rate),
+            min_score: self.min_score.or(defaults.min_score),
+            max_steps: self.max_steps.or(defaults.max_steps),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum MinScore {
+    Lowest(Mark),
+    ByName(Marks),
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Mark(
+    #[serde(deserialize_with = "number::float")]
+    #[schemars(range(min = 1, max = 5))]
+    pub f64,
+);
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Marks {
+    pub accuracy: Option<Mark>,
+    pub completeness: Option<Mark>,
+    pub relevance: Option<Mark>,
+    pub clarity: Option<Mark>,
+    pub reasoning: Option<Mark>,
+}

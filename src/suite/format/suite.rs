@@ -1,0 +1,113 @@
+//! The keys at the top of a suite.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::eval::Eval;
+use super::expectations::{Expectations, Limits, TextCheck};
+use super::one_or_many::OneOrMany;
+use super::settings::Settings;
+use super::step::Step;
+use super::tool_pattern::ToolPattern;
+use crate::suite::spec::{ModelSpec, Price};
+
+pub const MAX_CONCURRENCY: u32 = 1024;
+/// One day.
+pub const MAX_TIMEOUT_MS: u32 = 86_400_000;
+
+/// A suite of evals for an MCP server.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[schemars(title = "mcp-evals suite")]
+pub struct Suite {
+    /// The agent's model.
+    pub model: Option<ModelSpec>,
+    /// The judge's model, by default the agent's; or false for no judge.
+    pub judge: Option<Judge>,
+    /// Prices by model, where the built-in table lacks them or is out of date.
+    #[serde(default)]
+    pub prices: BTreeMap<String, Price>,
+    /// Patterns for values that differ between runs, so that they do not spoil a recording.
+    #[serde(default)]
+    pub volatile: OneOrMany<String>,
+    /// Further variables whose values are secret.
+    #[serde(default)]
+    pub redact: OneOrMany<String>,
+    /// Variables whose values are not secret, whatever their names suggest.
+    #[serde(default)]
+    pub not_secret: OneOrMany<String>,
+    /// Declares the evals independent, and runs this many at once.
+    #[schemars(range(min = 1, max = MAX_CONCURRENCY))]
+    pub concurrency: Option<u32>,
+    pub isolation: Option<Isolation>,
+    /// Milliseconds for each tool call and shell step; progress renews it.
+    #[schemars(range(min = 1, max = MAX_TIMEOUT_MS))]
+    pub timeout: Option<u32>,
+    #[serde(flatten)]
+    pub defaults: Settings,
+    #[serde(flatten)]
+    pub common: Common,
+    pub evals: Vec<Eval>,
+}
+
+/// The checks and steps that a suite adds to those of each eval.
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub struct Common {
+    /// Calls that the agent must not make in any eval.
+    #[serde(default)]
+    pub forbidden_tools: OneOrMany<ToolPattern>,
+    /// Checks on the tool results of each eval.
+    pub tool_output: Option<TextCheck>,
+    /// Limits for each eval. One that an eval sets for itself wins.
+    pub limits: Option<Limits>,
+    /// Steps that run before each eval's own.
+    #[serde(default)]
+    pub setup: Vec<Step>,
+    /// Steps that run after each eval's own.
+    #[serde(default)]
+    pub verify: Vec<Step>,
+    /// Steps that run after each eval's own.
+    #[serde(default)]
+    pub cleanup: Vec<Step>,
+}
+
+impl Common {
+    pub fn expectations(&self) -> Expectations {
+        Expectations {
+            forbidden_tools: self.forbidden_tools.clone(),
+            tool_output: self.tool_output.clone(),
+            limits: self.limits,
+            ..Expectations::default()
+        }
+    }
+
+    pub fn add_to(&self, eval: &mut Eval) {
+        let as_common = |step: &Step| Step { is_common: true, ..step.clone() };
+        eval.setup.splice(..0, self.setup.iter().map(as_common));
+        eval.verify.extend(self.verify.iter().map(as_common));
+        eval.cleanup.extend(self.cleanup.iter().map(as_common));
+        let mut expectations = self.expectations();
+        if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
+            expectations.limits = Some(common.without(own));
+        }
+        if expectations.has_checks() {
+            eval.common_expectations.push(expectations);
+        }
+    }
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Judge {
+    Enabled(bool),
+    Model(ModelSpec),
+}
+
+/// `fresh` starts a server for each trial; `shared` declares that one process may serve them all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    Fresh,
+    Shared,
+}
