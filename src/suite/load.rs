@@ -37,15 +37,15 @@ pub fn schema() -> &'static Value {
 /// Reads a YAML or JSON suite. `shown` is its path as the user gave it.
 pub fn from_file(path: &Path, shown: &str) -> Result<Loaded> {
     let source = files::read_text(path, MAX_FILE_BYTES)?;
-    let parse =
-        || Node::parse(&source).and_then(|tree| read(&tree, &source, shown)).map_err(|problem| fault(shown, &problem));
-    std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse);
-        parser
-            .ok()
-            .and_then(|parser| parser.join().ok())
-            .unwrap_or_else(|| Err(Fault::suite(format!("Cannot read {shown}."))))
-    })
+    let parse = || read(&Node::parse(&source)?, &source, shown);
+    let parsed = std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse).ok()?;
+        parser.join().ok()
+    });
+    match parsed {
+        Some(loaded) => loaded.map_err(|problem| fault(shown, &problem)),
+        None => Err(Fault::suite(format!("Cannot read {shown}."))),
+    }
 }
 
 /// Reads the config that JavaScript exported or passed.
@@ -56,15 +56,15 @@ pub fn from_object(config: Value, shown: &str) -> Result<Loaded> {
 /// Reads one of a suite's keys, such as the `model` that a `grade` call was given.
 pub fn part<T: DeserializeOwned>(key: &str, value: Value) -> Result<Option<T>> {
     // The usual forms need no schema, which takes a moment to build.
-    let value = match value {
-        Value::Null | Value::String(_) => value,
-        _ if value.get("$model").is_some() => value,
-        _ => {
-            let tree = json!({ key: value, "evals": [] }).into();
-            Conformer::new(schema(), "").suite(&tree).map_err(|problem| Fault::suite(problem.message))?[key].take()
-        }
-    };
+    let is_usual = value.is_null() || value.is_string() || value.get("$model").is_some();
+    let value = if is_usual { value } else { conformed_part(key, value)? };
     serde_json::from_value(value).map_err(|error| Fault::suite(format!("`{key}` cannot be used: {error}.")))
+}
+
+fn conformed_part(key: &str, value: Value) -> Result<Value> {
+    let tree = Node::from(json!({ key: value, "evals": [] }));
+    let mut suite = Conformer::new(schema(), "").suite(&tree).map_err(|problem| Fault::suite(problem.message))?;
+    Ok(suite[key].take())
 }
 
 fn read(tree: &Node, source: &str, shown: &str) -> Result<Loaded, Problem> {
@@ -101,10 +101,8 @@ fn number_namesakes(evals: &mut [Eval]) -> Vec<(usize, String)> {
             *number += 1;
         }
         let numbered = format!("{} ({number})", eval.name);
-        notices.push((
-            index,
-            format!("an earlier eval is named \"{}\" too, so this one runs as \"{numbered}\".", eval.name),
-        ));
+        let notice = format!("an earlier eval is named \"{}\" too, so this one runs as \"{numbered}\".", eval.name);
+        notices.push((index, notice));
         eval.name = numbered;
     }
     notices

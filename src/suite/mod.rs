@@ -3,6 +3,7 @@
 mod catch_all;
 mod conform;
 mod format;
+mod forms;
 mod keywords;
 mod load;
 mod mistake;
@@ -10,6 +11,7 @@ mod references;
 mod spec;
 mod template;
 mod tree;
+mod unknown_keys;
 mod validate;
 
 pub use format::*;

@@ -9,6 +9,8 @@ use super::format::argument_regex;
 use crate::record::{Fault, Result, ToolResult};
 use crate::support::text;
 
+const MAX_SUGGESTED_PATHS: usize = 12;
+
 #[derive(Debug, Clone, Default)]
 pub struct Variables(BTreeMap<String, Value>);
 
@@ -18,10 +20,8 @@ impl Variables {
     }
 
     pub fn save(&mut self, name: &str, result: &ToolResult) {
-        self.set(
-            name,
-            result.structured.clone().or_else(|| result.json_text()).unwrap_or_else(|| result.text.trim().into()),
-        );
+        let json = result.structured.clone().or_else(|| result.json_text());
+        self.set(name, json.unwrap_or_else(|| result.text.trim().into()));
     }
 
     /// Makes it an error to use `name` if its step never ran.
@@ -31,19 +31,10 @@ impl Variables {
 
     /// Every single value by its dotted path, as text.
     pub fn leaves(&self) -> BTreeMap<String, String> {
-        fn visit(path: String, value: &Value, leaves: &mut BTreeMap<String, String>) {
-            match value {
-                Value::Object(fields) => {
-                    fields.iter().for_each(|(key, field)| visit(format!("{path}.{key}"), field, leaves))
-                }
-                Value::Array(items) => {
-                    items.iter().zip(0..).for_each(|(item, at)| visit(format!("{path}.{at}"), item, leaves))
-                }
-                leaf => drop(leaves.insert(path, text::of_json(leaf).into())),
-            }
-        }
         let mut leaves = BTreeMap::new();
-        self.0.iter().for_each(|(name, value)| visit(name.clone(), value, &mut leaves));
+        for (name, value) in &self.0 {
+            collect_leaves(name.clone(), value, &mut leaves);
+        }
         leaves
     }
 
@@ -91,20 +82,22 @@ impl Variables {
         match template {
             Value::Object(fields) => self.arguments(fields, schema),
             Value::Array(items) => items.iter().map(|item| self.json(item, &schema["items"])).collect(),
-            Value::String(template) => {
-                let whole = placeholder(template).filter(|(before, _, after)| before.is_empty() && after.is_empty());
-                Ok(
-                    match (whole.map(|(_, path, _)| self.lookup(path)).transpose()?.flatten(), schema["type"].as_str())
-                    {
-                        (None, _) | (_, Some("string")) => self.text(template)?.into(),
-                        (Some(Value::String(text)), Some(_)) => {
-                            serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into())
-                        }
-                        (Some(value), _) => value.clone(),
-                    },
-                )
-            }
+            Value::String(template) => self.typed(template, schema["type"].as_str()),
             other => Ok(other.clone()),
+        }
+    }
+
+    fn typed(&self, template: &str, wanted_type: Option<&str>) -> Result<Value> {
+        let saved = match placeholder(template) {
+            Some(("", path, "")) => self.lookup(path)?,
+            _ => None,
+        };
+        match (saved, wanted_type) {
+            (None, _) | (_, Some("string")) => Ok(self.text(template)?.into()),
+            (Some(Value::String(text)), Some(_)) => {
+                Ok(serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()))
+            }
+            (Some(value), _) => Ok(value.clone()),
         }
     }
 
@@ -114,7 +107,8 @@ impl Variables {
 
     /// `render` gets a value and the text before it.
     fn fill(&self, template: &str, mut render: impl FnMut(&str, &str) -> String) -> Result<String> {
-        let (mut filled, mut rest) = (String::new(), template);
+        let mut filled = String::new();
+        let mut rest = template;
         while let Some((before, path, after)) = placeholder(rest) {
             match self.lookup(path)? {
                 Some(value) => {
@@ -135,14 +129,43 @@ impl Variables {
         if saved.is_null() {
             return Err(Fault::suite(format!("{{{{{name}}}}} was never saved.")));
         }
-        let found =
-            parts.try_fold(saved, |value, part| value.get(part).or_else(|| value.get(part.parse::<usize>().ok()?)));
-        found.map(Some).ok_or_else(|| {
-            let leaves = self.leaves();
-            let held: Vec<_> =
-                leaves.keys().filter(|leaf| leaf.split('.').next() == Some(name)).take(12).cloned().collect();
-            Fault::suite(format!("{{{{{path}}}}} is not in the saved value. Use one of: {}.", held.join(", ")))
-        })
+        let mut value = saved;
+        for part in parts {
+            value = child(value, part).ok_or_else(|| self.not_in_saved(name, path))?;
+        }
+        Ok(Some(value))
+    }
+
+    fn not_in_saved(&self, name: &str, path: &str) -> Fault {
+        let leaves = self.leaves().into_keys().filter(|leaf| leaf.split('.').next() == Some(name));
+        let held: Vec<_> = leaves.take(MAX_SUGGESTED_PATHS).collect();
+        Fault::suite(format!("{{{{{path}}}}} is not in the saved value. Use one of: {}.", held.join(", ")))
+    }
+}
+
+/// A field by its key, or an item by its index.
+fn child<'a>(value: &'a Value, part: &str) -> Option<&'a Value> {
+    match value {
+        Value::Array(items) => items.get(part.parse::<usize>().ok()?),
+        _ => value.get(part),
+    }
+}
+
+fn collect_leaves(path: String, value: &Value, leaves: &mut BTreeMap<String, String>) {
+    match value {
+        Value::Object(fields) => {
+            for (key, field) in fields {
+                collect_leaves(format!("{path}.{key}"), field, leaves);
+            }
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter().enumerate() {
+                collect_leaves(format!("{path}.{index}"), item, leaves);
+            }
+        }
+        leaf => {
+            leaves.insert(path, text::of_json(leaf).into());
+        }
     }
 }
 
@@ -184,7 +207,8 @@ pub fn without_escapes(text: &str) -> String {
 
 /// A pattern with a letter for each placeholder, to test it before the values are known.
 pub(super) fn without_placeholders(template: &str) -> String {
-    let (mut filled, mut rest) = (String::new(), template);
+    let mut filled = String::new();
+    let mut rest = template;
     while let Some((before, _, after)) = placeholder(rest) {
         filled = filled + before + "x";
         rest = after;
@@ -194,12 +218,16 @@ pub(super) fn without_placeholders(template: &str) -> String {
 
 /// The quote that is open at the end of a shell command's text.
 fn open_quote(command: &str) -> Option<char> {
-    let (mut open, mut outer, mut letters) = (None, Vec::new(), command.chars().peekable());
+    let mut open = None;
+    let mut outer = Vec::new();
+    let mut letters = command.chars().peekable();
     while let Some(letter) = letters.next() {
         match (open, letter) {
             (Some(quote), _) if quote == letter => open = None,
             (Some('\''), _) => {}
-            (_, '\\') if cfg!(unix) => drop(letters.next()),
+            (_, '\\') if cfg!(unix) => {
+                letters.next();
+            }
             // Quoting starts afresh inside a command substitution.
             (_, '$') if letters.next_if_eq(&'(').is_some() => outer.push(open.take()),
             (None, ')') => open = outer.pop().flatten(),

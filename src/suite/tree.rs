@@ -91,18 +91,24 @@ impl Node {
 
     /// The line of the deepest part of `path`, such as `evals.0.output`, that the file has.
     pub fn line_of(&self, path: &str) -> u64 {
-        let (mut node, mut line) = (self, self.line);
+        let mut node = self;
+        let mut line = self.line;
         for part in path.split('.') {
-            let next = match &node.kind {
-                Kind::List(items) => {
-                    part.parse().ok().and_then(|at: usize| items.get(at)).map(|item| (item, item.line))
-                }
-                _ => node.get(part).map(|field| (&field.value, field.line)),
-            };
-            let Some(found) = next else { break };
-            (node, line) = found;
+            let Some((child, child_line)) = node.child(part) else { break };
+            node = child;
+            line = child_line;
         }
         line
+    }
+
+    /// An item by its index or a field by its key, with the line on which it starts.
+    fn child(&self, part: &str) -> Option<(&Self, u64)> {
+        if let Kind::List(items) = &self.kind {
+            let item = items.get(part.parse::<usize>().ok()?)?;
+            return Some((item, item.line));
+        }
+        let field = self.get(part)?;
+        Some((&field.value, field.line))
     }
 
     /// A number or boolean as it was typed, since `12.50` is other text than `12.5`.
@@ -124,25 +130,31 @@ fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {
     let line = error.location().map_or(0, |location| location.line());
     let said = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
     let said = said.lines().next().and_then(|first| first.split(" at line ").next()).unwrap_or_default();
-    let text = source.lines().nth((line as usize).saturating_sub(1)).unwrap_or_default();
-    // The reader often notices a mistake one line late.
-    let nearby = || source.lines().take(line as usize).skip((line as usize).saturating_sub(2));
     let way_out = if error.budget_breach().is_some() || said.contains("limit") {
         format!("A suite may have {MAX_DEPTH} levels, {MAX_ALIASES} aliases and {MAX_NODES} values; split it.")
-    } else if text.trim_start_matches(' ').starts_with('\t') {
-        "Indent with spaces, not tabs.".into()
-    } else if text.contains(|letter: char| letter.is_control() && letter != '\t' || letter == '\u{ffff}') {
-        "The line holds a control character; write it as \\uXXXX within double quotes.".into()
-    } else if text.starts_with("```") {
-        "Remove the Markdown fence around the suite.".into()
-    } else if nearby().any(|line| line.trim_start().starts_with("//") || line.trim_start().starts_with("/*")) {
-        "Start a comment with `#`.".into()
-    } else if nearby().any(|line| line.contains(['“', '”', '\u{a0}'])) {
-        "This line or the one before holds curly quotes or a no-break space; retype them.".into()
     } else {
-        "Check the indentation, and put quotes around text that holds `: ` or starts with `{`, `[`, `*` or `@`.".into()
+        syntax_advice(source, line as usize).into()
     };
     Problem { line, message: format!("cannot be read: {said}. {way_out}") }
+}
+
+fn syntax_advice(source: &str, line: usize) -> &'static str {
+    let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    // The reader often notices a mistake one line late.
+    let nearby: Vec<_> = source.lines().take(line).skip(line.saturating_sub(2)).collect();
+    if text.trim_start_matches(' ').starts_with('\t') {
+        "Indent with spaces, not tabs."
+    } else if text.contains(|letter: char| (letter.is_control() && letter != '\t') || letter == '\u{ffff}') {
+        "The line holds a control character; write it as \\uXXXX within double quotes."
+    } else if text.starts_with("```") {
+        "Remove the Markdown fence around the suite."
+    } else if nearby.iter().any(|line| line.trim_start().starts_with("//") || line.trim_start().starts_with("/*")) {
+        "Start a comment with `#`."
+    } else if nearby.iter().any(|line| line.contains(['“', '”', '\u{a0}'])) {
+        "This line or the one before holds curly quotes or a no-break space; retype them."
+    } else {
+        "Check the indentation, and put quotes around text that holds `: ` or starts with `{`, `[`, `*` or `@`."
+    }
 }
 
 impl From<Value> for Node {
@@ -200,7 +212,11 @@ impl<'de> Visitor<'de> for KindVisitor {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Kind, A::Error> {
-        std::iter::from_fn(|| list.next_element().transpose()).collect::<Result<_, _>>().map(Kind::List)
+        let mut items = Vec::new();
+        while let Some(item) = list.next_element()? {
+            items.push(item);
+        }
+        Ok(Kind::List(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Kind, A::Error> {

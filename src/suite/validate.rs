@@ -1,6 +1,6 @@
 //! The rules of a suite that a schema cannot state. A check that cannot fail breaks one.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::catch_all::matches_any_text;
 use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, TextCheck, ToolPattern, argument_regex};
@@ -170,13 +170,19 @@ fn expectations(expected: &Expectations, prefix: &str) -> Result<(), Mistake> {
 fn tool_pattern(pattern: &ToolPattern, path: &str) -> Result<(), Mistake> {
     let ToolPattern::Detailed { name, args, any_of, .. } = pattern else { return Ok(()) };
     ensure(name.is_some() == any_of.is_empty(), path, "a tool pattern takes exactly one of `name` and `any_of`.")?;
-    any_of.iter().try_for_each(|each| tool_pattern(each, path))?;
-    args.iter().flat_map(|args| args.values()).try_for_each(|value| argument(value, path))
+    for each in any_of {
+        tool_pattern(each, path)?;
+    }
+    match args {
+        Some(args) => args.values().try_for_each(|value| argument(value, path)),
+        None => Ok(()),
+    }
 }
 
 fn argument(value: &Value, path: &str) -> Result<(), Mistake> {
     if let Some(pattern) = argument_regex(value) {
-        return compiled(pattern, path).map(drop);
+        compiled(pattern, path)?;
+        return Ok(());
     }
     match value {
         Value::Array(items) => items.iter().try_for_each(|item| argument(item, path)),
@@ -195,12 +201,17 @@ fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
         let message = format!("`{pattern}` matches any text, so it tests nothing. Make it ask for some.");
         ensure(!matches_any_text(&compiled(pattern, &path)?), &path, &message)?;
     }
-    let Some(schema) = &check.schema else { return Ok(()) };
-    let path = format!("{path}.schema");
+    match &check.schema {
+        Some(schema) => json_schema(schema, &format!("{path}.schema")),
+        None => Ok(()),
+    }
+}
+
+fn json_schema(schema: &Map<String, Value>, path: &str) -> Result<(), Mistake> {
     if let Some(problem) = keywords::first_unknown(schema) {
         return Err(Mistake::new(path, format!("in `schema`, {problem}")));
     }
-    ensure(keywords::tests_something(schema), &path, "`schema` is empty, so it tests nothing. Give it a `type`.")?;
+    ensure(keywords::tests_something(schema), path, "`schema` is empty, so it tests nothing. Give it a `type`.")?;
     match schema::Validator::new(&schema.clone().into()) {
         Ok(_) => Ok(()),
         Err(reason) => Err(Mistake::new(path, format!("`schema` is not a valid JSON Schema: {reason}."))),
