@@ -61,7 +61,8 @@ impl Checker<'_> {
         {
             let expected = format!("only arguments that {} declares", tool.name);
             let actual = format!(
-                "`{argument}`, so the error may be about that. Correct `args`, or check the error's text with `contains`: {}",
+                "`{argument}`, which may have caused the error \"{}\". Correct `args`, or check the error's text with \
+                 `contains`",
                 self.quote(&made.result.text)
             );
             self.add("args", Role::Demand, false, expected, actual);
