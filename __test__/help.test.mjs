@@ -39,7 +39,11 @@ async function helpPage(...subcommand) {
   ];
   const results = await Promise.all(ways.map((args) => cli(args, { cwd })));
   const page = results[0].stdout;
-  for (const { code, stdout, stderr } of results) assert.deepEqual([code, stdout, stderr], [0, page, '']);
+  for (const { code, stdout, stderr } of results) {
+    assert.equal(code, 0, stderr);
+    assert.equal(stdout, page);
+    assert.equal(stderr, '');
+  }
   assert.doesNotMatch(page, /^.{81}/m);
   return page;
 }
@@ -55,7 +59,9 @@ test('the top page lists the subcommands, and the options of a run', async () =>
 
 test('with no argument, the top page goes to stderr as bad usage', async () => {
   const { code, stdout, stderr } = await cli([], { cwd });
-  assert.deepEqual([code, stdout, stderr], [2, '', await helpPage()]);
+  assert.equal(code, 2);
+  assert.equal(stdout, '');
+  assert.equal(stderr, await helpPage());
 });
 
 for (const [name, options] of Object.entries(SUBCOMMANDS)) {
@@ -70,7 +76,8 @@ for (const [name, options] of Object.entries(SUBCOMMANDS)) {
 test('--help may follow other arguments, but after -- it belongs to the server', async () => {
   assert.equal((await cli(['audit', 'evals.yaml', '--verbose', '--help'], { cwd })).stdout, await helpPage('audit'));
   const { code, stdout, stderr } = await cli(['check', 'missing.js', '--', '--help'], { cwd });
-  assert.deepEqual([code, stdout], [2, '']);
+  assert.equal(code, 2);
+  assert.equal(stdout, '');
   assert.match(stderr, /missing\.js/);
 });
 
@@ -90,7 +97,9 @@ describe('an error about an option points to the right page', { concurrency: 4 }
     test(args, async () => {
       const { code, stdout, stderr } = await cli(args.split(' '), { cwd });
       assert.match(stderr, cause);
-      assert.deepEqual([code, stdout, stderr.trimEnd().split('\n').at(-1)], [2, '', `See ${page}.`]);
+      assert.equal(stderr.trimEnd().split('\n').at(-1), `See ${page}.`);
+      assert.equal(code, 2);
+      assert.equal(stdout, '');
     });
   }
 });

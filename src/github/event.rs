@@ -22,7 +22,7 @@ impl Event {
         let pull = &payload["pull_request"];
         let issue = &payload["issue"];
         // A comment on a pull request comes as one on an issue.
-        let commented_on = issue["number"].as_u64().filter(|_| issue["pull_request"].is_object());
+        let commented_on = if issue["pull_request"].is_object() { issue["number"].as_u64() } else { None };
         let source = pull["head"]["repo"]["full_name"].as_str();
         let from_fork = pull["head"].is_object() && source != environment.var("GITHUB_REPOSITORY");
         Self {

@@ -120,7 +120,14 @@ impl Page {
     }
 
     fn blocks(&mut self, blocks: &[Block]) -> Option<()> {
-        present(blocks).try_for_each(|block| match block {
+        for block in present(blocks) {
+            self.block(block)?;
+        }
+        Some(())
+    }
+
+    fn block(&mut self, block: &Block) -> Option<()> {
+        match block {
             Block::Text(line) => self.paragraph(line),
             Block::Names(label, names) | Block::Roll(label, names) => self.paragraph(&names_line(label, names)),
             Block::Table(table) => self.table(table),
@@ -131,16 +138,19 @@ impl Page {
                 }
                 self.push("\n")
             }
-            Block::Items(items) => items.iter().try_for_each(|item| {
-                self.paragraph(&item.title)?;
-                self.blocks(&item.body)
-            }),
+            Block::Items(items) => {
+                for item in items {
+                    self.paragraph(&item.title)?;
+                    self.blocks(&item.body)?;
+                }
+                Some(())
+            }
             Block::Listing(blocks) => {
                 let text = Style { width: LISTING_WIDTH, ..Style::FILE }.render(blocks);
                 let fence = "`".repeat(longest_backticks(&text).max(2) + 1);
                 self.push(&format!("{fence}text\n{text}{fence}\n\n"))
             }
-        })
+        }
     }
 
     fn table(&mut self, Table { columns, rows }: &Table) -> Option<()> {

@@ -30,7 +30,10 @@ impl Style {
             Some(level) => !matches!(level, "0" | "false"),
             None => is_live && environment.var("NO_COLOR").is_none(),
         };
-        let window = columns.filter(|_| is_terminal).or_else(|| environment.var("COLUMNS")?.parse().ok());
+        let window = match columns {
+            Some(columns) if is_terminal => Some(columns),
+            _ => environment.var("COLUMNS").and_then(|columns| columns.parse().ok()),
+        };
         let width = match window {
             None | Some(0) => UNWRAPPED,
             // One column stays free: some terminals wrap a full line, and defusing a command adds a space.
