@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::record::{
     CallFacts, Catalog, Check, Criterion, Entry, Fault, Finding, MixUp, Tool, ToolCall, ToolResult, Transcript, Trial,
@@ -86,23 +86,29 @@ impl Redact for Value {
         match self {
             Self::String(text) => text.redact(secrets),
             Self::Array(items) => items.redact(secrets),
-            Self::Object(fields) => {
-                for (key, field) in fields.iter_mut() {
-                    match field.as_str().and_then(|text| secrets.mark_for_field(key, text)) {
-                        Some(mark) => *field = mark.into(),
-                        None => field.redact(secrets),
-                    }
-                }
-                if fields.keys().any(|key| matches!(secrets.redact(key), Cow::Owned(_))) {
-                    *fields = std::mem::take(fields).into_iter().map(|(k, v)| (secrets.redact(&k).into(), v)).collect();
-                }
-            }
+            Self::Object(fields) => fields.redact(secrets),
             Self::Number(number) => {
                 if let Cow::Owned(clean) = secrets.redact(&number.to_string()) {
                     *self = clean.into();
                 }
             }
             Self::Null | Self::Bool(_) => {}
+        }
+    }
+}
+
+impl Redact for Map<String, Value> {
+    fn redact(&mut self, secrets: &Secrets) {
+        for (key, field) in self.iter_mut() {
+            match field.as_str().and_then(|text| secrets.mark_for_field(key, text)) {
+                Some(mark) => *field = mark.into(),
+                None => field.redact(secrets),
+            }
+        }
+        let has_secret_key = self.keys().any(|key| matches!(secrets.redact(key), Cow::Owned(_)));
+        if has_secret_key {
+            let fields = std::mem::take(self).into_iter();
+            *self = fields.map(|(key, field)| (secrets.redact(&key).into(), field)).collect();
         }
     }
 }
@@ -115,7 +121,9 @@ impl Redact for BTreeMap<String, String> {
 
 impl<T: Redact> Redact for Vec<T> {
     fn redact(&mut self, secrets: &Secrets) {
-        self.iter_mut().for_each(|item| item.redact(secrets));
+        for item in self {
+            item.redact(secrets);
+        }
     }
 }
 

@@ -39,6 +39,16 @@ pub fn find<'a>(name: &str, text: &'a str) -> Vec<Credential<'a>> {
     found
 }
 
+/// Whether a whole value is a secret, given what its name says.
+pub fn is_secret(hint: Hint, value: &str) -> bool {
+    match hint {
+        Hint::Nothing => false,
+        Hint::Doubtful if shape::is_number(value) => shape::is_longer_than_an_id(value),
+        Hint::Doubtful => shape::is_generated(value) && !shape::is_url(value) && !shape::is_path(value),
+        Hint::Secret => !value.is_empty() && !shape::is_switch(value) && !shape::is_surely_path(value),
+    }
+}
+
 /// The user and the password in what follows `Basic`.
 pub fn decode_basic(token: &str) -> Option<(String, String)> {
     let decoded = String::from_utf8(BASE64_STANDARD.decode(token).ok()?).ok()?;
@@ -82,10 +92,15 @@ fn find_after_scheme<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
 
 fn find_labelled<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
     // A colon with no quote or space beside it is more often that of a port or an ARN, so it counts only at the start.
-    static LABEL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"([A-Za-z0-9_-]+)(?:["']? *= *|["']: *|: +)|^([A-Za-z0-9_-]+):|(--[a-z-]+) +"#));
+    static LABEL: LazyLock<Regex> = LazyLock::new(|| {
+        let before_sign = r#"([A-Za-z0-9_-]+)(?:["']? *= *|["']: *|: +)"#;
+        let at_start = "^([A-Za-z0-9_-]+):";
+        let flag = "(--[a-z-]+) +";
+        pattern(&[before_sign, at_start, flag].join("|"))
+    });
     for captures in LABEL.captures_iter(text.as_bytes()) {
-        let (Some(whole), Some(label)) = (captures.get(0), captures.iter().skip(1).flatten().next()) else { continue };
+        let Some(whole) = captures.get(0) else { continue };
+        let Some(label) = captures.iter().skip(1).flatten().next() else { continue };
         let hint = name::hint(as_text(label));
         if hint == Hint::Nothing {
             continue;
@@ -102,16 +117,6 @@ fn find_labelled<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
     }
 }
 
-/// Whether a whole value is a secret, given what its name says.
-pub fn is_secret(hint: Hint, value: &str) -> bool {
-    match hint {
-        Hint::Nothing => false,
-        Hint::Doubtful if shape::is_number(value) => shape::is_longer_than_an_id(value),
-        Hint::Doubtful => shape::is_generated(value) && !shape::is_url(value) && !shape::is_path(value),
-        Hint::Secret => !value.is_empty() && !shape::is_switch(value) && !shape::is_surely_path(value),
-    }
-}
-
 /// Where a labelled value ends depends on the kind of text that it stands in.
 fn value_span(text: &str, label_start: usize, start: usize) -> Range<usize> {
     static QUOTED: LazyLock<Regex> =
@@ -120,18 +125,26 @@ fn value_span(text: &str, label_start: usize, start: usize) -> Range<usize> {
     if let Some(quoted) = QUOTED.find(rest.as_bytes()) {
         return start + 1..start + quoted.end() - 1;
     }
-    let before = &text[..label_start];
-    let ends: &[char] = if before.ends_with(['?', '&']) {
+    let ends = ends_of_value(&text[..label_start], rest);
+    let value = rest.split(ends).next().unwrap_or_default();
+    start..start + value.trim_end().len()
+}
+
+/// The characters that end a value without quotes.
+fn ends_of_value(before_label: &str, rest: &str) -> &'static [char] {
+    let is_in_query = before_label.ends_with(['?', '&']);
+    let is_in_connection_string =
+        before_label.trim_end().ends_with(';') || (before_label.is_empty() && rest.contains(';'));
+    let is_in_list = before_label.ends_with([',', '"']);
+    if is_in_query {
         &['&', '#', '"', ' ', '\n']
-    } else if before.trim_end().ends_with(';') || (before.is_empty() && rest.contains(';')) {
+    } else if is_in_connection_string {
         &[';', '"', '\n']
-    } else if before.ends_with([',', '"']) {
+    } else if is_in_list {
         &[',', '"', '{', '[', '}', ' ', '\n']
     } else {
         &['"', ' ', '\n']
-    };
-    let value = rest.split(ends).next().unwrap_or_default();
-    start..start + value.trim_end().len()
+    }
 }
 
 /// A word with more words after it, as in a commit message that a CI job holds in a variable.

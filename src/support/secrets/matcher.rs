@@ -8,7 +8,8 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 
-use super::secret::{Place, Secret};
+use super::place::Place;
+use super::secret::Secret;
 use super::{escapes, mark};
 
 /// The base64 of a shorter value may occur in other base64 by chance.
@@ -50,13 +51,7 @@ impl Matcher {
             return Vec::new();
         }
         let mut hits = self.hits(text.as_bytes());
-        let layers = escapes::layers(text.as_bytes());
-        for (depth, layer) in layers.iter().enumerate() {
-            let in_text = |offset| layers[..=depth].iter().rev().fold(offset, |at, layer| layer.escaped_offset(at));
-            for Hit { span, secret } in self.hits(&layer.bytes) {
-                hits.push(Hit { span: in_text(span.start)..in_text(span.end), secret });
-            }
-        }
+        hits.extend(self.escaped_hits(text.as_bytes()));
         if hits.is_empty() {
             return Vec::new();
         }
@@ -82,6 +77,19 @@ impl Matcher {
         let matches = self.automaton.find_overlapping_iter(text);
         let hits = matches.map(|found| Hit { span: found.range(), secret: self.owners[found.pattern()] });
         hits.filter(|hit| self.secrets[hit.secret].0.place.holds(text, hit.span.clone())).collect()
+    }
+
+    /// The hits that show only once escapes are taken out, each with its span in `text`.
+    fn escaped_hits(&self, text: &[u8]) -> Vec<Hit> {
+        let layers = escapes::layers(text);
+        let mut hits = Vec::new();
+        for (depth, layer) in layers.iter().enumerate() {
+            let in_text = |offset| layers[..=depth].iter().rev().fold(offset, |at, layer| layer.escaped_offset(at));
+            for Hit { span, secret } in self.hits(&layer.bytes) {
+                hits.push(Hit { span: in_text(span.start)..in_text(span.end), secret });
+            }
+        }
+        hits
     }
 
     /// Text is often redacted twice, and a secret may be a part of a mark. Only our own marks count, or a secret
@@ -120,7 +128,10 @@ fn base64_forms(value: &[u8]) -> Vec<String> {
     let mut forms = vec![BASE64_STANDARD.encode(value), BASE64_STANDARD_NO_PAD.encode(value)];
     for lead in 0..3_usize {
         let encoded = BASE64_STANDARD.encode([&[0; 2][..lead], value].concat());
-        forms.push(encoded[(lead * 8).div_ceil(6)..(lead + value.len()) * 8 / 6].to_owned());
+        // A character stands for 6 bits. These are the ones whose bits all come from the value.
+        let start = (lead * 8).div_ceil(6);
+        let end = (lead + value.len()) * 8 / 6;
+        forms.push(encoded[start..end].to_owned());
     }
     let for_urls: Vec<_> = forms.iter().map(|form| form.replace('+', "-").replace('/', "_")).collect();
     forms.extend(for_urls);

@@ -109,6 +109,10 @@ pub fn hint_of_variable(name: &str) -> Hint {
     if name == "PWD" { Hint::Nothing } else { hint(name) }
 }
 
+pub fn is_secret_name(name: &str) -> bool {
+    hint_of_variable(name) != Hint::Nothing
+}
+
 pub fn is_of_measure(name: &str) -> bool {
     has_any(name, MEASURING_WORDS)
 }

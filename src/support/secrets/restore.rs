@@ -3,30 +3,23 @@
 //!
 //! Only a secret that was taken out of this conversation comes back. A server that makes up a mark gets the mark.
 
-use serde_json::Value;
-
+use super::mark;
 use super::matcher::Matcher;
-use super::{Secrets, mark};
-use crate::support::text;
 
 /// How much of the text around a mark is looked at.
 const CONTEXT_BYTES: usize = 200;
 
-impl Secrets {
-    /// `given` is what the model was given, as it was before redaction.
-    pub fn restore_arguments(&self, arguments: &mut Value, given: &[&str]) {
-        let matcher = self.matcher();
-        text::edit_strings(arguments, &mut |text| *text = restore(&matcher, text, given, |_, _, _| true));
-    }
+/// `given` is what the model was given, as it was before redaction.
+pub fn in_argument(matcher: &Matcher, argument: &str, given: &[&str]) -> String {
+    restore(matcher, argument, given, |_, _, _| true)
+}
 
-    /// A plain-word password comes back only where it would be hidden again, since an answer goes into reports.
-    pub fn restore_answer(&self, answer: &str, given: &[&str]) -> String {
-        let matcher = self.matcher();
-        restore(&matcher, answer, given, |before, value, after| {
-            let found = matcher.find(&format!("{before}{value}{after}"));
-            found.iter().any(|found| found.span.start <= before.len() && found.span.end >= before.len() + value.len())
-        })
-    }
+/// A plain-word password comes back only where it would be hidden again, since an answer goes into reports.
+pub fn in_answer(matcher: &Matcher, answer: &str, given: &[&str]) -> String {
+    restore(matcher, answer, given, |before, value, after| {
+        let found = matcher.find(&format!("{before}{value}{after}"));
+        found.iter().any(|found| found.span.start <= before.len() && found.span.end >= before.len() + value.len())
+    })
 }
 
 /// A secret that was taken out of a text.
@@ -42,12 +35,8 @@ fn restore(matcher: &Matcher, written: &str, given: &[&str], may_stand: impl Fn(
     if marks.is_empty() {
         return written.into();
     }
-    let mut taken = Vec::new();
-    for text in given {
-        for found in matcher.find(text) {
-            taken.push(Taken { mark: found.mark, before: &text[..found.span.start], text: &text[found.span] });
-        }
-    }
+    let taken = taken_from(matcher, given);
+    // Not `replace_spans`: what a mark stands for depends on the text before it, with earlier secrets put back.
     let mut restored = String::new();
     let mut done = 0;
     for span in marks {
@@ -66,6 +55,16 @@ fn restore(matcher: &Matcher, written: &str, given: &[&str], may_stand: impl Fn(
         }
     }
     restored + &written[done..]
+}
+
+fn taken_from<'a>(matcher: &'a Matcher, given: &[&'a str]) -> Vec<Taken<'a>> {
+    let mut taken = Vec::new();
+    for text in given {
+        for found in matcher.find(text) {
+            taken.push(Taken { mark: found.mark, before: &text[..found.span.start], text: &text[found.span] });
+        }
+    }
+    taken
 }
 
 fn common_ending(one: &str, other: &str) -> usize {
