@@ -1,13 +1,12 @@
 //! `mcp-eval check`: lists a server's tools, calls none, and reports what its author should change.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::arguments::CheckArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
 use crate::lint;
-use crate::mcp::{Session, Target};
+use crate::mcp::{self, Probe, Target};
 use crate::record::{Blame, Command, Fault, Finding, Result, Run, transcript};
 use crate::runner::DEFAULT_TIMEOUT_MS;
 use crate::support::environment::Environment;
@@ -19,7 +18,8 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
     let output = Output::prepare(context, &arguments.output, None, arguments.server.file().as_slice())?;
     let timeout = Duration::from_millis(arguments.server.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into());
 
-    let (mut run, started) = (Run::begin(Command::Check, target.to_string()), Instant::now());
+    let mut run = Run::begin(Command::Check, target.to_string());
+    let started = Instant::now();
     match context.interrupt.run_until_cancelled(examine(&mut run, &target, environment, timeout)).await {
         Some(Ok(())) => {}
         Some(Err(fault)) if fault.blame == Blame::Suite => return Err(fault),
@@ -34,14 +34,10 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
 }
 
 async fn examine(run: &mut Run, target: &Target, environment: &Environment, timeout: Duration) -> Result<()> {
-    let (session, start_finding) = open_as_hosts_do(target, environment, timeout).await?;
-    let catalog = session.catalog().await;
-    // Closing first lets the findings include what the server writes as it exits.
-    let crash = session.close().await;
-    let mut catalog = catalog?;
-    Arc::make_mut(&mut catalog).redact(&environment.secrets);
+    let (probe, start_finding) = probe_as_hosts_do(target, environment, timeout).await?;
+    let Probe { catalog, findings, crash, .. } = probe;
     let patterns = lint::Patterns::of(&catalog, environment).await?;
-    run.findings = session.findings();
+    run.findings = findings;
     run.findings.extend(lint::inspect(&catalog, &patterns));
     run.findings.extend(start_finding);
     run.findings.extend(crash.map(crashed));
@@ -52,20 +48,22 @@ async fn examine(run: &mut Run, target: &Target, environment: &Environment, time
 }
 
 /// Hosts start a JavaScript file with plain `node`. If only our loader can start it, its tools are still examined.
-async fn open_as_hosts_do(
+async fn probe_as_hosts_do(
     target: &Target,
     environment: &Environment,
     timeout: Duration,
-) -> Result<(Session, Option<Finding>)> {
+) -> Result<(Probe, Option<Finding>)> {
     let plain = target.without_loader();
-    let started = Instant::now();
-    let fault = match Session::open(plain.as_ref().unwrap_or(target), environment, timeout).await {
-        Ok(session) => return Ok((session, lint::slow_start(started.elapsed()))),
+    let fault = match mcp::probe(plain.as_ref().unwrap_or(target), environment, timeout).await {
+        Ok(probe) => {
+            let finding = lint::slow_start(probe.start_time);
+            return Ok((probe, finding));
+        }
         Err(fault) if plain.is_none() => return Err(fault),
         Err(fault) => fault,
     };
-    match Session::open(target, environment, timeout).await {
-        Ok(session) => Ok((session, Some(needs_loader(&fault)))),
+    match mcp::probe(target, environment, timeout).await {
+        Ok(probe) => Ok((probe, Some(needs_loader(&fault)))),
         Err(_) => Err(fault),
     }
 }

@@ -1,29 +1,31 @@
 //! `mcp-eval init`: drafts evals.yaml from a server's tools.
 
 use std::fs::File;
-use std::io::{ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, ErrorKind, Write};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::arguments::InitArguments;
 use super::console::{Context, Ending};
 use crate::draft::{self, Draft, Header};
-use crate::mcp::{Session, Target};
+use crate::mcp::{self, Target};
 use crate::model::{DEFAULT_MODEL, Model, Models};
 use crate::record::{Catalog, Exit, Fault, Result};
 use crate::runner::DEFAULT_TIMEOUT_MS;
 use crate::suite::ModelSpec;
 use crate::support::environment::Environment;
-use crate::support::redact::Redact;
+use crate::support::files;
 use crate::support::text::count;
 
 const FILE: &str = "evals.yaml";
 const SCHEMA: &str = "suite.schema.json";
 
 pub async fn init(context: &Context, arguments: InitArguments) -> Result<Ending> {
-    let done = context.interrupt.run_until_cancelled(write_draft(context, arguments)).await;
-    let message = done.ok_or_else(|| Fault::suite("Interrupted."))??;
+    let Some(outcome) = context.interrupt.run_until_cancelled(write_draft(context, arguments)).await else {
+        return Err(Fault::suite("Interrupted."));
+    };
+    let message = outcome?;
     Ok(Ending::new(Exit::Success, context.line(&message), ""))
 }
 
@@ -34,7 +36,7 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
     if path.symlink_metadata().is_ok() {
         return Err(already_exists());
     }
-    crate::support::files::probe_writable(&path)
+    files::probe_writable(&path)
         .map_err(|error| Fault::suite(format!("Cannot write {FILE}: {error}. Run init in a writable folder.")))?;
     let server = draft::record_server(&spec, environment);
     let target = Target::resolve(&spec, environment)?;
@@ -52,27 +54,32 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
     let header = Header {
         schema: &schema_link(environment),
         server: &server.value,
-        model: label.filter(|_| arguments.model.is_some()),
-        drafted_by: label.filter(|_| !tasks.is_empty()),
+        model: if arguments.model.is_some() { label } else { None },
+        drafted_by: if tasks.is_empty() { None } else { label },
     };
-    let yaml = draft::render(&header, &drafts);
-    // The file may have appeared while the model was at work.
-    File::create_new(&path).and_then(|mut file| file.write_all(yaml.as_bytes())).map_err(|error| {
-        match error.kind() {
-            ErrorKind::AlreadyExists => already_exists(),
-            _ => Fault::suite(format!("Cannot write {FILE}: {error}.")),
-        }
-    })?;
+    create_file(&path, &draft::render(&header, &drafts))?;
 
-    let about_model = match label {
-        None => Some(
-            "OPENAI_API_KEY is not set, so this is an outline. With that key, or --model provider/name, a model drafts \
-             realistic tasks."
-                .into(),
-        ),
-        Some(label) => tasks.is_empty().then(|| format!("{label} gave no usable task, so this is an outline.")),
+    let outline_note = if tasks.is_empty() { Some(explain_outline(label)) } else { None };
+    Ok(summary(&drafts, outline_note, &server.to_set))
+}
+
+/// The file may have appeared while the model was at work.
+fn create_file(path: &Path, yaml: &str) -> Result<()> {
+    let fault = |error: io::Error| match error.kind() {
+        ErrorKind::AlreadyExists => already_exists(),
+        _ => Fault::suite(format!("Cannot write {FILE}: {error}.")),
     };
-    Ok(summary(&drafts, about_model, &server.to_set))
+    let mut file = File::create_new(path).map_err(fault)?;
+    file.write_all(yaml.as_bytes()).map_err(fault)
+}
+
+fn explain_outline(model_label: Option<&str>) -> String {
+    match model_label {
+        Some(label) => format!("{label} gave no usable task, so this is an outline."),
+        None => "OPENAI_API_KEY is not set, so this is an outline. With that key, or --model provider/name, a model \
+                 drafts realistic tasks."
+            .into(),
+    }
 }
 
 fn already_exists() -> Fault {
@@ -80,38 +87,44 @@ fn already_exists() -> Fault {
 }
 
 fn choose_model(context: &Context, named: Option<&str>) -> Result<Option<Arc<Model>>> {
-    let name = named.or(context.environment.var("OPENAI_API_KEY").map(|_| DEFAULT_MODEL));
+    let name = match named {
+        Some(name) => name,
+        None if context.environment.var("OPENAI_API_KEY").is_some() => DEFAULT_MODEL,
+        None => return Ok(None),
+    };
     let models = Models::new(Default::default(), context.console.clone());
-    name.map(|name| models.get(&ModelSpec::Name(name.into()), &context.environment)).transpose()
+    Ok(Some(models.get(&ModelSpec::Name(name.into()), &context.environment)?))
 }
 
-/// Redacted, since it goes to a model and into the file.
 async fn list_tools(target: &Target, environment: &Environment, timeout: Duration) -> Result<Arc<Catalog>> {
-    let session = Session::open(target, environment, timeout).await?;
-    let catalog = session.catalog().await;
-    session.close().await;
-    let mut catalog = catalog?;
+    let catalog = mcp::probe(target, environment, timeout).await?.catalog;
     if catalog.tools.is_empty() {
         return Err(Fault::server(format!(
             "{target} lists no tools, so there is nothing to draft. Test resources and prompts with `call` evals."
         )));
     }
-    Arc::make_mut(&mut catalog).redact(&environment.secrets);
     Ok(catalog)
 }
 
-/// Through node_modules where that leads to this package, so that the link works in every checkout of the project.
 fn schema_link(environment: &Environment) -> String {
-    let installed = Path::new("node_modules").join("mcp-evals");
-    let real = |path: &Path| environment.path(path).canonicalize().ok();
-    let mut upwards =
-        (0..environment.cwd.ancestors().count()).map(|steps| PathBuf::from("../".repeat(steps)).join(&installed));
-    let package = real(&environment.package);
-    let folder = upwards.find(|folder| real(folder) == package).unwrap_or(environment.package.clone());
-    folder.join(SCHEMA).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+    package_folder(environment).join(SCHEMA).to_string_lossy().replace(MAIN_SEPARATOR, "/")
 }
 
-fn summary(drafts: &[Draft], about_model: Option<String>, to_set: &[String]) -> String {
+/// Through node_modules where that leads to this package, so that the link works in every checkout of the project.
+fn package_folder(environment: &Environment) -> PathBuf {
+    let real = |path: &Path| environment.path(path).canonicalize().ok();
+    let package = real(&environment.package);
+    let mut candidate = Path::new("node_modules").join("mcp-evals");
+    for _ in environment.cwd.ancestors() {
+        if real(&candidate) == package {
+            return candidate;
+        }
+        candidate = Path::new("..").join(candidate);
+    }
+    environment.package.clone()
+}
+
+fn summary(drafts: &[Draft], outline_note: Option<String>, to_set: &[String]) -> String {
     let active = drafts.iter().filter(|draft| draft.is_active).count();
     let writing = drafts.iter().filter(|draft| draft.writes).count();
     let mut lines =
@@ -119,7 +132,7 @@ fn summary(drafts: &[Draft], about_model: Option<String>, to_set: &[String]) -> 
     if writing > 0 {
         lines.push(format!("{writing} would call a tool that is not marked read-only; --allow-writes lets those run."));
     }
-    lines.extend(about_model);
+    lines.extend(outline_note);
     if !to_set.is_empty() {
         lines.push(format!("No secret was written. Set {} in the environment or in .env.", to_set.join(" and ")));
     }

@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use serde_json::{Value, json};
+use indexmap::IndexSet;
+use serde_json::{Map, Value};
 
-use crate::suite::ServerSpec;
+use crate::suite::{ServerSettings, ServerSpec};
 use crate::support::environment::Environment;
-use crate::support::secrets;
+use crate::support::{secrets, text};
 
 pub struct RecordedServer {
     pub value: Value,
@@ -16,26 +17,15 @@ pub struct RecordedServer {
 
 /// Also adds what it finds to the environment's secrets.
 pub fn record_server(spec: &ServerSpec, environment: &Environment) -> RecordedServer {
-    let mut scrubber = Scrubber { environment, made_up: Vec::new() };
+    let mut replacer = SecretReplacer { environment, new_secrets: IndexSet::new() };
     let value = match spec {
-        ServerSpec::Locator(locator) => scrubber.word("", locator).into(),
-        ServerSpec::Settings(settings) => {
-            let places = [("command", &settings.command), ("path", &settings.path), ("url", &settings.url)];
-            let places = places.into_iter().filter_map(|(key, word)| Some((key, scrubber.word("", word.as_ref()?))));
-            let mut value: Value = places.collect();
-            let program = settings.command.as_deref().or(settings.path.as_deref()).unwrap_or_default();
-            let flags = std::iter::once(program).chain(settings.args.iter().map(String::as_str));
-            let args: Vec<_> = flags.zip(&settings.args).map(|(flag, word)| scrubber.word(flag, word)).collect();
-            if !args.is_empty() {
-                value["args"] = json!(args);
-            }
-            value
-        }
+        ServerSpec::Locator(locator) => replacer.word("", locator).into(),
+        ServerSpec::Settings(settings) => replacer.settings(settings),
     };
-    RecordedServer { value, to_set: (0..scrubber.made_up.len()).map(made_up_name).collect() }
+    RecordedServer { value, to_set: (0..replacer.new_secrets.len()).map(new_variable_name).collect() }
 }
 
-fn made_up_name(index: usize) -> String {
+fn new_variable_name(index: usize) -> String {
     if index == 0 { "MCP_SERVER_SECRET".into() } else { format!("MCP_SERVER_SECRET_{}", index + 1) }
 }
 
@@ -47,12 +37,32 @@ fn is_bare_token(before: &str, word: &str) -> bool {
     is_alone && is_one_word && word.len() >= MIN_LENGTH && secrets::is_generated(word) && !secrets::is_readable(word)
 }
 
-struct Scrubber<'a> {
+struct SecretReplacer<'a> {
     environment: &'a Environment,
-    made_up: Vec<String>,
+    /// The secrets that no variable held, in the order of the variables that now stand for them.
+    new_secrets: IndexSet<String>,
 }
 
-impl Scrubber<'_> {
+impl SecretReplacer<'_> {
+    fn settings(&mut self, settings: &ServerSettings) -> Value {
+        let mut fields = Map::new();
+        for (key, word) in [("command", &settings.command), ("path", &settings.path), ("url", &settings.url)] {
+            if let Some(word) = word {
+                fields.insert(key.into(), self.word("", word).into());
+            }
+        }
+        let mut args = Vec::new();
+        let mut before = settings.command.as_deref().or(settings.path.as_deref()).unwrap_or_default();
+        for arg in &settings.args {
+            args.push(self.word(before, arg));
+            before = arg;
+        }
+        if !args.is_empty() {
+            fields.insert("args".into(), args.into());
+        }
+        fields.into()
+    }
+
     /// `before` is the word that precedes this one on the command line.
     fn word(&mut self, before: &str, word: &str) -> String {
         let mut spans = secrets::spans_in_argument(before, word);
@@ -66,7 +76,7 @@ impl Scrubber<'_> {
                 spans.extend(word.match_indices(value).map(|(at, _)| at..at + value.len()));
             }
         }
-        crate::support::text::replace_spans(word, merged(spans), |secret| self.variable_for(secret))
+        text::replace_spans(word, merged(spans), |secret| self.variable_for(secret))
     }
 
     fn variable_for(&mut self, secret: &str) -> String {
@@ -74,18 +84,14 @@ impl Scrubber<'_> {
             return secret.to_owned();
         }
         // A plain word may be the value of an unrelated variable, such as USER.
-        let holds_it = |(name, value): &(&String, &String)| {
-            value.trim() == secret
-                && (secrets::is_secret_name(name) || !secrets::is_readable(secret) || secret.contains("://"))
-        };
-        if let Some((name, _)) = self.environment.vars.iter().find(holds_it) {
-            return format!("${{{name}}}");
+        let is_distinctive = !secrets::is_readable(secret) || secret.contains("://");
+        for (name, value) in &self.environment.vars {
+            if value.trim() == secret && (is_distinctive || secrets::is_secret_name(name)) {
+                return format!("${{{name}}}");
+            }
         }
-        let index = self.made_up.iter().position(|known| known == secret).unwrap_or(self.made_up.len());
-        if index == self.made_up.len() {
-            self.made_up.push(secret.to_owned());
-        }
-        let name = made_up_name(index);
+        let (index, _) = self.new_secrets.insert_full(secret.to_owned());
+        let name = new_variable_name(index);
         self.environment.secrets.add_credential(&name, secret);
         format!("${{{name}}}")
     }
@@ -107,7 +113,6 @@ fn merged(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::suite::ServerSettings;
 
     fn recorded(line: &str) -> String {
         let vars = [("SHOP_TOKEN".into(), "known-secret-value".into())].into();

@@ -34,6 +34,9 @@ const DATA_KEYWORDS: [&str; 4] = ["const", "default", "enum", "examples"];
 const FORMAT_LIMITS: [&str; 4] = ["formatMinimum", "formatMaximum", "formatExclusiveMinimum", "formatExclusiveMaximum"];
 const ORDERED_FORMATS: [&str; 5] = ["date", "time", "date-time", "iso-time", "iso-date-time"];
 
+/// Validators carry the drafts' own schemas, but this one only draft 7.
+const KNOWN_DRAFTS: [&str; 2] = ["http://json-schema.org/draft-07/schema", "http://json-schema.org/schema"];
+
 type Outcome = Result<(), Box<Finding>>;
 
 /// Takes the schemas of one tool list, in order.
@@ -68,8 +71,9 @@ impl<'a> Compiler<'a> {
             if let Some(reference) = schema["$ref"].as_str() {
                 check_reference(schema, root, &here)?;
                 let by_name = named.get(reference).or(named.get(&format!("{base}{reference}")));
-                let target = pointed_at(reference, root).or(by_name.copied());
-                unvisited.extend(target.map(|target| (target, format!("{place}{}", path_of(reference)))));
+                if let Some(target) = pointed_at(reference, root).or(by_name.copied()) {
+                    unvisited.push((target, format!("{place}{}", path_of(reference))));
+                }
             }
             unvisited.extend(subschemas(schema, &here));
         }
@@ -86,19 +90,26 @@ impl<'a> Compiler<'a> {
     ) -> Outcome {
         let id = value["$id"].as_str();
         let base = id.unwrap_or(base);
-        let anchors = ["$anchor", "$dynamicAnchor"].into_iter().filter_map(|keyword| value[keyword].as_str());
-        if let Some(anchor) = anchors.clone().find(|anchor| !is_anchor(anchor)) {
-            let message = format!("{} is not a valid anchor.", text::excerpt(anchor, 200));
-            return refuse(place, &message, "Start it with a letter, and use only letters, digits, _, - and dots.");
+        let mut names: Vec<String> = id.into_iter().map(str::to_owned).collect();
+        for keyword in ["$anchor", "$dynamicAnchor"] {
+            let Some(anchor) = value[keyword].as_str() else { continue };
+            if !is_anchor(anchor) {
+                let message = format!("{} is not a valid anchor.", text::excerpt(anchor, 200));
+                return refuse(place, &message, "Start it with a letter, and use only letters, digits, _, - and dots.");
+            }
+            names.push(format!("{base}#{anchor}"));
         }
-        for name in id.map(str::to_owned).into_iter().chain(anchors.map(|anchor| format!("{base}#{anchor}"))) {
+        for name in names {
             let is_taken = self.by_id.get(name.as_str()).is_some_and(|earlier| *earlier != value);
             let message = format!("{} names more than one schema.", text::excerpt(&name, 200));
             if named.insert(name, value).is_some() || is_taken {
                 return refuse(place, &message, "Define it once under $defs, and point to it with $ref.");
             }
         }
-        children(value).try_for_each(|inner| self.collect_names(inner, base, named, place))
+        for inner in children(value) {
+            self.collect_names(inner, base, named, place)?;
+        }
+        Ok(())
     }
 
     fn check_keywords(&self, schema: &Value, root: &Value, place: &str) -> Outcome {
@@ -121,7 +132,7 @@ impl<'a> Compiler<'a> {
             return refuse(place, "The schema has $async.", "Remove it.");
         }
         for (keyword, value) in schema.as_object().into_iter().flatten() {
-            if let Some(kind) = missed_kind(keyword, value) {
+            if let Some(kind) = expected_kind(keyword, value) {
                 return refuse(place, &format!("{keyword} is not {kind}."), "Write it as JSON Schema draft 7 does.");
             }
         }
@@ -153,22 +164,17 @@ fn check_nullable(schema: &Value, place: &str) -> Outcome {
 
 fn check_reference(schema: &Value, root: &Value, place: &str) -> Outcome {
     let reference = schema["$ref"].as_str().unwrap_or_default();
-    // Validators carry the drafts' own schemas, but this one only draft 7.
-    let is_known_draft = ["http://json-schema.org/draft-07/schema", "http://json-schema.org/schema"];
-    if reference.contains("://json-schema.org/") && !is_known_draft.iter().any(|known| reference.starts_with(known)) {
-        return refuse(
-            place,
-            "$ref points outside the schema.",
-            r#"Describe the value in place: { "type": "object" }."#,
-        );
+    if reference.contains("://json-schema.org/") && !KNOWN_DRAFTS.iter().any(|known| reference.starts_with(known)) {
+        let fix = r#"Describe the value in place: { "type": "object" }."#;
+        return refuse(place, "$ref points outside the schema.", fix);
     }
-    let mut passed = HashSet::new();
+    let mut visited = HashSet::new();
     let mut current = schema;
     while let Some(target) = current["$ref"].as_str().and_then(|reference| pointed_at(reference, root)) {
         if target.get("type").is_some() {
             break;
         }
-        if !passed.insert(std::ptr::from_ref(target)) {
+        if !visited.insert(std::ptr::from_ref(target)) {
             return refuse(place, "$ref leads only to itself.", "Let the chain of references end in a schema.");
         }
         current = target;
@@ -178,7 +184,7 @@ fn check_reference(schema: &Value, root: &Value, place: &str) -> Outcome {
 
 /// The kind of value that `keyword` takes, if `value` is of another. A schema can get past validation with one: drafts
 /// differ on these, and the older ones do not look under `$defs`.
-fn missed_kind(keyword: &str, value: &Value) -> Option<&'static str> {
+fn expected_kind(keyword: &str, value: &Value) -> Option<&'static str> {
     let is_schema = value.is_object() || value.is_boolean();
     let (kind, fits) = match keyword {
         "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" | "multipleOf" | "minLength" | "maxLength"

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 
 use crate::record::{Finding, Tool};
+use crate::support::text::split_camel_case;
 
 /// The first of each group stands for the others.
 const SYNONYMS: [&[&str]; 6] = [
@@ -18,22 +19,36 @@ const SYNONYMS: [&[&str]; 6] = [
 const FILLERS: [&str; 3] = ["a", "an", "the"];
 
 pub fn findings(tools: &[Tool]) -> Vec<Finding> {
-    let (mut by_name, mut by_description) = (HashMap::new(), HashMap::new());
-    let of_tool = |tool| {
-        let alike =
-            earlier(&mut by_name, name_key(tool), tool).map(|other| format!("Its name means the same as {other}."));
-        let same = earlier(&mut by_description, words(&tool.description), tool);
-        let message = same.map(|other| format!("Its description says the same as that of {other}.")).or(alike)?;
+    let mut by_name = FirstByKey::default();
+    let mut by_description = FirstByKey::default();
+    let mut findings = Vec::new();
+    for tool in tools {
+        let same_name = by_name.add(name_key(tool), tool);
+        let same_description = by_description.add(words(&tool.description), tool);
+        let message = match (same_description, same_name) {
+            (Some(other), _) => format!("Its description says the same as that of {other}."),
+            (None, Some(other)) => format!("Its name means the same as {other}."),
+            (None, None) => continue,
+        };
         let fix = "Merge the tools, or say in each name and description when to use it and not the other.";
-        Some(Finding::advice("confusable-tools", &tool.name, message, fix))
-    };
-    tools.iter().filter_map(of_tool).collect()
+        findings.push(Finding::advice("confusable-tools", &tool.name, message, fix));
+    }
+    findings
 }
 
-/// The first tool with this key, unless that is `tool`.
-fn earlier<'a>(seen: &mut HashMap<Vec<String>, &'a str>, key: Vec<String>, tool: &'a Tool) -> Option<&'a str> {
-    let first = if key.is_empty() { return None } else { *seen.entry(key).or_insert(&tool.name) };
-    (first != tool.name).then_some(first)
+/// The name of the first tool with each key.
+#[derive(Default)]
+struct FirstByKey<'a>(HashMap<Vec<String>, &'a str>);
+
+impl<'a> FirstByKey<'a> {
+    /// Gives the earlier tool that has the same key.
+    fn add(&mut self, key: Vec<String>, tool: &'a Tool) -> Option<&'a str> {
+        if key.is_empty() {
+            return None;
+        }
+        let first = *self.0.entry(key).or_insert(&tool.name);
+        if first == tool.name { None } else { Some(first) }
+    }
 }
 
 /// `user_get` is `get_user`, but `csv_to_json` is not `json_to_csv`: only the verb may move.
@@ -44,11 +59,16 @@ fn name_key(tool: &Tool) -> Vec<String> {
 }
 
 fn words(text: &str) -> Vec<String> {
-    let plain =
-        |word: String| SYNONYMS.iter().find(|group| group.contains(&&*word)).map_or(word, |group| group[0].into());
-    let parted = crate::support::text::split_camel_case(text).to_lowercase();
-    let all = parted.split(|letter: char| !letter.is_alphanumeric());
-    all.filter(|word| !word.is_empty() && !FILLERS.contains(word)).map(|word| plain(word.into())).collect()
+    let lower_case = split_camel_case(text).to_lowercase();
+    let all = lower_case.split(|letter: char| !letter.is_alphanumeric());
+    all.filter(|word| !word.is_empty() && !FILLERS.contains(word)).map(canonical_word).collect()
+}
+
+fn canonical_word(word: &str) -> String {
+    match SYNONYMS.iter().find(|group| group.contains(&word)) {
+        Some(group) => group[0].into(),
+        None => word.into(),
+    }
 }
 
 #[cfg(test)]

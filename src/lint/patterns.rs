@@ -20,15 +20,20 @@ impl Patterns {
         let mut patterns = BTreeSet::new();
         for tool in &catalog.tools {
             collect(&tool.input_schema, &mut patterns);
-            collect(tool.output_schema.as_ref().unwrap_or(&Value::Null), &mut patterns);
+            if let Some(schema) = &tool.output_schema {
+                collect(schema, &mut patterns);
+            }
         }
         if patterns.is_empty() {
             return Ok(Self::default());
         }
         let mut node = Command::new(&environment.node);
         node.arg(environment.package.join("src/js/check-patterns.js")).env_remove("NODE_OPTIONS");
-        let asked = tokio::task::spawn_blocking(move || ask(node, patterns)).await;
-        asked.unwrap_or_else(|error| Err(error.into())).map_err(|error| {
+        let compiled = match tokio::task::spawn_blocking(move || compile_in_node(node, patterns)).await {
+            Ok(compiled) => compiled,
+            Err(panic) => Err(panic.into()),
+        };
+        compiled.map_err(|error| {
             Fault::suite(format!("Node could not test the schemas' patterns: {error}. Install mcp-evals again."))
         })
     }
@@ -38,27 +43,35 @@ impl Patterns {
     }
 
     /// The schema with a plain pattern for each one that JavaScript accepts, so that no other engine judges those.
-    pub(super) fn without_sound_ones(&self, schema: &Value) -> Value {
+    pub(super) fn without_valid_patterns(&self, schema: &Value) -> Value {
         let mut schema = schema.clone();
-        self.replace_sound_ones(&mut schema);
+        self.replace_valid_patterns(&mut schema);
         schema
     }
 
-    fn replace_sound_ones(&self, value: &mut Value) {
-        let is_sound = |pattern: &str| self.0.get(pattern) == Some(&None);
+    fn replace_valid_patterns(&self, value: &mut Value) {
+        let is_valid = |pattern: &str| self.0.get(pattern) == Some(&None);
         if let Some(Value::String(pattern)) = value.get_mut("pattern")
-            && is_sound(pattern)
+            && is_valid(pattern)
         {
             pattern.clear();
         }
         if let Some(Value::Object(named)) = value.get_mut("patternProperties") {
             for (at, (pattern, inner)) in std::mem::take(named).into_iter().enumerate() {
-                named.insert(if is_sound(&pattern) { at.to_string() } else { pattern }, inner);
+                named.insert(if is_valid(&pattern) { at.to_string() } else { pattern }, inner);
             }
         }
         match value {
-            Value::Object(fields) => fields.values_mut().for_each(|inner| self.replace_sound_ones(inner)),
-            Value::Array(items) => items.iter_mut().for_each(|inner| self.replace_sound_ones(inner)),
+            Value::Object(fields) => {
+                for inner in fields.values_mut() {
+                    self.replace_valid_patterns(inner);
+                }
+            }
+            Value::Array(items) => {
+                for inner in items {
+                    self.replace_valid_patterns(inner);
+                }
+            }
             _ => {}
         }
     }
@@ -73,13 +86,21 @@ pub(super) fn own_patterns(schema: &Value) -> impl Iterator<Item = &str> {
 fn collect(value: &Value, patterns: &mut BTreeSet<String>) {
     patterns.extend(own_patterns(value).map(str::to_owned));
     match value {
-        Value::Object(fields) => fields.values().for_each(|inner| collect(inner, patterns)),
-        Value::Array(items) => items.iter().for_each(|inner| collect(inner, patterns)),
+        Value::Object(fields) => {
+            for inner in fields.values() {
+                collect(inner, patterns);
+            }
+        }
+        Value::Array(items) => {
+            for inner in items {
+                collect(inner, patterns);
+            }
+        }
         _ => {}
     }
 }
 
-fn ask(mut node: Command, patterns: BTreeSet<String>) -> io::Result<Patterns> {
+fn compile_in_node(mut node: Command, patterns: BTreeSet<String>) -> io::Result<Patterns> {
     let mut child = node.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
     if let Some(mut stdin) = child.stdin.take() {
         stdin.write_all(&serde_json::to_vec(&patterns)?)?;

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::connection::{Connection, Failure, error_text};
 use super::findings::{Findings, SPECIFICATION, TYPESCRIPT_SDK};
+use super::protocol::error_text;
+use super::rpc::{Rpc, RpcError};
 use crate::record::{Finding, Result, Tool};
 
 const METHOD: &str = "tools/list";
@@ -16,40 +17,41 @@ const MAX_TOOLS: usize = 10_000;
 const UNDECLARED_WAIT: Duration = Duration::from_secs(3);
 const HINTS: [&str; 4] = ["readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint"];
 
-pub async fn list_tools(connection: &Connection, timeout: Duration) -> Result<Vec<Tool>> {
-    let link = &connection.link;
-    let findings = &link.inbox.findings;
-    let declared = !connection.greeting()["capabilities"]["tools"].is_null();
+pub async fn list_tools(rpc: &Rpc, timeout: Duration) -> Result<Vec<Tool>> {
+    let transport = &rpc.transport;
+    let findings = &transport.incoming.findings;
+    let is_declared = !rpc.handshake()["capabilities"]["tools"].is_null();
+    let timeout = if is_declared { timeout } else { UNDECLARED_WAIT };
     let mut listing = Listing { tools: Vec::new(), names: HashSet::new(), cursors: HashSet::new(), findings };
     let mut params = json!({});
     for page in 1.. {
         if page > MAX_PAGES || listing.tools.len() > MAX_TOOLS {
-            let limits = format!("{MAX_PAGES} pages or {MAX_TOOLS} tools");
-            return Err(
-                link.fault(&format!("lists more than the limit of {limits}. Leave nextCursor out of the last page."))
-            );
+            return Err(transport.fault(&format!(
+                "lists more than the limit of {MAX_PAGES} pages or {MAX_TOOLS} tools. Leave nextCursor out of the last \
+                 page."
+            )));
         }
-        let result = match connection.ask(METHOD, params, if declared { timeout } else { UNDECLARED_WAIT }).await {
+        let result = match rpc.request(METHOD, params, timeout).await {
             Ok(result) => result,
-            Err(Failure::Refused(error)) if page > 1 => {
+            Err(RpcError::Refused(error)) if page > 1 => {
                 findings.add(broken_paging(&format!("The server refuses its own cursor: {}", error_text(&error))));
                 break;
             }
-            Err(Failure::Refused(_) | Failure::TimedOut(_)) if !declared => break,
-            Err(failure) => return Err(failure.into_fault(link, METHOD).await),
+            Err(RpcError::Refused(_) | RpcError::TimedOut(_)) if !is_declared => break,
+            Err(error) => return Err(error.into_fault(transport, METHOD).await),
         };
         match listing.add_page(result) {
             Some(cursor) => params = json!({ "cursor": cursor }),
             None => break,
         }
     }
-    if !declared && !listing.tools.is_empty() {
+    if !is_declared && !listing.tools.is_empty() {
         let message = "The server has tools but does not declare them, so a host may never ask for them.";
         let finding =
             Finding::advice("undeclared-tools", "capabilities", message, r#"Add "tools": {} to capabilities."#);
         findings.add(finding.rejected_by(&[SPECIFICATION]));
     }
-    link.admit(&mut listing.tools);
+    transport.retain_callable(&mut listing.tools);
     Ok(listing.tools)
 }
 
@@ -81,17 +83,21 @@ impl Listing<'_> {
             self.findings.add(broken_paging("A page repeats earlier tools and points to yet another page."));
             return None;
         }
-        tools.into_iter().for_each(|tool| self.add_tool(tool));
-        if !self.cursors.insert(cursor.as_ref()?.to_string()) {
+        for tool in tools {
+            self.add_tool(tool);
+        }
+        let cursor = cursor?;
+        if !self.cursors.insert(cursor.to_string()) {
             self.findings.add(broken_paging("The cursor does not advance, so the list never ends."));
             return None;
         }
-        cursor
+        Some(cursor)
     }
 
     fn add_tool(&mut self, tool: Tool) {
         if self.names.insert(tool.name.clone()) {
-            return self.tools.push(tool);
+            self.tools.push(tool);
+            return;
         }
         let message = "More than one tool has this name. Only the first is used here.";
         let finding = Finding::advice("duplicate-tool", tool.name, message, "Give each tool its own name.");
@@ -104,12 +110,13 @@ impl Listing<'_> {
             self.malformed(METHOD, "tools[].name", "a string");
             return None;
         };
-        let mut optional = |field: &str, kind: &str, is_sound: fn(&Value) -> bool| {
+        let mut optional = |field: &str, kind: &str, is_valid: fn(&Value) -> bool| {
             let value = entry.get_mut(field)?.take();
-            if !is_sound(&value) {
+            if !is_valid(&value) {
                 self.malformed(&name, field, &format!("{kind}, or be left out"));
+                return None;
             }
-            Some(value).filter(is_sound)
+            Some(value)
         };
         optional("title", "a string", Value::is_string);
         let description = optional("description", "a string", Value::is_string);
@@ -118,18 +125,24 @@ impl Listing<'_> {
         optional("_meta", "an object", Value::is_object);
         optional("execution", "an object whose taskSupport is required, optional or forbidden", is_execution);
         optional("icons", r#"a list of icons such as {"src": "https://...", "sizes": ["48x48"]}"#, is_icon_list);
-        if annotations.as_ref().and_then(|hints| hints.get("title")).is_some_and(|title| !title.is_string()) {
-            self.malformed(&name, "annotations.title", "a string, or be left out");
-        }
-        for hint in HINTS {
-            if annotations.as_ref().and_then(|hints| hints.get(hint)).is_some_and(|value| !value.is_boolean()) {
-                self.malformed(&name, &format!("annotations.{hint}"), "true or false");
-            }
+        if let Some(annotations) = &annotations {
+            self.check_annotations(&name, annotations);
         }
         // What is wrong with it is found by the repairs that providers need.
         let input_schema = entry["inputSchema"].take();
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
         Some(Tool { name, description, input_schema, output_schema, annotations })
+    }
+
+    fn check_annotations(&self, tool: &str, annotations: &Value) {
+        if annotations.get("title").is_some_and(|title| !title.is_string()) {
+            self.malformed(tool, "annotations.title", "a string, or be left out");
+        }
+        for hint in HINTS {
+            if annotations.get(hint).is_some_and(|value| !value.is_boolean()) {
+                self.malformed(tool, &format!("annotations.{hint}"), "true or false");
+            }
+        }
     }
 
     fn malformed(&self, owner: &str, field: &str, kind: &str) {
@@ -146,14 +159,18 @@ fn is_execution(execution: &Value) -> bool {
 }
 
 fn is_icon_list(icons: &Value) -> bool {
-    let is_strings = |sizes: &Value| sizes.as_array().is_some_and(|sizes| sizes.iter().all(Value::is_string));
-    let is_icon = |icon: &Value| {
-        icon["src"].is_string()
-            && icon.get("mimeType").is_none_or(Value::is_string)
-            && icon.get("sizes").is_none_or(is_strings)
-            && icon.get("theme").is_none_or(|theme| theme == "light" || theme == "dark")
-    };
     icons.as_array().is_some_and(|icons| icons.iter().all(is_icon))
+}
+
+fn is_icon(icon: &Value) -> bool {
+    icon["src"].is_string()
+        && icon.get("mimeType").is_none_or(Value::is_string)
+        && icon.get("sizes").is_none_or(is_string_list)
+        && icon.get("theme").is_none_or(|theme| theme == "light" || theme == "dark")
+}
+
+fn is_string_list(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| items.iter().all(Value::is_string))
 }
 
 fn broken_paging(message: &str) -> Finding {

@@ -3,27 +3,24 @@
 //! rmcp runs the handshake and the request loop. The transports are our own, because rmcp's drop or refuse what is
 //! off-spec, and that is what a test tool has to see.
 
-mod answers;
+mod auth;
 mod backend;
-mod connection;
-mod decode;
 mod exit;
 mod findings;
 mod handshake;
-mod http;
-mod inbox;
-mod lines;
-mod link;
 mod listing;
-mod render;
+mod probe;
+mod protocol;
 mod renewal;
-mod retry;
+mod results;
+mod rpc;
+mod server_requests;
 mod session;
-mod setback;
-mod stdio;
 mod target;
+mod transport;
 
 pub use backend::{Sent, ToolBackend, send};
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
+pub use probe::{Probe, probe};
 pub use session::{Request, Response, Session};
 pub use target::Target;

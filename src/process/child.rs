@@ -3,8 +3,10 @@
 use std::io;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, Weak};
+use std::thread;
 use std::time::Duration;
 
+use futures::future::join_all;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
@@ -12,11 +14,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::grace::Grace;
 use super::platform::{self, Group};
-use super::shutdown::{Ending, Shutdown, finish_blocking};
+use super::shutdown::{Shutdown, ShutdownOutcome, finish_blocking};
 use crate::support::sync::locked;
 
 const BACKGROUND_POLL: Duration = Duration::from_secs(1);
-const STRAY_POLL: Duration = Duration::from_millis(250);
+const DETACHED_POLL: Duration = Duration::from_millis(250);
 const THREAD_STACK_BYTES: usize = 128 * 1024;
 
 static RUNNING: Mutex<Vec<Weak<Shutdown>>> = Mutex::new(Vec::new());
@@ -36,11 +38,7 @@ impl Process {
         let (mut child, group) = Group::spawn(&mut command, grace)?;
         let (report_exit, exit) = watch::channel(None);
         let process = Self(Arc::new(Shutdown::new(group, grace, exit)));
-        {
-            let mut running = locked(&RUNNING);
-            running.retain(|shutdown| shutdown.strong_count() > 0);
-            running.push(Arc::downgrade(&process.0));
-        }
+        register(&process.0);
 
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         // Without pidfd, tokio's own `wait` needs SIGCHLD, which Node takes over. A blocked thread needs neither.
@@ -69,17 +67,17 @@ impl Process {
     }
 
     /// Keeps note of the descendants that leave the group, which could no longer be found after a crash.
-    pub fn follow_strays(&self) {
+    pub fn keep_tracking_detached(&self) {
         let shutdown = self.0.clone();
         tokio::spawn(async move {
-            while timeout(STRAY_POLL, shutdown.exited()).await.is_err() {
-                shutdown.adopt_strays();
+            while timeout(DETACHED_POLL, shutdown.exited()).await.is_err() {
+                shutdown.track_detached();
             }
         });
     }
 
     /// Returns once the group is gone.
-    pub async fn shut_down(&self) -> Ending {
+    pub async fn shut_down(&self) -> ShutdownOutcome {
         self.0.finish().await
     }
 
@@ -108,13 +106,14 @@ impl Drop for Process {
 
 /// Ends every server and background step of this process, each with its full grace.
 pub async fn end_all() {
-    futures::future::join_all(running().iter().map(|shutdown| shutdown.finish())).await;
+    let shutdowns = running();
+    join_all(shutdowns.iter().map(|shutdown| shutdown.finish())).await;
 }
 
 /// As `end_all`, but it blocks, for the host's exit hook.
 pub fn kill_all() {
     finish_blocking(running().iter().map(Arc::as_ref).collect());
-    platform::finish();
+    platform::clean_up();
 }
 
 /// Completes "The server ...".
@@ -125,10 +124,16 @@ pub fn describe_exit(status: ExitStatus) -> String {
     }
 }
 
+fn register(shutdown: &Arc<Shutdown>) {
+    let mut running = locked(&RUNNING);
+    running.retain(|other| other.strong_count() > 0);
+    running.push(Arc::downgrade(shutdown));
+}
+
 fn running() -> Vec<Arc<Shutdown>> {
     locked(&RUNNING).iter().filter_map(Weak::upgrade).collect()
 }
 
-fn small_thread() -> std::thread::Builder {
-    std::thread::Builder::new().stack_size(THREAD_STACK_BYTES)
+fn small_thread() -> thread::Builder {
+    thread::Builder::new().stack_size(THREAD_STACK_BYTES)
 }

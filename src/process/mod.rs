@@ -5,11 +5,11 @@ mod grace;
 mod output;
 #[cfg(unix)]
 mod procfs;
+mod search_path;
 mod shell;
 mod shutdown;
 #[cfg(unix)]
 mod unix;
-mod variables;
 #[cfg(unix)]
 mod watchdog;
 #[cfg(windows)]
@@ -18,11 +18,10 @@ mod windows;
 pub use child::{Process, describe_exit, end_all, kill_all};
 pub use grace::Grace;
 pub use output::Output;
-pub use platform::shell_command;
+pub use search_path::{find_program, search_path};
 pub use shell::run_shell;
-pub use shutdown::{Ending, Stage};
+pub use shutdown::{Phase, ShutdownOutcome};
 #[cfg(unix)]
 use unix as platform;
-pub use variables::{find_program, search_path};
 #[cfg(windows)]
 use windows as platform;

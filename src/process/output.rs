@@ -15,12 +15,22 @@ const TAIL_BYTES: usize = 32 * 1024;
 const TAIL_LINES: usize = 15;
 const LINE_CHARS: usize = 400;
 /// A process in the background may hold the pipe open for ever.
-const SETTLING: Duration = Duration::from_millis(100);
+const END_WAIT: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 struct Kept {
     bytes: VecDeque<u8>,
     overflowed: bool,
+}
+
+impl Kept {
+    fn push(&mut self, chunk: &[u8], max_bytes: usize) {
+        self.bytes.extend(chunk);
+        if self.bytes.len() > max_bytes {
+            self.bytes.drain(..self.bytes.len() - max_bytes);
+            self.overflowed = true;
+        }
+    }
 }
 
 pub struct Output {
@@ -29,22 +39,20 @@ pub struct Output {
 }
 
 impl Output {
+    /// Keeps enough for `last_lines`.
     pub fn tail_of(pipe: impl AsyncRead + Unpin + Send + 'static) -> Self {
-        Self::keep(pipe, TAIL_BYTES)
+        Self::up_to(pipe, TAIL_BYTES)
     }
 
-    pub fn keep(mut pipe: impl AsyncRead + Unpin + Send + 'static, max_bytes: usize) -> Self {
-        let output = Self { kept: Arc::default(), ended: CancellationToken::new() };
-        let (kept, ended) = (output.kept.clone(), output.ended.clone());
+    pub fn up_to(mut pipe: impl AsyncRead + Unpin + Send + 'static, max_bytes: usize) -> Self {
+        let kept = Arc::new(Mutex::new(Kept::default()));
+        let ended = CancellationToken::new();
+        let output = Self { kept: kept.clone(), ended: ended.clone() };
         tokio::spawn(async move {
             let mut chunk = Vec::with_capacity(TAIL_BYTES);
             while let Ok(1..) = pipe.read_buf(&mut chunk).await {
-                let mut kept = locked(&kept);
-                kept.bytes.extend(&chunk);
+                locked(&kept).push(&chunk, max_bytes);
                 chunk.clear();
-                let excess = kept.bytes.len().saturating_sub(max_bytes);
-                kept.bytes.drain(..excess);
-                kept.overflowed |= excess > 0;
             }
             ended.cancel();
         });
@@ -52,27 +60,35 @@ impl Output {
     }
 
     /// Waits for what a process that has exited wrote last.
-    pub async fn settle(&self) {
-        tokio::time::timeout(SETTLING, self.ended.cancelled()).await.ok();
+    pub async fn wait_for_end(&self) {
+        tokio::time::timeout(END_WAIT, self.ended.cancelled()).await.ok();
     }
 
     /// All of it, unless there was too much.
     pub fn whole(&self) -> Option<String> {
         let (text, overflowed) = self.text();
-        (!overflowed).then_some(text)
+        if overflowed { None } else { Some(text) }
     }
 
     /// The last lines as a paragraph to append to a message; empty if there are none.
     pub fn last_lines(&self, secrets: &Secrets) -> String {
         let (text, overflowed) = self.text();
         let text = secrets.redact(&text);
-        // Half a line could hold half a secret, which no redaction would find.
-        let lines = text.lines().skip(overflowed.into()).filter(|line| !line.trim().is_empty() && !is_node_frame(line));
-        let lines: Vec<_> = lines.map(|line| format!("\n  | {}", shortened(line))).collect();
-        match lines.rchunks(TAIL_LINES).next() {
-            Some(last) => format!("\nIts last lines on stderr:{}", last.concat()),
-            None => String::new(),
+        let mut lines = text.lines();
+        if overflowed {
+            // Half a line could hold half a secret, which no redaction would find.
+            lines.next();
         }
+        let lines: Vec<&str> = lines.filter(|line| !line.trim().is_empty() && !is_node_frame(line)).collect();
+        if lines.is_empty() {
+            return String::new();
+        }
+        let mut paragraph = String::from("\nIts last lines on stderr:");
+        for line in &lines[lines.len().saturating_sub(TAIL_LINES)..] {
+            paragraph += "\n  | ";
+            paragraph += &shortened(line);
+        }
+        paragraph
     }
 
     fn text(&self) -> (String, bool) {

@@ -6,7 +6,8 @@ use libc::pid_t;
 
 /// The groups that are led by a descendant of `root`.
 pub fn descendant_groups(root: pid_t) -> Vec<pid_t> {
-    let (mut groups, mut unvisited) = (Vec::new(), children(root));
+    let mut groups = Vec::new();
+    let mut unvisited = children(root);
     while let Some(process) = unvisited.pop() {
         if group_of(process) == process {
             groups.push(process);
@@ -23,9 +24,12 @@ pub fn holds_only_zombies(group: pid_t) -> bool {
 }
 
 fn children(process: pid_t) -> Vec<pid_t> {
-    let lists = numbered_entries(&format!("/proc/{process}/task"))
-        .filter_map(|thread| fs::read_to_string(format!("/proc/{process}/task/{thread}/children")).ok());
-    lists.collect::<String>().split_whitespace().filter_map(|id| id.parse().ok()).collect()
+    let mut children = Vec::new();
+    for thread in numbered_entries(&format!("/proc/{process}/task")) {
+        let list = fs::read_to_string(format!("/proc/{process}/task/{thread}/children")).unwrap_or_default();
+        children.extend(list.split_whitespace().filter_map(|id| id.parse::<pid_t>().ok()));
+    }
+    children
 }
 
 fn is_dead(process: pid_t) -> bool {
@@ -35,7 +39,8 @@ fn is_dead(process: pid_t) -> bool {
 }
 
 fn numbered_entries(folder: &str) -> impl Iterator<Item = pid_t> + use<> {
-    fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
+    let entries = fs::read_dir(folder).into_iter().flatten();
+    entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
 fn group_of(process: pid_t) -> pid_t {

@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Grace, Output, Process, describe_exit, search_path, shell_command};
+use super::child::{Process, describe_exit};
+use super::grace::Grace;
+use super::output::Output;
+use super::platform::shell_command;
+use super::search_path::search_path;
 use crate::record::ToolResult;
 use crate::support::environment::Environment;
 use crate::support::files::MEGABYTE;
@@ -23,33 +27,38 @@ pub async fn run_shell(
     shell.env("PATH", search_path(&environment.cwd, environment)).envs(extra_vars.iter().cloned());
     let (process, pipes) = match Process::spawn(shell, Grace::OF_STEP) {
         Ok(started) => started,
-        Err(error) => return never_ran(ToolResult::error(format!("The command could not be started: {error}."))),
+        Err(error) => return never_ran(format!("The command could not be started: {error}.")),
     };
     drop(pipes.stdin);
-    let (stdout, stderr) =
-        (Output::keep(pipes.stdout, MAX_OUTPUT_MB * MEGABYTE as usize), Output::tail_of(pipes.stderr));
-    let failure =
-        |what: String| ToolResult::error(format!("The command {what}.{}", stderr.last_lines(&environment.secrets)));
+    let stdout = Output::up_to(pipes.stdout, MAX_OUTPUT_MB * MEGABYTE as usize);
+    let stderr = Output::tail_of(pipes.stderr);
+    let explain = |what: &str| format!("The command {what}.{}", stderr.last_lines(&environment.secrets));
 
     let Ok(Some(status)) = tokio::time::timeout(timeout, process.exited()).await else {
         // The next step must not run beside what is left of this one.
         process.shut_down().await;
-        return never_ran(failure(format!("did not end within {timeout:?}. If it needs longer, raise --timeout")));
+        return never_ran(explain(&format!("did not end within {timeout:?}. If it needs longer, raise --timeout")));
     };
     process.release();
-    tokio::join!(stdout.settle(), stderr.settle());
-    match stdout.whole().as_deref().map(str::trim) {
-        None => failure(format!("printed more than the limit of {MAX_OUTPUT_MB} MB")),
-        Some(text) if status.success() => ToolResult { text: text.to_owned(), ..ToolResult::default() },
-        Some(_) if status.code().is_some_and(|code| NOT_RUN.contains(&code)) => {
-            never_ran(failure(describe_exit(status)))
-        }
-        Some("") => failure(describe_exit(status)),
-        Some(text) => ToolResult::error(format!("{}\nIts stdout:\n{text}", failure(describe_exit(status)).text)),
+    tokio::join!(stdout.wait_for_end(), stderr.wait_for_end());
+    let Some(printed) = stdout.whole() else {
+        return ToolResult::error(explain(&format!("printed more than the limit of {MAX_OUTPUT_MB} MB")));
+    };
+    let printed = printed.trim();
+    if status.success() {
+        return ToolResult { text: printed.to_owned(), ..ToolResult::default() };
     }
+    let mut message = explain(&describe_exit(status));
+    if status.code().is_some_and(|code| NOT_RUN.contains(&code)) {
+        return never_ran(message);
+    }
+    if !printed.is_empty() {
+        message += &format!("\nIts stdout:\n{printed}");
+    }
+    ToolResult::error(message)
 }
 
 /// Such an error is not the one that a step with `is_error: true` asks for.
-fn never_ran(result: ToolResult) -> ToolResult {
-    ToolResult { flaw: Some(result.text.clone()), ..result }
+fn never_ran(message: String) -> ToolResult {
+    ToolResult { flaw: Some(message.clone()), ..ToolResult::error(message) }
 }

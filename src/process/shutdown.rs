@@ -22,15 +22,15 @@ const AFTER_KILL: Duration = Duration::from_millis(250);
 
 /// The last thing that was done to end a group.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
+pub enum Phase {
     Running,
     InputEnded,
     Terminated,
     Killed,
 }
 
-pub struct Ending {
-    pub stage: Stage,
+pub struct ShutdownOutcome {
+    pub phase: Phase,
     /// How the first process exited, if it did so before any signal of ours.
     pub own_exit: Option<ExitStatus>,
 }
@@ -44,16 +44,16 @@ pub struct Shutdown {
 }
 
 struct State {
-    /// Dropped once it is empty, since its id may then pass to a stranger.
+    /// Dropped once it is empty, since its id may then pass to an unrelated process.
     group: Option<Group>,
-    stage: Stage,
+    phase: Phase,
     since: Instant,
     own_exit: Option<ExitStatus>,
 }
 
 impl Shutdown {
     pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>) -> Self {
-        let state = State { group: Some(group), stage: Stage::Running, since: Instant::now(), own_exit: None };
+        let state = State { group: Some(group), phase: Phase::Running, since: Instant::now(), own_exit: None };
         Self { state: Mutex::new(state), grace, exit, end_of_input: CancellationToken::new() }
     }
 
@@ -67,9 +67,9 @@ impl Shutdown {
         async move { *exit.wait_for(Option::is_some).await.ok()? }
     }
 
-    pub fn adopt_strays(&self) {
+    pub fn track_detached(&self) {
         if let Some(group) = &mut locked(&self.state).group {
-            group.adopt_strays();
+            group.track_detached();
         }
     }
 
@@ -77,7 +77,7 @@ impl Shutdown {
     pub fn is_over(&self) -> bool {
         let status = self.status();
         let mut state = locked(&self.state);
-        if matches!(state.stage, Stage::Running | Stage::InputEnded) {
+        if matches!(state.phase, Phase::Running | Phase::InputEnded) {
             state.own_exit = status;
         }
         if status.is_some() && state.group.as_ref().is_some_and(Group::is_empty) {
@@ -87,7 +87,7 @@ impl Shutdown {
     }
 
     /// Returns once the group is gone.
-    pub async fn finish(&self) -> Ending {
+    pub async fn finish(&self) -> ShutdownOutcome {
         let mut poll = FIRST_POLL;
         while !self.advance() {
             if self.status().is_some() {
@@ -99,7 +99,7 @@ impl Shutdown {
             }
         }
         let state = locked(&self.state);
-        Ending { stage: state.stage, own_exit: state.own_exit }
+        ShutdownOutcome { phase: state.phase, own_exit: state.own_exit }
     }
 
     /// Takes the steps that are due, and says whether the shutdown is over.
@@ -108,26 +108,26 @@ impl Shutdown {
             return true;
         }
         let mut state = locked(&self.state);
-        let State { group: Some(group), stage, since, .. } = &mut *state else { return true };
-        if *stage == Stage::Running {
-            group.adopt_strays();
+        let State { group: Some(group), phase, since, .. } = &mut *state else { return true };
+        if *phase == Phase::Running {
+            group.track_detached();
             self.end_of_input.cancel();
-            *stage = Stage::InputEnded;
+            *phase = Phase::InputEnded;
             *since = Instant::now();
         }
-        if *stage == Stage::InputEnded && since.elapsed() >= self.grace.before_terminate {
-            group.adopt_strays();
+        if *phase == Phase::InputEnded && since.elapsed() >= self.grace.before_terminate {
+            group.track_detached();
             group.terminate();
-            *stage = Stage::Terminated;
+            *phase = Phase::Terminated;
             *since = Instant::now();
         }
-        if *stage == Stage::Terminated && since.elapsed() >= self.grace.before_kill {
-            group.adopt_strays();
+        if *phase == Phase::Terminated && since.elapsed() >= self.grace.before_kill {
+            group.track_detached();
             group.kill();
-            *stage = Stage::Killed;
+            *phase = Phase::Killed;
             *since = Instant::now();
         }
-        if *stage == Stage::Killed && since.elapsed() >= AFTER_KILL {
+        if *phase == Phase::Killed && since.elapsed() >= AFTER_KILL {
             state.group = None;
         }
         state.group.is_none()

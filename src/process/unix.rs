@@ -12,7 +12,7 @@ use super::{procfs, watchdog};
 pub struct Group {
     leader: pid_t,
     /// The groups that the leader's descendants made for themselves.
-    strays: Vec<pid_t>,
+    detached: Vec<pid_t>,
     grace: Grace,
 }
 
@@ -22,19 +22,19 @@ impl Group {
         let child = command.process_group(0).spawn()?;
         let leader = child.id().cast_signed();
         watchdog::watch(leader, grace);
-        Ok((child, Self { leader, strays: Vec::new(), grace }))
+        Ok((child, Self { leader, detached: Vec::new(), grace }))
     }
 
     /// Takes in the descendants that left the group, as browsers do. They can be found only while their parents live.
-    pub fn adopt_strays(&mut self) {
-        // The id of a group that has emptied may pass to a stranger.
-        for id in self.strays.extract_if(.., |id| !signal_group(*id, 0)) {
+    pub fn track_detached(&mut self) {
+        // The id of a group that has emptied may pass to an unrelated process.
+        for id in self.detached.extract_if(.., |id| !has_members(*id)) {
             watchdog::forget(id);
         }
         for id in procfs::descendant_groups(self.leader) {
-            if !self.strays.contains(&id) {
+            if !self.detached.contains(&id) {
                 watchdog::watch(id, self.grace);
-                self.strays.push(id);
+                self.detached.push(id);
             }
         }
     }
@@ -53,11 +53,11 @@ impl Group {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ids().all(|id| !signal_group(id, 0) || procfs::holds_only_zombies(id))
+        self.ids().all(|id| !has_members(id) || procfs::holds_only_zombies(id))
     }
 
     fn ids(&self) -> impl Iterator<Item = pid_t> {
-        std::iter::once(self.leader).chain(self.strays.iter().copied())
+        std::iter::once(self.leader).chain(self.detached.iter().copied())
     }
 }
 
@@ -69,13 +69,17 @@ impl Drop for Group {
     }
 }
 
+fn has_members(id: pid_t) -> bool {
+    signal_group(id, 0)
+}
+
 /// Whether the group had a member to receive it.
 fn signal_group(id: pid_t, signal: c_int) -> bool {
     // SAFETY: the call takes two integers and touches no memory of ours.
     unsafe { libc::killpg(id, signal) == 0 }
 }
 
-pub fn finish() {
+pub fn clean_up() {
     watchdog::stop();
 }
 

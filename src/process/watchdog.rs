@@ -6,14 +6,13 @@
 
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
 use libc::pid_t;
 
 use super::grace::Grace;
-use super::unix::shell_command;
 use crate::support::sync::locked;
 
 const SCRIPT: &str = r#"# mcp-evals watchdog
@@ -55,11 +54,12 @@ const TICK: Duration = Duration::from_millis(100);
 
 static WATCHDOG: Mutex<Option<Child>> = Mutex::new(None);
 
-/// Servers still run on a system with no shell; they only lose this last line of defence.
+/// Servers still run on a system with no shell; they can then outlive a host that is killed.
 pub fn start() {
     let mut watchdog = locked(&WATCHDOG);
     if watchdog.is_none() {
-        let mut command = shell_command(SCRIPT);
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", SCRIPT]);
         command.env_clear().env("PATH", "/usr/bin:/bin").current_dir("/");
         // Its own group keeps it out of reach of a signal to the host's.
         command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
@@ -68,16 +68,16 @@ pub fn start() {
 }
 
 pub fn watch(group: pid_t, grace: Grace) {
-    tell(&format!("{group} {}:{}\n", ticks(grace.before_terminate), ticks(grace.before_kill)));
+    send_line(&format!("{group} {}:{}\n", ticks(grace.before_terminate), ticks(grace.before_kill)));
 }
 
 /// Keeps the watchdog from sending a second SIGTERM.
 pub fn note_terminated(group: pid_t, grace: Grace) {
-    tell(&format!("{group} sent:{}\n", ticks(grace.before_kill)));
+    send_line(&format!("{group} sent:{}\n", ticks(grace.before_kill)));
 }
 
 pub fn forget(group: pid_t) {
-    tell(&format!("{group}\n"));
+    send_line(&format!("{group}\n"));
 }
 
 pub fn stop() {
@@ -92,8 +92,10 @@ fn ticks(wait: Duration) -> u128 {
     wait.as_millis().div_ceil(TICK.as_millis())
 }
 
-fn tell(line: &str) {
-    if let Some(pipe) = locked(&WATCHDOG).as_mut().and_then(|watchdog| watchdog.stdin.as_mut()) {
+fn send_line(line: &str) {
+    if let Some(watchdog) = locked(&WATCHDOG).as_mut()
+        && let Some(pipe) = &mut watchdog.stdin
+    {
         pipe.write_all(line.as_bytes()).ok();
     }
 }

@@ -27,7 +27,8 @@ impl Group {
 
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
-        let (class, size) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
+        let class = JobObjectExtendedLimitInformation;
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the pointer and size describe `limits`, which is of the type that `class` names.
         checked(unsafe { SetInformationJobObject(handle, class, (&raw const limits).cast(), size) } != 0)?;
 
@@ -43,7 +44,7 @@ impl Group {
     }
 
     /// No descendant can leave a job.
-    pub fn adopt_strays(&mut self) {}
+    pub fn track_detached(&mut self) {}
 
     /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
     pub fn terminate(&self) {}
@@ -55,7 +56,8 @@ impl Group {
 
     pub fn is_empty(&self) -> bool {
         let mut counts = JOBOBJECT_BASIC_ACCOUNTING_INFORMATION::default();
-        let (class, size) = (JobObjectBasicAccountingInformation, size_of_val(&counts) as u32);
+        let class = JobObjectBasicAccountingInformation;
+        let size = size_of_val(&counts) as u32;
         // SAFETY: the pointer and size describe `counts`, which is of the type that `class` names.
         unsafe {
             QueryInformationJobObject(self.0.as_raw_handle(), class, (&raw mut counts).cast(), size, ptr::null_mut())
@@ -68,7 +70,7 @@ fn checked(succeeded: bool) -> io::Result<()> {
     if succeeded { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-pub fn finish() {}
+pub fn clean_up() {}
 
 pub fn shell_command(script: &str) -> Command {
     let mut command = Command::new("cmd.exe");

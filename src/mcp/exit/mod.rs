@@ -1,6 +1,6 @@
 //! Noticing that a server died while no request was waiting for it.
 
-mod habit;
+mod control;
 mod observe;
 mod watch;
 

@@ -6,16 +6,18 @@ use std::time::Duration;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
-use crate::mcp::connection::Connection;
-use crate::mcp::stdio::Stdio;
+use crate::mcp::rpc::Rpc;
+use crate::mcp::transport::StdioTransport;
 use crate::process::describe_exit;
 
 /// A server may be busy, or ignore pings. Neither is a crash.
 const PING_WAIT: Duration = Duration::from_millis(100);
+/// A request that times out is cancelled, which must not happen to a ping.
+const NO_TIMEOUT: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What we had last done when the server ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cue {
+pub enum Trigger {
     Nothing,
     Ping,
     EndOfInput,
@@ -23,39 +25,39 @@ pub enum Cue {
 
 /// Any exit while stdin is open, or a failing one between the end of stdin and SIGTERM.
 #[derive(Clone, PartialEq, Eq)]
-pub struct OddExit {
-    pub cue: Cue,
+pub struct UnexpectedExit {
+    pub trigger: Trigger,
     /// Completes "The server ...".
     pub how: String,
 }
 
 /// Leaves the server alone for `quiet`, pings it, and shuts it down.
-pub async fn close_and_observe(connection: &Connection, stdio: &Stdio, quiet: Duration) -> Option<OddExit> {
+pub async fn close_and_observe(rpc: &Rpc, stdio: &StdioTransport, quiet: Duration) -> Option<UnexpectedExit> {
     if !quiet.is_zero() {
         sleep(quiet).await;
     }
     // Kept until the server is gone: dropping it would send a cancellation, on which some servers crash.
-    let mut pings = pin!(ping_twice(connection));
-    let mut cue = Cue::Nothing;
+    let mut pings = pin!(ping_twice(rpc));
+    let mut trigger = Trigger::Nothing;
     if !stdio.has_ended() {
-        cue = Cue::Ping;
+        trigger = Trigger::Ping;
         timeout(PING_WAIT, &mut pings).await.ok();
     }
     if stdio.has_ended() {
-        let (how, _) = stdio.ending().await;
+        let how = stdio.explain_disconnect().await.how;
         stdio.close().await;
-        return Some(OddExit { cue, how });
+        return Some(UnexpectedExit { trigger, how });
     }
     let status = stdio.close().await?;
-    Some(OddExit { cue: Cue::EndOfInput, how: describe_exit(status) })
+    Some(UnexpectedExit { trigger: Trigger::EndOfInput, how: describe_exit(status) })
 }
 
 /// An event loop may answer one request ahead of a timer that is already due, but not two in a row.
-async fn ping_twice(connection: &Connection) {
+async fn ping_twice(rpc: &Rpc) {
     // Protocol 2026-07-28 has no `ping`.
-    let method = if connection.is_stateless() { "server/discover" } else { "ping" };
+    let method = if rpc.is_stateless() { "server/discover" } else { "ping" };
     for _ in 0..2 {
         // An error in reply shows as well as a result that the server lives.
-        connection.ask(method, json!({}), Duration::from_secs(24 * 60 * 60)).await.ok();
+        rpc.request(method, json!({}), NO_TIMEOUT).await.ok();
     }
 }

@@ -5,15 +5,14 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::OnceCell;
 
-use super::habit::{self, Control};
-use super::observe::{Cue, close_and_observe};
-use crate::mcp::connection::Connection;
-use crate::mcp::stdio::Stdio;
+use super::control::{Control, unclean_exit_finding};
+use super::observe::{Trigger, close_and_observe};
+use crate::mcp::rpc::Rpc;
 use crate::record::Fault;
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 
-/// Stdin stays open this long after the last reply. Once it has ended, an exit with code 0 looks like obedience.
+/// Stdin stays open this long after the last reply. Once it has ended, an exit with code 0 looks like a normal shutdown.
 const AFTER_LAST_REPLY: Duration = Duration::from_millis(10);
 /// A control start is left alone this much longer than the server took to end, since no two starts are equally fast.
 const CONTROL_MARGIN: Duration = Duration::from_millis(200);
@@ -63,8 +62,8 @@ impl ExitWatch {
     }
 
     /// If the server is dead, the fault of the request that it died in is the best account.
-    pub fn note_failure(&self, connection: &Connection, fault: &Fault) {
-        if connection.link.stdio().is_some_and(Stdio::has_ended) {
+    pub fn note_failure(&self, rpc: &Rpc, fault: &Fault) {
+        if rpc.transport.process_has_ended() {
             locked(&self.state).death.get_or_insert_with(|| fault.clone());
         }
     }
@@ -75,64 +74,65 @@ impl ExitWatch {
     }
 
     /// The fault of a server that has died of itself, reported or not.
-    pub async fn death(&self, connection: &Connection) -> Option<Fault> {
-        let stdio = connection.link.stdio()?;
+    pub async fn death(&self, rpc: &Rpc) -> Option<Fault> {
+        let stdio = rpc.transport.stdio()?;
         {
             let state = locked(&self.state);
             if state.death.is_some() || state.is_closing || !stdio.has_ended() {
                 return state.death.clone();
             }
         }
-        let (how, _) = stdio.ending().await;
-        Some(self.record_death(connection, &how, ""))
+        let how = stdio.explain_disconnect().await.how;
+        Some(self.record_death(rpc, &how, ""))
     }
 
-    pub async fn crash(&self, connection: &Connection) -> Option<Fault> {
-        let death = self.death(connection).await;
+    pub async fn crash(&self, rpc: &Rpc) -> Option<Fault> {
+        let death = self.death(rpc).await;
         if locked(&self.state).is_reported { None } else { death }
     }
 
-    pub async fn close(&self, connection: &Connection) -> Option<Fault> {
-        let closing = async || {
-            let is_dead = self.death(connection).await.is_some();
-            let is_idle = {
-                let mut state = locked(&self.state);
-                state.is_closing = true;
-                state.unanswered == 0
-            };
-            // A server that is stopped in the middle of a call may well exit badly.
-            if !is_dead && is_idle {
-                self.watch_exit(connection).await;
-            }
-            connection.link.close().await;
-            self.crash(connection).await
-        };
-        self.closed.get_or_init(closing).await.clone()
+    pub async fn close(&self, rpc: &Rpc) -> Option<Fault> {
+        self.closed.get_or_init(|| self.close_once(rpc)).await.clone()
     }
 
-    async fn watch_exit(&self, connection: &Connection) {
-        let link = &connection.link;
-        let Some(stdio) = link.stdio() else { return };
+    async fn close_once(&self, rpc: &Rpc) -> Option<Fault> {
+        let is_dead = self.death(rpc).await.is_some();
+        let is_idle = {
+            let mut state = locked(&self.state);
+            state.is_closing = true;
+            state.unanswered == 0
+        };
+        // A server that is stopped in the middle of a call may well exit badly.
+        if !is_dead && is_idle {
+            self.watch_exit(rpc).await;
+        }
+        rpc.transport.close().await;
+        self.crash(rpc).await
+    }
+
+    async fn watch_exit(&self, rpc: &Rpc) {
+        let transport = &rpc.transport;
+        let Some(stdio) = transport.stdio() else { return };
         let quiet = AFTER_LAST_REPLY.saturating_sub(locked(&self.state).last_reply_at.elapsed());
         let started = Instant::now();
-        let Some(exit) = close_and_observe(connection, stdio, quiet).await else { return };
+        let Some(exit) = close_and_observe(rpc, stdio, quiet).await else { return };
         let control = Control {
-            target: &link.target,
+            target: &transport.target,
             environment: &self.environment,
             start_timeout: self.start_timeout,
             quiet: started.elapsed() + CONTROL_MARGIN,
         };
-        if control.is_habit(&exit).await {
-            link.inbox.findings.add(habit::finding(&exit));
+        if control.reproduces(&exit).await {
+            transport.add_finding(unclean_exit_finding(&exit));
         } else {
-            let circumstance = if exit.cue == Cue::EndOfInput { ", as it was being shut down" } else { "" };
-            self.record_death(connection, &exit.how, circumstance);
+            let circumstance = if exit.trigger == Trigger::EndOfInput { ", as it was being shut down" } else { "" };
+            self.record_death(rpc, &exit.how, circumstance);
         }
     }
 
-    fn record_death(&self, connection: &Connection, how: &str, circumstance: &str) -> Fault {
+    fn record_death(&self, rpc: &Rpc, how: &str, circumstance: &str) -> Fault {
         let mut state = locked(&self.state);
-        let fault = connection.link.fault(&format!("{how} after it answered {}{circumstance}.", state.last_answered));
+        let fault = rpc.transport.fault(&format!("{how} after it answered {}{circumstance}.", state.last_answered));
         state.death.get_or_insert(fault).clone()
     }
 }

@@ -3,7 +3,7 @@
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use super::resolve::{expand_values, refuse_unused};
+use super::settings::{expand_values, refuse_unused};
 use crate::record::{Fault, Result};
 use crate::suite::ServerSettings;
 use crate::support::environment::Environment;
@@ -18,20 +18,35 @@ pub struct Endpoint {
 
 impl Endpoint {
     pub(super) fn new(url: &str, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
-        let unused =
-            [("args", !settings.args.is_empty()), ("env", !settings.env.is_empty()), ("cwd", settings.cwd.is_some())];
+        let unused = [
+            ("args", !settings.args.is_empty()),
+            ("env", !settings.env.is_empty()),
+            ("cwd", settings.cwd.is_some()),
+            ("shutdown", settings.shutdown.is_some()),
+        ];
         refuse_unused(&unused, "with a `url`")?;
-        refuse_unused(&[("shutdown", settings.shutdown.is_some())], "with a `url`")?;
-        let url = Url::parse(&environment.expand(url)?).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-        let url = url.ok_or_else(|| Fault::suite("The server's URL is not a valid http:// or https:// address."))?;
-        let headers = expand_values(&settings.headers, environment)?.into_iter().map(|(name, value)| {
-            HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value.trim()).ok()).ok_or_else(|| {
-                Fault::suite(format!(
-                    "The server's header {name:?} has a character that HTTP forbids in its name or value."
-                ))
-            })
-        });
+        let url = parse_url(&environment.expand(url)?)?;
+        let mut headers = Vec::new();
+        for (name, value) in expand_values(&settings.headers, environment)? {
+            headers.push(parse_header(&name, &value)?);
+        }
         let auth_command = settings.auth.as_ref().map(|auth| auth.command.clone());
-        Ok(Self { headers: headers.collect::<Result<_>>()?, url, auth_command })
+        Ok(Self { url, headers, auth_command })
+    }
+}
+
+fn parse_url(text: &str) -> Result<Url> {
+    match Url::parse(text) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(Fault::suite("The server's URL is not a valid http:// or https:// address.")),
+    }
+}
+
+fn parse_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue)> {
+    match (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) {
+        (Ok(name), Ok(value)) => Ok((name, value)),
+        _ => Err(Fault::suite(format!(
+            "The server's header {name:?} has a character that HTTP forbids in its name or value."
+        ))),
     }
 }

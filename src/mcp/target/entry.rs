@@ -57,8 +57,9 @@ pub fn find(given: &str, environment: &Environment) -> Result<Entry> {
 /// The entry point of the npm package that holds `file`, where that is another file.
 pub fn of_enclosing_package(file: &Path) -> Option<PathBuf> {
     let folder = file.ancestors().find(|folder| folder.join("package.json").is_file())?;
-    let entry: PathBuf = folder.join(declared_entry(&manifest(folder).ok()?)?).components().collect();
-    (entry != file).then_some(entry)
+    let manifest = manifest(folder).ok()?;
+    let entry: PathBuf = folder.join(declared_entry(&manifest)?).components().collect();
+    if entry == file { None } else { Some(entry) }
 }
 
 fn of_file(file: PathBuf) -> Option<Entry> {
@@ -87,7 +88,8 @@ fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
     {
         return Ok(Entry::PythonScript { project: folder.to_owned(), function: function.to_owned() });
     }
-    USUAL_ENTRIES.iter().find_map(|name| of_file(existing_file(&folder.join(name))?)).ok_or_else(|| {
+    let mut usual_files = USUAL_ENTRIES.iter().filter_map(|name| existing_file(&folder.join(name)));
+    usual_files.find_map(of_file).ok_or_else(|| {
         Fault::suite(format!(
             "The folder {given} has no package.json with `bin` or `main`, and no pyproject.toml with a script. \
              Name the server's file."
@@ -97,10 +99,14 @@ fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
 
 /// As TypeScript loaders do, this takes `index` and `index.js` for `index.ts`.
 fn existing_file(path: &Path) -> Option<PathBuf> {
-    let extension = path.extension().and_then(OsStr::to_str).filter(|extension| extension.contains("js"));
-    let as_typescript = extension.map(|extension| path.with_extension(extension.replace("js", "ts")));
-    let completed = NODE_EXTENSIONS.iter().map(|extension| path.with_added_extension(extension));
-    std::iter::once(path.to_owned()).chain(as_typescript).chain(completed).find(|candidate| candidate.is_file())
+    let mut candidates = vec![path.to_owned()];
+    if let Some(extension) = path.extension().and_then(OsStr::to_str)
+        && extension.contains("js")
+    {
+        candidates.push(path.with_extension(extension.replace("js", "ts")));
+    }
+    candidates.extend(NODE_EXTENSIONS.iter().map(|extension| path.with_added_extension(extension)));
+    candidates.into_iter().find(|candidate| candidate.is_file())
 }
 
 fn manifest(folder: &Path) -> Result<Value> {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::entry::Entry;
-use super::resolve::{Reach, Target, expand_values, refuse_unused};
+use super::settings::{expand_values, refuse_unused};
 use crate::process::{Grace, find_program, search_path};
 use crate::record::{Fault, Result};
 use crate::suite::{MODEL_KEY_VARIABLES, ServerSettings};
@@ -34,56 +34,50 @@ pub struct Launch {
     pub(in crate::mcp) grace: Grace,
 }
 
-impl Target {
-    /// For a JavaScript file, the same server as hosts start it: with plain `node`.
-    pub fn without_loader(&self) -> Option<Self> {
-        let mut plain = self.clone();
-        let Reach::Process(launch) = &mut plain.reach else { return None };
-        let extension = launch.source.as_ref()?.extension().unwrap_or_default();
-        if launch.loader_flags.is_empty() || COMPILED_EXTENSIONS.iter().any(|compiled| extension == *compiled) {
-            return None;
-        }
-        launch.loader_flags.clear();
-        Some(plain)
-    }
-}
-
 impl Launch {
     pub(super) fn of_command(command: &str, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
         let mut launch = Self::without_program(None, settings, environment)?;
         let name = environment.expand(command.trim())?;
-        launch.program = launch.find(&name).ok_or_else(|| {
+        let Some(program) = launch.find(&name) else {
             let advice = match command.trim().split_once(' ') {
                 Some((program, _)) => format!("Give only `{program}` as the command, and the rest as `args`."),
                 None if launch.cwd.join(&name).is_file() => "Make it executable, or name it as a file.".into(),
                 None => "Install it, or give its full path.".into(),
             };
-            Fault::suite(format!("The server's command `{command}` was not found. {advice}"))
-        })?;
+            return Err(Fault::suite(format!("The server's command `{command}` was not found. {advice}")));
+        };
+        launch.program = program;
         Ok(launch)
     }
 
     pub(super) fn of_entry(entry: Entry, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
         let mut launch = Self::without_program(Some(entry.path()), settings, environment)?;
-        if matches!(entry, Entry::Node(_)) {
-            launch.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
-        }
-        let python = || {
-            PYTHONS.iter().find_map(|name| launch.find(name)).ok_or_else(|| {
-                Fault::suite("Python was not found. Install it, or make a .venv in the server's project.")
-            })
-        };
-        let (program, leading): (_, Vec<OsString>) = match entry {
-            Entry::Node(file) => (environment.node.clone(), vec![file.into()]),
-            Entry::Python(file) => (python()?, vec![file.into()]),
-            Entry::PythonScript { project, function } => {
-                (python()?, vec!["-c".into(), PYTHON_SCRIPT_RUNNER.into(), project.into(), function.into()])
+        match entry {
+            Entry::Node(file) => {
+                launch.program = environment.node.clone();
+                launch.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
+                launch.args.insert(0, file.into());
             }
-            Entry::Executable(file) => (file, Vec::new()),
-        };
-        launch.program = program;
-        launch.args.splice(..0, leading);
+            Entry::Python(file) => {
+                launch.program = launch.find_python()?;
+                launch.args.insert(0, file.into());
+            }
+            Entry::PythonScript { project, function } => {
+                launch.program = launch.find_python()?;
+                launch.args.splice(..0, ["-c".into(), PYTHON_SCRIPT_RUNNER.into(), project.into(), function.into()]);
+            }
+            Entry::Executable(file) => launch.program = file,
+        }
         Ok(launch)
+    }
+
+    /// `None` unless this runs a JavaScript file through our loader.
+    pub(super) fn without_loader(&self) -> Option<Self> {
+        let extension = self.source.as_ref()?.extension().unwrap_or_default();
+        if self.loader_flags.is_empty() || COMPILED_EXTENSIONS.iter().any(|compiled| extension == *compiled) {
+            return None;
+        }
+        Some(Self { loader_flags: Vec::new(), ..self.clone() })
     }
 
     pub fn command(&self, environment: &Environment) -> Command {
@@ -96,10 +90,8 @@ impl Launch {
     }
 
     fn without_program(source: Option<&Path>, settings: &ServerSettings, environment: &Environment) -> Result<Self> {
-        refuse_unused(
-            &[("headers", !settings.headers.is_empty()), ("auth", settings.auth.is_some())],
-            "with no `url`",
-        )?;
+        let unused = [("headers", !settings.headers.is_empty()), ("auth", settings.auth.is_some())];
+        refuse_unused(&unused, "with no `url`")?;
         let cwd = environment.path(environment.expand(settings.cwd.as_deref().unwrap_or_default())?);
         if !cwd.is_dir() {
             return Err(Fault::suite(format!("The server's `cwd`, {}, is not a folder.", cwd.display())));
@@ -107,7 +99,10 @@ impl Launch {
         let env = expand_values(&settings.env, environment)?;
         let args = settings.args.iter().map(|arg| environment.expand(arg)).collect::<Result<Vec<_>>>()?;
         environment.secrets.add_command_line(&args, &env);
-        let search_path = env.get("PATH").map_or_else(|| search_path(source.unwrap_or(&cwd), environment), Into::into);
+        let search_path = match env.get("PATH") {
+            Some(path) => path.into(),
+            None => search_path(source.unwrap_or(&cwd), environment),
+        };
         Ok(Self {
             program: PathBuf::new(),
             loader_flags: Vec::new(),
@@ -118,6 +113,11 @@ impl Launch {
             source: source.map(Path::to_owned),
             grace: Grace::of_server(settings.shutdown),
         })
+    }
+
+    fn find_python(&self) -> Result<PathBuf> {
+        let python = PYTHONS.iter().find_map(|name| self.find(name));
+        python.ok_or_else(|| Fault::suite("Python was not found. Install it, or make a .venv in the server's project."))
     }
 
     fn find(&self, program: &str) -> Option<PathBuf> {

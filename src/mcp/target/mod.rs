@@ -3,9 +3,11 @@
 mod endpoint;
 mod entry;
 mod host_config;
+mod label;
 mod launch;
 mod resolve;
+mod settings;
 
 pub use endpoint::Endpoint;
 pub use launch::Launch;
-pub use resolve::{Reach, Target};
+pub use resolve::{Target, TargetKind};

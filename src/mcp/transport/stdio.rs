@@ -12,40 +12,48 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::inbox::Inbox;
+use super::incoming::Incoming;
 use super::lines::{Line, Lines};
-use super::target::Launch;
-use crate::process::{Ending, Grace, Output, Process, Stage, describe_exit};
+use crate::mcp::target::Launch;
+use crate::process::{Grace, Output, Phase, Process, ShutdownOutcome, describe_exit};
 use crate::record::{Fault, Finding, Result};
 use crate::support::environment::Environment;
 
 /// After a server's exit, a child of it may keep stdout open. What was written by then is read within this time.
-const LAST_WORDS: Duration = Duration::from_millis(100);
+const READ_AFTER_EXIT: Duration = Duration::from_millis(100);
 /// A process closes its pipes before its exit code can be had.
 const EXIT_AFTER_CLOSING: Duration = Duration::from_secs(1);
+const READ_BYTES: usize = 64 * 1024;
 
-pub struct Stdio {
+/// Why no more messages come from a server.
+pub struct Disconnect {
+    /// Completes "The server ...".
+    pub how: String,
+    pub is_clean_exit: bool,
+}
+
+pub struct StdioTransport {
     process: Process,
     grace: Grace,
     input: UnboundedSender<Vec<u8>>,
     stderr: Output,
-    inbox: Arc<Inbox>,
+    incoming: Arc<Incoming>,
     /// The first process only started the real server, so its exit says nothing about that.
-    launcher_has_left: Arc<AtomicBool>,
+    launcher_has_exited: Arc<AtomicBool>,
 }
 
-impl Stdio {
-    pub fn start(launch: &Launch, label: &str, environment: &Environment, inbox: Arc<Inbox>) -> Result<Self> {
+impl StdioTransport {
+    pub fn start(launch: &Launch, label: &str, environment: &Environment, incoming: Arc<Incoming>) -> Result<Self> {
         let (process, pipes) = Process::spawn(launch.command(environment), launch.grace)
             .map_err(|error| Fault::server(format!("The server {label} could not be started: {error}.")))?;
-        process.follow_strays();
+        process.keep_tracking_detached();
         let (input, queue) = mpsc::unbounded_channel();
-        let launcher_has_left = Arc::new(AtomicBool::new(false));
+        let launcher_has_exited = Arc::new(AtomicBool::new(false));
         // These tasks outlive a dropped session: a server that finds its stdout closed may die before it has saved.
         tokio::spawn(write_until(process.end_of_input(), pipes.stdin, queue));
-        tokio::spawn(read_until_end(pipes.stdout, process.exited(), launcher_has_left.clone(), inbox.clone()));
+        tokio::spawn(read_until_end(pipes.stdout, process.exited(), launcher_has_exited.clone(), incoming.clone()));
         let stderr = Output::tail_of(pipes.stderr);
-        Ok(Self { process, grace: launch.grace, input, stderr, inbox, launcher_has_left })
+        Ok(Self { process, grace: launch.grace, input, stderr, incoming, launcher_has_exited })
     }
 
     pub fn send(&self, message: &ClientJsonRpcMessage) {
@@ -56,51 +64,52 @@ impl Stdio {
     }
 
     pub fn has_ended(&self) -> bool {
-        !self.inbox.is_open() || (self.process.status().is_some() && !self.launcher_has_left.load(Ordering::Acquire))
+        let server_has_exited = self.process.status().is_some() && !self.launcher_has_exited.load(Ordering::Acquire);
+        server_has_exited || !self.incoming.is_open()
     }
 
-    /// Why no more messages come, to complete "The server ...", and whether that was a clean exit.
-    pub async fn ending(&self) -> (String, bool) {
+    pub async fn explain_disconnect(&self) -> Disconnect {
         let status = timeout(EXIT_AFTER_CLOSING, self.process.exited()).await.ok().flatten();
-        self.stderr.settle().await;
-        let is_launchers = self.launcher_has_left.load(Ordering::Acquire) && self.inbox.greeting.get().is_some();
+        self.stderr.wait_for_end().await;
+        let is_exit_of_launcher = self.launcher_has_exited.load(Ordering::Acquire) && self.incoming.has_handshake();
         match status {
-            Some(status) if !is_launchers => (describe_exit(status), status.success()),
-            _ => ("closed its stdout".into(), false),
+            Some(status) if !is_exit_of_launcher => {
+                Disconnect { how: describe_exit(status), is_clean_exit: status.success() }
+            }
+            _ => Disconnect { how: "closed its stdout".into(), is_clean_exit: false },
         }
     }
 
     pub fn last_lines(&self) -> String {
-        self.stderr.last_lines(&self.inbox.secrets)
+        self.stderr.last_lines(&self.incoming.secrets)
     }
 
     /// Returns once the group is gone. Gives the exit status, if the server failed before any signal of ours.
     pub async fn close(&self) -> Option<ExitStatus> {
-        let ending = self.process.shut_down().await;
-        if let Some(finding) = forced_exit(&ending, self.grace) {
-            self.inbox.findings.add(finding);
+        let outcome = self.process.shut_down().await;
+        if let Some(finding) = forced_exit(&outcome, self.grace) {
+            self.incoming.findings.add(finding);
         }
-        let status = ending.own_exit?;
-        if status.success() {
-            return None;
+        let failure = outcome.own_exit.filter(|status| !status.success());
+        if failure.is_some() {
+            self.stderr.wait_for_end().await;
         }
-        self.stderr.settle().await;
-        Some(status)
+        failure
     }
 }
 
-fn forced_exit(ending: &Ending, grace: Grace) -> Option<Finding> {
-    let who = if ending.own_exit.is_some() { "A process that the server started" } else { "The server" };
+fn forced_exit(outcome: &ShutdownOutcome, grace: Grace) -> Option<Finding> {
+    let who = if outcome.own_exit.is_some() { "A process that the server started" } else { "The server" };
     let fix = "When stdin ends, save, stop timers and child processes, and exit. If that takes longer, raise the \
                server's `shutdown` in the suite.";
-    match ending.stage {
-        Stage::Running | Stage::InputEnded => None,
-        Stage::Terminated => {
+    match outcome.phase {
+        Phase::Running | Phase::InputEnded => None,
+        Phase::Terminated => {
             let waited = grace.before_terminate;
             let message = format!("{who} still ran {waited:?} after stdin ended, which is when it is sent SIGTERM.");
             Some(Finding::advice("slow-exit", "shutdown", message, fix))
         }
-        Stage::Killed => {
+        Phase::Killed => {
             let waited = grace.before_terminate + grace.before_kill;
             let message =
                 format!("{who} still ran {waited:?} after stdin ended, and was killed. What it had not saved is lost.");
@@ -128,41 +137,48 @@ async fn write_until(end: CancellationToken, mut stdin: ChildStdin, mut queue: U
 async fn read_until_end(
     mut stdout: ChildStdout,
     exit: impl Future<Output = Option<ExitStatus>>,
-    launcher_has_left: Arc<AtomicBool>,
-    inbox: Arc<Inbox>,
+    launcher_has_exited: Arc<AtomicBool>,
+    incoming: Arc<Incoming>,
 ) {
     let died = async {
-        // A launcher may leave once it has started the real server, which then holds the pipes.
-        if exit.await.is_some_and(|status| status.success()) && inbox.greeting.get().is_none() {
-            launcher_has_left.store(true, Ordering::Release);
+        // A launcher may exit once it has started the real server, which then holds the pipes.
+        if exit.await.is_some_and(|status| status.success()) && !incoming.has_handshake() {
+            launcher_has_exited.store(true, Ordering::Release);
             std::future::pending::<()>().await;
         }
-        sleep(LAST_WORDS).await;
+        sleep(READ_AFTER_EXIT).await;
     };
     tokio::select! {
         biased;
-        () = read(&mut stdout, &inbox) => {}
+        () = read(&mut stdout, &incoming) => {}
         () = died => {}
     }
-    inbox.end();
+    incoming.end();
     // A child that is still saving must be able to write.
     tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await.ok();
 }
 
-async fn read(stdout: &mut ChildStdout, inbox: &Inbox) {
+async fn read(stdout: &mut ChildStdout, incoming: &Incoming) {
     let mut lines = Lines::default();
-    let mut accept = |chunk: &[u8]| {
-        for line in lines.push(chunk) {
-            match line {
-                Line::Complete(line) => inbox.accept(&line, None),
-                Line::TooLong => inbox.refuse_oversized(),
-            }
-        }
-    };
-    let mut chunk = Vec::with_capacity(64 * 1024);
+    let mut chunk = Vec::with_capacity(READ_BYTES);
     while let Ok(1..) = stdout.read_buf(&mut chunk).await {
-        accept(&chunk);
+        for line in lines.push(&chunk) {
+            accept(line, incoming);
+        }
         chunk.clear();
     }
-    accept(b"\n");
+    if let Some(line) = lines.finish() {
+        accept(line, incoming);
+    }
+}
+
+fn accept(line: Line, incoming: &Incoming) {
+    match line {
+        Line::Complete(bytes) => {
+            incoming.accept(&bytes, None);
+        }
+        Line::TooLong => {
+            incoming.fail_all_as_oversized();
+        }
+    }
 }

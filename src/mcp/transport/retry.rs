@@ -1,8 +1,8 @@
-//! Whether and when to send a message again after a setback.
+//! Whether and when to send a message again after a transport error.
 
 use std::time::Duration;
 
-use super::setback::Setback;
+use super::error::TransportError;
 
 const FIRST_DELAY: Duration = Duration::from_millis(250);
 const BUSY_RETRIES: u32 = 6;
@@ -14,24 +14,28 @@ const MAX_WAIT: Duration = Duration::from_secs(90);
 pub struct Retries {
     /// Carrying the message out twice would do no harm.
     is_repeatable: bool,
-    made: u32,
+    count: u32,
     waited: Duration,
 }
 
 impl Retries {
     pub fn new(is_repeatable: bool) -> Self {
-        Self { is_repeatable, made: 0, waited: Duration::ZERO }
+        Self { is_repeatable, count: 0, waited: Duration::ZERO }
+    }
+
+    pub fn repeatable() -> Self {
+        Self::new(true)
     }
 
     /// Waits for the next attempt, and says whether there is to be one.
-    pub async fn wait(&mut self, setback: &Setback) -> bool {
-        let own_delay = FIRST_DELAY * 2u32.pow(self.made);
-        let delay = match setback {
-            Setback::Busy { retry_after, .. } if self.made < BUSY_RETRIES => retry_after.unwrap_or(own_delay),
-            Setback::Gateway(_) if self.is_repeatable && self.made < GATEWAY_RETRIES => own_delay,
+    pub async fn wait(&mut self, error: &TransportError) -> bool {
+        let backoff = FIRST_DELAY * 2u32.pow(self.count);
+        let delay = match error {
+            TransportError::Busy { retry_after, .. } if self.count < BUSY_RETRIES => retry_after.unwrap_or(backoff),
+            TransportError::Gateway(_) if self.is_repeatable && self.count < GATEWAY_RETRIES => backoff,
             _ => return false,
         };
-        self.made += 1;
+        self.count += 1;
         self.waited = self.waited.saturating_add(delay);
         if self.waited > MAX_WAIT {
             return false;

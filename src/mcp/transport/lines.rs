@@ -1,11 +1,13 @@
 //! Splitting a stream of bytes into lines of bounded size.
 
+use crate::record::Fault;
 use crate::support::files::MEGABYTE;
 
 pub const MAX_MESSAGE_BYTES: usize = 64 * MEGABYTE as usize;
 
-pub fn message_limit() -> String {
-    format!("the limit of {} MB", MAX_MESSAGE_BYTES as u64 / MEGABYTE)
+pub fn oversized() -> Fault {
+    let megabytes = MAX_MESSAGE_BYTES as u64 / MEGABYTE;
+    Fault::server(format!("The server sent a message over the limit of {megabytes} MB. Return less at a time."))
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,6 +29,11 @@ impl Lines {
         self.push_within(chunk, MAX_MESSAGE_BYTES)
     }
 
+    /// At the end of the stream: a last line that has no line ending.
+    pub fn finish(&mut self) -> Option<Line> {
+        self.push(b"\n").pop().filter(|line| *line != Line::Complete(Vec::new()))
+    }
+
     fn push_within(&mut self, chunk: &[u8], max_bytes: usize) -> Vec<Line> {
         let mut lines = Vec::new();
         for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
@@ -35,10 +42,16 @@ impl Lines {
                 self.partial.extend_from_slice(content.unwrap_or(piece));
             }
             if self.partial.len() > max_bytes {
-                (self.partial, self.skipping) = (Vec::new(), true);
+                self.partial = Vec::new();
+                self.skipping = true;
                 lines.push(Line::TooLong);
             }
-            if content.is_some() && !std::mem::take(&mut self.skipping) {
+            if content.is_none() {
+                continue;
+            }
+            if self.skipping {
+                self.skipping = false;
+            } else {
                 self.partial.pop_if(|byte| *byte == b'\r');
                 lines.push(Line::Complete(std::mem::take(&mut self.partial)));
             }

@@ -2,12 +2,16 @@
 
 use std::time::Duration;
 
+use rmcp::model::{ErrorCode, ErrorData};
 use serde::{Deserialize, Serialize};
 
 use crate::record::Fault;
 
+/// Marks a JSON-RPC error that carries a `TransportError` through rmcp to the request that waits.
+pub(super) const WRAPPER_CODE: ErrorCode = ErrorCode(i32::MIN);
+
 #[derive(Serialize, Deserialize)]
-pub enum Setback {
+pub enum TransportError {
     /// The server took the request and failed at it.
     Broken(Fault),
     /// Something stood between the request and the tool, so this says nothing about whether the tool works.
@@ -20,7 +24,19 @@ pub enum Setback {
     Expired(Fault),
 }
 
-impl Setback {
+impl TransportError {
+    pub(super) fn to_error_data(&self) -> ErrorData {
+        ErrorData::new(WRAPPER_CODE, "", serde_json::to_value(self).ok())
+    }
+
+    /// `None` for an error that the server sent.
+    pub fn from_error_data(error: &ErrorData) -> Option<Self> {
+        if error.code != WRAPPER_CODE {
+            return None;
+        }
+        serde_json::from_value(error.data.clone()?).ok()
+    }
+
     pub fn into_fault(self) -> Fault {
         match self {
             Self::Broken(fault)

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use reqwest::Response;
 use reqwest::header::CONTENT_TYPE;
+use serde::de::IgnoredAny;
 
-use crate::mcp::inbox::oversized;
-use crate::mcp::lines::{Line, Lines, MAX_MESSAGE_BYTES};
+use crate::mcp::transport::lines::{Line, Lines, MAX_MESSAGE_BYTES, oversized};
 use crate::record::Result;
 
 pub const EVENT_STREAM: &str = "text/event-stream";
@@ -38,16 +38,18 @@ impl Events {
 
     /// `None` once the stream has ended or broken.
     pub async fn next(&mut self, position: &mut Position) -> Result<Option<Event>> {
-        let (mut event, mut id) = (Event::default(), None);
+        let mut event = Event::default();
+        let mut id = None;
         while let Some(line) = self.next_line().await {
             let Line::Complete(line) = line else { return Err(oversized()) };
             if line.is_empty() {
                 // An id counts only once its event is whole, or resuming would skip that event.
-                position.last_id = id.or(position.last_id.take());
+                if id.is_some() {
+                    position.last_id = id;
+                }
                 return Ok(Some(event));
             }
-            let mut halves = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).splitn(2, |&byte| byte == b':');
-            let (field, value) = (halves.next().unwrap_or_default(), halves.next().unwrap_or_default());
+            let (field, value) = split_field(&line);
             let text = || String::from_utf8_lossy(value).trim().to_owned();
             match field {
                 b"data" if event.data.len() + value.len() > MAX_MESSAGE_BYTES => return Err(oversized()),
@@ -59,17 +61,27 @@ impl Events {
             }
         }
         // Some servers end their last event by closing the stream. One that was cut short is not JSON.
-        Ok(serde_json::from_slice::<serde::de::IgnoredAny>(&event.data).is_ok().then_some(event))
+        let is_whole = serde_json::from_slice::<IgnoredAny>(&event.data).is_ok();
+        Ok(if is_whole { Some(event) } else { None })
     }
 
     async fn next_line(&mut self) -> Option<Line> {
         while self.lines.is_empty() {
             let Ok(Some(chunk)) = self.response.chunk().await else {
-                return self.splitter.push(b"\n").pop().filter(|rest| *rest != Line::Complete(Vec::new()));
+                return self.splitter.finish();
             };
             self.lines.extend(self.splitter.push(&chunk));
         }
         self.lines.pop_front()
+    }
+}
+
+/// The name and the value in `name:value`.
+fn split_field(line: &[u8]) -> (&[u8], &[u8]) {
+    let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+    match line.iter().position(|&byte| byte == b':') {
+        Some(colon) => (&line[..colon], &line[colon + 1..]),
+        None => (line, &[]),
     }
 }
 
@@ -79,7 +91,7 @@ pub fn is_event_stream(response: &Response) -> bool {
 }
 
 /// As much of the body as arrives.
-pub async fn body(mut response: Response) -> Result<Vec<u8>> {
+pub async fn read_body(mut response: Response) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     while let Ok(Some(chunk)) = response.chunk().await {
         if bytes.len() + chunk.len() > MAX_MESSAGE_BYTES {

@@ -13,18 +13,18 @@ use crate::support::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(50);
 
-type Token = Arc<tokio::sync::Mutex<Option<HeaderValue>>>;
+type SharedToken = Arc<tokio::sync::Mutex<Option<HeaderValue>>>;
 
-pub struct Auth {
+pub struct TokenCommand {
     command: String,
     environment: Environment,
-    token: Token,
+    token: SharedToken,
 }
 
-impl Auth {
+impl TokenCommand {
     /// Sessions share a token, so that a fresh one for each eval does not log in again.
     pub fn new(command: &str, environment: &Environment) -> Self {
-        static TOKENS: Mutex<BTreeMap<String, Token>> = Mutex::new(BTreeMap::new());
+        static TOKENS: Mutex<BTreeMap<String, SharedToken>> = Mutex::new(BTreeMap::new());
         let key = digest(&format!("{:?}", (command, &environment.cwd, &environment.vars)));
         let token = locked(&TOKENS).entry(key).or_default().clone();
         Self { command: command.into(), environment: environment.clone(), token }
@@ -33,16 +33,16 @@ impl Auth {
     /// The `Authorization` header. The command runs if there is no token yet, or only the `rejected` one.
     pub async fn header(&self, rejected: Option<&HeaderValue>) -> Result<HeaderValue> {
         let mut token = self.token.lock().await;
-        let header = match token.as_ref().filter(|&current| Some(current) != rejected) {
-            Some(current) => current.clone(),
-            None => token.insert(self.fetch().await?).clone(),
+        let header = match token.as_ref() {
+            Some(current) if Some(current) != rejected => current.clone(),
+            _ => token.insert(self.fetch().await?).clone(),
         };
         // A later run in this process has a set of secrets of its own.
         self.environment.secrets.add(header.to_str().unwrap_or_default().trim_start_matches("Bearer "));
         Ok(header)
     }
 
-    pub fn is_fetching(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         self.token.try_lock().is_err()
     }
 
@@ -54,7 +54,9 @@ impl Auth {
             return Err(Fault::suite(format!("The server's `auth` failed. {reason}")));
         }
         let token = printed.text.trim_start_matches("Bearer ");
-        let header = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| !token.is_empty());
-        header.ok_or_else(|| Fault::suite("The server's `auth` command must print one line: the token."))
+        match HeaderValue::try_from(format!("Bearer {token}")) {
+            Ok(header) if !token.is_empty() => Ok(header),
+            _ => Err(Fault::suite("The server's `auth` command must print one line: the token.")),
+        }
     }
 }

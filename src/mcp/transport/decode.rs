@@ -3,13 +3,10 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde_json::{Deserializer, Value};
+use serde_json::Value;
 
-use crate::support::numbers;
 use crate::support::text::without_lone_surrogates;
-
-/// How many times over a line may be read in search of JSON, which keeps the search linear.
-const EFFORT: usize = 8;
+use crate::support::{json_search, numbers};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Decoded {
@@ -35,7 +32,7 @@ pub fn decode(line: &[u8]) -> Decoded {
     match serde_json::from_str(&text) {
         Ok(value) => decoded.add(value),
         Err(error) => {
-            decoded.salvage(&text);
+            decoded.add_objects_in(&text);
             decoded.unreadable = reply_id(text.trim()).map(|id| (id, error.to_string()));
         }
     }
@@ -52,38 +49,29 @@ impl Decoded {
         }
     }
 
-    fn salvage(&mut self, mut rest: &str) {
-        let mut budget = rest.len() * EFFORT;
-        while let Some(start) = rest.find('{').filter(|_| budget > 0) {
-            let (before, candidate) = rest.split_at(start);
-            self.noise.push_str(before);
-            let mut values = Deserializer::from_str(candidate).into_iter();
-            let length = match values.next() {
-                Some(Ok(value)) => {
-                    self.add(value);
-                    values.byte_offset()
-                }
-                failure => {
-                    let read = failure.and_then(Result::err).filter(|error| error.line() == 1);
-                    budget = budget.saturating_sub(read.map_or(candidate.len(), |error| error.column()));
-                    self.noise.push('{');
-                    1
-                }
-            };
-            rest = &candidate[length..];
+    fn add_objects_in(&mut self, text: &str) {
+        let mut done = 0;
+        for (span, object) in json_search::objects(text, Some) {
+            self.noise.push_str(&text[done..span.start]);
+            self.add(object);
+            done = span.end;
         }
-        self.noise.push_str(rest);
+        self.noise.push_str(&text[done..]);
     }
 }
 
 /// SDKs write `id` next to `jsonrpc`, which tells it from an `id` within the result.
 fn reply_id(text: &str) -> Option<i64> {
     static ID: LazyLock<Regex> = LazyLock::new(|| {
-        let (version, id) = (r#""jsonrpc": ?"2\.0""#, r#""id": ?"?([0-9]+)"?"#);
+        let version = r#""jsonrpc": ?"2\.0""#;
+        let id = r#""id": ?"?([0-9]+)"?"#;
         Regex::new(&format!("{version}, ?{id}|{id}, ?{version}")).expect("a fixed pattern")
     });
     let is_reply = text.starts_with("{\"") && text.ends_with('}') && !text.contains("\"method\"");
-    let found = is_reply.then(|| ID.captures(text))??;
+    if !is_reply {
+        return None;
+    }
+    let found = ID.captures(text)?;
     found.get(1).or(found.get(2))?.as_str().parse().ok()
 }
 

@@ -15,41 +15,63 @@ use crate::support::sync::locked;
 
 /// The code that the specification's sampling page gives for a user's refusal.
 const REFUSED: ErrorCode = ErrorCode(-1);
-const MAX_RECORDED: usize = 100;
+const MAX_LOGGED: usize = 100;
 
-pub type Record = Mutex<Vec<Entry>>;
+/// The requests that a server made during one call, with our answers.
+#[derive(Default)]
+pub struct RequestLog(Mutex<Vec<Entry>>);
 
-pub struct Client {
-    protocol: ProtocolVersion,
-    /// One for each call under way. Before 2026-07-28 a server's request does not say which call it belongs to.
-    records: Mutex<Vec<Weak<Record>>>,
+impl RequestLog {
+    pub fn take(&self) -> Vec<Entry> {
+        std::mem::take(&mut *locked(&self.0))
+    }
+
+    fn add(&self, method: &str, params: &Value, answered: &Result<Value, ErrorData>) {
+        let answer = match answered {
+            Ok(result) => result.clone(),
+            Err(error) => json!({ "error": error }),
+        };
+        let mut entries = locked(&self.0);
+        if entries.len() < MAX_LOGGED {
+            entries.push(Entry::ServerRequest { method: method.into(), params: params.clone(), answer });
+        }
+    }
 }
 
-impl Client {
+pub struct Handler {
+    protocol: ProtocolVersion,
+    /// One for each call under way. Before 2026-07-28 a server's request does not say which call it belongs to.
+    logs: Mutex<Vec<Weak<RequestLog>>>,
+}
+
+impl Handler {
     pub fn new(protocol: ProtocolVersion) -> Self {
-        Self { protocol, records: Mutex::default() }
+        Self { protocol, logs: Mutex::default() }
     }
 
     /// Collects the server's requests for as long as it is held.
-    pub fn record(&self) -> Arc<Record> {
-        let record = Arc::default();
-        let mut records = locked(&self.records);
-        records.retain(|record| record.strong_count() > 0);
-        records.push(Arc::downgrade(&record));
-        record
+    pub fn start_log(&self) -> Arc<RequestLog> {
+        let log = Arc::default();
+        let mut logs = locked(&self.logs);
+        logs.retain(|log| log.strong_count() > 0);
+        logs.push(Arc::downgrade(&log));
+        log
     }
 }
 
-impl Service<RoleClient> for Client {
+impl Service<RoleClient> for Handler {
     async fn handle_request(
         &self,
         request: ServerRequest,
         _: RequestContext<RoleClient>,
     ) -> Result<ClientResult, ErrorData> {
-        // The inbox leaves only `ping` typed.
+        // The transport leaves only `ping` typed.
         let ServerRequest::CustomRequest(request) = request else { return Ok(ClientResult::empty(())) };
-        let records: Vec<_> = locked(&self.records).iter().filter_map(Weak::upgrade).collect();
-        let answered = answer(&request.method, &request.params.unwrap_or_default(), &records);
+        let params = request.params.unwrap_or_default();
+        let answered = answer(&request.method, &params);
+        for log in locked(&self.logs).iter().filter_map(Weak::upgrade) {
+            log.add(&request.method, &params, &answered);
+        }
         answered.map(|result| ClientResult::CustomResult(CustomResult(result)))
     }
 
@@ -69,9 +91,20 @@ impl Service<RoleClient> for Client {
     }
 }
 
-/// Answers a server's request, and writes both into `records`.
-pub fn answer(method: &str, params: &Value, records: &[Arc<Record>]) -> Result<Value, ErrorData> {
-    let answered = match method {
+/// The `inputResponses` for a result's `inputRequests`. A refusal cannot be sent as one, so it ends the call.
+pub fn answer_input_requests(requests: &Map<String, Value>, log: &RequestLog) -> Result<Value, ErrorData> {
+    let mut responses = Map::new();
+    for (key, request) in requests {
+        let method = request["method"].as_str().unwrap_or_default();
+        let answered = answer(method, &request["params"]);
+        log.add(method, &request["params"], &answered);
+        responses.insert(key.clone(), answered?);
+    }
+    Ok(responses.into())
+}
+
+fn answer(method: &str, params: &Value) -> Result<Value, ErrorData> {
+    match method {
         "roots/list" => Ok(json!({ "roots": [] })),
         "elicitation/create" => Ok(match defaults(&params["requestedSchema"]) {
             Some(content) => json!({ "action": "accept", "content": content }),
@@ -79,23 +112,18 @@ pub fn answer(method: &str, params: &Value, records: &[Arc<Record>]) -> Result<V
         }),
         "sampling/createMessage" => Err(ErrorData::new(REFUSED, "mcp-evals declines sampling requests", None)),
         _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
-    };
-    let answer = answered.clone().unwrap_or_else(|error| json!({ "error": error }));
-    for record in records {
-        let mut entries = locked(record);
-        if entries.len() < MAX_RECORDED {
-            entries.push(Entry::ServerRequest {
-                method: method.into(),
-                params: params.clone(),
-                answer: answer.clone(),
-            });
-        }
     }
-    answered
 }
 
 /// The form as the server filled it in, if it is complete. A form with no fields is a bare "are you sure?".
 fn defaults(schema: &Value) -> Option<Map<String, Value>> {
-    let fields = schema["properties"].as_object().filter(|fields| !fields.is_empty())?;
-    fields.iter().map(|(name, field)| Some((name.clone(), field.get("default")?.clone()))).collect()
+    let fields = schema["properties"].as_object()?;
+    if fields.is_empty() {
+        return None;
+    }
+    let mut content = Map::new();
+    for (name, field) in fields {
+        content.insert(name.clone(), field.get("default")?.clone());
+    }
+    Some(content)
 }

@@ -6,49 +6,51 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderName, LOCATION, RETRY_AFTER, WWW_AUTHENTICATE};
 use serde_json::Value;
 
-use crate::mcp::setback::Setback;
 use crate::mcp::target::Endpoint;
+use crate::mcp::transport::error::TransportError;
 use crate::record::{Blame, Fault};
+use crate::support::http;
 
-const CREDENTIALS: &str = "Give the suite's `server` a token in `headers`, or an `auth` command that prints one";
+const CREDENTIALS_ADVICE: &str = "Give the suite's `server` a token in `headers`, or an `auth` command that prints one";
 
 /// Completes "The server ...".
 pub const LEGACY_SSE: &str = "uses the legacy HTTP+SSE transport, which is deprecated and not supported here. Give its \
     Streamable HTTP endpoint, often /mcp, or bridge it: -- npx -y mcp-remote URL --transport sse-only";
 
-pub fn of_error(error: reqwest::Error, label: &str) -> Setback {
-    let error = error.without_url();
-    let cause = crate::support::http::cause(&error);
+/// `error` must be without its URL, which may hold a secret.
+pub fn network_error(error: &reqwest::Error, label: &str) -> TransportError {
+    let cause = http::cause(error);
     if error.is_connect() {
         let advice = "Check the URL, and that the server is running.";
-        Setback::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))
+        TransportError::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))
     } else {
-        Setback::Broken(Fault::server(format!("The server {label} broke the connection: {cause}.")))
+        TransportError::Broken(Fault::server(format!("The server {label} broke the connection: {cause}.")))
     }
 }
 
 /// A response whose status is not one of success.
-pub struct Refusal<'a> {
+pub struct ErrorResponse<'a> {
     pub label: &'a str,
     pub endpoint: &'a Endpoint,
     pub status: StatusCode,
     pub headers: &'a HeaderMap,
     pub body: &'a [u8],
     /// The body as a paragraph to append to a message.
-    pub said: String,
+    pub quoted_body: String,
     pub had_session: bool,
     /// The request's id, once the handshake is over.
     pub request_id: Option<i64>,
 }
 
-impl Refusal<'_> {
+impl ErrorResponse<'_> {
     /// `None` where the status leaves the meaning to the body.
-    pub fn setback(&self) -> Option<Setback> {
-        let Self { status, said, .. } = self;
+    pub fn classify(&self) -> Option<TransportError> {
+        let status = self.status;
+        let quoted_body = &self.quoted_body;
         let retry_after = self.retry_after();
-        let setback = match status.as_u16() {
-            300..400 => Setback::Blocked(self.redirect()),
-            401 => Setback::Blocked(self.fault(Blame::Suite, &self.unauthorized())),
+        let error = match status.as_u16() {
+            300..400 => TransportError::Blocked(self.redirect()),
+            401 => TransportError::Blocked(self.fault(Blame::Suite, &self.unauthorized())),
             429 => self.busy(retry_after),
             // Proxies also send a bare 503 when the server fails in the middle of a request.
             503 if retry_after.is_some() && !self.is_reply() => self.busy(retry_after),
@@ -56,18 +58,20 @@ impl Refusal<'_> {
             400 | 404 if self.had_session && self.names_lost_session() => self.expired(),
             _ if self.is_reply() && !self.headers.contains_key(WWW_AUTHENTICATE) => return None,
             403 => {
-                let what = format!("denied access (HTTP 403). Check that its `headers` or `auth` allow this.{said}");
-                Setback::Blocked(self.fault(Blame::Suite, &what))
+                let what =
+                    format!("denied access (HTTP 403). Check that its `headers` or `auth` allow this.{quoted_body}");
+                TransportError::Blocked(self.fault(Blame::Suite, &what))
             }
             404 if self.had_session => self.expired(),
             502..=504 => {
-                let what =
-                    format!("answered HTTP {status} with no MCP reply. Check it, and any proxy before it.{said}");
-                Setback::Gateway(self.fault(Blame::Server, &what))
+                let what = format!(
+                    "answered HTTP {status} with no MCP reply. Check it, and any proxy before it.{quoted_body}"
+                );
+                TransportError::Gateway(self.fault(Blame::Server, &what))
             }
             _ => return None,
         };
-        Some(setback)
+        Some(error)
     }
 
     /// The MCP server itself has answered this very request with an error, which an eval may be there to test.
@@ -90,11 +94,11 @@ impl Refusal<'_> {
                 .into()
         } else if self.header(WWW_AUTHENTICATE).contains("resource_metadata") {
             format!(
-                "wants an OAuth login (HTTP 401), which mcp-evals does not perform. {CREDENTIALS}; or log in through a \
+                "wants an OAuth login (HTTP 401), which mcp-evals does not perform. {CREDENTIALS_ADVICE}; or log in through a \
                  bridge: -- npx -y mcp-remote URL"
             )
         } else {
-            format!("wants credentials (HTTP 401), such as an API key or an OAuth token. {CREDENTIALS}.")
+            format!("wants credentials (HTTP 401), such as an API key or an OAuth token. {CREDENTIALS_ADVICE}.")
         }
     }
 
@@ -105,22 +109,22 @@ impl Refusal<'_> {
         self.fault(Blame::Server, &what)
     }
 
-    fn busy(&self, retry_after: Option<Duration>) -> Setback {
-        let Self { status, said, .. } = self;
+    fn busy(&self, retry_after: Option<Duration>) -> TransportError {
         let what = format!(
-            "turns requests away (HTTP {status}) for longer than mcp-evals waits. Lower `concurrency`, or try again \
-             later.{said}"
+            "turns requests away (HTTP {}) for longer than mcp-evals waits. Lower `concurrency`, or try again \
+             later.{}",
+            self.status, self.quoted_body
         );
-        Setback::Busy { fault: self.fault(Blame::Server, &what), retry_after }
+        TransportError::Busy { fault: self.fault(Blame::Server, &what), retry_after }
     }
 
-    fn expired(&self) -> Setback {
+    fn expired(&self) -> TransportError {
         let what = format!(
             "no longer knows the session (HTTP {}). It may have restarted, or let the session expire. Behind a load \
              balancer, a session must stay on one instance.",
             self.status.as_u16()
         );
-        Setback::Expired(self.fault(Blame::Server, &what))
+        TransportError::Expired(self.fault(Blame::Server, &what))
     }
 
     fn retry_after(&self) -> Option<Duration> {
