@@ -3,7 +3,7 @@
 use super::arguments;
 use super::checker::Checker;
 use super::texts::Subject;
-use crate::record::{Result, Role, ToolCall, ToolResult};
+use crate::record::{OFF_SPEC, VALID_RESULT, Result, Role, ToolCall, ToolResult};
 use crate::suite::{Call, Expectations, Step, TextCheck};
 
 impl Checker<'_> {
@@ -41,7 +41,8 @@ impl Checker<'_> {
         if tool.is_none()
             && let Some(flaw) = &result.flaw
         {
-            self.add("result", Role::Demand, false, "a proper result".into(), self.quote(flaw));
+            let name = if flaw.starts_with(OFF_SPEC) { VALID_RESULT } else { "result" };
+            self.add(name, Role::Demand, false, "a proper result".into(), self.quote(flaw));
             return Ok(());
         }
         if check.is_none_or(|check| check.is_error.is_none()) {

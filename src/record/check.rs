@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// Starts what a check found where the suite names a tool that the server does not list.
 pub const NO_SUCH_TOOL: &str = "the server has no tool named";
+/// Starts the flaw of a result that the official clients refuse.
+pub const OFF_SPEC: &str = "an off-spec result";
 /// The names of the checks that every eval has. They are listed only where they fail.
 pub const VALID_RESULT: &str = "valid_result";
 pub const ONLY_ERRORS: &str = "working_call";

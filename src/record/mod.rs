@@ -14,7 +14,7 @@ mod trial;
 mod verdict;
 
 pub use catalog::{Catalog, Tool};
-pub use check::{Breach, Check, NO_SUCH_TOOL, ONLY_ERRORS, Role, VALID_RESULT};
+pub use check::{Breach, Check, NO_SUCH_TOOL, OFF_SPEC, ONLY_ERRORS, Role, VALID_RESULT};
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};
 pub use finding::{Finding, Severity};
