@@ -1,15 +1,19 @@
 //! Results as plain text and images, and the ways in which they are off-spec.
 //!
-//! Binary content stands as a short note, never as base64.
+//! Binary content stands as a short note, never as base64. Off-spec is what the TypeScript SDK's client throws on.
 
+use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
+use base64::prelude::Engine;
 use serde_json::Value;
 
-use crate::record::{Image, ToolResult};
+use crate::record::{Image, OFF_SPEC, ToolResult};
 
 /// The formats that model providers take, and how each begins in base64.
 const IMAGE_TYPES: [(&str, &str); 4] =
     [("image/png", "iVBORw"), ("image/jpeg", "/9j/"), ("image/gif", "R0lGOD"), ("image/webp", "UklGR")];
 const TOOL_RESULT_FIELDS: [&str; 5] = ["content", "structuredContent", "isError", "_meta", "resultType"];
+const UNPADDED_BASE64: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, NO_PAD.with_decode_allow_trailing_bits(true));
 
 pub struct ReadResult {
     pub result: ToolResult,
@@ -54,9 +58,13 @@ pub fn read_resource_result(mut raw: Value) -> ReadResult {
 
 pub fn read_prompt_result(mut raw: Value) -> ReadResult {
     let mut reader = Reader::default();
+    reader.require(raw.get("description").is_none_or(Value::is_string), "description is not a string");
     for mut message in reader.take_list(&mut raw, "messages") {
+        let has_role = matches!(message["role"].as_str(), Some("user" | "assistant"));
+        reader.require(has_role, "a message's role is not user or assistant");
         match take(&mut message, "content") {
             Value::Array(blocks) => {
+                reader.note_flaw("a message's content is a list, not one block");
                 reader.add_blocks(blocks);
             }
             block => reader.add_block(block),
@@ -81,7 +89,7 @@ impl Reader {
         let text = if self.parts.len() == 1 { self.parts.remove(0) } else { self.parts.join("\n") };
         let mut result = ToolResult { text, images: self.images, ..ToolResult::default() };
         if !self.is_legacy {
-            result.flaw = self.flaw.map(|flaw| format!("an off-spec result: {flaw}"));
+            result.flaw = self.flaw.map(|flaw| format!("{OFF_SPEC}: {flaw}"));
         }
         ReadResult { result, flaw: self.flaw }
     }
@@ -128,6 +136,7 @@ impl Reader {
             "image" | "audio" => {
                 let has_fields = block["mimeType"].is_string() && block["data"].is_string();
                 self.require(has_fields, "an image or audio block lacks data or mimeType");
+                self.require(decode_base64(&block["data"]).is_some(), "an image or audio block's data is not base64");
                 self.add_binary(&kind, &block["mimeType"], &block["data"]);
             }
             "resource" => self.add_resource(take(&mut block, "resource")),
@@ -144,6 +153,7 @@ impl Reader {
     }
 
     fn add_resource_link(&mut self, link: &Value) {
+        self.require(link["uri"].is_string() && link["name"].is_string(), "a resource link lacks uri or name");
         let fields = ["uri", "name", "mimeType", "description"];
         let facts: Vec<&str> = fields.iter().filter_map(|field| link[field].as_str()).collect();
         self.parts.push(format!("[resource link: {}]", facts.join(", ")));
@@ -151,6 +161,10 @@ impl Reader {
 
     fn add_resource(&mut self, mut resource: Value) {
         let text = take(&mut resource, "text");
+        let blob = decode_base64(&resource["blob"]);
+        self.require(resource["uri"].is_string(), "a resource has no uri");
+        self.require(text.is_string() || blob.is_some(), "a resource has neither text nor a blob in base64");
+        self.require(resource.get("mimeType").is_none_or(Value::is_string), "a resource's mimeType is not a string");
 
         if !text.is_null() {
             self.add_text(text);
@@ -208,6 +222,16 @@ fn without_data_url_prefix(data: &str) -> &str {
         Some((prefix, base64)) if prefix.starts_with("data:") => base64,
         _ => data,
     }
+}
+
+/// As JavaScript's `atob` does, which the SDK tests with: white space is skipped, and padding is whole or absent.
+fn decode_base64(value: &Value) -> Option<Vec<u8>> {
+    let compact: String = value.as_str()?.split_ascii_whitespace().collect();
+    let mut digits = compact.as_str();
+    if digits.len().is_multiple_of(4) {
+        digits = digits.strip_suffix("==").or(digits.strip_suffix('=')).unwrap_or(digits);
+    }
+    UNPADDED_BASE64.decode(digits).ok()
 }
 
 /// Unlike indexing, this takes any value.

@@ -64,6 +64,14 @@ impl Request {
             Self::Prompt { .. } => results::read_prompt_result(raw),
         }
     }
+
+    fn example_result(&self) -> &'static str {
+        match self {
+            Self::Tool { .. } => r#"{"content": [{"type": "text", "text": "..."}]}"#,
+            Self::Resource { .. } => r#"{"contents": [{"uri": "...", "text": "..."}]}"#,
+            Self::Prompt { .. } => r#"{"messages": [{"role": "user", "content": {"type": "text", "text": "..."}}]}"#,
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -189,8 +197,7 @@ impl Session {
         let ReadResult { result, flaw } = request.read_result(raw);
         if let Some(flaw) = flaw {
             let message = format!("A result is off-spec: {flaw}.");
-            let fix =
-                r#"Return the shape that the protocol gives, such as {"content": [{"type": "text", "text": "..."}]}."#;
+            let fix = format!("Return the shape that the protocol gives, such as {}.", request.example_result());
             let finding = Finding::advice("malformed-result", request.subject(), message, fix);
             self.rpc.transport.add_finding(finding.rejected_by(&[SPECIFICATION]));
         }
