@@ -12,10 +12,11 @@ import {
 import { assertExit, runOn } from './support/servers.mjs';
 
 const uri = 'shop://item';
+const base64 = (content) => Buffer.from(content).toString('base64');
 const failedNames = (trial) => trial.checks.filter((check) => !check.passed).map((check) => check.name);
 
 /** Runs one eval for each of `results`, on a server that gives it as the tool, resource or prompt of that name. */
-function runOnResults(kind, results) {
+function runOnResults(kind, results, checks) {
   return runOn({
     source: `const results = ${JSON.stringify(results)};
       serve({}, {
@@ -25,7 +26,7 @@ function runOnResults(kind, results) {
         'prompts/get': ({ name }) => results[name],
       });`,
     suite: { isolation: 'shared' },
-    evals: Object.keys(results).map((name) => ({ name, call: { [kind]: name } })),
+    evals: Object.keys(results).map((name) => ({ name, call: { [kind]: name }, ...checks })),
   });
 }
 
@@ -96,5 +97,33 @@ describe('a result fails where the official client refuses it', () => {
         assert.equal(outcome.findings.includes(`malformed-result at ${name}`), isRefused, name);
       }
     });
+  }
+});
+
+test('a check looks inside a blob of text, and no other blob', async () => {
+  const words = 'card_number für Müller';
+  const blob = (mimeType, content = words) => ({ contents: [{ uri, mimeType, blob: base64(content) }] });
+  const readable = {
+    plain: blob('text/plain'),
+    csv: blob('Text/CSV; charset=utf-8'),
+    json: blob('application/json'),
+    suffix: blob('application/ld+json'),
+  };
+  const binary = {
+    pdf: blob('application/pdf'),
+    untyped: blob(undefined),
+    latin1: blob('text/plain', Buffer.from(words, 'latin1')),
+  };
+  const outcome = await runOnResults(
+    'resource',
+    { ...readable, ...binary },
+    { output: { not_contains: 'card_number' } },
+  );
+  for (const name of Object.keys(readable)) {
+    assert.equal(outcome.of(name).status, 'failed', name);
+    assert.equal(outcome.of(name).result.text, words);
+  }
+  for (const name of Object.keys(binary)) {
+    assert.match(outcome.of(name).result.text, /^\[resource shop:\/\/item: .*, 1 KB\]$/, name);
   }
 });

@@ -168,6 +168,11 @@ impl Reader {
 
         if !text.is_null() {
             self.add_text(text);
+        } else if resource["mimeType"].as_str().is_some_and(is_text_type)
+            && let Some(bytes) = blob
+            && let Ok(decoded) = String::from_utf8(bytes)
+        {
+            self.add_text(decoded.into());
         } else {
             let name = format!("resource {}", resource["uri"].as_str().unwrap_or_default());
             self.add_binary(name.trim_end(), &resource["mimeType"], &resource["blob"]);
@@ -222,6 +227,12 @@ fn without_data_url_prefix(data: &str) -> &str {
         Some((prefix, base64)) if prefix.starts_with("data:") => base64,
         _ => data,
     }
+}
+
+fn is_text_type(mime_type: &str) -> bool {
+    let without_parameters = mime_type.split(';').next().unwrap_or_default();
+    let essence = without_parameters.trim().to_ascii_lowercase();
+    essence.starts_with("text/") || essence == "application/json" || essence.ends_with("+json")
 }
 
 /// As JavaScript's `atob` does, which the SDK tests with: white space is skipped, and padding is whole or absent.
