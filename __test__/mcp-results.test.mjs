@@ -9,6 +9,7 @@ import {
   ReadResourceResultSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 
+import { cli, project } from './support/cli.mjs';
 import { assertExit, runOn } from './support/servers.mjs';
 
 const uri = 'shop://item';
@@ -126,4 +127,11 @@ test('a check looks inside a blob of text, and no other blob', async () => {
   for (const name of Object.keys(binary)) {
     assert.match(outcome.of(name).result.text, /^\[resource shop:\/\/item: .*, 1 KB\]$/, name);
   }
+});
+
+test('a pyproject.toml that cannot be read is refused, with the line', async () => {
+  const cwd = project({ 'shop/pyproject.toml': '[project.scripts]\nshop = shop.server:main\n' });
+  const outcome = await cli(['check', 'shop'], { cwd });
+  assertExit(outcome, 2);
+  assert.match(outcome.stderr, /pyproject\.toml is not valid TOML: .* at line 2\./);
 });

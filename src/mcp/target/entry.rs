@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use toml::de::{DeTable, DeValue};
 
 use crate::process::find_program;
 use crate::record::{Fault, Result};
@@ -12,6 +13,7 @@ use crate::support::files::{self, MEGABYTE};
 
 const NODE_EXTENSIONS: [&str; 8] = ["ts", "js", "mts", "mjs", "cts", "cjs", "tsx", "jsx"];
 const USUAL_ENTRIES: [&str; 7] = ["index", "src/index", "server", "src/server", "server.py", "main.py", "__main__.py"];
+const SCRIPT_TABLES: [&str; 2] = ["project.scripts", "tool.poetry.scripts"];
 
 pub enum Entry {
     Node(PathBuf),
@@ -84,9 +86,9 @@ fn of_folder(folder: &Path, given: &str) -> Result<Entry> {
     }
     let pyproject = folder.join("pyproject.toml");
     if pyproject.is_file()
-        && let Some(function) = python_script(&files::read_text(&pyproject, MEGABYTE)?)
+        && let Some(function) = read_python_script(&pyproject)?
     {
-        return Ok(Entry::PythonScript { project: folder.to_owned(), function: function.to_owned() });
+        return Ok(Entry::PythonScript { project: folder.to_owned(), function });
     }
     let mut usual_files = USUAL_ENTRIES.iter().filter_map(|name| existing_file(&folder.join(name)));
     usual_files.find_map(of_file).ok_or_else(|| {
@@ -121,15 +123,45 @@ fn declared_entry(manifest: &Value) -> Option<&str> {
     manifest["bin"].as_str().or_else(|| likeliest(programs)).or(manifest["main"].as_str())
 }
 
-/// Reads the one table that we need, in the one form that packaging tools write, without a TOML parser.
-fn python_script(pyproject: &str) -> Option<&str> {
-    let is_scripts = |line: &str| line.starts_with("[project.scripts]") || line.starts_with("[tool.poetry.scripts]");
-    let table = pyproject.lines().map(str::trim).skip_while(|line| !is_scripts(line)).skip(1);
-    let rows = table.take_while(|line| !line.starts_with('[')).filter(|line| !line.starts_with('#'));
-    likeliest(rows.filter_map(|row| {
-        let (name, value) = row.split_once('=')?;
-        Some((name, value.split(['"', '\'']).nth(1)?))
-    }))
+fn read_python_script(pyproject: &Path) -> Result<Option<String>> {
+    let source = files::read_text(pyproject, MEGABYTE)?;
+    python_script(&source).map_err(|error| {
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = source.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1;
+        Fault::suite(format!("{} is not valid TOML: {} at line {line}.", pyproject.display(), error.message()))
+    })
+}
+
+/// The `module:function` of the script that is most likely the server.
+fn python_script(pyproject: &str) -> Result<Option<String>, toml::de::Error> {
+    let document = DeTable::parse(pyproject)?;
+    for path in SCRIPT_TABLES {
+        let Some(table) = table_at(document.get_ref(), path) else { continue };
+        // Of two equally likely scripts, the one that was written first wins.
+        let mut rows: Vec<_> = table.iter().collect();
+        rows.sort_by_key(|(name, _)| name.span().start);
+        let scripts =
+            rows.iter().filter_map(|(name, script)| Some((name.get_ref().as_ref(), function_of(script.get_ref())?)));
+        if let Some(function) = likeliest(scripts) {
+            return Ok(Some(function.to_owned()));
+        }
+    }
+    Ok(None)
+}
+
+fn table_at<'a>(root: &'a DeTable<'a>, dotted_path: &str) -> Option<&'a DeTable<'a>> {
+    let mut table = root;
+    for key in dotted_path.split('.') {
+        table = table.get(key)?.get_ref().as_table()?;
+    }
+    Some(table)
+}
+
+/// Poetry also takes a table, whose `reference` may name a file and not a function.
+fn function_of<'a>(script: &'a DeValue) -> Option<&'a str> {
+    let Some(table) = script.as_table() else { return script.as_str() };
+    let reference = table.get("callable").or(table.get("reference"))?;
+    reference.get_ref().as_str().filter(|function| function.contains(':'))
 }
 
 /// Of a package's programs, the one whose name sounds most like an MCP server.
@@ -141,11 +173,30 @@ fn likeliest<'a>(programs: impl Iterator<Item = (&'a str, &'a str)>) -> Option<&
 mod tests {
     use super::*;
 
+    fn script(pyproject: &str) -> Option<String> {
+        python_script(pyproject).unwrap()
+    }
+
     #[test]
     fn picks_the_server_among_the_scripts_of_a_pyproject() {
         let pyproject = "[project]\nname = 'a'\n\n[project.scripts] # both\r\n# mcp = 'old:main'\n\
                          seed = \"a.seed:main\"\n\"a-mcp\" = 'a.server:main' # this\n[tool.x]\nmcp-server = 'no'";
-        assert_eq!(python_script(pyproject), Some("a.server:main"));
-        assert_eq!(python_script("[project]\nname = 'a'"), None);
+        assert_eq!(script(pyproject).as_deref(), Some("a.server:main"));
+        assert_eq!(script("[project]\nname = 'a'"), None);
+        assert_eq!(script("[project.scripts]\nz = 'first:main'\na = 'second:main'").as_deref(), Some("first:main"));
+    }
+
+    #[test]
+    fn reads_scripts_in_any_form_that_toml_allows() {
+        for pyproject in [
+            "[project]\nscripts = { a = 'a:main' }",
+            "[project]\nscripts.a = 'a:main'",
+            "\u{feff}[ project.\"scripts\" ]\na = '''a:main'''",
+            "text = '''\n[project.scripts]\nmcp = 'no:main'\n'''\n[tool.poetry.scripts]\na = 'a:main'",
+            "[tool.poetry.scripts]\nmcp = { reference = 'x.sh', type = 'file' }\na = { callable = 'a:main' }",
+            "[tool.poetry.scripts]\na = { type = 'console', reference = 'a:main' }",
+        ] {
+            assert_eq!(script(pyproject).as_deref(), Some("a:main"), "{pyproject}");
+        }
     }
 }
