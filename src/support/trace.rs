@@ -24,6 +24,11 @@ impl Trace {
         Self(Some(Arc::new(Sink { started: Instant::now(), secrets, write: Box::new(write) })))
     }
 
+    /// For work that is needed only to write lines.
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// `topic` is one word, such as `mcp`. `message` is called only if the trace is on.
     pub fn line(&self, topic: &str, message: impl FnOnce() -> String) {
         let Some(sink) = &self.0 else { return };
