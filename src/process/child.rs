@@ -15,7 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::grace::Grace;
 use super::platform::{self, Group};
 use super::shutdown::{Shutdown, ShutdownOutcome, finish_blocking};
+use super::trace::ProcessTrace;
 use crate::support::sync::locked;
+use crate::support::trace::Trace;
 
 const BACKGROUND_POLL: Duration = Duration::from_secs(1);
 const DETACHED_POLL: Duration = Duration::from_millis(250);
@@ -33,16 +35,23 @@ pub struct Pipes {
 pub struct Process(Arc<Shutdown>);
 
 impl Process {
-    pub fn spawn(mut command: Command, grace: Grace) -> io::Result<(Self, Pipes)> {
+    pub fn spawn(mut command: Command, grace: Grace, trace: &Trace) -> io::Result<(Self, Pipes)> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let (mut child, group) = Group::spawn(&mut command, grace)?;
+        let trace = ProcessTrace::start(trace, child.id(), &command);
         let (report_exit, exit) = watch::channel(None);
-        let process = Self(Arc::new(Shutdown::new(group, grace, exit)));
+        let process = Self(Arc::new(Shutdown::new(group, grace, exit, trace.clone())));
         register(&process.0);
 
         let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         // Without pidfd, tokio's own `wait` needs SIGCHLD, which Node takes over. A blocked thread needs neither.
-        small_thread().spawn(move || report_exit.send(child.wait().ok()))?;
+        thread_builder(&trace).spawn(move || {
+            let status = child.wait().ok();
+            if let Some(status) = status {
+                trace.line(|| describe_exit(status));
+            }
+            report_exit.send(status).ok();
+        })?;
         let (Some(stdin), Some(stdout), Some(stderr)) = pipes else { return Err(io::ErrorKind::BrokenPipe.into()) };
         let pipes = Pipes {
             stdin: ChildStdin::from_std(stdin)?,
@@ -50,6 +59,10 @@ impl Process {
             stderr: ChildStderr::from_std(stderr)?,
         };
         Ok((process, pipes))
+    }
+
+    pub fn trace(&self) -> &ProcessTrace {
+        &self.0.trace
     }
 
     pub fn status(&self) -> Option<ExitStatus> {
@@ -98,7 +111,7 @@ impl Drop for Process {
         }
         // A thread, since a task would not run if the runtime is what is being dropped.
         let shutdown = self.0.clone();
-        if small_thread().spawn(move || finish_blocking(vec![&shutdown])).is_err() {
+        if thread_builder(&self.0.trace).spawn(move || finish_blocking(vec![&shutdown])).is_err() {
             finish_blocking(vec![&self.0]);
         }
     }
@@ -134,6 +147,8 @@ fn running() -> Vec<Arc<Shutdown>> {
     locked(&RUNNING).iter().filter_map(Weak::upgrade).collect()
 }
 
-fn small_thread() -> thread::Builder {
-    thread::Builder::new().stack_size(THREAD_STACK_BYTES)
+/// Waiting needs little stack, but redacting a line of the trace may need more.
+fn thread_builder(trace: &ProcessTrace) -> thread::Builder {
+    let builder = thread::Builder::new();
+    if trace.is_on() { builder } else { builder.stack_size(THREAD_STACK_BYTES) }
 }

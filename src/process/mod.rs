@@ -8,6 +8,7 @@ mod procfs;
 mod search_path;
 mod shell;
 mod shutdown;
+mod trace;
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -21,6 +22,7 @@ pub use output::Output;
 pub use search_path::{find_program, search_path};
 pub use shell::run_shell;
 pub use shutdown::{Phase, ShutdownOutcome};
+pub use trace::ProcessTrace;
 #[cfg(unix)]
 use unix as platform;
 #[cfg(windows)]

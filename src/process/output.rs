@@ -39,12 +39,20 @@ pub struct Output {
 }
 
 impl Output {
-    /// Keeps enough for `last_lines`.
-    pub fn tail_of(pipe: impl AsyncRead + Unpin + Send + 'static) -> Self {
-        Self::up_to(pipe, TAIL_BYTES)
+    /// Keeps enough for `last_lines`. `observe` sees every chunk, and is dropped at the end of the pipe.
+    pub fn tail_of(pipe: impl AsyncRead + Unpin + Send + 'static, observe: impl FnMut(&[u8]) + Send + 'static) -> Self {
+        Self::start(pipe, TAIL_BYTES, observe)
     }
 
-    pub fn up_to(mut pipe: impl AsyncRead + Unpin + Send + 'static, max_bytes: usize) -> Self {
+    pub fn up_to(pipe: impl AsyncRead + Unpin + Send + 'static, max_bytes: usize) -> Self {
+        Self::start(pipe, max_bytes, |_| {})
+    }
+
+    fn start(
+        mut pipe: impl AsyncRead + Unpin + Send + 'static,
+        max_bytes: usize,
+        mut observe: impl FnMut(&[u8]) + Send + 'static,
+    ) -> Self {
         let kept = Arc::new(Mutex::new(Kept::default()));
         let ended = CancellationToken::new();
         let output = Self { kept: kept.clone(), ended: ended.clone() };
@@ -52,8 +60,10 @@ impl Output {
             let mut chunk = Vec::with_capacity(TAIL_BYTES);
             while let Ok(1..) = pipe.read_buf(&mut chunk).await {
                 locked(&kept).push(&chunk, max_bytes);
+                observe(&chunk);
                 chunk.clear();
             }
+            drop(observe);
             ended.cancel();
         });
         output

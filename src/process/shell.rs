@@ -25,13 +25,13 @@ pub async fn run_shell(
     let mut shell = shell_command(command);
     shell.current_dir(&environment.cwd).env_clear().envs(environment.inherited());
     shell.env("PATH", search_path(&environment.cwd, environment)).envs(extra_vars.iter().cloned());
-    let (process, pipes) = match Process::spawn(shell, Grace::OF_STEP) {
+    let (process, pipes) = match Process::spawn(shell, Grace::OF_STEP, &environment.trace) {
         Ok(started) => started,
         Err(error) => return never_ran(format!("The command could not be started: {error}.")),
     };
     drop(pipes.stdin);
     let stdout = Output::up_to(pipes.stdout, MAX_OUTPUT_MB * MEGABYTE as usize);
-    let stderr = Output::tail_of(pipes.stderr);
+    let stderr = Output::tail_of(pipes.stderr, |_| {});
     let explain = |what: &str| format!("The command {what}.{}", stderr.last_lines(&environment.secrets));
 
     let Ok(Some(status)) = tokio::time::timeout(timeout, process.exited()).await else {

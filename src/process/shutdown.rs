@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::grace::Grace;
 use super::platform::Group;
+use super::trace::ProcessTrace;
 use crate::support::sync::locked;
 
 const FIRST_POLL: Duration = Duration::from_millis(1);
@@ -41,6 +42,7 @@ pub struct Shutdown {
     exit: watch::Receiver<Option<ExitStatus>>,
     /// Tells whoever holds the process's stdin to close it.
     pub end_of_input: CancellationToken,
+    pub trace: ProcessTrace,
 }
 
 struct State {
@@ -52,9 +54,9 @@ struct State {
 }
 
 impl Shutdown {
-    pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>) -> Self {
+    pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>, trace: ProcessTrace) -> Self {
         let state = State { group: Some(group), phase: Phase::Running, since: Instant::now(), own_exit: None };
-        Self { state: Mutex::new(state), grace, exit, end_of_input: CancellationToken::new() }
+        Self { state: Mutex::new(state), grace, exit, end_of_input: CancellationToken::new(), trace }
     }
 
     pub fn status(&self) -> Option<ExitStatus> {
@@ -111,19 +113,20 @@ impl Shutdown {
         let State { group: Some(group), phase, since, .. } = &mut *state else { return true };
         if *phase == Phase::Running {
             group.track_detached();
+            self.trace.line(|| "is being stopped: stdin closed".into());
             self.end_of_input.cancel();
             *phase = Phase::InputEnded;
             *since = Instant::now();
         }
         if *phase == Phase::InputEnded && since.elapsed() >= self.grace.before_terminate {
             group.track_detached();
-            group.terminate();
+            group.terminate(&self.trace);
             *phase = Phase::Terminated;
             *since = Instant::now();
         }
         if *phase == Phase::Terminated && since.elapsed() >= self.grace.before_kill {
             group.track_detached();
-            group.kill();
+            group.kill(&self.trace);
             *phase = Phase::Killed;
             *since = Instant::now();
         }

@@ -7,6 +7,7 @@ use std::process::{Child, Command};
 use libc::{c_int, pid_t};
 
 use super::grace::Grace;
+use super::trace::ProcessTrace;
 use super::{procfs, watchdog};
 
 pub struct Group {
@@ -39,16 +40,20 @@ impl Group {
         }
     }
 
-    pub fn terminate(&self) {
+    pub fn terminate(&self, trace: &ProcessTrace) {
         for id in self.ids() {
-            signal_group(id, libc::SIGTERM);
+            if signal_group(id, libc::SIGTERM) {
+                trace.line(|| format!("is being stopped: SIGTERM to process group {id}"));
+            }
             watchdog::note_terminated(id, self.grace);
         }
     }
 
-    pub fn kill(&self) {
+    pub fn kill(&self, trace: &ProcessTrace) {
         for id in self.ids() {
-            signal_group(id, libc::SIGKILL);
+            if signal_group(id, libc::SIGKILL) {
+                trace.line(|| format!("is being stopped: SIGKILL to process group {id}"));
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
 use super::grace::Grace;
+use super::trace::ProcessTrace;
 
 /// Windows kills the job when its handle closes, so the host's death needs no watchdog.
 pub struct Group(OwnedHandle);
@@ -47,9 +48,10 @@ impl Group {
     pub fn track_detached(&mut self) {}
 
     /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
-    pub fn terminate(&self) {}
+    pub fn terminate(&self, _: &ProcessTrace) {}
 
-    pub fn kill(&self) {
+    pub fn kill(&self, trace: &ProcessTrace) {
+        trace.line(|| "is being stopped: job terminated".into());
         // SAFETY: the handle is open.
         unsafe { TerminateJobObject(self.0.as_raw_handle(), 1) };
     }

@@ -10,6 +10,7 @@ use crate::process::run_shell;
 use crate::record::{Fault, Result, digest};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
+use crate::support::trace::Trace;
 
 const TIMEOUT: Duration = Duration::from_secs(50);
 
@@ -47,7 +48,12 @@ impl TokenCommand {
     }
 
     async fn fetch(&self) -> Result<HeaderValue> {
-        let printed = run_shell(&self.command, &[], &self.environment, TIMEOUT).await;
+        // The command's text may hold the token, which is not known as a secret until it has been printed.
+        let untraced = Environment { trace: Trace::default(), ..self.environment.clone() };
+        self.environment.trace.line("process", || "the server's `auth` command started".into());
+        let printed = run_shell(&self.command, &[], &untraced, TIMEOUT).await;
+        let outcome = if printed.is_error { "failed" } else { "succeeded" };
+        self.environment.trace.line("process", || format!("the server's `auth` command {outcome}"));
         if printed.is_error {
             // Its stdout may hold a token.
             let reason = printed.text.split("\nIts stdout:").next().unwrap_or_default();

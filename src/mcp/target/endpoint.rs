@@ -3,6 +3,7 @@
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 
+use super::label::url_label;
 use super::settings::{expand_values, refuse_unused};
 use crate::record::{Fault, Result};
 use crate::suite::ServerSettings;
@@ -32,6 +33,11 @@ impl Endpoint {
         }
         let auth_command = settings.auth.as_ref().map(|auth| auth.command.clone());
         Ok(Self { url, headers, auth_command })
+    }
+
+    /// The URL without what could be a credential.
+    pub fn url_label(&self) -> String {
+        url_label(self.url.as_str())
     }
 }
 

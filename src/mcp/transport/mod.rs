@@ -8,6 +8,7 @@ mod incoming;
 mod lines;
 mod retry;
 mod stdio;
+mod trace;
 
 pub use dispatch::Transport;
 pub use error::TransportError;

@@ -14,8 +14,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::incoming::Incoming;
 use super::lines::{Line, Lines};
+use super::trace::MessageTrace;
 use crate::mcp::target::Launch;
-use crate::process::{Grace, Output, Phase, Process, ShutdownOutcome, describe_exit};
+use crate::process::{Grace, Output, Phase, Process, ProcessTrace, ShutdownOutcome, describe_exit};
 use crate::record::{Fault, Finding, Result};
 use crate::support::environment::Environment;
 
@@ -44,15 +45,23 @@ pub struct StdioTransport {
 
 impl StdioTransport {
     pub fn start(launch: &Launch, label: &str, environment: &Environment, incoming: Arc<Incoming>) -> Result<Self> {
-        let (process, pipes) = Process::spawn(launch.command(environment), launch.grace)
+        let (process, pipes) = Process::spawn(launch.command(environment), launch.grace, &environment.trace)
             .map_err(|error| Fault::server(format!("The server {label} could not be started: {error}.")))?;
         process.keep_tracking_detached();
+        let trace = MessageTrace::of_process(&environment.trace, process.trace().pid());
         let (input, queue) = mpsc::unbounded_channel();
         let launcher_has_exited = Arc::new(AtomicBool::new(false));
         // These tasks outlive a dropped session: a server that finds its stdout closed may die before it has saved.
-        tokio::spawn(write_until(process.end_of_input(), pipes.stdin, queue));
-        tokio::spawn(read_until_end(pipes.stdout, process.exited(), launcher_has_exited.clone(), incoming.clone()));
-        let stderr = Output::tail_of(pipes.stderr);
+        tokio::spawn(write_until(process.end_of_input(), pipes.stdin, queue, trace.clone()));
+        tokio::spawn(read_until_end(
+            pipes.stdout,
+            process.exited(),
+            launcher_has_exited.clone(),
+            incoming.clone(),
+            trace,
+        ));
+        let mut stderr_trace = StderrTrace { trace: process.trace().clone(), lines: Lines::default() };
+        let stderr = Output::tail_of(pipes.stderr, move |chunk| stderr_trace.push(chunk));
         Ok(Self { process, grace: launch.grace, input, stderr, incoming, launcher_has_exited })
     }
 
@@ -91,10 +100,42 @@ impl StdioTransport {
             self.incoming.findings.add(finding);
         }
         let failure = outcome.own_exit.filter(|status| !status.success());
-        if failure.is_some() {
+        if failure.is_some() || self.process.trace().is_on() {
             self.stderr.wait_for_end().await;
         }
         failure
+    }
+}
+
+/// Writes each line of a server's stderr to the trace. A line is never split, since half a secret is not redacted.
+struct StderrTrace {
+    trace: ProcessTrace,
+    lines: Lines,
+}
+
+impl StderrTrace {
+    fn push(&mut self, chunk: &[u8]) {
+        if !self.trace.is_on() {
+            return;
+        }
+        for line in self.lines.push(chunk) {
+            self.write(&line);
+        }
+    }
+
+    fn write(&self, line: &Line) {
+        self.trace.line(|| match line {
+            Line::Complete(bytes) => format!("stderr: {}", String::from_utf8_lossy(bytes)),
+            Line::TooLong => "wrote a line to stderr that is too long to show".into(),
+        });
+    }
+}
+
+impl Drop for StderrTrace {
+    fn drop(&mut self) {
+        if let Some(line) = self.lines.finish() {
+            self.write(&line);
+        }
     }
 }
 
@@ -118,9 +159,15 @@ fn forced_exit(outcome: &ShutdownOutcome, grace: Grace) -> Option<Finding> {
     }
 }
 
-async fn write_until(end: CancellationToken, mut stdin: ChildStdin, mut queue: UnboundedReceiver<Vec<u8>>) {
+async fn write_until(
+    end: CancellationToken,
+    mut stdin: ChildStdin,
+    mut queue: UnboundedReceiver<Vec<u8>>,
+    trace: MessageTrace,
+) {
     let writing = async {
         while let Some(line) = queue.recv().await {
+            trace.sent(&line);
             if stdin.write_all(&line).await.is_err() || stdin.flush().await.is_err() {
                 return;
             }
@@ -139,6 +186,7 @@ async fn read_until_end(
     exit: impl Future<Output = Option<ExitStatus>>,
     launcher_has_exited: Arc<AtomicBool>,
     incoming: Arc<Incoming>,
+    trace: MessageTrace,
 ) {
     let died = async {
         // A launcher may exit once it has started the real server, which then holds the pipes.
@@ -150,7 +198,7 @@ async fn read_until_end(
     };
     tokio::select! {
         biased;
-        () = read(&mut stdout, &incoming) => {}
+        () = read(&mut stdout, &incoming, &trace) => {}
         () = died => {}
     }
     incoming.end();
@@ -158,26 +206,28 @@ async fn read_until_end(
     tokio::io::copy(&mut stdout, &mut tokio::io::sink()).await.ok();
 }
 
-async fn read(stdout: &mut ChildStdout, incoming: &Incoming) {
+async fn read(stdout: &mut ChildStdout, incoming: &Incoming, trace: &MessageTrace) {
     let mut lines = Lines::default();
     let mut chunk = Vec::with_capacity(READ_BYTES);
     while let Ok(1..) = stdout.read_buf(&mut chunk).await {
         for line in lines.push(&chunk) {
-            accept(line, incoming);
+            accept(line, incoming, trace);
         }
         chunk.clear();
     }
     if let Some(line) = lines.finish() {
-        accept(line, incoming);
+        accept(line, incoming, trace);
     }
 }
 
-fn accept(line: Line, incoming: &Incoming) {
+fn accept(line: Line, incoming: &Incoming, trace: &MessageTrace) {
     match line {
         Line::Complete(bytes) => {
+            trace.received(&bytes);
             incoming.accept(&bytes, None);
         }
         Line::TooLong => {
+            trace.received_oversized();
             incoming.fail_all_as_oversized();
         }
     }

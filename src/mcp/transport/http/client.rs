@@ -17,6 +17,7 @@ use crate::mcp::target::Endpoint;
 use crate::mcp::transport::error::TransportError;
 use crate::mcp::transport::incoming::Incoming;
 use crate::mcp::transport::retry::Retries;
+use crate::mcp::transport::trace::MessageTrace;
 use crate::record::Fault;
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
@@ -48,6 +49,7 @@ pub struct Client {
     label: String,
     auth: Option<TokenCommand>,
     session_id: Mutex<Option<HeaderValue>>,
+    trace: MessageTrace,
     pub incoming: Arc<Incoming>,
 }
 
@@ -64,6 +66,7 @@ impl Client {
             label,
             auth: endpoint.auth_command.as_deref().map(|command| TokenCommand::new(command, environment)),
             session_id: Mutex::default(),
+            trace: MessageTrace::of_new_session(&environment.trace),
             incoming,
         })
     }
@@ -93,6 +96,7 @@ impl Client {
         drop(opened);
         while let Ok(Some(mut events)) = stream {
             if self.read(&mut events, &mut position, None).await.is_err() {
+                self.trace.received_oversized();
                 self.incoming.fail_all_as_oversized();
                 return;
             }
@@ -134,6 +138,7 @@ impl Client {
             return self.follow(Events::new(response), id, session).await;
         }
         let body = events::read_body(response).await.map_err(TransportError::Broken)?;
+        self.trace.received(&body);
         self.incoming.accept(&body, Some(id));
         let may_come_on_stream = status == StatusCode::ACCEPTED && session.is_some();
         if !self.incoming.is_pending(id) || may_come_on_stream {
@@ -163,6 +168,7 @@ impl Client {
         {
             match event.name.as_str() {
                 "" | "message" => {
+                    self.trace.received(&event.data);
                     self.incoming.accept(&event.data, reply_to);
                 }
                 "endpoint" if !self.incoming.has_handshake() => return Err(self.broken(errors::LEGACY_SSE)),
@@ -219,6 +225,9 @@ impl Client {
         let headers = response.headers().clone();
         let body = timeout(ERROR_BODY_WAIT, events::read_body(response)).await.unwrap_or(Ok(Vec::new()));
         let body = body.map_err(TransportError::Broken)?;
+        if let Some(error) = rpc_error(&body) {
+            self.trace.received(error);
+        }
         let response = ErrorResponse {
             label: &self.label,
             endpoint: &self.endpoint,
@@ -256,8 +265,20 @@ impl Client {
     }
 
     async fn send_once(&self, method: &Method, headers: HeaderMap, body: Bytes) -> Result<Response> {
+        let request_line = || format!("{method} {}", self.endpoint.url_label());
+        self.trace.sent_text(|| format!("{} {}", request_line(), String::from_utf8_lossy(&body)));
         let request = self.http.request(method.clone(), self.endpoint.url.clone()).headers(headers).body(body);
-        request.send().await.map_err(|error| errors::network_error(&error.without_url(), &self.label))
+        match request.send().await {
+            Ok(response) => {
+                self.trace.received_text(|| format!("HTTP {} for {}", response.status(), request_line()));
+                Ok(response)
+            }
+            Err(error) => {
+                let error = error.without_url();
+                self.trace.received_text(|| format!("no response for {}: {}", request_line(), http::cause(&error)));
+                Err(errors::network_error(&error, &self.label))
+            }
+        }
     }
 
     /// The suite's headers, the agreed protocol version and the session's id.
