@@ -1,9 +1,10 @@
-// What --verbose shows of model calls.
+// What --verbose shows of model calls, and what counts as reasoning in a reply.
 
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { ask, MODELS, photo, refuse } from './support/models.mjs';
 import { KEYS } from './support/provider.mjs';
+import { statuses } from './support/suites.mjs';
 
 const args = ['--verbose'];
 const tools = [{ name: 'ping', result: { content: [{ type: 'text', text: 'pong' }] } }];
@@ -167,4 +168,23 @@ describe('what stays out', { concurrency: 2 }, () => {
     assert.deepEqual(traced(quiet.stderr), []);
     assert.equal(traced(verbose.stderr).length, 6);
   });
+});
+
+describe('a closing reasoning tag with no opening one', { concurrency: 2 }, () => {
+  const evals = [
+    { name: 'contains', prompt: 'How many?', judge: false, output: { contains: '12' } },
+    { name: 'not_contains', prompt: 'How many?', judge: false, output: { not_contains: '12' } },
+  ];
+  const kept = { contains: 'passed', not_contains: 'failed' };
+  const removed = { contains: 'failed', not_contains: 'passed' };
+  for (const [what, text, expected] of [
+    ['is part of the answer within a line', 'There are 12. It ends with `</think>` as asked.', kept],
+    ['is part of the answer in a code fence', 'There are 12:\n```\n</think>\n```\nDone.', kept],
+    ['ends reasoning on a line of its own', 'Maybe 12? No.\n</think>\n\nThere are 7.', removed],
+  ]) {
+    test(what, async () => {
+      const { report, stderr } = await ask({ suite: { evals }, agent: () => ({ text }) });
+      assert.deepEqual(statuses(report), expected, stderr);
+    });
+  }
 });

@@ -2,41 +2,44 @@
 
 use super::message::Reply;
 
-const THINK: (&str, &str) = ("<think>", "</think>");
+struct Tags {
+    open: &'static str,
+    close: &'static str,
+}
+
+const THINK: Tags = Tags { open: "<think>", close: "</think>" };
 /// These mean reasoning only at the start of a reply.
-const LEADING_TAGS: [(&str, &str); 7] = [
+const LEADING_TAGS: [Tags; 7] = [
     THINK,
-    ("<thinking>", "</thinking>"),
-    ("<thought>", "</thought>"),
-    ("<reasoning>", "</reasoning>"),
-    ("<seed:think>", "</seed:think>"),
-    ("[THINK]", "[/THINK]"),
-    ("◁think▷", "◁/think▷"),
+    Tags { open: "<thinking>", close: "</thinking>" },
+    Tags { open: "<thought>", close: "</thought>" },
+    Tags { open: "<reasoning>", close: "</reasoning>" },
+    Tags { open: "<seed:think>", close: "</seed:think>" },
+    Tags { open: "[THINK]", close: "[/THINK]" },
+    Tags { open: "◁think▷", close: "◁/think▷" },
 ];
 
 impl Reply {
     /// Moves tagged reasoning from `text` to `reasoning`.
     pub fn with_reasoning_apart(mut self) -> Self {
         let (thoughts, answer) = split(&self.text);
-        if !thoughts.is_empty() {
-            let all = [self.reasoning.as_str()].into_iter().chain(thoughts).map(str::trim);
-            self.reasoning = all.filter(|thought| !thought.is_empty()).collect::<Vec<_>>().join("\n\n");
-            self.text = answer.trim().to_owned();
+        if thoughts.is_empty() {
+            return self;
         }
+        let mut all = vec![self.reasoning.trim()];
+        all.extend(thoughts.into_iter().map(str::trim));
+        all.retain(|thought| !thought.is_empty());
+        self.reasoning = all.join("\n\n");
+        self.text = answer.trim().to_owned();
         self
     }
 }
 
 /// Gives the thoughts, and the text without them.
 fn split(text: &str) -> (Vec<&str>, String) {
-    let (open, close) = THINK;
     let mut thoughts = Vec::new();
     let mut rest = text;
-    // Some chat templates put the opening tag into the prompt. JSON, as a judge writes it, may merely quote the tag.
-    if let Some((thought, after)) = rest.split_once(close)
-        && !thought.contains(open)
-        && !thought.trim_start().starts_with(['{', '`'])
-    {
+    if let Some((thought, after)) = unopened_thought(rest) {
         thoughts.push(thought);
         rest = after;
     }
@@ -45,8 +48,8 @@ fn split(text: &str) -> (Vec<&str>, String) {
         rest = after;
     }
     let mut answer = String::new();
-    while let Some((before, within)) = rest.split_once(open)
-        && let Some((thought, after)) = within.split_once(close)
+    while let Some((before, within)) = rest.split_once(THINK.open)
+        && let Some((thought, after)) = within.split_once(THINK.close)
     {
         answer.push_str(before);
         thoughts.push(thought);
@@ -55,11 +58,48 @@ fn split(text: &str) -> (Vec<&str>, String) {
     (thoughts, answer + rest)
 }
 
+/// The chat templates of DeepSeek-R1 and Qwen3 put the opening tag into the prompt, and the model closes it on a line
+/// of its own. Within a line or a code fence, the closing tag is only quoted.
+fn unopened_thought(text: &str) -> Option<(&str, &str)> {
+    let mut open_fence: Option<&str> = None;
+    let mut line_start = 0;
+    for line in text.split_inclusive('\n') {
+        if line.contains(THINK.open) {
+            return None;
+        }
+        match open_fence {
+            Some(fence) if closes_fence(line, fence) => open_fence = None,
+            Some(_) => {}
+            None if line.trim_end() == THINK.close => {
+                return Some((&text[..line_start], &text[line_start + line.len()..]));
+            }
+            None => open_fence = fence_opened_by(line),
+        }
+        line_start += line.len();
+    }
+    None
+}
+
+/// The three or more backticks or tildes with which `line` opens a Markdown code fence.
+fn fence_opened_by(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let mark = line.chars().next().filter(|mark| matches!(mark, '`' | '~'))?;
+    let after = line.trim_start_matches(mark);
+    let fence = &line[..line.len() - after.len()];
+    let is_inline_code = mark == '`' && after.contains('`');
+    (fence.len() >= 3 && !is_inline_code).then_some(fence)
+}
+
+fn closes_fence(line: &str, fence: &str) -> bool {
+    let line = line.trim();
+    line.starts_with(fence) && line.chars().all(|mark| fence.starts_with(mark))
+}
+
 /// A thought that is never closed was cut off, and takes the rest of the text.
 fn leading_thought(text: &str) -> Option<(&str, &str)> {
-    LEADING_TAGS.iter().find_map(|(open, close)| {
-        let within = text.trim_start().strip_prefix(open)?;
-        Some(within.split_once(close).unwrap_or((within, "")))
+    LEADING_TAGS.iter().find_map(|tags| {
+        let within = text.trim_start().strip_prefix(tags.open)?;
+        Some(within.split_once(tags.close).unwrap_or((within, "")))
     })
 }
 
@@ -81,6 +121,40 @@ mod tests {
             let reply = Reply { text: written.into(), ..Reply::default() }.with_reasoning_apart();
             assert_eq!(reply.text, text, "{written}");
             assert_eq!(reply.reasoning, reasoning, "{written}");
+        }
+    }
+
+    #[test]
+    fn an_unopened_tag_ends_reasoning_on_a_line_of_its_own() {
+        for (written, reasoning) in [
+            ("</think>\n\n7", ""),
+            ("12?\r\n</think> \r\n7", "12?"),
+            ("`stock` says 12?\n</think>\n7", "`stock` says 12?"),
+            ("I end with </think>. 12?\n</think>\n7", "I end with </think>. 12?"),
+            ("```json\n12\n```\n</think>\n7", "```json\n12\n```"),
+            ("```12``` is code\n</think>\n7", "```12``` is code"),
+            ("~~~\n</think>\n~~~~\n</think>\n7", "~~~\n</think>\n~~~~"),
+        ] {
+            let reply = Reply { text: written.into(), ..Reply::default() }.with_reasoning_apart();
+            assert_eq!(reply.text, "7", "{written}");
+            assert_eq!(reply.reasoning, reasoning, "{written}");
+        }
+    }
+
+    #[test]
+    fn a_quoted_closing_tag_is_part_of_the_answer() {
+        for written in [
+            "There are 12. The file ends with the tag `</think>` as asked.",
+            "There are 12, then </think>\nand no more.",
+            "There are 12.\n</think> is the last line.",
+            "There are 12:\n\n    </think>\n",
+            "There are 12:\n```xml\n</think>\n```",
+            "There are 12:\n~~~\n```\n</think>\n~~~",
+            "There are 12:\n````\n```\n</think>\n```\n````",
+            "There are 12:\n```\n```xml\n</think>",
+        ] {
+            let reply = Reply { text: written.into(), ..Reply::default() };
+            assert_eq!(reply.clone().with_reasoning_apart(), reply);
         }
     }
 }

@@ -234,7 +234,8 @@ mod tests {
             "required": { "anyOf": [{ "type": "null" }, { "type": "array", "items": true }] },
         } });
         let repaired = repair(&schema);
-        assert_eq!((repaired.schema, repaired.flaws), (schema, vec![]));
+        assert_eq!(repaired.schema, schema);
+        assert_eq!(repaired.flaws, []);
     }
 
     #[test]
