@@ -18,7 +18,7 @@ inputs:
   timeout:
     description: Milliseconds for each tool call.
   min_score:
-    description: The pass mark, from 1 to 5, for the lowest of the five scores.
+    description: The threshold, from 1 to 5, for the lowest of the five scores.
   baseline:
     description: An earlier JSON report to compare with. If the file does not exist, the run warns and goes on.
   reports:
@@ -63,7 +63,7 @@ outputs:
     description: The number of evals that failed.
     value: ${{ steps.evals.outputs.failed }}
   scored:
-    description: The number of evals that were judged, with no pass mark or check.
+    description: The number of evals that were judged, with no threshold or check.
     value: ${{ steps.evals.outputs.scored }}
   errored:
     description: The number of evals that errored.

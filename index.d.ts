@@ -166,7 +166,7 @@ export interface Settings {
   trials?: number;
   /** The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it. */
   pass_rate?: number;
-  /** The pass mark for the lowest of the five scores, or for each by name. */
+  /** The threshold for the lowest of the five scores, or for each by name. */
   min_score?: number | Partial<Scores>;
   /** The most model calls for one prompt; 10 by default. */
   max_steps?: number;
@@ -315,7 +315,7 @@ export interface EvalResult extends Scores {
   overall_comments: string;
 }
 
-/** `scored` means judged, with no pass mark or check to hold it to. */
+/** `scored` means judged, with no threshold or check to hold it to. */
 export type Status = 'passed' | 'failed' | 'scored' | 'errored' | 'skipped';
 
 /** Whose fault an error was. Errors that the API throws have it as `blame`. */

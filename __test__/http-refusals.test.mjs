@@ -99,6 +99,28 @@ for (const { kind, refusal, blame, message, calls = 1 } of [
   });
 }
 
+test('a lost session is renewed even where the refusal bears the id of the call', async (context) => {
+  let isLost = true;
+  const { url } = await serveWithRefusals(context, ({ method, id }) => {
+    if (method !== 'tools/call' || !isLost) return undefined;
+    isLost = false;
+    return { status: 400, body: rpcError(id, 'Bad Request: No valid session ID provided') };
+  });
+  assertExit(await runOn({ server: url, evals: [countsOnce] }), 0);
+});
+
+test('a server that dies after its last reply fails the trial', async (context) => {
+  const serve = sdkHandler();
+  const { url } = await serveHttp(context, (request, response, message) => {
+    const { server } = request.socket;
+    if (message?.method === 'ping') return server.close().closeAllConnections();
+    return serve(request, response, message);
+  });
+  const outcome = await runOn({ server: url, evals: [countsOnce] });
+  assertExit(outcome, 1);
+  assert.match(outcome.of('count').fault.message, /stopped listening after it answered the call to count/);
+});
+
 test("the server's own error for a call is its result, whatever the status", async (context) => {
   for (const status of [403, 404, 502]) {
     const { url } = await serveWithRefusals(

@@ -180,6 +180,7 @@ describe('a closing reasoning tag with no opening one', { concurrency: 2 }, () =
   for (const [what, text, expected] of [
     ['is part of the answer within a line', 'There are 12. It ends with `</think>` as asked.', kept],
     ['is part of the answer in a code fence', 'There are 12:\n```\n</think>\n```\nDone.', kept],
+    ['is part of the answer in a quoted pair', 'It holds `<think>12</think>` as text.', kept],
     ['ends reasoning on a line of its own', 'Maybe 12? No.\n</think>\n\nThere are 7.', removed],
   ]) {
     test(what, async () => {

@@ -76,7 +76,17 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     const outcome = await runOnOfficial(`tool('a', () => text('a')); ${THROWS_AT_END}`, [call('a', {}, { trials: 3 })]);
     assertExit(outcome, 0);
     assert.deepEqual(listFindings(outcome.report, 'advice'), ['unclean-exit at shutdown']);
+    assert.match(outcome.report.findings[0].message, /stdin is closed/);
     assert.equal(starts(outcome), 4);
+  });
+
+  test('a silent habit hides no error in saving', async () => {
+    const body = `let store = {};
+      tool('a', () => ((store = { count: 1n }), text('a')));
+      process.stdin.on('end', () => (JSON.stringify(store), process.exit(1)));`;
+    const { of } = await runOnOfficial(body, [call('a')]);
+    assert.equal(of('a').status, 'failed');
+    assert.match(of('a').fault.message, /BigInt/);
   });
 
   test('that habit hides no crash', async () => {

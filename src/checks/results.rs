@@ -3,7 +3,7 @@
 use super::arguments;
 use super::checker::Checker;
 use super::texts::Subject;
-use crate::record::{OFF_SPEC, VALID_RESULT, Result, Role, ToolCall, ToolResult};
+use crate::record::{OFF_SPEC, Result, Role, ToolCall, ToolResult, VALID_RESULT};
 use crate::suite::{Call, Expectations, Step, TextCheck};
 
 impl Checker<'_> {

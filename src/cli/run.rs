@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::arguments::{RunArguments, SuiteArguments};
+use clap::CommandFactory;
+
+use super::arguments::{Arguments, RunArguments, SuiteArguments};
 use super::console::{Context, Ending};
 use super::output::Output;
 use crate::audit::{self, Audit, ModelCalls};
@@ -14,6 +16,7 @@ use crate::report::Progress;
 use crate::runner::{self, Options, Ordinary, Plan, Procedure, Recordings, RunContext};
 use crate::suite::{self, Loaded, Mark, MinScore, Settings, Suite};
 use crate::support::sync::locked;
+use crate::support::text;
 
 const SLOW_RUN_MS: f64 = 10_000.0;
 const SPEED_HINT: &str =
@@ -104,8 +107,8 @@ fn is_slow(run: &Run) -> bool {
 async fn load(context: &Context, shown: &str, context_id: u64) -> Result<Loaded> {
     let path = context.environment.path(shown);
     if !path.is_file() {
-        let commands = ["check", "init", "audit", "report"];
-        let way_out = match crate::support::text::nearest(shown, commands) {
+        let command_line = Arguments::command();
+        let way_out = match text::nearest(shown, command_line.get_subcommands().map(clap::Command::get_name)) {
             Some(command) => format!("Did you mean `mcp-eval {command}`?"),
             None => "Paths start from the working directory; `mcp-eval init <server>` drafts a suite.".into(),
         };

@@ -52,8 +52,14 @@ fn split(text: &str) -> (Vec<&str>, String) {
         && let Some((thought, after)) = within.split_once(THINK.close)
     {
         answer.push_str(before);
-        thoughts.push(thought);
-        rest = after;
+        let is_in_code = answer.matches('`').count() % 2 == 1;
+        if is_in_code {
+            answer.push_str(THINK.open);
+            rest = within;
+        } else {
+            thoughts.push(thought);
+            rest = after;
+        }
     }
     (thoughts, answer + rest)
 }

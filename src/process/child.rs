@@ -1,10 +1,9 @@
 //! One child process and its group, and the list of all groups that are still running.
 
-use std::io;
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, Weak};
-use std::thread;
 use std::time::Duration;
+use std::{io, thread};
 
 use futures::future::join_all;
 use tokio::process::{ChildStderr, ChildStdin, ChildStdout};

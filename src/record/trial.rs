@@ -13,7 +13,7 @@ use super::verdict::Verdict;
 pub enum Status {
     Passed,
     Failed,
-    /// Judged, with no pass mark or check to hold it to.
+    /// Judged, with no threshold or check to hold it to.
     Scored,
     Errored,
     #[default]

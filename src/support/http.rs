@@ -116,7 +116,7 @@ fn node_roots(node: &Path) -> Option<Vec<Certificate>> {
     Certificate::from_pem_bundle(&printed.stdout).ok().filter(|roots| !roots.is_empty())
 }
 
-fn is_loopback(url: &Url) -> bool {
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback() || address.is_unspecified())
 }

@@ -77,7 +77,7 @@ async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) ->
     Ok(())
 }
 
-/// Where an error or a crash ended the conversation, only a forbidden call is known to have failed.
+/// Where an error or a crash ended the conversation, only what is forbidden is known to have failed.
 fn check(
     state: &mut State<'_>,
     prefix: String,
@@ -90,7 +90,7 @@ fn check(
     if matches!(ending, Ok(()) | Err(Halt::NoAnswer(_))) {
         state.trial.mix_ups.append(&mut checker.mix_ups);
     } else {
-        checker.checks.retain(|check| check.breach() == Some(Breach::ForbiddenCall));
+        checker.checks.retain(|check| matches!(check.breach(), Some(Breach::ForbiddenCall | Breach::ForbiddenText)));
     }
     state.trial.checks.append(&mut checker.checks);
     Ok(())

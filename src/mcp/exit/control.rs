@@ -47,13 +47,17 @@ impl Control<'_> {
     }
 }
 
-pub fn unclean_exit_finding(exit: &UnexpectedExit) -> Finding {
+/// `stderr` is a paragraph to append.
+pub fn unclean_exit_finding(exit: &UnexpectedExit, stderr: &str) -> Finding {
     let (event, fix) = match exit.trigger {
         Trigger::Ping => {
             ("it was pinged", "Answer ping with an empty result, and any unknown method with error -32601.")
         }
-        _ => ("its stdin ended", "Take the end of stdin as a request to stop, and exit with code 0."),
+        _ => (
+            "its stdin ended",
+            "Fix any error that it shows, take the end of stdin as a request to stop, and exit with code 0.",
+        ),
     };
-    let message = format!("The server {} when {event}. It does so even if no tool was called.", exit.how);
+    let message = format!("The server {} when {event}. It does so even if no tool was called.{stderr}", exit.how);
     Finding::advice("unclean-exit", "shutdown", message, fix)
 }

@@ -1,14 +1,18 @@
 //! Closing a server's process in steps, to see at which of them it fails.
 
+use std::io::ErrorKind;
 use std::pin::pin;
 use std::time::Duration;
 
+use reqwest::Url;
 use serde_json::json;
+use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use crate::mcp::rpc::Rpc;
 use crate::mcp::transport::StdioTransport;
 use crate::process::describe_exit;
+use crate::support::http;
 
 /// A server may be busy, or ignore pings. Neither is a crash.
 const PING_WAIT: Duration = Duration::from_millis(100);
@@ -29,6 +33,8 @@ pub struct UnexpectedExit {
     pub trigger: Trigger,
     /// Completes "The server ...".
     pub how: String,
+    /// It wrote to stderr after its stdin ended, which tells an uncaught error from a plain `exit(1)`.
+    pub wrote_to_stderr: bool,
 }
 
 /// Leaves the server alone for `quiet`, pings it, and shuts it down.
@@ -46,10 +52,25 @@ pub async fn close_and_observe(rpc: &Rpc, stdio: &StdioTransport, quiet: Duratio
     if stdio.has_ended() {
         let how = stdio.explain_disconnect().await.how;
         stdio.close().await;
-        return Some(UnexpectedExit { trigger, how });
+        return Some(UnexpectedExit { trigger, how, wrote_to_stderr: false });
     }
+    let stderr_before = stdio.stderr_bytes();
     let status = stdio.close().await?;
-    Some(UnexpectedExit { trigger: Trigger::EndOfInput, how: describe_exit(status) })
+    let wrote_to_stderr = stdio.stderr_bytes() > stderr_before;
+    Some(UnexpectedExit { trigger: Trigger::EndOfInput, how: describe_exit(status), wrote_to_stderr })
+}
+
+/// Whether an HTTP server on this machine has stopped listening. Of one elsewhere, a proxy may answer in its place.
+pub async fn has_stopped_listening(rpc: &Rpc, url: &Url, quiet: Duration) -> bool {
+    if !http::is_loopback(url) {
+        return false;
+    }
+    let address = format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+    sleep(quiet).await;
+    // A process that is dying still accepts connections, and a ping waits until it has died.
+    timeout(PING_WAIT, ping_twice(rpc)).await.ok();
+    let connected = timeout(PING_WAIT, TcpStream::connect(address)).await;
+    matches!(connected, Ok(Err(error)) if error.kind() == ErrorKind::ConnectionRefused)
 }
 
 /// An event loop may answer one request ahead of a timer that is already due, but not two in a row.

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 use tokio::sync::OnceCell;
 
 use super::control::{Control, unclean_exit_finding};
-use super::observe::{Trigger, close_and_observe};
+use super::observe::{Trigger, close_and_observe, has_stopped_listening};
 use crate::mcp::rpc::Rpc;
+use crate::mcp::target::TargetKind;
 use crate::record::Fault;
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
@@ -75,7 +76,7 @@ impl ExitWatch {
 
     /// The fault of a server that has died of itself, reported or not.
     pub async fn death(&self, rpc: &Rpc) -> Option<Fault> {
-        let stdio = rpc.transport.stdio()?;
+        let Some(stdio) = rpc.transport.stdio() else { return locked(&self.state).death.clone() };
         {
             let state = locked(&self.state);
             if state.death.is_some() || state.is_closing || !stdio.has_ended() {
@@ -112,8 +113,13 @@ impl ExitWatch {
 
     async fn watch_exit(&self, rpc: &Rpc) {
         let transport = &rpc.transport;
-        let Some(stdio) = transport.stdio() else { return };
         let quiet = AFTER_LAST_REPLY.saturating_sub(locked(&self.state).last_reply_at.elapsed());
+        if let TargetKind::Http(endpoint) = &transport.target.kind
+            && has_stopped_listening(rpc, &endpoint.url, quiet).await
+        {
+            self.record_death(rpc, "stopped listening", "");
+        }
+        let Some(stdio) = transport.stdio() else { return };
         let started = Instant::now();
         let Some(exit) = close_and_observe(rpc, stdio, quiet).await else { return };
         let control = Control {
@@ -123,7 +129,7 @@ impl ExitWatch {
             quiet: started.elapsed() + CONTROL_MARGIN,
         };
         if control.reproduces(&exit).await {
-            transport.add_finding(unclean_exit_finding(&exit));
+            transport.add_finding(unclean_exit_finding(&exit, &stdio.last_lines()));
         } else {
             let circumstance = if exit.trigger == Trigger::EndOfInput { ", as it was being shut down" } else { "" };
             self.record_death(rpc, &exit.how, circumstance);

@@ -89,6 +89,10 @@ impl StdioTransport {
         }
     }
 
+    pub fn stderr_bytes(&self) -> usize {
+        self.stderr.total_bytes()
+    }
+
     pub fn last_lines(&self) -> String {
         self.stderr.last_lines(&self.incoming.secrets)
     }

@@ -161,7 +161,7 @@ pub fn notes(run: &Run) -> Option<Section> {
     Section::new("Notes", Weight::Notable, vec![Block::Items(groups.iter().map(item).collect())])
 }
 
-/// What the judge said of the evals that it marked down but that no pass mark holds.
+/// What the judge said of the evals that it marked down but that no threshold holds.
 pub fn low_scores(run: &Run) -> Option<Section> {
     let unheld = run.evals.iter().filter(|eval| matches!(eval.status, Status::Scored | Status::Passed));
     let mut lowest: Vec<_> = unheld.filter_map(|eval| Some((lowest_score(eval)?, eval))).collect();

@@ -26,7 +26,7 @@ pub struct Settings {
     #[schemars(range(min = 0, max = 1))]
     #[serde(default, deserialize_with = "number::optional_float")]
     pub pass_rate: Option<f64>,
-    /// The pass mark for the lowest of the five scores, or for each by name.
+    /// The threshold for the lowest of the five scores, or for each by name.
     pub min_score: Option<MinScore>,
     /// The most model calls for one prompt; 10 by default.
     #[schemars(range(min = 1, max = MAX_STEPS))]

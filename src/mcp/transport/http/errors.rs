@@ -80,10 +80,12 @@ impl ErrorResponse<'_> {
         self.request_id.is_some_and(|id| body["id"] == id) && body.get("error").is_some()
     }
 
-    /// A tool's own error may speak of some other session, so a reply counts only in the specification's form.
+    /// A tool's own error may speak of some other session, so a reply counts only in the specification's form, or in
+    /// the words of the official examples.
     fn names_lost_session(&self) -> bool {
-        let names_session = String::from_utf8_lossy(self.body).to_lowercase().contains("session");
-        names_session && (self.status == StatusCode::NOT_FOUND || !self.is_reply())
+        let body = String::from_utf8_lossy(self.body).to_lowercase();
+        let is_of_transport = body.contains("no valid session id") || body.contains("mcp-session-id");
+        is_of_transport || (body.contains("session") && (self.status == StatusCode::NOT_FOUND || !self.is_reply()))
     }
 
     fn unauthorized(&self) -> String {
