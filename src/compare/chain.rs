@@ -8,7 +8,7 @@ use super::pairing::{self, Exclusion, Pair};
 use crate::record::{EvalOutcome, History, Run, Status};
 
 /// What passes from the baseline to a run, by the places in `Run::evals`.
-struct Legacy {
+struct CarriedOver {
     histories: HashMap<usize, History>,
     unaccepted_failures: HashSet<usize>,
 }
@@ -16,11 +16,11 @@ struct Legacy {
 /// Gives each unchanged eval its history, with this run added unless it counts. So a regression stays one until it is
 /// mended, even where its report becomes the next baseline.
 pub fn carry_history(run: &mut Run, baseline: &Run) {
-    let mut legacy = pairing::with_pairs(run, baseline, Legacy::of);
+    let mut carried = pairing::with_pairs(run, baseline, CarriedOver::of);
     for (place, eval) in run.evals.iter_mut().enumerate() {
-        eval.history = legacy.histories.remove(&place);
+        eval.history = carried.histories.remove(&place);
         // An eval with no history starts one from its own trials. After a failure that counted, that would excuse the next.
-        let is_unmended = legacy.unaccepted_failures.contains(&place) && !is_mended(eval);
+        let is_unmended = carried.unaccepted_failures.contains(&place) && !is_mended(eval);
         eval.has_unaccepted_failure = eval.history.is_none() && (eval.status == Status::Failed || is_unmended);
     }
 }
@@ -29,7 +29,7 @@ fn is_mended(eval: &EvalOutcome) -> bool {
     matches!(eval.status, Status::Passed | Status::Scored) && !eval.is_stale()
 }
 
-impl Legacy {
+impl CarriedOver {
     fn of(pairs: &[Pair]) -> Self {
         let marked = pairs.iter().filter(|pair| pair.before.eval.has_unaccepted_failure);
         Self { histories: next_histories(pairs), unaccepted_failures: marked.map(|pair| pair.place).collect() }

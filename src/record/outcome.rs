@@ -238,7 +238,8 @@ pub struct EvalId {
 
 impl EvalId {
     pub fn of(eval: &EvalOutcome, with_model: bool) -> Self {
-        Self { name: eval.name.clone(), model: eval.model.clone().filter(|_| with_model) }
+        let model = if with_model { eval.model.clone() } else { None };
+        Self { name: eval.name.clone(), model }
     }
 }
 
