@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use syn::visit::Visit;
-use syn::{ItemMod, ItemUse, UseTree};
+use syn::{Ident, ItemMod, ItemUse, UseTree};
 use walkdir::WalkDir;
 
 /// Such as `["mcp", "transport", "stdio"]`.
@@ -21,25 +21,27 @@ struct References {
 
 impl References {
     fn add_use(&mut self, tree: &UseTree, mut path: ModulePath) {
-        let name = match tree {
+        match tree {
             UseTree::Path(inner) => {
                 path.push(inner.ident.to_string());
-                return self.add_use(&inner.tree, path);
+                self.add_use(&inner.tree, path);
             }
             UseTree::Group(group) => {
                 for item in &group.items {
                     self.add_use(item, path.clone());
                 }
-                return;
             }
-            UseTree::Glob(_) => return self.paths.push(path),
-            UseTree::Name(name) => name.ident.to_string(),
-            UseTree::Rename(rename) => rename.ident.to_string(),
-        };
-        if name != "self" {
-            path.push(name.clone());
+            UseTree::Glob(_) => self.paths.push(path),
+            UseTree::Name(name) => self.add_import(path, &name.ident, &name.ident),
+            UseTree::Rename(renamed) => self.add_import(path, &renamed.ident, &renamed.rename),
         }
-        self.imports.insert(name, path.clone());
+    }
+
+    fn add_import(&mut self, mut path: ModulePath, item: &Ident, known_as: &Ident) {
+        if item != "self" {
+            path.push(item.to_string());
+        }
+        self.imports.insert(known_as.to_string(), path.clone());
         self.paths.push(path);
     }
 }
