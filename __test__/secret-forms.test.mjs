@@ -32,6 +32,15 @@ async function assertShown(cases) {
   );
 }
 
+test('each line of a secret is hidden where a log splits it', async () => {
+  const source = `for (const line of process.env.MY_SECRET.split('\\n')) console.error('config: ' + line);
+    serve({ a: () => process.exit(1) });`;
+  const env = { MY_SECRET: 'correct horse battery\n8f3k-2m9x' };
+  const { stderr, report } = await runOn({ source, env, evals: [call('a')], args: ['--verbose'] });
+  assert.match(stderr, /stderr: config: \[redacted:MY_SECRET\]/);
+  assert.doesNotMatch(stderr + JSON.stringify(report), /horse|8f3k/);
+});
+
 describe('a number', () => {
   test("that is long is hidden under a secret's name", () =>
     assertShown({ API_KEY: `«${LONG_NUMBER}»`, DB_PASSWORD: '«593017482615»', SHOP_KEY: '«19375028461930572846»' }));

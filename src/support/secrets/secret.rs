@@ -41,6 +41,7 @@ pub fn secrets_in(name: &str, value: &str, evidence: Evidence) -> Vec<Secret> {
     if let Some(whole) = whole {
         secrets.push(whole);
         secrets.extend(generated_parts(value));
+        secrets.extend(lines_of(value));
     }
     for credential in credentials::find(name, value) {
         secrets.extend(secrets_of_credential(&value[credential.span], credential.kind, evidence));
@@ -95,6 +96,15 @@ fn generated_parts(value: &str) -> Vec<Secret> {
     let is_token = |part: &&str| part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/_.~%-".contains(&byte));
     let parts = value.split([' ', '\r', '\n', ',', ';', '=', ':']).filter(|part| *part != value);
     parts.filter(is_token).filter(|part| shape::is_generated(part)).map(Secret::anywhere).collect()
+}
+
+/// A log may wrap or prefix each line of a secret. JSON's lines and a key's delimiters are the same for everybody.
+fn lines_of(value: &str) -> Vec<Secret> {
+    if !value.contains('\n') || value.trim_start().starts_with('{') {
+        return Vec::new();
+    }
+    let is_telling = |line: &&str| line.len() >= MIN_UNMISTAKABLE_LENGTH && !line.starts_with("-----");
+    value.lines().map(str::trim).filter(is_telling).map(Secret::anywhere).collect()
 }
 
 impl Secret {
