@@ -80,7 +80,7 @@ describe('a server that returns only errors', { concurrency: 2 }, () => {
       { name: 'a guard and no judge', prompt: GET_STOCK, limits: { calls: 3 }, judge: false },
       { name: 'a mark that cannot fail', prompt: GET_STOCK, min_score: 1 },
       { name: 'about the error', prompt: GET_STOCK, output: { contains: 'down' }, judge: false },
-      { name: 'allows errors', prompt: GET_STOCK, limits: { tool_errors: 1 }, judge: false },
+      { name: 'expects errors', prompt: GET_STOCK, tool_output: { is_error: true } },
     ];
     const { code, report } = await runOnStore('erring', evals, { judge: poorJudge });
     assert.equal(code, 1);

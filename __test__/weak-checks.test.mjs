@@ -40,13 +40,13 @@ describe('where every call ended in an error', { concurrency: 2 }, () => {
     'a verify that expects an error': { verify: [{ run: 'exit 1', output: { is_error: true } }] },
     'a turn without calls': { turns: [{ prompt: 'Hello', expected_tools: [] }, STOCK] },
     'a guard': { limits: { calls: 3 } },
+    'a limit that allows errors': { limits: { tool_errors: 1 } },
   });
   const onAnswer = asking(STOCK, { output: { output: { contains: 'mug' } } });
   const aboutErrors = asking(STOCK, {
     item: { expected_tools: [{ name: 'get_stock', is_error: true }] },
     tool_output: { tool_output: { is_error: true } },
     turn: { turns: [{ prompt: STOCK, tool_output: { is_error: true } }] },
-    limit: { limits: { tool_errors: 1 }, verify: [{ run: 'exit 0' }] },
   });
 
   test('low scores fail the eval, whatever else held', async () => {
@@ -297,7 +297,7 @@ describe("the suite's limit on errors", { concurrency: 2 }, () => {
       'item, tried twice': { prompt: calls(mug, mug), expected_tools },
       tool_output: { prompt: calls(mug, cup), tool_output: { is_error: true } },
       turn: { setup: [{ tool: 'wipe' }], turns: ['Hello', { prompt: STOCK, expected_tools }] },
-      "a turn's limit": { turns: [{ prompt: STOCK, limits: { tool_errors: 1 } }] },
+      "a turn's limit": { turns: [{ prompt: STOCK, limits: { tool_errors: 1 } }], output: { contains: 'mug' } },
     });
     assertAll(await onStore('erring', evals, { suite }), 'passed');
   });

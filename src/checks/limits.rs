@@ -10,8 +10,7 @@ impl Checker<'_> {
     pub(super) fn own_limits(&mut self, expected: &Expectations, entries: &[Entry]) {
         let Some(limits) = expected.limits else { return };
         let errors = transcript::calls(entries).filter(|call| call.result.is_error).count();
-        let role = if limits.allows_errors() { Role::ErrorAllowance } else { Role::Guard };
-        self.limits(limits, role, errors, entries);
+        self.limits(limits, errors, entries);
     }
 
     /// The limits at the top of a suite, against which an error that `eval` asks for does not count.
@@ -21,11 +20,11 @@ impl Checker<'_> {
         for (index, turn) in turns(entries).enumerate() {
             errors += self.unexpected_errors(eval, index, turn)?;
         }
-        self.limits(limits, Role::Guard, errors, entries);
+        self.limits(limits, errors, entries);
         Ok(())
     }
 
-    fn limits(&mut self, limits: Limits, role: Role, errors: usize, entries: &[Entry]) {
+    fn limits(&mut self, limits: Limits, errors: usize, entries: &[Entry]) {
         let measures = [
             ("calls", limits.calls.map(f64::from), transcript::calls(entries).count() as f64),
             ("tool_errors", limits.tool_errors.map(f64::from), errors as f64),
@@ -34,7 +33,13 @@ impl Checker<'_> {
         ];
         for (name, limit, actual) in measures {
             let Some(limit) = limit else { continue };
-            self.add(&format!("limits.{name}"), role, actual <= limit, format!("at most {limit}"), actual.to_string());
+            self.add(
+                &format!("limits.{name}"),
+                Role::Guard,
+                actual <= limit,
+                format!("at most {limit}"),
+                actual.to_string(),
+            );
         }
     }
 

@@ -72,7 +72,7 @@ pub fn only_errors(trial: &Trial) -> Option<Check> {
     let other_sign = match (checks_of(trial), judged_of(trial)) {
         (Checks::Failed, _) => return None,
         (_, Judged::Poor) => "the judge's scores are low",
-        (Checks::DespiteErrors, Judged::No) => "no check expects one",
+        (Checks::DespiteErrors, Judged::No) => "no check expects one, as `tool_output: { is_error: true }` would",
         _ => return None,
     };
     let actual = format!("{} ended in an error, and {other_sign}", text::count(trial.calls.len(), "call"));
@@ -91,7 +91,7 @@ pub fn no_tools(trial: &Trial, catalog: &Catalog) -> Option<Check> {
 
 fn has_only_unexpected_errors(trial: &Trial) -> bool {
     let no_call_worked = !trial.calls.is_empty() && trial.calls.iter().all(|call| call.is_error);
-    no_call_worked && !has_role(trial, Role::ExpectedError) && !has_role(trial, Role::ErrorAllowance)
+    no_call_worked && !has_role(trial, Role::ExpectedError)
 }
 
 fn has_role(trial: &Trial, role: Role) -> bool {

@@ -37,8 +37,6 @@ pub enum Role {
     State,
     /// It only rules something out, so an agent that does nothing meets it.
     Guard,
-    /// A guard that says that errors are part of the eval: its own `limits.tool_errors` above 0.
-    ErrorAllowance,
 }
 
 /// A failure that a model's chance cannot excuse, however seldom it happens.
@@ -82,7 +80,7 @@ impl Check {
     }
 
     pub fn is_guard(&self) -> bool {
-        matches!(self.role, Role::Guard | Role::ErrorAllowance)
+        self.role == Role::Guard
     }
 
     pub fn describe(&self) -> String {

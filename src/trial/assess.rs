@@ -47,10 +47,8 @@ pub async fn assess(
     }
     trial.checks.extend(checks::invalid_results(&calls, ""));
     trial.calls = calls;
-    if halt.is_none() && !spec.eval.allows_tool_errors() {
-        trial.checks.extend(checks::only_errors(&trial));
-    }
     if halt.is_none() {
+        trial.checks.extend(checks::only_errors(&trial));
         trial.checks.extend(checks::no_tools(&trial, &tools));
     }
     checks::conclude(&mut trial, halt.clone());

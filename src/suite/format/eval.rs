@@ -61,11 +61,6 @@ impl Eval {
         of_turns.chain([(None, &self.expectations)])
     }
 
-    /// A `limits.tool_errors` above 0 says that errors are part of the eval.
-    pub fn allows_tool_errors(&self) -> bool {
-        self.all_expectations().any(|(_, expected)| expected.limits.is_some_and(Limits::allows_errors))
-    }
-
     pub fn has_steps(&self) -> bool {
         !(self.setup.is_empty() && self.verify.is_empty() && self.cleanup.is_empty())
     }

@@ -117,10 +117,6 @@ impl Limits {
         self.calls.is_none() && self.tool_errors.is_none() && self.tokens.is_none() && self.seconds.is_none()
     }
 
-    pub fn allows_errors(self) -> bool {
-        self.tool_errors.is_some_and(|allowed| allowed > 0)
-    }
-
     /// Leaves out the limits that `other` sets.
     pub(super) fn without(self, other: Self) -> Self {
         fn unless<T>(limit: Option<T>, replacement: Option<T>) -> Option<T> {
