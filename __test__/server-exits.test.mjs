@@ -80,6 +80,14 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     assert.equal(starts(outcome), 4);
   });
 
+  test('a habit hides no other error at shutdown', async () => {
+    const body = `let error = 'habit';
+      tool('a', () => ((error = 'the cache broke'), text('a')));
+      process.stdin.on('end', () => { throw new Error(error); });`;
+    const { of } = await runOnOfficial(body, [call('a')]);
+    assert.equal(of('a').status, 'failed');
+  });
+
   test('a silent habit hides no error in saving', async () => {
     const body = `let store = {};
       tool('a', () => ((store = { count: 1n }), text('a')));

@@ -81,6 +81,13 @@ impl Output {
         locked(&self.kept).total_bytes
     }
 
+    /// What is kept of the output after its first `offset` bytes.
+    pub fn since(&self, offset: usize) -> String {
+        let mut kept = locked(&self.kept);
+        let start = kept.bytes.len().saturating_sub(kept.total_bytes - offset);
+        String::from_utf8_lossy(&kept.bytes.make_contiguous()[start..]).into_owned()
+    }
+
     /// All of it, unless there was too much.
     pub fn whole(&self) -> Option<String> {
         let (text, overflowed) = self.text();

@@ -33,8 +33,8 @@ pub struct UnexpectedExit {
     pub trigger: Trigger,
     /// Completes "The server ...".
     pub how: String,
-    /// It wrote to stderr after its stdin ended, which tells an uncaught error from a plain `exit(1)`.
-    pub wrote_to_stderr: bool,
+    /// What it reported after its stdin ended, which tells one uncaught error from another and from `exit(1)`.
+    pub errors: Vec<String>,
 }
 
 /// Leaves the server alone for `quiet`, pings it, and shuts it down.
@@ -52,12 +52,18 @@ pub async fn close_and_observe(rpc: &Rpc, stdio: &StdioTransport, quiet: Duratio
     if stdio.has_ended() {
         let how = stdio.explain_disconnect().await.how;
         stdio.close().await;
-        return Some(UnexpectedExit { trigger, how, wrote_to_stderr: false });
+        return Some(UnexpectedExit { trigger, how, errors: Vec::new() });
     }
-    let stderr_before = stdio.stderr_bytes();
+    let stderr_before = stdio.stderr().total_bytes();
     let status = stdio.close().await?;
-    let wrote_to_stderr = stdio.stderr_bytes() > stderr_before;
-    Some(UnexpectedExit { trigger: Trigger::EndOfInput, how: describe_exit(status), wrote_to_stderr })
+    let errors = error_lines(&stdio.stderr().since(stderr_before));
+    Some(UnexpectedExit { trigger: Trigger::EndOfInput, how: describe_exit(status), errors })
+}
+
+/// The lines in which Node, Python, Java, Go or Rust name an uncaught error. Digits go, since times and ids vary.
+fn error_lines(stderr: &str) -> Vec<String> {
+    let names_error = |line: &&str| ["Error", "Exception", "panic"].iter().any(|word| line.contains(word));
+    stderr.lines().filter(names_error).map(|line| line.replace(|letter: char| letter.is_ascii_digit(), "")).collect()
 }
 
 /// Whether an HTTP server on this machine has stopped listening. Of one elsewhere, a proxy may answer in its place.

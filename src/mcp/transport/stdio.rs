@@ -89,8 +89,8 @@ impl StdioTransport {
         }
     }
 
-    pub fn stderr_bytes(&self) -> usize {
-        self.stderr.total_bytes()
+    pub fn stderr(&self) -> &Output {
+        &self.stderr
     }
 
     pub fn last_lines(&self) -> String {
