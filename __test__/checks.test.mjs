@@ -168,7 +168,7 @@ const CASES = {
     actual: '2',
   },
   'tool errors': {
-    base: { prompt: calls(['fail']) },
+    base: { prompt: calls(['fail'], ['pid']) },
     passing: { limits: { tool_errors: 1 } },
     failing: { limits: { tool_errors: 0 } },
     check: 'limits.tool_errors',

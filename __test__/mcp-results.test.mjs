@@ -112,6 +112,7 @@ test('a check looks inside a blob of text, and no other blob', async () => {
     csv: blob('Text/CSV; charset=utf-8'),
     json: blob('application/json'),
     suffix: blob('application/ld+json'),
+    yaml: blob('application/x-yaml'),
   };
   const binary = {
     pdf: blob('application/pdf'),

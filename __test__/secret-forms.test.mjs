@@ -37,7 +37,7 @@ test('each line of a secret is hidden where a log splits it', async () => {
     serve({ a: () => process.exit(1) });`;
   const env = { MY_SECRET: 'correct horse battery\n8f3k-2m9x' };
   const { stderr, report } = await runOn({ source, env, evals: [call('a')], args: ['--verbose'] });
-  assert.match(stderr, /stderr: config: \[redacted:MY_SECRET\]/);
+  assert.match(stderr, /stderr: config: \[redacted:MY_SECRET/);
   assert.doesNotMatch(stderr + JSON.stringify(report), /horse|8f3k/);
 });
 

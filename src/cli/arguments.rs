@@ -150,7 +150,7 @@ pub struct ServerArguments {
     #[arg(last = true)]
     command: Vec<String>,
     #[arg(long, value_name = "MS", value_parser = from_one_to(MAX_TIMEOUT_MS), display_order = LAST)]
-    #[arg(help = format!("Wait this many milliseconds for the server or a step ({DEFAULT_TIMEOUT_MS} by default)"))]
+    #[arg(help = format!("Wait this many milliseconds for a tool call or a step ({DEFAULT_TIMEOUT_MS} by default)"))]
     pub timeout: Option<u32>,
     /// Print a debug trace of processes, MCP messages and model calls on stderr, with secrets redacted
     #[arg(long, display_order = LAST)]

@@ -232,7 +232,8 @@ fn without_data_url_prefix(data: &str) -> &str {
 fn is_text_type(mime_type: &str) -> bool {
     let without_parameters = mime_type.split(';').next().unwrap_or_default();
     let essence = without_parameters.trim().to_ascii_lowercase();
-    essence.starts_with("text/") || essence == "application/json" || essence.ends_with("+json")
+    let format = essence.rsplit(['/', '+', '-']).next().unwrap_or_default();
+    essence.starts_with("text/") || ["json", "ndjson", "yaml", "xml", "toml", "javascript", "sql"].contains(&format)
 }
 
 /// As JavaScript's `atob` does, which the SDK tests with: white space is skipped, and padding is whole or absent.

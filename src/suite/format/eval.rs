@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::expectations::{Expectations, Limits};
+use super::expectations::Expectations;
 use super::settings::{DEFAULT_MAX_STEPS, Settings};
 use super::step::{Call, Step};
 
