@@ -14,7 +14,7 @@ struct CarriedOver {
 }
 
 /// Gives each unchanged eval its history, with this run added unless it counts. So a regression stays one until it is
-/// mended, even where its report becomes the next baseline.
+/// fixed, even where its report becomes the next baseline.
 pub fn carry_history(run: &mut Run, baseline: &Run) {
     let mut carried = pairing::with_pairs(run, baseline, CarriedOver::of);
     for (place, eval) in run.evals.iter_mut().enumerate() {

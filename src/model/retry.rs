@@ -55,7 +55,7 @@ impl Health {
         self.failing_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    /// None for a cause that waiting does not mend.
+    /// None for a cause that waiting does not fix.
     fn max_attempts(&self, cause: Cause) -> Option<u32> {
         let usual = match cause {
             Cause::Unreachable if self.successes == 0 => 3,
