@@ -178,7 +178,7 @@ fn not_carried_out(requested: &RequestedCall) -> Entry {
 /// Why neither the reply's text nor its calls can be used.
 fn unfinished(reply: &Reply) -> Option<Halt> {
     match &reply.stop {
-        Stop::Done if reply.calls.is_empty() && reply.text.trim().is_empty() => Some(no_answer("its reply was empty")),
+        Stop::Done if reply.is_empty() => Some(no_answer("its reply was empty")),
         Stop::Done => None,
         Stop::Length => Some(no_answer("it reached a token limit. Raise the model's `max_tokens`, or return less")),
         Stop::Refused => Some(no_answer("its reply was refused or filtered")),

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::backend::RecordedCalls;
 use super::noticed::{applies, noticed};
 use super::variants::{Original, WithPlantedFault, WithoutAgent};
-use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Status, Trial};
+use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Trial};
 use crate::runner::{
     Job, JobTrial, Launch, Launched, Nested, Plan, Procedure, QueuePlace, RunContext, Variant, run_variant,
 };
@@ -47,7 +47,7 @@ impl Procedure for Audit {
         }
         let observer = Arc::new(Observer::default());
         let mut ended = run_variant(context, job, number, place, observer.clone()).await;
-        if matches!(ended.trial.status, Status::Passed | Status::Scored) {
+        if ended.trial.status.is_passed_or_scored() {
             ended.mutants = plant_faults(context, job, &ended.trial, Arc::new(observer.take())).await;
             if let Some(trial) = without_agent {
                 ended.mutants.push(mutant(Mutation::NoAgent, &ended.trial, trial));

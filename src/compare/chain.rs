@@ -26,7 +26,7 @@ pub fn carry_history(run: &mut Run, baseline: &Run) {
 }
 
 fn is_mended(eval: &EvalOutcome) -> bool {
-    matches!(eval.status, Status::Passed | Status::Scored) && !eval.is_stale()
+    eval.status.is_passed_or_scored() && !eval.is_stale()
 }
 
 impl CarriedOver {

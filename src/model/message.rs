@@ -67,6 +67,13 @@ pub struct Reply {
     pub native: Value,
 }
 
+impl Reply {
+    /// It neither says nor calls anything.
+    pub fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.text.trim().is_empty()
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct RequestedCall {
     pub id: String,

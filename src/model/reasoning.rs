@@ -48,18 +48,18 @@ fn split(text: &str) -> (Vec<&str>, String) {
         rest = after;
     }
     let mut answer = String::new();
-    while let Some((before, within)) = rest.split_once(THINK.open)
-        && let Some((thought, after)) = within.split_once(THINK.close)
-    {
-        answer.push_str(before);
-        let is_in_code = answer.matches('`').count() % 2 == 1;
+    let mut is_in_code = false;
+    while let Some((before, within)) = rest.split_once(THINK.open) {
+        is_in_code ^= before.matches('`').count() % 2 == 1;
         if is_in_code {
-            answer.push_str(THINK.open);
+            answer.extend([before, THINK.open]);
             rest = within;
-        } else {
-            thoughts.push(thought);
-            rest = after;
+            continue;
         }
+        let Some((thought, after)) = within.split_once(THINK.close) else { break };
+        answer.push_str(before);
+        thoughts.push(thought);
+        rest = after;
     }
     (thoughts, answer + rest)
 }

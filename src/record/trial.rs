@@ -21,6 +21,10 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn is_passed_or_scored(self) -> bool {
+        matches!(self, Self::Passed | Self::Scored)
+    }
+
     /// Passed, failed or scored.
     pub fn is_result(self) -> bool {
         !matches!(self, Self::Errored | Self::Skipped)

@@ -200,7 +200,7 @@ impl Replayer {
         }
         let reply = self.with_live_values(step);
         // A higher `max_tokens`, or only another try, may get an answer.
-        let is_no_answer = reply.stop != Stop::Done || (reply.calls.is_empty() && reply.text.trim().is_empty());
+        let is_no_answer = reply.stop != Stop::Done || reply.is_empty();
         if is_no_answer && self.may_go_live() {
             return Err(Mismatch::of_suite("The recorded reply is no answer."));
         }

@@ -218,7 +218,7 @@ impl Launch {
             return None;
         }
         Some(Opening {
-            system: variables.text(self.eval.settings.system.as_deref().unwrap_or_default()).ok()?,
+            system: variables.text(self.eval.system()).ok()?,
             prompt: variables.text(self.eval.prompts().next()?).ok()?,
         })
     }

@@ -12,7 +12,7 @@ use super::launch::{Launch, Launched, RecordingPlace};
 use super::procedure::Procedure;
 use super::queue::{QueuePlace, TurnRequest};
 use super::variant::{Nested, Variant};
-use crate::record::{Command, Halt, Status};
+use crate::record::{Command, Halt};
 use crate::support::redact::Redact;
 
 /// Runs each trial as it is written.
@@ -68,7 +68,7 @@ pub async fn run_variant(
         None => run_declarative(context, job, number, place, &*variant).await,
     };
     let trial = &mut ended.trial;
-    if !context.options.keep_transcripts && matches!(trial.status, Status::Passed | Status::Scored) {
+    if !context.options.keep_transcripts && trial.status.is_passed_or_scored() {
         trial.transcripts = Vec::new();
     }
     trial.redact(&context.environment.secrets);

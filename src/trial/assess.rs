@@ -78,7 +78,7 @@ async fn ask(judge: &mut dyn Judge, spec: TrialSpec<'_>, evidence: &Evidence) ->
     for template in expected_results.iter_mut().chain(&mut criteria) {
         *template = evidence.variables.text(template)?;
     }
-    let system = evidence.variables.text(spec.eval.settings.system.as_deref().unwrap_or_default())?;
+    let system = evidence.variables.text(spec.eval.system())?;
     let case = Case {
         catalog: &evidence.tools,
         system: &spec.environment.secrets.redact(&system),

@@ -27,7 +27,7 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>) -> R
 
 async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<Catalog>) -> Result<(), Halt> {
     let eval = state.spec.eval;
-    let system = state.variables.text(eval.settings.system.as_deref().unwrap_or_default())?;
+    let system = state.variables.text(eval.system())?;
     state.transcript.system = agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables });
 
     let mut ending = Ok(());

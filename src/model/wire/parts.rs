@@ -27,7 +27,7 @@ impl RequestedCall {
 impl Reply {
     /// The provider's own parts, if they are in `format` and say something.
     pub(super) fn native_in(&self, format: &str) -> Option<&Value> {
-        if self.calls.is_empty() && self.text.trim().is_empty() {
+        if self.is_empty() {
             return None;
         }
         self.native.get(format)

@@ -65,6 +65,11 @@ impl Eval {
         !(self.setup.is_empty() && self.verify.is_empty() && self.cleanup.is_empty())
     }
 
+    /// The template of the suite's `system`; empty if it has none.
+    pub fn system(&self) -> &str {
+        self.settings.system.as_deref().unwrap_or_default()
+    }
+
     pub fn max_steps(&self) -> u32 {
         self.settings.max_steps.unwrap_or(DEFAULT_MAX_STEPS)
     }
