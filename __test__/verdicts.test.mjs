@@ -4,13 +4,10 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 
 import { bin, cli, launch, project } from './support/cli.mjs';
-import { verdict } from './support/provider.mjs';
+import { poorJudge } from './support/provider.mjs';
 import { onUnix } from './support/requirements.mjs';
 import { assertExit, call, raw, runOn } from './support/servers.mjs';
 import { calls, failedChecks, failedNames, GET_STOCK, runOnStore, runSuite, statuses } from './support/suites.mjs';
-
-const POOR = { accuracy: 1, completeness: 1, relevance: 1, clarity: 1, reasoning: 1 };
-const poorJudge = (request) => verdict(request, POOR);
 
 describe('a tool that is gone', { concurrency: 2 }, () => {
   test('fails wherever it is named, even where an error is expected', async () => {

@@ -4,19 +4,13 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 
 import { node, project, root, run, store } from './support/cli.mjs';
-import { verdict } from './support/provider.mjs';
+import { poorJudge } from './support/provider.mjs';
 import { assertExit, call, official, raw } from './support/servers.mjs';
-import { calls, failedChecks, failedNames, runSuite, statuses } from './support/suites.mjs';
-
-const STOCK = calls(['get_stock', { item: 'mug' }]);
-const POOR = { accuracy: 1, completeness: 1, relevance: 1, clarity: 1, reasoning: 1 };
-const poorJudge = (request) => verdict(request, POOR);
+import { calls, failedChecks, failedNames, GET_STOCK, runOnStore, runSuite, statuses } from './support/suites.mjs';
 
 const named = (cases) => Object.entries(cases).map(([name, item]) => ({ name, ...item }));
 const asking = (prompt, cases) => named(cases).map((item) => (item.turns ? item : { prompt, ...item }));
 
-const onStore = (fault, evals, { suite, ...options } = {}) =>
-  runSuite({ server: store, isolation: 'shared', evals, ...suite }, { env: { FAULT: fault }, ...options });
 const onSource = (source, evals, { suite, ...options } = {}) =>
   runSuite(
     { server: 'server.mjs', isolation: 'shared', evals, ...suite },
@@ -34,46 +28,46 @@ function assertAll({ report, stderr }, status, failed = []) {
 
 describe('where every call ended in an error', { concurrency: 2 }, () => {
   const suite = { verify: [{ run: 'exit 0' }] };
-  const silent = asking(STOCK, {
+  const silent = asking(GET_STOCK, {
     "the suite's verify": {},
     'its own verify': { verify: [{ tool: 'wipe', output: { contains: 'wiped' } }] },
     'a verify that expects an error': { verify: [{ run: 'exit 1', output: { is_error: true } }] },
-    'a turn without calls': { turns: [{ prompt: 'Hello', expected_tools: [] }, STOCK] },
+    'a turn without calls': { turns: [{ prompt: 'Hello', expected_tools: [] }, GET_STOCK] },
     'a guard': { limits: { calls: 3 } },
     'a limit that allows errors': { limits: { tool_errors: 1 } },
   });
-  const onAnswer = asking(STOCK, { output: { output: { contains: 'mug' } } });
-  const aboutErrors = asking(STOCK, {
+  const onAnswer = asking(GET_STOCK, { output: { output: { contains: 'mug' } } });
+  const aboutErrors = asking(GET_STOCK, {
     item: { expected_tools: [{ name: 'get_stock', is_error: true }] },
     tool_output: { tool_output: { is_error: true } },
-    turn: { turns: [{ prompt: STOCK, tool_output: { is_error: true } }] },
+    turn: { turns: [{ prompt: GET_STOCK, tool_output: { is_error: true } }] },
   });
 
   test('low scores fail the eval, whatever else held', async () => {
-    const outcome = await onStore('erring', [...silent, ...onAnswer], { suite, judge: poorJudge });
+    const outcome = await runOnStore('erring', [...silent, ...onAnswer], { suite, judge: poorJudge });
     assertExit(outcome, 1);
     assertAll(outcome, 'failed', ['working_call']);
   });
 
   test('with no judge, only a check on the answer speaks for the eval', async () => {
     const options = { suite: { ...suite, judge: false } };
-    assertAll(await onStore('erring', silent, options), 'failed', ['working_call']);
-    assertAll(await onStore('erring', onAnswer, options), 'passed');
+    assertAll(await runOnStore('erring', silent, options), 'failed', ['working_call']);
+    assertAll(await runOnStore('erring', onAnswer, options), 'passed');
   });
 
   test('fair scores earn a tick only beside a check on the answer', async () => {
-    assertAll(await onStore('erring', silent, { suite: { ...suite, limits: { tool_errors: 2 } } }), 'scored');
-    assertAll(await onStore('erring', onAnswer, { suite }), 'passed');
+    assertAll(await runOnStore('erring', silent, { suite: { ...suite, limits: { tool_errors: 2 } } }), 'scored');
+    assertAll(await runOnStore('erring', onAnswer, { suite }), 'passed');
   });
 
   test('an eval that expects errors passes with any judge', async () => {
-    assertAll(await onStore('erring', aboutErrors, { judge: poorJudge }), 'passed');
-    assertAll(await onStore('erring', aboutErrors), 'passed');
-    assertAll(await onStore('erring', aboutErrors, { suite: { judge: false } }), 'passed');
+    assertAll(await runOnStore('erring', aboutErrors, { judge: poorJudge }), 'passed');
+    assertAll(await runOnStore('erring', aboutErrors), 'passed');
+    assertAll(await runOnStore('erring', aboutErrors, { suite: { judge: false } }), 'passed');
   });
 
   test('the same evals pass on a sound server', async () => {
-    assertAll(await onStore('none', [...silent, ...onAnswer], { suite }), 'passed');
+    assertAll(await runOnStore('none', [...silent, ...onAnswer], { suite }), 'passed');
   });
 });
 
@@ -88,8 +82,8 @@ describe('guards', { concurrency: 2 }, () => {
   const noTools = raw('serve({})');
 
   test('earn no tick beside low scores, where a verify of the eval does', async () => {
-    assertAll(await onStore('none', guarded, { suite, judge: poorJudge }), 'scored');
-    assertAll(await onStore('none', asking('Hello', { own: suite }), { judge: poorJudge }), 'passed');
+    assertAll(await runOnStore('none', guarded, { suite, judge: poorJudge }), 'scored');
+    assertAll(await runOnStore('none', asking('Hello', { own: suite }), { judge: poorJudge }), 'passed');
   });
 
   test('fail on a server that lists no tools', async () => {
@@ -161,14 +155,14 @@ describe('a check that cannot fail', { concurrency: 2 }, () => {
   const matching = (matches) => ({ name: matches, call: { tool: 'wipe' }, output: { matches } });
 
   test('is expected_result on a call', async () => {
-    const outcome = await onStore('none', [call('wipe', {}, { expected_result: 'wiped' })]);
+    const outcome = await runOnStore('none', [call('wipe', {}, { expected_result: 'wiped' })]);
     assertExit(outcome, 2);
     assert.match(outcome.stderr, /evals\.json:\d+: .*`expected_result`.*`output`/);
   });
 
   for (const pattern of ['(?s)^.*$', '^[\\s\\S]*$', '(?m)^.*$', '^', 'wiped|$', '\\A(?=.*)']) {
     test(`is the pattern ${pattern}`, async () => {
-      const outcome = await onStore('none', [matching(pattern)]);
+      const outcome = await runOnStore('none', [matching(pattern)]);
       assertExit(outcome, 2);
       assert.match(outcome.stderr, /matches any text/);
     });
@@ -184,17 +178,21 @@ describe('a check that cannot fail', { concurrency: 2 }, () => {
       '(?s)^.{0,500}$',
       '^([^#]|$)',
     ];
-    assertAll(await onStore('none', patterns.map(matching)), 'passed');
+    assertAll(await runOnStore('none', patterns.map(matching)), 'passed');
   });
 
   test('is a pattern that an empty saved value lets match anything', async () => {
     const suite = { setup: [{ run: `node -p "JSON.stringify({ id: '' })"`, save: 'o' }] };
     const expected_tools = [{ name: 'get_stock', args: { item: { matches: '{{o.id}}' } } }];
-    const evals = [matching('{{o.id}}'), matching('(?i)^{{o.id}}'), { name: 'args', prompt: STOCK, expected_tools }];
-    const outcome = await onStore('none', evals, { suite });
+    const evals = [
+      matching('{{o.id}}'),
+      matching('(?i)^{{o.id}}'),
+      { name: 'args', prompt: GET_STOCK, expected_tools },
+    ];
+    const outcome = await runOnStore('none', evals, { suite });
     assertAll(outcome, 'errored');
     for (const each of outcome.report.evals) assert.match(each.trials[0].fault.message, /\{\{o\.id\}\} is empty/);
-    assertAll(await onStore('none', [matching('^wiped{{o.id}}$')], { suite }), 'passed');
+    assertAll(await runOnStore('none', [matching('^wiped{{o.id}}$')], { suite }), 'passed');
   });
 });
 
@@ -296,20 +294,20 @@ describe("the suite's limit on errors", { concurrency: 2 }, () => {
       call: { call: { tool: 'get_stock', args: { item: 'mug' } }, output: { is_error: true } },
       'item, tried twice': { prompt: calls(mug, mug), expected_tools },
       tool_output: { prompt: calls(mug, cup), tool_output: { is_error: true } },
-      turn: { setup: [{ tool: 'wipe' }], turns: ['Hello', { prompt: STOCK, expected_tools }] },
-      "a turn's limit": { turns: [{ prompt: STOCK, limits: { tool_errors: 1 } }], output: { contains: 'mug' } },
+      turn: { setup: [{ tool: 'wipe' }], turns: ['Hello', { prompt: GET_STOCK, expected_tools }] },
+      "a turn's limit": { turns: [{ prompt: GET_STOCK, limits: { tool_errors: 1 } }], output: { contains: 'mug' } },
     });
-    assertAll(await onStore('erring', evals, { suite }), 'passed');
+    assertAll(await runOnStore('erring', evals, { suite }), 'passed');
   });
 
   test("counts the others, and an eval's own limit counts all", async () => {
     const evals = named({
       'other arguments': { prompt: calls(mug, cup), expected_tools },
-      'other turn': { turns: [{ prompt: STOCK, tool_output: { is_error: true } }, STOCK] },
+      'other turn': { turns: [{ prompt: GET_STOCK, tool_output: { is_error: true } }, GET_STOCK] },
       'invented tool': { prompt: calls(mug, ['invented']), tool_output: { is_error: true } },
-      own: { prompt: STOCK, expected_tools, limits: { tool_errors: 0 } },
+      own: { prompt: GET_STOCK, expected_tools, limits: { tool_errors: 0 } },
     });
-    const outcome = await onStore('erring', evals, { suite });
+    const outcome = await runOnStore('erring', evals, { suite });
     assertAll(outcome, 'failed', ['limits.tool_errors']);
     for (const each of outcome.report.evals) assert.equal(failedChecks(each)[0].actual, '1');
   });

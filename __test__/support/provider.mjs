@@ -34,6 +34,11 @@ export function verdict({ prompt = '' } = {}, changes = {}) {
   return { text: JSON.stringify({ ...fields, overall_comments: 'A scripted verdict.', ...changes }) };
 }
 
+const POOR = { accuracy: 1, completeness: 1, relevance: 1, clarity: 1, reasoning: 1 };
+
+/** A judge that gives 1s. */
+export const poorJudge = (request) => verdict(request, POOR);
+
 /** `requests` lists what each script was given; one that broke a provider's rule has `refusal`. */
 export async function startProvider({ agent, judge, delay = 0 } = {}) {
   const requests = [];
