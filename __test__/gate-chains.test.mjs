@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 
 import { cli, project, shop, write } from './support/cli.mjs';
 import { startProvider, verdict } from './support/provider.mjs';
+import { assertExit } from './support/servers.mjs';
 
 const GIVES_UP = { text: 'No idea.' };
 const CALLS_FAILING_TOOL = { calls: [{ name: 'fail' }] };
@@ -67,10 +68,6 @@ async function setUp(files) {
 }
 
 const givesUpIn = (broken) => (name) => (name === broken ? GIVES_UP : undefined);
-
-function assertExit({ code, stderr }, expected) {
-  assert.equal(code, expected, stderr);
-}
 
 describe('a failure that counted does not become history', { concurrency: 2 }, () => {
   /** A chain in which the eval `a` has regressed. */
