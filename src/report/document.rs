@@ -283,8 +283,20 @@ pub enum Weight {
     Background,
 }
 
+/// What a format knows a section by, so that rewording a title changes no layout.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SectionKind {
+    Baseline,
+    Failures,
+    Audit,
+    Models,
+    /// No format treats it specially.
+    Other,
+}
+
 #[derive(Debug, Clone)]
 pub struct Section {
+    pub kind: SectionKind,
     pub title: &'static str,
     pub weight: Weight,
     pub blocks: Vec<Block>,
@@ -292,7 +304,11 @@ pub struct Section {
 
 impl Section {
     pub fn new(title: &'static str, weight: Weight, blocks: Vec<Block>) -> Option<Self> {
-        blocks.iter().any(|block| !block.is_empty()).then_some(Self { title, weight, blocks })
+        Self::of_kind(SectionKind::Other, title, weight, blocks)
+    }
+
+    pub fn of_kind(kind: SectionKind, title: &'static str, weight: Weight, blocks: Vec<Block>) -> Option<Self> {
+        blocks.iter().any(|block| !block.is_empty()).then_some(Self { kind, title, weight, blocks })
     }
 }
 

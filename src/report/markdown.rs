@@ -1,6 +1,6 @@
 //! The report as GitHub-flavoured Markdown, which is also the pull request comment.
 
-use super::document::{Block, Document, Limit, Line, Section, Table, Tone, Weight, names_line, present};
+use super::document::{Block, Document, Limit, Line, Section, SectionKind, Table, Tone, Weight, names_line, present};
 use super::style::Style;
 use super::{safe, wording};
 use crate::compare::{Analysis, Conclusion};
@@ -25,7 +25,8 @@ pub fn markdown(run: &Run, analysis: &Analysis, max_bytes: usize) -> String {
     document.sections.extend(wording::eval_list(run));
     let has_regressed = analysis.comparison.as_ref().is_some_and(|one| one.verdict == Conclusion::Regressed);
     // The comparison has already named them, with their cause.
-    for section in document.sections.iter_mut().filter(|section| has_regressed && section.title == wording::FAILURES) {
+    for section in document.sections.iter_mut().filter(|section| has_regressed && section.kind == SectionKind::Failures)
+    {
         section.blocks = vec![Block::Folded("The checks and the calls", std::mem::take(&mut section.blocks))];
     }
     let origin = inline(&wording::origin(run), false);
@@ -118,7 +119,7 @@ impl Page {
     }
 
     fn sections(&mut self, sections: &[Section], limits: Limits) -> Option<()> {
-        for Section { title, weight, blocks } in sections {
+        for Section { title, weight, blocks, .. } in sections {
             let blocks = if *weight == Weight::Vital { limits.vital } else { limits.other }.apply(blocks);
             if *weight == Weight::Background {
                 self.fold(title, &blocks)?;

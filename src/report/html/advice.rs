@@ -4,6 +4,7 @@ use maud::{Markup, html};
 
 use super::links::trial_anchor;
 use super::listing::{Concern, Listed};
+use super::sections::BASELINE_ANCHOR;
 use crate::compare::{Analysis, Conclusion};
 use crate::record::{Command, EvalOutcome, Exit, Finding, Mutation, Noticed, Run, Severity};
 use crate::report::document::{Line, Tone};
@@ -38,7 +39,9 @@ pub fn next_step(run: &Run, analysis: &Analysis, listed: &[Listed]) -> Markup {
             start_with(one, listed)
         }
         (Some((one, Concern::Worse)), _) if analysis.exit == Exit::Failed => start_with(one, listed),
-        _ if has_regressed => html! { b { "See what moved" } " under " a href="#baseline" { "Baseline" } "." },
+        _ if has_regressed => {
+            html! { b { "See what moved" } " under " a href={ "#" (BASELINE_ANCHOR) } { "Baseline" } "." }
+        }
         _ if analysis.exit == Exit::Incomplete && analysis.summary.stale == 0 => {
             html! { b { "Fix the errors below, then run it again." } " Some trials have no result." }
         }

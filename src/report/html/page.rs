@@ -64,15 +64,15 @@ fn head(run: &Run, document: &Document) -> Markup {
 
 /// `--report` knows a page of ours, which it may replace, by how this starts.
 fn navigation(outline: &Outline, has_evals: bool) -> Markup {
-    let link = |title: &str| html! { a href={ "#" (sections::anchor(title)) } { (sections::short_title(title)) } };
+    let link = |anchor: String, title: &str| html! { a href={ "#" (anchor) } { (sections::short_title(title)) } };
     html! {
         nav aria-label="Sections" {
             b { "mcp-evals" }
             div {
-                @for section in &outline.before_evals { (link(section.title)) }
-                @if has_evals { (link(EVALS)) }
-                @for section in &outline.after_evals { (link(section.title)) }
-                (link(sections::TOTALS))
+                @for section in &outline.before_evals { (link(sections::anchor_of(section), section.title)) }
+                @if has_evals { (link(sections::anchor(EVALS), EVALS)) }
+                @for section in &outline.after_evals { (link(sections::anchor_of(section), section.title)) }
+                (link(sections::anchor(sections::TOTALS), sections::TOTALS))
             }
             button #theme aria-label="Light / dark" title="Light / dark" {}
         }

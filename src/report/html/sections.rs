@@ -6,25 +6,25 @@ use super::blocks::{blocks, linked_blocks, more};
 use super::charts;
 use super::links::{Links, slug};
 use crate::compare::Analysis;
-use crate::report::document::{Block, Document, Limit, Section, Weight, present};
+use crate::report::document::{Block, Document, Limit, Section, SectionKind, Weight, present};
 use crate::report::wording;
 
 pub const TOTALS: &str = "Totals";
+/// The next step links to it.
+pub const BASELINE_ANCHOR: &str = "baseline";
 /// The list of evals has every eval, so no other section needs to.
 const LIMIT: Limit = Limit::of(1000);
-/// How the title of the audit's table starts.
-const PLANTED_FAULTS: &str = "Planted faults";
 
 /// A section that opens with its conclusion. The rest is folded, so that the evals start on the first screen.
 struct Summarised {
-    title: &'static str,
+    kind: SectionKind,
     unfolded_blocks: usize,
     rest: &'static str,
 }
 
 const SUMMARISED: [Summarised; 2] = [
-    Summarised { title: "Baseline", unfolded_blocks: 2, rest: "The evals that moved, and the figures" },
-    Summarised { title: "Models", unfolded_blocks: 1, rest: "The figures of each model" },
+    Summarised { kind: SectionKind::Baseline, unfolded_blocks: 2, rest: "The evals that moved, and the figures" },
+    Summarised { kind: SectionKind::Models, unfolded_blocks: 1, rest: "The figures of each model" },
 ];
 
 pub struct Outline<'a> {
@@ -35,9 +35,9 @@ pub struct Outline<'a> {
 impl<'a> Outline<'a> {
     /// The list of evals opens with the failures, or with an audit's weakest evals, and says more about them.
     pub fn of(document: &'a Document) -> Self {
-        let kept = document.sections.iter().filter(|section| section.title != wording::FAILURES);
+        let kept = document.sections.iter().filter(|section| section.kind != SectionKind::Failures);
         let (before_evals, after_evals) =
-            kept.partition(|section| section.weight == Weight::Vital && !section.title.starts_with(PLANTED_FAULTS));
+            kept.partition(|section| section.weight == Weight::Vital && section.kind != SectionKind::Audit);
         Self { before_evals, after_evals }
     }
 }
@@ -46,16 +46,20 @@ pub fn anchor(title: &str) -> String {
     slug(title)
 }
 
+pub fn anchor_of(section: &Section) -> String {
+    if section.kind == SectionKind::Baseline { BASELINE_ANCHOR.into() } else { anchor(section.title) }
+}
+
 pub fn short_title(title: &str) -> &str {
     title.split_once(',').map_or(title, |(start, _)| start)
 }
 
 pub fn card(section: &Section, links: &Links) -> Markup {
-    let summarised = SUMMARISED.iter().find(|one| one.title == section.title);
+    let summarised = SUMMARISED.iter().find(|one| one.kind == section.kind);
     let unfolded = summarised.map_or(usize::MAX, |one| one.unfolded_blocks).min(section.blocks.len());
     let (first, rest) = section.blocks.split_at(unfolded);
     html! {
-        section id=(anchor(section.title)) {
+        section id=(anchor_of(section)) {
             h2 { (section.title) }
             div.card {
                 (linked_blocks(&LIMIT.apply(first), links))

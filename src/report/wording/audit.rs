@@ -4,7 +4,7 @@ use super::baseline::labels;
 use super::eval::short_label;
 use super::totals::interval;
 use crate::record::{EvalOutcome, Mutation, Noticed, Run};
-use crate::report::document::{Block, Line, Section, Tone, Weight, words};
+use crate::report::document::{Block, Line, Section, SectionKind, Tone, Weight, words};
 use crate::report::units::percent;
 use crate::stats::{AuditTotals, judge_noticed};
 
@@ -40,7 +40,7 @@ pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
         Block::Roll("would pass whatever the results said".into(), labels(&totals.ignore_results)),
         Block::Text(Tone::Plain.say_if(!totals.ignore_results.is_empty(), RESULT_ADVICE)),
     ];
-    Section::new("Planted faults, and what noticed them", Weight::Vital, blocks)
+    Section::of_kind(SectionKind::Audit, "Planted faults, and what noticed them", Weight::Vital, blocks)
 }
 
 fn row(run: &Run, eval: &EvalOutcome) -> Vec<Line> {

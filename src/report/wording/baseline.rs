@@ -12,7 +12,7 @@ use crate::compare::{
     Swap, p_value,
 };
 use crate::record::{EvalId, Exit};
-use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
+use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight, figures, words};
 use crate::report::units;
 use crate::support::text::count;
 
@@ -32,7 +32,7 @@ pub fn baseline(analysis: &Analysis) -> Option<Section> {
     details.push(Block::Text(left_out(analysis, comparison)));
     blocks.push(Block::Folded("The figures", details));
     blocks.extend(set_aside(comparison));
-    Section::new("Baseline", Weight::Vital, blocks)
+    Section::of_kind(SectionKind::Baseline, "Baseline", Weight::Vital, blocks)
 }
 
 fn verdict(comparison: &Comparison, exit: Exit) -> Item {

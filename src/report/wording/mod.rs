@@ -26,7 +26,7 @@ pub use eval::{
 pub use findings::finding_item;
 pub use improve::next_step as after_improving;
 pub use outline::{document, origin};
-pub use problems::{FAILURES, account, notes_of};
+pub use problems::{account, notes_of};
 pub use tables::{eval_list, score_rows};
 pub use totals::{SCORES, reliability, spending};
 pub use verdict::findings as judge_findings;

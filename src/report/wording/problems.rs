@@ -11,10 +11,9 @@ use super::eval::{
 };
 use super::{alike, verdict};
 use crate::record::{Blame, EvalOutcome, Fault, Replay, Run, SetAside, Status, Trial};
-use crate::report::document::{Block, Item, Line, Section, Tone, Weight};
+use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight};
 use crate::support::text::{count, excerpt};
 
-pub const FAILURES: &str = "Failures";
 const STALE: &str = "Stale: replayed although the server's tools or instructions have changed, so this says nothing \
                      about the model. Run with --cache to record again, or accept it with --allow-stale.";
 /// The rubric gives this where a part of the work is wrong or missing.
@@ -139,7 +138,7 @@ pub fn failures(run: &Run) -> Option<Section> {
             }
         }
     }
-    Section::new(FAILURES, Weight::Vital, vec![Block::Items(items)])
+    Section::of_kind(SectionKind::Failures, "Failures", Weight::Vital, vec![Block::Items(items)])
 }
 
 fn incomplete_trials(eval: &EvalOutcome) -> impl Iterator<Item = &Trial> {

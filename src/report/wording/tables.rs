@@ -6,7 +6,7 @@ use super::eval::{brief, comments, mean_duration, remarks, score, short_label, t
 use super::totals::{interval, price};
 use crate::compare::{Analysis, ModelRow, PairedDelta, PairedDeltas, p_value};
 use crate::record::{EvalKind, EvalOutcome, Run, SCORE_NAMES, Scores, Status};
-use crate::report::document::{Block, Line, Section, Tone, Weight, figures, words};
+use crate::report::document::{Block, Line, Section, SectionKind, Tone, Weight, figures, words};
 use crate::report::units::{self, percent};
 use crate::stats::math::EPSILON;
 use crate::stats::{EvalStats, Rate};
@@ -124,7 +124,7 @@ pub fn models(analysis: &Analysis) -> Option<Section> {
     }
     let columns = [words("")].into_iter().chain(analysis.models.iter().map(|row| figures(brief(&row.model))));
     let lead = Block::Text(who_did_better(&analysis.models).unwrap_or_default());
-    Section::new("Models", Weight::Vital, vec![lead, Block::table(columns, rows)])
+    Section::of_kind(SectionKind::Models, "Models", Weight::Vital, vec![lead, Block::table(columns, rows)])
 }
 
 /// By passes or, where those are level, by scores. Each model is paired with the first.
