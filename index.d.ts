@@ -151,6 +151,9 @@ export interface EvalConfig extends SuiteOptions {
   evals: (EvalFunction<any, RunResult> | Eval)[];
 }
 
+/** A pattern for the value, every value of a kind, a field's value, or a tool's whole result. */
+export type Volatile = Pattern | { kind: 'uuid' | 'timestamp' | 'hash' } | { field: string } | { tool: string };
+
 export interface SuiteOptions extends Settings {
   /** What answers the prompts: mcp-evals' own tool loop, or an MCP host that you have installed. */
   agent?: 'builtin' | 'claude-code' | 'codex' | 'gemini' | 'opencode' | 'copilot';
@@ -160,8 +163,8 @@ export interface SuiteOptions extends Settings {
   judge?: Model | boolean;
   /** Prices by model, where the built-in table lacks them or is out of date. */
   prices?: Record<string, Price>;
-  /** Values that differ between runs, so that they do not spoil a recording. */
-  volatile?: OneOrMany<Pattern>;
+  /** What differs between runs, and is no change to a snapshot, a baseline or a recording. */
+  volatile?: OneOrMany<Volatile>;
   /** Further variables whose values are secret. */
   redact?: OneOrMany<string>;
   /** Variables whose values are not secret, whatever their names suggest. */

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use crate::record::{Fault, Result};
 use crate::suite::argument_regex;
-use crate::support::{numbers, text};
+use crate::support::{numbers, pattern, text};
 
 /// How closely a call's arguments must follow those of a pattern.
 #[derive(Clone, Copy, PartialEq)]
@@ -97,7 +97,7 @@ pub fn same_json(left: &Value, right: &Value) -> bool {
 
 pub fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
     let unusable = |error: fancy_regex::Error| Fault::suite(format!("Cannot match /{pattern}/: {error}. Simplify it."));
-    let regex = fancy_regex::Regex::new(&text::composed(pattern)).map_err(unusable)?;
+    let regex = pattern::compile(&text::composed(pattern)).map_err(unusable)?;
     for text in texts {
         if regex.is_match(text).map_err(unusable)? {
             return Ok(true);

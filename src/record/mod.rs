@@ -17,6 +17,7 @@ mod transcripts;
 mod trial;
 mod trial_id;
 mod verdict;
+mod volatile;
 
 pub use case::Case;
 pub use catalog::{Catalog, Tool, name_beside};
@@ -34,3 +35,4 @@ pub use trial::{CallFacts, FirstPick, Label, MixUp, Replay, Status, Trial};
 pub use verdict::{
     Contradiction, Criterion, JobCause, JobOutcome, Need, Opinion, POOR_SCORE, SCORE_NAMES, Scores, Verdict,
 };
+pub use volatile::{NamedVolatile, VolatileKind, VolatileRule};

@@ -1,5 +1,6 @@
 //! A whole run, as the JSON report holds it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -11,6 +12,7 @@ use super::finding::Finding;
 use super::improvement::Improvement;
 use super::outcome::EvalOutcome;
 use super::overlay::Overlay;
+use super::volatile::VolatileRule;
 
 pub const REPORT_VERSION: u32 = 1;
 
@@ -111,6 +113,9 @@ pub struct Run {
     /// Only under `improve`. `evals` are then those of its run with the overlay, or of its first run if it made none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub improvement: Option<Improvement>,
+    /// Each suite's `volatile`, by its evals' `file`, or by "" where they have none. Every shard holds all of them.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub volatile: BTreeMap<String, Vec<VolatileRule>>,
     /// Each distinct tool list that was seen.
     pub servers: Vec<Arc<Catalog>>,
     /// The lists that agents were offered, where those were not the server's own.

@@ -11,6 +11,11 @@ const PROMPT: &str = "the prompt";
 /// The server changed its tools during the conversation. The input's text is their digest.
 pub const NEW_TOOLS: &str = "a new tool list";
 
+/// The tool whose result an input is, unless it is an error.
+pub fn tool_of(input: &Input) -> Option<&str> {
+    input.source.strip_prefix("the result of ")
+}
+
 /// Why the recording has no reply to give.
 #[derive(Debug, Clone)]
 pub struct Mismatch {
@@ -23,8 +28,13 @@ impl Mismatch {
         Self { blame: Blame::Suite, reason: reason.into() }
     }
 
-    /// The offsets say where each text begins to differ.
-    pub fn between(recorded: &Input, live: &Input, (recorded_at, live_at): (usize, usize)) -> Self {
+    /// The offsets say where each text begins to differ. `line` is a `volatile` line under which they would not.
+    pub fn between(
+        recorded: &Input,
+        live: &Input,
+        (recorded_at, live_at): (usize, usize),
+        line: Option<String>,
+    ) -> Self {
         let change = if recorded.source == live.source {
             format!("{} has changed", recorded.source)
         } else {
@@ -32,9 +42,11 @@ impl Mismatch {
         };
         let then = excerpt_around(&recorded.text, recorded_at);
         let now = excerpt_around(&live.text, live_at);
+        let hint = line.map(|line| format!("\nIf that differs on every run, put this in the suite: {line}"));
+        let hint = hint.unwrap_or_default();
         Self {
             blame: if live.source == PROMPT { Blame::Suite } else { Blame::Server },
-            reason: format!("Since the recording, {change}.\n  recorded: {then}\n  now:      {now}"),
+            reason: format!("Since the recording, {change}.\n  recorded: {then}\n  now:      {now}{hint}"),
         }
     }
 }

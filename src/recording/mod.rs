@@ -5,6 +5,7 @@ mod inputs;
 mod native;
 mod placeholders;
 mod replayer;
+mod tools;
 mod wrappers;
 
 pub use file::{Recording, SampleId};

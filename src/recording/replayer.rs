@@ -6,21 +6,22 @@ use serde_json::Value;
 
 use super::file::{Call, Input, Judgement, Recording, Sample, SampleId, Step};
 use super::inputs::{self, Mismatch, NEW_TOOLS};
-use super::native;
-use super::placeholders::Placeholders;
+use super::placeholders::{Hidden, Placeholders};
+use super::{native, tools};
 use crate::model::{ConversationStart, Reply, Request, RequestedCall, Stop};
-use crate::record::{Catalog, Replay, Result, Usage, Verdict, digest};
+use crate::record::{Catalog, Replay, Result, Usage, Verdict};
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
+use crate::support::text;
 use crate::support::varying::VaryingValues;
-use crate::support::{numbers, text};
+use crate::support::volatile::Volatile;
 
 const PAST_THE_END: &str = "The conversation goes on past the end of its recording.";
 const TOOLS_CHANGED: &str = "The tools have changed since the recording.";
 
 pub struct ReplaySettings {
     pub temperature: Option<f64>,
-    pub volatile: Arc<[fancy_regex::Regex]>,
+    pub volatile: Arc<Volatile>,
     pub cwd: String,
     pub secrets: Secrets,
     /// Set where no model may be called. A recording is then followed even if the tool list has changed.
@@ -77,21 +78,25 @@ impl Replayer {
         self.new.tools = self.digest_of(start.catalog);
         self.catalog_id = start.catalog.id.clone();
         let system = self.settings.secrets.redact(start.system);
-        self.new.system = self.placeholders.hide_input(&system, &self.settings.volatile);
-        if let Err(mismatch) = self.compare_beginnings() {
+        let system = self.placeholders.hide_input(&system, &self.settings.volatile);
+        self.new.system = system.text.clone();
+        if let Err(mismatch) = self.compare_beginnings(start.catalog, &system) {
             self.old = Err(mismatch);
         }
     }
 
-    fn compare_beginnings(&mut self) -> Result<(), Mismatch> {
+    fn compare_beginnings(&mut self, catalog: &Catalog, system: &Hidden) -> Result<(), Mismatch> {
         let Ok(old) = &mut self.old else { return Ok(()) };
         let secrets = &self.settings.secrets;
         // The recording may hold a value that was not known as a secret then.
         old.redact(secrets);
         self.varying =
             VaryingValues::between(&old.saved, &self.new.saved).with_formerly_hidden(secrets.formerly_hidden());
-        self.is_stale = old.tools != self.new.tools;
-        if self.varying.first_difference(&old.system, &self.new.system).is_some() {
+        let volatile = &self.settings.volatile;
+        self.is_stale = old.tools != self.new.tools
+            && tools::digests(catalog, &self.placeholders, volatile).all(|digest| digest != old.tools);
+        let old_system = self.placeholders.follow(&old.system, system, volatile);
+        if self.varying.first_difference(&old_system, &system.text).is_some() {
             return Err(Mismatch::of_suite("`system` has changed since the recording."));
         }
         if self.is_stale && self.may_go_live() {
@@ -105,31 +110,24 @@ impl Replayer {
     }
 
     fn digest_of(&self, catalog: &Catalog) -> String {
-        let tools: Vec<_> =
-            catalog.tools.iter().map(|tool| (&tool.name, &tool.description, &tool.input_schema)).collect();
-        let mut shown = serde_json::json!([catalog.instructions, tools]);
-        if !catalog.other_instructions.is_empty() {
-            shown = serde_json::json!([shown, catalog.other_instructions]);
-        }
-        numbers::round(&mut shown);
-        let shown = self.placeholders.hide_fixed(&shown.to_string());
-        // Volatile values in a description are not counted, so that editing one leaves the numbering alone.
-        digest(&Placeholders::default().hide_input(&shown, &self.settings.volatile))
+        tools::digests(catalog, &self.placeholders, &self.settings.volatile).next().unwrap_or_default()
     }
 
     /// The recorded reply to `request`. After a mismatch, pass the live reply to `note_live_reply`.
     pub fn reply(&mut self, request: &Request) -> Result<Reply, Mismatch> {
         self.given = inputs::unseen(request);
+        let mut hidden = Vec::new();
         for input in &mut self.given {
-            input.text = self.placeholders.hide_input(&input.text, &self.settings.volatile);
+            let each = self.placeholders.hide_input(&input.text, &self.settings.volatile);
+            input.text = each.text.clone();
+            hidden.push(each);
         }
-        if let Some(catalog) = request.catalog
-            && catalog.id != self.catalog_id
-        {
+        let new_tools = request.catalog.filter(|catalog| catalog.id != self.catalog_id);
+        if let Some(catalog) = new_tools {
             self.catalog_id = catalog.id.clone();
             self.given.push(Input { source: NEW_TOOLS.into(), text: self.digest_of(catalog) });
         }
-        let recorded = self.recorded_reply();
+        let recorded = self.recorded_reply(&hidden, new_tools);
         match &recorded {
             Ok(reply) => self.note(reply),
             Err(mismatch) => self.old = Err(mismatch.clone()),
@@ -182,25 +180,37 @@ impl Replayer {
         self.recording.add(sample);
     }
 
-    fn recorded_reply(&mut self) -> Result<Reply, Mismatch> {
+    /// `hidden` has an item for each of `given`, but for the last where that stands for `new_tools`.
+    fn recorded_reply(&mut self, hidden: &[Hidden], new_tools: Option<&Catalog>) -> Result<Reply, Mismatch> {
         let old = self.old.as_ref().map_err(Clone::clone)?;
         let Some(step) = old.steps.get(self.new.steps.len()) else { return Err(Mismatch::of_suite(PAST_THE_END)) };
         let (recorded_tools, recorded): (Vec<_>, Vec<_>) =
             step.given.iter().partition(|input| input.source == NEW_TOOLS);
-        let (live_tools, live): (Vec<_>, Vec<_>) = self.given.iter().partition(|input| input.source == NEW_TOOLS);
-        if recorded.len() != live.len() {
+        if recorded.len() != hidden.len() {
             return Err(Mismatch::of_suite(PAST_THE_END));
         }
-        self.is_stale |= recorded_tools != live_tools;
+        let volatile = &self.settings.volatile;
+        self.is_stale |= match (recorded_tools.first(), new_tools) {
+            (Some(old), Some(new)) => tools::digests(new, &self.placeholders, volatile).all(|each| each != old.text),
+            (old, new) => old.is_some() != new.is_some(),
+        };
         if self.is_stale && self.may_go_live() {
             return Err(Mismatch::of_suite(TOOLS_CHANGED));
         }
-        for (recorded, live) in recorded.into_iter().zip(live) {
+        for ((recorded, live), hidden) in recorded.into_iter().zip(&self.given).zip(hidden) {
+            let text = self.placeholders.follow(&recorded.text, hidden, volatile);
+            let recorded = Input { source: recorded.source.clone(), text };
             let live_text =
                 if old.shows_structured { live.text.as_str().into() } else { inputs::without_structured(&live.text) };
             let difference = self.varying.first_difference(&recorded.text, &live_text);
-            if difference.is_some() || recorded.source != live.source {
-                return Err(Mismatch::between(recorded, live, difference.unwrap_or_default()));
+            if recorded.source != live.source {
+                return Err(Mismatch::between(&recorded, live, difference.unwrap_or_default(), None));
+            }
+            if let Some(offsets) = difference
+                && !inputs::tool_of(live).is_some_and(|tool| volatile.covers(tool))
+            {
+                let line = volatile.propose(&self.varying.text(&recorded.text), &live_text);
+                return Err(Mismatch::between(&recorded, live, offsets, line));
             }
         }
         let reply = self.with_live_values(step);

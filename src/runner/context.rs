@@ -22,6 +22,7 @@ use crate::record::{Fault, Halt, Overlay, Result, Usage};
 use crate::suite::{Eval, Isolation, ServerSpec, Suite, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
+use crate::support::volatile::Volatile;
 use crate::trial::TrialSpec;
 
 pub struct RunContext {
@@ -42,7 +43,7 @@ pub struct RunContext {
     pub(super) outer_queues: Option<ServerQueues>,
     open_file_limit: Option<usize>,
     pub(super) schemas: Schemas,
-    pub(super) volatile: Arc<[fancy_regex::Regex]>,
+    pub(super) volatile: Arc<Volatile>,
     models: Models,
     pub(super) budget: Arc<Budget>,
     /// What `before_all` has saved.
@@ -105,7 +106,7 @@ impl RunContext {
             outer_queues: None,
             open_file_limit: open_files::limit(),
             schemas: Schemas::default(),
-            volatile: suite.volatile.iter().filter_map(|pattern| fancy_regex::Regex::new(pattern).ok()).collect(),
+            volatile: Arc::new(Volatile::new(&suite.volatile)),
             models: Models::new(suite.prices.clone(), bridge.clone()),
             budget: Arc::new(Budget::new(options.max_cost)),
             saved: Mutex::default(),

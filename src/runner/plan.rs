@@ -106,6 +106,11 @@ impl Plan {
             run.allows_stale = context.options.allow_stale;
             run.overlay = context.options.overlay.clone();
             run.set_aside.redact(&context.environment.secrets);
+            if !context.suite.volatile.is_empty() {
+                let mut rules = context.suite.volatile.to_vec();
+                rules.redact(&context.environment.secrets);
+                run.volatile.insert(context.options.file.clone().unwrap_or_default(), rules);
+            }
             let file = context.options.file.as_ref().map(|file| format!("{file}: ")).unwrap_or_default();
             preflight::check(context, jobs).map_err(|fault| Fault { message: file + &fault.message, ..fault })?;
         }

@@ -7,7 +7,8 @@ use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, Te
 use super::mistake::Mistake;
 use super::template::{ROW, is_name, without_placeholders};
 use super::{keywords, references};
-use crate::support::schema;
+use crate::record::{NamedVolatile, VolatileRule};
+use crate::support::{pattern, schema};
 
 pub const MAX_EVALS: usize = 250_000;
 
@@ -22,9 +23,7 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
         "`evals` is empty. Uncomment an eval, or add one with a `name` and a `prompt`.",
     )?;
     ensure(suite.evals.len() <= MAX_EVALS, "evals", &format!("a suite may have {MAX_EVALS} evals. Split it."))?;
-    for pattern in suite.volatile.iter() {
-        compiled(pattern, "volatile")?;
-    }
+    suite.volatile.iter().try_for_each(volatile)?;
     settings(&suite.defaults)?;
     common(&suite.common)?;
     steps(&suite.before_all, "before_all")?;
@@ -40,6 +39,16 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
         references::check(suite, each, &at).map_err(named)?;
     }
     Ok(())
+}
+
+fn volatile(rule: &VolatileRule) -> Result<(), Mistake> {
+    match rule {
+        VolatileRule::Pattern(pattern) => compiled(pattern, "volatile").map(drop),
+        VolatileRule::Named(NamedVolatile { kind, field, tool }) => {
+            let message = "an item of `volatile` is a pattern, or takes exactly one of `kind`, `field` and `tool`.";
+            ensure(just_one(&[kind.is_some(), field.is_some(), tool.is_some()]), "volatile", message)
+        }
+    }
 }
 
 fn settings(settings: &Settings) -> Result<(), Mistake> {
@@ -252,7 +261,7 @@ fn json_schema(schema: &Map<String, Value>, path: &str) -> Result<(), Mistake> {
 }
 
 fn compiled(pattern: &str, path: &str) -> Result<fancy_regex::Regex, Mistake> {
-    fancy_regex::Regex::new(&without_placeholders(pattern)).map_err(|error| {
+    pattern::compile(&without_placeholders(pattern)).map_err(|error| {
         let way_out = "Escape special characters with `\\`.";
         Mistake::new(path, format!("`{pattern}` is not a valid regular expression ({error}). {way_out}"))
     })

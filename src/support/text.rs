@@ -92,14 +92,6 @@ pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut replacement: 
     replaced + &text[done..]
 }
 
-/// The matches of each pattern in turn. One that gives up on a text finds no more in it.
-pub fn matches_of<'a>(
-    patterns: &'a [fancy_regex::Regex],
-    text: &'a str,
-) -> impl Iterator<Item = fancy_regex::Match<'a>> {
-    patterns.iter().flat_map(|pattern| pattern.find_iter(text).map_while(Result::ok))
-}
-
 /// `1 eval`, `2 evals`.
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if number == 1 { "" } else { "s" };

@@ -112,9 +112,9 @@ fn varying_values(spec: TrialSpec<'_>, evidence: &Evidence) -> BTreeMap<String, 
             values.insert(name, value);
         }
     }
-    let matches = texts.iter().flat_map(|text| text::matches_of(spec.volatile, text));
+    let matches = texts.iter().flat_map(|text| spec.volatile.find(text).into_iter().map(|found| &text[found.span]));
     for (index, found) in matches.take(MAX_VARYING_VALUES).enumerate() {
-        values.insert(format!("volatile.{}", index + 1), found.as_str().to_owned());
+        values.insert(format!("volatile.{}", index + 1), found.to_owned());
     }
     values
 }

@@ -14,6 +14,7 @@ use crate::mcp::ToolBackend;
 use crate::record::{Catalog, Halt, Result, Trial};
 use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
+use crate::support::volatile::Volatile;
 
 /// Calls a suite's `check` functions.
 pub trait CheckCaller: Send + Sync {
@@ -30,7 +31,7 @@ pub struct TrialSpec<'a> {
     pub timeout: Duration,
     pub schemas: &'a Schemas,
     pub functions: &'a dyn CheckCaller,
-    pub volatile: &'a [fancy_regex::Regex],
+    pub volatile: &'a Volatile,
     /// Ends every trial of the run.
     pub interrupt: &'a CancellationToken,
     /// Ends this trial alone.

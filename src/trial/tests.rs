@@ -143,7 +143,7 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
         timeout: Duration::from_secs(1),
         functions: &NoFunctions,
         schemas: &Schemas::default(),
-        volatile: &[],
+        volatile: &Default::default(),
         interrupt: &never,
         abort: &never,
     };

@@ -11,6 +11,7 @@ use super::one_or_many::OneOrMany;
 use super::settings::Settings;
 use super::step::Step;
 use super::tool_pattern::ToolPattern;
+use crate::record::VolatileRule;
 use crate::suite::spec::{ModelSpec, Price};
 
 pub const MAX_CONCURRENCY: u32 = 1024;
@@ -30,9 +31,9 @@ pub struct Suite {
     /// Prices by model, where the built-in table lacks them or is out of date.
     #[serde(default)]
     pub prices: BTreeMap<String, Price>,
-    /// Patterns for values that differ between runs, so that they do not spoil a recording.
+    /// What differs between runs, and is no change to a snapshot, a baseline or a recording.
     #[serde(default)]
-    pub volatile: OneOrMany<String>,
+    pub volatile: OneOrMany<VolatileRule>,
     /// Further variables whose values are secret.
     #[serde(default)]
     pub redact: OneOrMany<String>,

@@ -1,0 +1,42 @@
+//! Compiles the regular expressions that users write.
+
+use fancy_regex::{Error, Regex, RegexBuilder};
+
+const BOUNDARY: &str = "(?:(?<=[[:word:]])(?![[:word:]])|(?<![[:word:]])(?=[[:word:]]))";
+const NO_BOUNDARY: &str = "(?:(?<=[[:word:]])(?=[[:word:]])|(?<![[:word:]])(?![[:word:]]))";
+/// A search for a boundary backtracks several times at each character of a long result.
+const MAX_BACKTRACKS: usize = 10_000_000;
+
+/// `\b`, `\w` and `\d` know only ASCII, as in JavaScript. So `\b12\b` is found in `在庫は12個です`.
+pub fn compile(pattern: &str) -> Result<Regex, Error> {
+    // An error should give its position in what the user wrote.
+    fancy_regex::Expr::parse_tree(pattern)?;
+    RegexBuilder::new(&with_ascii_classes(pattern)).backtrack_limit(MAX_BACKTRACKS).build()
+}
+
+fn with_ascii_classes(pattern: &str) -> String {
+    let mut rewritten = String::with_capacity(pattern.len());
+    let mut open_brackets = 0_usize;
+    let mut letters = pattern.chars().peekable();
+    while let Some(letter) = letters.next() {
+        match letter {
+            '[' => open_brackets += 1,
+            ']' => open_brackets = open_brackets.saturating_sub(1),
+            _ => {}
+        }
+        let Some(escaped) = letters.next_if(|_| letter == '\\') else {
+            rewritten.push(letter);
+            continue;
+        };
+        match escaped {
+            'd' => rewritten += "[[:digit:]]",
+            'D' => rewritten += "[[:^digit:]]",
+            'w' => rewritten += "[[:word:]]",
+            'W' => rewritten += "[[:^word:]]",
+            'b' if open_brackets == 0 => rewritten += BOUNDARY,
+            'B' if open_brackets == 0 => rewritten += NO_BOUNDARY,
+            _ => rewritten.extend([letter, escaped]),
+        }
+    }
+    rewritten
+}

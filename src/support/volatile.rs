@@ -1,0 +1,268 @@
+//! Masks what a suite declares to differ between runs, for snapshots, baselines and recordings alike.
+//!
+//! Masking a masked text changes nothing, so a stored text can be masked again with today's rules.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use crate::record::{NamedVolatile, ToolResult, VolatileKind, VolatileRule};
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+use crate::support::{pattern, text};
+
+pub const MASK: &str = "{{volatile}}";
+/// Results that take more rules than this have probably changed.
+const MAX_PROPOSED_RULES: usize = 5;
+
+fn fixed(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a fixed pattern")
+}
+
+/// A recording numbers its masks.
+static MASKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\{\{volatile[0-9]*\}\}"));
+static UUID: LazyLock<Regex> = LazyLock::new(|| fixed("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}"));
+/// As ISO 8601, HTTP, JavaScript and git write one.
+static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
+    let time = r"\d\d:\d\d(?::\d\d(?:\.\d+)?)?";
+    let zone = r"(?:Z| ?(?:UTC|GMT)(?:[+-]\d{4})?| ?[+-]\d\d:?\d\d)?";
+    let date = r"\d{4}-\d\d-\d\d[T ]|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? (?:\d\d? \w{3}|\w{3}  ?\d\d?) ";
+    fixed(&format!(r"(?-u)(?:{date})(?:\d{{4}} {time}|{time}(?: \d{{4}})?){zone}"))
+});
+/// A whole word, which in JSON text may follow an escape such as `\n`. The exponent in `1.234567e10` is passed over.
+static HEX_WORD: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?-u)\d\.\d+e|(?:\\[nrt]|_|\b)([0-9a-f]{7,})\b"));
+/// Where the value in a line such as `id: 7, name: mug` ends.
+static END_OF_VALUE: LazyLock<Regex> = LazyLock::new(|| fixed(r#"[\r\n]|[,;|]\s*['"*]*[\w -]+['"*]*:\s"#));
+
+#[derive(Clone, Default)]
+pub struct Volatile {
+    rules: Vec<VolatileRule>,
+    finders: Vec<Finder>,
+}
+
+#[derive(Clone)]
+enum Finder {
+    Pattern(fancy_regex::Regex),
+    Kind(VolatileKind),
+    /// `key` matches up to the value.
+    Field {
+        name: String,
+        key: Regex,
+    },
+}
+
+/// A volatile value in a text.
+pub struct Found<'a> {
+    pub span: Range<usize>,
+    /// Set where only its field's name marks it as volatile.
+    pub field: Option<&'a str>,
+}
+
+impl Volatile {
+    /// A pattern that does not compile masks nothing. A suite that has one is refused.
+    pub fn new(rules: &[VolatileRule]) -> Self {
+        Self { rules: rules.to_vec(), finders: rules.iter().filter_map(Finder::of).collect() }
+    }
+
+    /// Whether all the results of this tool are volatile.
+    pub fn covers(&self, tool: &str) -> bool {
+        self.rules.iter().any(|rule| matches!(rule, VolatileRule::Named(named) if named.tool.as_deref() == Some(tool)))
+    }
+
+    /// All the patterns and kinds, then all but the last, and so on: what they may have been before one was added.
+    pub fn earlier_patterns(&self) -> impl Iterator<Item = Self> {
+        let mut finders = self.finders.clone();
+        finders.retain(|finder| !matches!(finder, Finder::Field { .. }));
+        (0..=finders.len()).rev().map(move |count| Self { rules: Vec::new(), finders: finders[..count].to_vec() })
+    }
+
+    /// In order. Of values that overlap, the earliest counts, and then the longest.
+    pub fn find(&self, text: &str) -> Vec<Found<'_>> {
+        let mut all: Vec<_> = MASKS.find_iter(text).map(|mask| Found { span: mask.range(), field: None }).collect();
+        for finder in &self.finders {
+            let field = if let Finder::Field { name, .. } = finder { Some(name.as_str()) } else { None };
+            all.extend(finder.spans(text).into_iter().map(|span| Found { span, field }));
+        }
+        all.retain(|found| !found.span.is_empty());
+        all.sort_by_key(|found| (found.span.start, Reverse(found.span.end)));
+        all.dedup_by(|later, earlier| later.span.start < earlier.span.end);
+        all
+    }
+
+    pub fn mask_text(&self, text: &str) -> String {
+        text::replace_spans(text, self.find(text).into_iter().map(|found| found.span).collect(), |_| MASK.into())
+    }
+
+    /// For arguments and structured content.
+    pub fn mask_json(&self, value: &Value) -> Value {
+        let mut value = value.clone();
+        if self.finders.is_empty() {
+            return value;
+        }
+        text::edit_strings(&mut value, &mut |text| *text = self.mask_text(text));
+        // A field, or a pattern such as `(?<="id":)\d+`, is found only in the JSON text.
+        read_masked(self.mask_text(&value.to_string()))
+    }
+
+    /// Keeps only `text`, `structured`, `images` and `is_error`. Text that is JSON loses its spacing.
+    pub fn mask_result(&self, tool: &str, result: &ToolResult) -> ToolResult {
+        if self.covers(tool) && !result.is_error {
+            return ToolResult { text: MASK.into(), ..ToolResult::default() };
+        }
+        // A pattern may count on the server's own spacing.
+        let mut text = self.mask_text(&result.text);
+        if result.json_text().is_some() {
+            text = text::of_json(&self.mask_json(&read_masked(text))).into_owned();
+        }
+        ToolResult {
+            text,
+            structured: result.structured.as_ref().map(|json| self.mask_json(json)),
+            images: result.images.clone(),
+            is_error: result.is_error,
+            ..ToolResult::default()
+        }
+    }
+
+    /// The `volatile` line under which the two texts would agree, if a few kinds or fields are all that it takes.
+    /// It is a guess, and fit only for a hint.
+    pub fn propose(&self, before: &str, after: &str) -> Option<String> {
+        let mut rules = self.rules.clone();
+        let (mut before, mut after) = (self.mask_text(before), self.mask_text(after));
+        for _ in 0..MAX_PROPOSED_RULES {
+            let at = first_difference(&before, &after)?;
+            let kinds = [VolatileKind::Uuid, VolatileKind::Timestamp, VolatileKind::Hash].map(VolatileRule::kind);
+            let mut candidates = kinds.into_iter().chain(last_key(&after[..at]).map(VolatileRule::field));
+            let (rule, masked) = candidates.find_map(|rule| {
+                let trial = Self::new(std::slice::from_ref(&rule));
+                let holds = |text: &str| trial.find(text).iter().any(|it| (it.span.start..=it.span.end).contains(&at));
+                let masked = (trial.mask_text(&before), trial.mask_text(&after));
+                (holds(&before) && holds(&after) && masked.1 != after).then_some((rule, masked))
+            })?;
+            rules.push(rule);
+            (before, after) = masked;
+            if before == after {
+                return Some(line(&rules));
+            }
+        }
+        None
+    }
+
+    /// The same for two results of `tool`. Where nothing less will do, the line names the whole tool.
+    #[allow(dead_code)]
+    pub fn propose_for_results(&self, tool: &str, before: &ToolResult, after: &ToolResult) -> String {
+        let shown = |result: &ToolResult| {
+            let ToolResult { text, structured, .. } = self.mask_result(tool, result);
+            format!("{text}\n{}", structured.unwrap_or_default())
+        };
+        self.propose(&shown(before), &shown(after)).unwrap_or_else(|| {
+            let whole = VolatileRule::Named(NamedVolatile { tool: Some(tool.into()), ..NamedVolatile::default() });
+            line(&[&self.rules[..], &[whole]].concat())
+        })
+    }
+}
+
+impl Redact for VolatileRule {
+    fn redact(&mut self, secrets: &Secrets) {
+        if let Self::Pattern(pattern) = self {
+            pattern.redact(secrets);
+        }
+    }
+}
+
+impl Finder {
+    fn of(rule: &VolatileRule) -> Option<Self> {
+        match rule {
+            VolatileRule::Pattern(written) => pattern::compile(written).ok().map(Self::Pattern),
+            VolatileRule::Named(NamedVolatile { kind: Some(kind), .. }) => Some(Self::Kind(*kind)),
+            VolatileRule::Named(NamedVolatile { field, .. }) => {
+                let name = field.clone()?;
+                let key = regex::escape(&name);
+                let in_a_line = format!(r"(?m:^|[,;|{{(])[ \t*-]*{key}\**:\**");
+                let key = Regex::new(&format!(r#"(["']{key}["'] ?:\s*)|{in_a_line}[ \t]*"#)).ok()?;
+                Some(Self::Field { name, key })
+            }
+        }
+    }
+
+    fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        match self {
+            // A pattern that gives up on a text finds no more in it.
+            Self::Pattern(regex) => regex.find_iter(text).map_while(Result::ok).map(|found| found.range()).collect(),
+            Self::Kind(VolatileKind::Uuid) => UUID.find_iter(text).map(|found| found.range()).collect(),
+            Self::Kind(VolatileKind::Timestamp) => TIMESTAMP.find_iter(text).map(|found| found.range()).collect(),
+            Self::Kind(VolatileKind::Hash) => {
+                let words = HEX_WORD.captures_iter(text).filter_map(|found| found.get(1));
+                // Digits alone are a number, which may well be a price.
+                words.filter(|word| word.as_str().contains(char::is_alphabetic)).map(|word| word.range()).collect()
+            }
+            Self::Field { key, .. } => {
+                let mut spans = Vec::new();
+                let mut from = 0;
+                while let Some(found) = key.captures_at(text, from) {
+                    let start = found.get_match().end();
+                    let within = value_span(&text[start..], found.get(1).is_some());
+                    from = start + within.end;
+                    spans.push(start + within.start..from);
+                }
+                spans
+            }
+        }
+    }
+}
+
+/// JSON text in which a mask may stand for a number or a map. It stays text if a pattern has masked its syntax.
+fn read_masked(masked: String) -> Value {
+    static STRING_OR_MASK: LazyLock<Regex> =
+        LazyLock::new(|| fixed(r#"(?s)"(?:[^"\\]|\\.)*"|((?:(?-u:[\w.+-])*\{\{volatile\}\})+(?-u:[\w.+-])*)"#));
+    if let Ok(value) = serde_json::from_str(&masked) {
+        return value;
+    }
+    let json = STRING_OR_MASK.replace_all(&masked, |found: &Captures| match found.get(1) {
+        Some(bare) => format!("\"{}\"", bare.as_str()),
+        None => found[0].to_owned(),
+    });
+    serde_json::from_str(&json).unwrap_or(Value::String(masked))
+}
+
+/// Of the value that `rest` starts with. A string's quotes are left out, since a model repeats only what they hold.
+fn value_span(rest: &str, has_quoted_key: bool) -> Range<usize> {
+    let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+    let may_be_json = has_quoted_key || rest.starts_with('"');
+    if may_be_json && matches!(values.next(), Some(Ok(_))) {
+        let end = values.byte_offset();
+        return if rest.starts_with('"') { 1..end - 1 } else { 0..end };
+    }
+    if let Some(length) = rest.strip_prefix('\'').and_then(|inner| inner.find(['\'', '\n'])) {
+        return 1..length + 1;
+    }
+    // What is not JSON after a quoted key is a mask, or is cut off.
+    if has_quoted_key {
+        return 0..0;
+    }
+    0..END_OF_VALUE.find(rest).map_or(rest.len(), |end| end.start())
+}
+
+fn first_difference(before: &str, after: &str) -> Option<usize> {
+    let shared = before.bytes().zip(after.bytes()).take_while(|(old, new)| old == new).count();
+    (before != after).then(|| after.floor_char_boundary(shared))
+}
+
+/// The name of the last field that starts on the last line of `text`.
+fn last_key(text: &str) -> Option<&str> {
+    static KEY: LazyLock<Regex> =
+        LazyLock::new(|| fixed(r#"["']([\w -]+)["'] ?:|(?:^|[,;|{(])[ \t*-]*(\p{L}[\w -]*)\**:[\s*]"#));
+    let found = KEY.captures_iter(text.rsplit('\n').next()?).last()?;
+    Some(found.get(1).or(found.get(2))?.as_str())
+}
+
+fn line(rules: &[VolatileRule]) -> String {
+    let items: Vec<_> = rules.iter().map(ToString::to_string).collect();
+    format!("volatile: [{}]", items.join(", "))
+}
+
+#[cfg(test)]
+mod tests;
