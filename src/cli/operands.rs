@@ -1,5 +1,6 @@
 //! Tells the suites on a command line from the server that may follow them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
@@ -10,6 +11,8 @@ use crate::record::{Fault, Result};
 use crate::suite::{ServerSpec, discovery, is_package};
 use crate::support::environment::Environment;
 use crate::support::text;
+
+const MAX_LISTED_FILES: usize = 20;
 
 pub struct Operands<'a> {
     /// As they were typed.
@@ -27,7 +30,7 @@ pub struct SuiteFile {
 }
 
 impl<'a> Operands<'a> {
-    /// The last of several is the server, unless it is plainly a suite too.
+    /// The last of several is the server, unless it is a suite too.
     pub fn of(arguments: &'a SuiteArguments, environment: &Environment) -> Self {
         let all = arguments.evals.as_slice();
         let options = &arguments.server;
@@ -36,6 +39,10 @@ impl<'a> Operands<'a> {
         let is_suite = if last_path.is_dir() {
             let may_be_server = is_package(&last_path) && !is_package(&first_path);
             !may_be_server && discovery::suites_in(&last_path, last).is_ok_and(|found| !found.is_empty())
+        } else if all.len() == 2 && discovery::is_script(&last_path) {
+            // This is 2.x's command line, whose server may be named `eval.ts`. `*/evals.ts` gives two of one name.
+            let is_prefixed = last_path.file_stem().is_some_and(|stem| stem.to_string_lossy().contains('.'));
+            discovery::is_suite(&last_path) && (is_prefixed || last_path.file_name() == first_path.file_name())
         } else {
             matches!(discovery::ending_of(&last_path).as_str(), "yaml" | "yml") || discovery::is_suite(&last_path)
         };
@@ -55,10 +62,33 @@ impl<'a> Operands<'a> {
         let mut files = IndexMap::new();
         for shown in self.suites {
             for file in files_of(shown, environment)? {
-                files.entry(file.path.canonicalize().unwrap_or_else(|_| file.path.clone())).or_insert(file);
+                files.entry(real(&file.path)).or_insert(file);
             }
         }
         Ok(files.into_values().collect())
+    }
+
+    /// Lists the scripts and YAML files in the folders that are neither one of `files` nor the server.
+    pub fn note_on_passed_over(&self, files: &[SuiteFile], environment: &Environment) -> Result<Option<String>> {
+        let server = self.server.map(|server| environment.path(server));
+        let mut seen: HashSet<_> = files.iter().map(|file| &file.path).chain(&server).map(|path| real(path)).collect();
+        let mut passed_over = Vec::new();
+        for shown in self.suites {
+            let folder = environment.path(shown);
+            for path in discovery::candidates_in(&folder, shown)? {
+                if discovery::ending_of(&path) != "json" && seen.insert(real(&path)) {
+                    passed_over.push(shown_below(shown, &folder, &path));
+                }
+            }
+        }
+        if passed_over.is_empty() {
+            return Ok(None);
+        }
+        let more = passed_over.len().saturating_sub(MAX_LISTED_FILES);
+        passed_over.truncate(MAX_LISTED_FILES);
+        passed_over.extend((more > 0).then(|| format!("and {more} more")));
+        let names = passed_over.join(", ");
+        Ok(Some(format!("note: not run as suites: {names}. To run one, name it like NAME.eval.ts or NAME.eval.yaml.")))
     }
 }
 
@@ -82,12 +112,19 @@ pub fn files_of(shown: &str, environment: &Environment) -> Result<Vec<SuiteFile>
             "{shown} is a folder with no suite in it. Name a suite evals.yaml or NAME.eval.ts, or give its file."
         )));
     }
-    let below = |inner: &Path| Path::new(shown).join(inner.strip_prefix(&path).unwrap_or(inner)).display().to_string();
-    Ok(found.into_iter().map(|inner| file(inner.clone(), below(&inner))).collect())
+    Ok(found.into_iter().map(|inner| file(inner.clone(), shown_below(shown, &path, &inner))).collect())
+}
+
+/// `inner` as a path from `shown`, which is how `folder` was typed.
+fn shown_below(shown: &str, folder: &Path, inner: &Path) -> String {
+    Path::new(shown).join(inner.strip_prefix(folder).unwrap_or(inner)).display().to_string()
+}
+
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
 fn label_of(path: &Path, cwd: &Path) -> String {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
     let (path, cwd) = (real(path), real(cwd));
     let repository = path.ancestors().find(|folder| folder.join(".git").exists());
     let root = repository.or_else(|| cwd.ancestors().find(|folder| path.starts_with(folder)));

@@ -37,6 +37,9 @@ pub async fn prepare(
     let environment = &context.environment;
     let operands = Operands::of(arguments, environment);
     let files = operands.files(environment)?;
+    if let Some(note) = operands.note_on_passed_over(&files, environment)? {
+        context.say(&note);
+    }
     let credentials = &arguments.server.credentials;
     let server = operands.server_spec().map(|server| credentials.add_to(server, environment)).transpose()?;
     let options = Options { server, ..options(context, arguments, extra, base) };

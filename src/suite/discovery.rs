@@ -1,64 +1,72 @@
-//! Tells a suite from a server or any other file, without running either.
+//! Tells a suite from a server or any other file. A script is known by its name alone.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
-use regex::Regex;
+use serde::de::IgnoredAny;
 use walkdir::{DirEntry, WalkDir};
 
 use super::directory::is_package;
+use super::load::{MAX_FILE_BYTES, on_large_stack};
+use super::tree::{Kind, Node};
 use crate::record::{Fault, Result};
-use crate::support::files::{self, MEGABYTE};
+use crate::support::files;
 
 pub const DATA_ENDINGS: [&str; 3] = ["yaml", "yml", "json"];
 pub const SCRIPT_ENDINGS: [&str; 8] = ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx"];
 const SKIPPED_FOLDERS: [&str; 4] = ["node_modules", "venv", "__pycache__", "__recordings__"];
 const OUTPUT_FOLDERS: [&str; 3] = ["target", "dist", "build"];
 const MAX_ENTRIES: usize = 200_000;
-const MAX_BYTES: u64 = 32 * MEGABYTE;
 
 pub fn ending_of(path: &Path) -> String {
     path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
 }
 
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("a fixed pattern")
+pub fn is_script(path: &Path) -> bool {
+    SCRIPT_ENDINGS.contains(&ending_of(path).as_str())
 }
 
-/// By its name, such as `evals.ts` or `orders.eval.yaml`, or else by its text.
-pub fn is_suite(path: &Path) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(^|\.)evals?\.\w+$"));
-    // An eval's own keys count too, so that a slip in `evals` is reported and does not hide the file.
-    static IN_DATA: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(?m)(^|[{,])\s*"?evals"?\s*:|^\s+(expected_tools|success_criteria):|(?s)^eval\w{0,2}:.*\bname:"#)
-    });
-    static OF_REPORT: LazyLock<Regex> = LazyLock::new(|| pattern(r#""generator":\s*"[^"]*",\s*"command":"#));
-    static IN_SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r#"export\s+(const|let)\s+evals\b|(?s)\bevals\s*[:,}].*(export\s+default|module\.exports)|(export\s+default|module\.exports).*\bevals\s*[:,}]|mcp-evals['"].*export\s+default\s*\["#,
-        )
-    });
-    static OF_SERVER: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"ServerTransport|serveStdio|new (Mcp|FastMCP|Server)"));
+fn is_data(path: &Path) -> bool {
+    DATA_ENDINGS.contains(&ending_of(path).as_str())
+}
 
-    let ending = ending_of(path);
-    let is_data = DATA_ENDINGS.contains(&ending.as_str());
-    if !is_data && !SCRIPT_ENDINGS.contains(&ending.as_str()) {
-        return false;
+/// A file named like `evals.ts` or `orders.eval.yaml`, or YAML or JSON with the key `evals`. A report is none.
+pub fn is_suite(path: &Path) -> bool {
+    let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
+    let has_name = matches!(stem.rsplit('.').next(), Some("eval" | "evals"));
+    if !is_data(path) {
+        return has_name && is_script(path);
     }
-    let has_name = NAME.is_match(&path.file_name().unwrap_or_default().to_string_lossy());
-    let Ok(text) = files::read_text(path, MAX_BYTES) else { return has_name || ending.starts_with('y') };
-    if is_data {
-        let is_manifest = path.file_name().is_some_and(|name| name == "package.json" || name == "package-lock.json");
-        let is_workflow = text.lines().any(|line| line.starts_with("jobs:") || line.starts_with("services:"));
-        !OF_REPORT.is_match(&text) && !is_manifest && !is_workflow && (has_name || IN_DATA.is_match(&text))
-    } else {
-        !OF_SERVER.is_match(&text) && (has_name || IN_SCRIPT.is_match(&text))
+    // A suite that cannot be read is taken, so that loading it says why.
+    let Ok(text) = files::read_text(path, MAX_FILE_BYTES) else { return has_name || ending_of(path) != "json" };
+    let Some(keys) = top_keys(&text) else {
+        return has_name || text.contains("\"evals\":") || text.lines().any(|line| line.starts_with("evals:"));
+    };
+    let has = |key: &str| keys.iter().any(|each| each == key);
+    let is_report = has("generator") && has("command");
+    (has_name || has("evals")) && !is_report
+}
+
+/// None if the text is neither JSON nor YAML.
+fn top_keys(text: &str) -> Option<Vec<String>> {
+    // Reports, lock files and rows are large, and the YAML reader is much slower.
+    if serde_json::from_str::<IgnoredAny>(text).is_ok() {
+        let fields: HashMap<String, IgnoredAny> = serde_json::from_str(text).unwrap_or_default();
+        return Some(fields.into_keys().collect());
+    }
+    match on_large_stack(|| Node::parse(text))?.ok()?.kind {
+        Kind::Map(fields) => Some(fields.into_iter().map(|field| field.key).collect()),
+        _ => Some(Vec::new()),
     }
 }
 
 /// The suites in a folder and below it, in the order of their paths.
 pub fn suites_in(folder: &Path, shown: &str) -> Result<Vec<PathBuf>> {
+    Ok(candidates_in(folder, shown)?.into_iter().filter(|path| is_suite(path)).collect())
+}
+
+/// The scripts and the YAML and JSON files in a folder and below it.
+pub fn candidates_in(folder: &Path, shown: &str) -> Result<Vec<PathBuf>> {
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         // Elsewhere such a folder may hold the evals of a tool named `build`.
@@ -76,7 +84,7 @@ pub fn suites_in(folder: &Path, shown: &str) -> Result<Vec<PathBuf>> {
                 "{shown} holds over {MAX_ENTRIES} files. Name the folder of the suites."
             )));
         }
-        if entry.path().is_file() && is_suite(entry.path()) {
+        if entry.path().is_file() && (is_script(entry.path()) || is_data(entry.path())) {
             found.push(entry.into_path());
         }
     }

@@ -15,7 +15,7 @@ use super::{other_formats, rows, validate};
 use crate::record::{Fault, Result};
 use crate::support::files::{self, MEGABYTE};
 
-const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
+pub(super) const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
 const MAX_WARNINGS: usize = 20;
 /// The YAML reader's frames are large: the deepest nesting that we allow overflows an ordinary thread's stack.
 const PARSER_STACK_BYTES: usize = 64 * MEGABYTE as usize;
@@ -39,15 +39,17 @@ pub fn schema() -> &'static Value {
 /// Reads a YAML or JSON suite. `shown` is its path as the user gave it, and `folders` are where its rows may be.
 pub fn from_file(path: &Path, shown: &str, folders: &[PathBuf]) -> Result<Loaded> {
     let source = files::read_text(path, MAX_FILE_BYTES)?;
-    let parse = || read(&Node::parse(&source)?, &source, shown, folders);
-    let parsed = std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse).ok()?;
-        parser.join().ok()
-    });
-    match parsed {
+    match on_large_stack(|| read(&Node::parse(&source)?, &source, shown, folders)) {
         Some(loaded) => loaded.map_err(|problem| fault(shown, &problem)),
         None => Err(Fault::suite(format!("Cannot read {shown}."))),
     }
+}
+
+/// None if no thread can be started.
+pub(super) fn on_large_stack<T: Send>(parse: impl FnOnce() -> T + Send) -> Option<T> {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse).ok()?.join().ok()
+    })
 }
 
 /// Reads the config that JavaScript exported or passed.
