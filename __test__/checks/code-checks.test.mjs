@@ -10,11 +10,11 @@ import { calls, failedChecks, runSuite, statuses } from '../support/suites.mjs';
 const ADD = { call: { tool: 'add', args: { a: 2, b: 3 } } };
 const CHECKS = `import assert from 'node:assert/strict';
   export const yes = ({ answer, calls }: any) => answer === '5' && calls[0].arguments.a === 2;
-  export const asserts = async ({ answer }: any) => assert.equal(answer, '5');
+  export const asserts = async ({ answer }: any) => { assert.equal(answer, '5'); return true; };
   export const no = () => false;
   export const says = ({ answer }: any) => 'too small: ' + answer;
   export const fails = ({ answer }: any) => assert.equal(answer, '6', 'wanted six');
-  export const forgets = ({ answer }: any) => { const expected = '6'; /* assert() */ console.assert(answer === expected); };
+  export const forgets = ({ calls }: any) => { if (!calls.length) return 'no call'; return calls[0].inStock; };
   export const counts = () => 0;
   export const breaks = ({ calls }: any) => calls[3].tool;`;
 
@@ -26,6 +26,7 @@ test('what a check returns or throws decides the eval', async () => {
   assert.deepEqual(Object.values(statuses(result.report)), expected, result.stderr);
   assert.equal(failedChecks(result.evals.says)[0].actual, 'too small: 5');
   assert.match(failedChecks(result.evals.fails)[0].actual, /wanted six/);
+  assert.match(result.evals.forgets.trials[0].fault.message, /returned nothing\. Only `true` or `\{ pass: true \}`/);
   assert.equal(result.evals.breaks.trials[0].fault.blame, 'suite');
 });
 

@@ -4,11 +4,6 @@
 const { isFailedAssertion, messageOf } = require('./errors.js');
 const { heldValue, hold } = require('./held.js');
 
-const COMMENTS = /\/\*[^]*?\*\/|(?<!:)\/\/.*|console\.assert/g;
-/** Also as they are once compiled, such as `_strict.default.equal(` and `(0, _vitest.expect)(a).toBe(`. */
-const WAYS_TO_FAIL =
-  /(assert|_strict)[\w.]*\)?\s*\(|\bexpect\)?\([^]*\)\s*\.\w|\.should\.|\bthrow\b|\breturn\s*(['"`]|false\b)/i;
-
 /**
  * Describes a function to Rust.
  * @param {Function} check @param {string} [name]
@@ -21,7 +16,7 @@ function registerCheck(check, name = check.name) {
 }
 
 /**
- * Gives true, or what the function returned, or the message of its failed assertion.
+ * Gives what the function returned, or the message of its failed assertion.
  * @param {number} id @param {unknown} facts
  */
 async function callCheck(id, facts) {
@@ -34,9 +29,8 @@ async function callCheck(id, facts) {
     throw thrown;
   }
   if (returned !== undefined) return returned;
-  // Otherwise this is a forgotten `return`, or a path such as `calls[0]?.result` that led nowhere.
-  if (WAYS_TO_FAIL.test(String(check).replace(COMMENTS, ''))) return true;
-  throw new Error('it returned nothing, and its own text has no assertion. End it with `return true`, or a result.');
+  // A forgotten `return`, or a path such as `calls[0]?.result` that led nowhere, looks like assertions that held.
+  throw new Error('it returned nothing. Only `true` or `{ pass: true }` passes, so end it with `return true`.');
 }
 
 module.exports = { callCheck, registerCheck };
