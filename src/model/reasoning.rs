@@ -64,8 +64,8 @@ fn split(text: &str) -> (Vec<&str>, String) {
     (thoughts, answer + rest)
 }
 
-/// The chat templates of DeepSeek-R1 and Qwen3 put the opening tag into the prompt, and the model closes it on a line
-/// of its own. Within a line or a code fence, the closing tag is only quoted.
+/// The chat templates of DeepSeek-R1 and Qwen3 put the opening tag into the prompt, so the reply has only the closing
+/// tag. In a code fence, that tag is only quoted.
 fn unopened_thought(text: &str) -> Option<(&str, &str)> {
     let mut open_fence: Option<&str> = None;
     let mut line_start = 0;
@@ -76,14 +76,29 @@ fn unopened_thought(text: &str) -> Option<(&str, &str)> {
         match open_fence {
             Some(fence) if closes_fence(line, fence) => open_fence = None,
             Some(_) => {}
-            None if line.trim_end() == THINK.close => {
-                return Some((&text[..line_start], &text[line_start + line.len()..]));
+            None if let Some(at) = closing_tag_in(line) => {
+                return Some((&text[..line_start + at], &text[line_start + at + THINK.close.len()..]));
             }
             None => open_fence = fence_opened_by(line),
         }
         line_start += line.len();
     }
     None
+}
+
+/// A model closes its reasoning at the end of a line, or right after its last word. Prose that names the tag has a space
+/// or a quote before it, and a judge's verdict has it in a JSON string.
+fn closing_tag_in(line: &str) -> Option<usize> {
+    line.match_indices(THINK.close).map(|(at, _)| at).find(|&at| {
+        let (before, after) = (&line[..at], &line[at + THINK.close.len()..]);
+        if after.trim().is_empty() {
+            let is_indented_code = before.starts_with("    ") && before.trim().is_empty();
+            return !is_indented_code;
+        }
+        let is_open = |quote: char| before.replace("\\\"", "").matches(quote).count() % 2 == 1;
+        let follows_word = before.ends_with(|last: char| !last.is_whitespace() && !"'(“‘".contains(last));
+        follows_word && !is_open('`') && !is_open('"')
+    })
 }
 
 /// The three or more backticks or tildes with which `line` opens a Markdown code fence.
@@ -131,9 +146,12 @@ mod tests {
     }
 
     #[test]
-    fn an_unopened_tag_ends_reasoning_on_a_line_of_its_own() {
+    fn an_unopened_tag_ends_reasoning() {
         for (written, reasoning) in [
             ("</think>\n\n7", ""),
+            ("Maybe 12? No.</think>\n7", "Maybe 12? No."),
+            ("Maybe 12? No. </think>\n7", "Maybe 12? No."),
+            ("Is it \"12\"?\nNo.</think>7", "Is it \"12\"?\nNo."),
             ("12?\r\n</think> \r\n7", "12?"),
             ("`stock` says 12?\n</think>\n7", "`stock` says 12?"),
             ("I end with </think>. 12?\n</think>\n7", "I end with </think>. 12?"),
@@ -151,7 +169,9 @@ mod tests {
     fn a_quoted_closing_tag_is_part_of_the_answer() {
         for written in [
             "There are 12. The file ends with the tag `</think>` as asked.",
-            "There are 12, then </think>\nand no more.",
+            "There are 12, then </think> and no more.",
+            "There are 12, then `No.</think>`.",
+            r#"{"findings":"It wrote \"No.</think>7\"."}"#,
             "There are 12.\n</think> is the last line.",
             "There are 12:\n\n    </think>\n",
             "There are 12:\n```xml\n</think>\n```",
