@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::patterns::{Patterns, own_patterns};
 use crate::mcp::TYPESCRIPT_SDK;
 use crate::record::Finding;
+use crate::support::schema::referenced;
 use crate::support::text;
 
 /// Keywords that hold a schema or a list of them.
@@ -71,7 +72,7 @@ impl<'a> Compiler<'a> {
             if let Some(reference) = schema["$ref"].as_str() {
                 check_reference(schema, root, &here)?;
                 let by_name = named.get(reference).or(named.get(&format!("{base}{reference}")));
-                if let Some(target) = pointed_at(reference, root).or(by_name.copied()) {
+                if let Some(target) = referenced(schema, root).or(by_name.copied()) {
                     unvisited.push((target, format!("{place}{}", path_of(reference))));
                 }
             }
@@ -170,7 +171,7 @@ fn check_reference(schema: &Value, root: &Value, place: &str) -> Outcome {
     }
     let mut visited = HashSet::new();
     let mut current = schema;
-    while let Some(target) = current["$ref"].as_str().and_then(|reference| pointed_at(reference, root)) {
+    while let Some(target) = referenced(current, root) {
         if target.get("type").is_some() {
             break;
         }
@@ -227,11 +228,6 @@ fn subschemas<'a>(schema: &'a Value, place: &str) -> Vec<(&'a Value, String)> {
 fn children(value: &Value) -> impl Iterator<Item = &Value> {
     let fields = value.as_object().into_iter().flatten().filter(|(key, _)| !DATA_KEYWORDS.contains(&key.as_str()));
     fields.map(|(_, inner)| inner).chain(value.as_array().into_iter().flatten())
-}
-
-fn pointed_at<'a>(reference: &str, root: &'a Value) -> Option<&'a Value> {
-    let local = reference.strip_prefix(root["$id"].as_str().unwrap_or_default()).unwrap_or(reference);
-    root.pointer(local.strip_prefix('#')?)
 }
 
 /// `#/$defs/a` as `.$defs.a`.

@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::record::{Finding, Tool};
+use crate::support::schema::referenced;
 use crate::support::text;
 
 const MAX_NAMES_CHARS: usize = 200;
@@ -81,8 +82,7 @@ fn reads_and_writes(tool: &Tool) -> Option<Finding> {
     let schema = &tool.input_schema;
     for (name, argument) in schema["properties"].as_object()? {
         // Pydantic puts an Enum behind a reference.
-        let pointer = argument["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
-        let argument = pointer.and_then(|pointer| schema.pointer(pointer)).unwrap_or(argument);
+        let argument = referenced(argument, schema).unwrap_or(argument);
         let choices: Vec<_> = argument["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
         let offers = |method: &str| choices.iter().any(|choice| choice.eq_ignore_ascii_case(method));
         if !tool.is_read_only() && offers("GET") && WRITING_METHODS.into_iter().any(offers) {

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Map, Value, json};
 
+use crate::support::schema::referenced;
 use crate::support::text;
 
 type Fields = Map<String, Value>;
@@ -128,7 +129,7 @@ fn repair_root(schema: &Value, flaws: &mut Vec<Flaw>) -> Value {
         flaws.push(if schema.is_null() { Flaw::Missing } else { Flaw::RootNotObject });
         return json!({ "type": "object", "properties": {} });
     };
-    if let Some(target) = resolve_reference(schema, schema).and_then(Value::as_object) {
+    if let Some(target) = referenced(schema, schema).and_then(Value::as_object) {
         root.shift_remove("$ref");
         root = target.clone().into_iter().chain(root).collect();
     }
@@ -160,13 +161,9 @@ fn repair_root(schema: &Value, flaws: &mut Vec<Flaw>) -> Value {
     root
 }
 
-fn resolve_reference<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
-    root.pointer(schema["$ref"].as_str()?.strip_prefix('#')?)
-}
-
 /// Gives the root every branch's properties, and requires what all valid arguments have.
 fn merge_branches(root: &mut Fields, keyword: &str, branches: &[Value], whole: &Value) {
-    let branches: Vec<_> = branches.iter().map(|branch| resolve_reference(branch, whole).unwrap_or(branch)).collect();
+    let branches: Vec<_> = branches.iter().map(|branch| referenced(branch, whole).unwrap_or(branch)).collect();
     let mut properties = root.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
     for (name, forms) in property_forms(&branches) {
         properties.entry(name).or_insert_with(|| match forms.as_slice() {
@@ -298,7 +295,7 @@ mod tests {
         assert_eq!(flaws, [(String::new(), Flaw::RootUnion("anyOf"))]);
         assert_eq!(schema["required"], json!(["kind"]));
         assert_eq!(schema["properties"]["kind"], json!({ "anyOf": [{ "const": "a" }, { "const": "b" }] }));
-        assert_eq!(resolve_reference(&schema["properties"]["b"], &schema), Some(&json!({ "type": "string" })));
+        assert_eq!(referenced(&schema["properties"]["b"], &schema), Some(&json!({ "type": "string" })));
     }
 
     #[test]

@@ -1,21 +1,16 @@
 //! How long a provider asks a caller to wait.
 
 use std::sync::LazyLock;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
 
+use crate::support::http;
+
 pub fn in_headers<'a>(header: impl Fn(&str) -> Option<&'a str>) -> Option<Duration> {
-    if let Some(wait) = header("retry-after-ms").and_then(|millis| parse_duration(millis, 0.001)) {
-        return Some(wait);
-    }
-    let given = header("retry-after")?;
-    if let Some(wait) = parse_duration(given, 1.0) {
-        return Some(wait);
-    }
-    let date = httpdate::parse_http_date(given).ok()?;
-    date.duration_since(SystemTime::now()).ok()
+    let exact = header("retry-after-ms").and_then(|millis| parse_duration(millis, 0.001));
+    exact.or_else(|| http::parse_retry_after(header("retry-after")?))
 }
 
 /// Gemini sends no header. Its error has a `google.rpc.RetryInfo`, which is rounded down, and the exact wait in its
@@ -35,6 +30,8 @@ fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::SystemTime;
+
     use serde_json::json;
 
     use super::*;

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::record::{Fault, Result};
+use crate::support::schema::referenced;
 
 const MAX_REFERENCE_DEPTH: usize = 8;
 
@@ -48,7 +49,7 @@ pub fn with_references_followed(schema: &Value) -> Cow<'_, Value> {
 fn followed<'a>(part: &'a Value, root: &'a Value, open: &mut Vec<&'a str>, budget: &mut usize) -> Value {
     if let Some(reference) = part["$ref"].as_str() {
         let may_follow = *budget > 0 && open.len() < MAX_REFERENCE_DEPTH && !open.contains(&reference);
-        let Some(target) = root.pointer(reference.trim_start_matches('#')).filter(|_| may_follow) else {
+        let Some(target) = referenced(part, root).filter(|_| may_follow) else {
             return Value::Null;
         };
         *budget -= 1;

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::tree::{Kind, Node};
+use crate::support::schema::referenced;
 use crate::support::text;
 
 const MAX_QUOTED_CHARS: usize = 40;
@@ -12,7 +13,7 @@ pub struct Forms<'a>(Vec<&'a Value>);
 
 impl<'a> Forms<'a> {
     pub fn of(schema: &'a Value, root: &'a Value) -> Self {
-        if let Some(target) = schema["$ref"].as_str().and_then(|path| root.pointer(path.trim_start_matches('#'))) {
+        if let Some(target) = referenced(schema, root) {
             return Self::of(target, root);
         }
         match ["anyOf", "oneOf", "allOf"].iter().find_map(|key| schema[key].as_array()) {

@@ -121,14 +121,19 @@ fn node_roots(node: &Path) -> Option<Vec<Certificate>> {
     Certificate::from_pem_bundle(&printed.stdout).ok().filter(|roots| !roots.is_empty())
 }
 
-/// The wait that a `Retry-After` header asks for, in seconds or as a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    if let Ok(seconds) = value.parse::<f64>() {
-        return Some(Duration::try_from_secs_f64(seconds.max(0.0)).unwrap_or(Duration::MAX));
+    parse_retry_after(headers.get(RETRY_AFTER)?.to_str().ok()?)
+}
+
+/// The wait that a `Retry-After` header asks for, in seconds or as a date.
+pub fn parse_retry_after(value: &str) -> Option<Duration> {
+    if let Ok(seconds) = value.trim().parse::<f64>() {
+        let is_wait = seconds.is_finite() && seconds >= 0.0;
+        return is_wait.then(|| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
     }
-    let date = httpdate::parse_http_date(value).ok()?;
-    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+    let date = httpdate::parse_http_date(value.trim()).ok()?;
+    // A date that has passed may only mean that the clocks differ.
+    Some(date.duration_since(SystemTime::now()).unwrap_or(Duration::from_secs(1)))
 }
 
 pub fn is_event_stream(response: &Response) -> bool {

@@ -36,6 +36,13 @@ impl Validator {
     }
 }
 
+/// What the `$ref` of `schema` points to within `root`.
+pub fn referenced<'a>(schema: &Value, root: &'a Value) -> Option<&'a Value> {
+    let reference = schema["$ref"].as_str()?;
+    let local = reference.strip_prefix(root["$id"].as_str().unwrap_or_default()).unwrap_or(reference);
+    root.pointer(local.strip_prefix('#')?)
+}
+
 /// Names the place but not the value, which may be large or secret.
 fn describe(error: &jsonschema::ValidationError) -> String {
     let place = error.instance_path().to_string().trim_start_matches('/').replace('/', ".");
