@@ -105,7 +105,9 @@ impl<'a> Conformer<'a> {
         for field in fields {
             let key = field.key.as_str();
             let value = match known.get(key) {
-                Some(_) if matches!(field.value.kind, Kind::Scalar(Value::Null)) => empty_field(field, form)?,
+                Some(_) if matches!(field.value.kind, Kind::Scalar(Value::Null)) => {
+                    empty_field(field, is_closed(form, place))?
+                }
                 Some(schema) => {
                     let in_eval = place.in_eval || key == "evals" || CHECK_KEYS.contains(&key);
                     Some(self.value(&field.value, schema, Place { key, in_eval })?)
@@ -157,7 +159,7 @@ impl<'a> Conformer<'a> {
         if let Some(home) = unknown_keys::home_of(field, place.in_eval, self.root) {
             return Err(problem(format!("`{key}` is misplaced. It belongs {home}.")));
         }
-        if form["additionalProperties"] == false {
+        if is_closed(form, place) {
             let keys = known.keys().map(|key| quoted(key)).collect::<Vec<_>>().join(", ");
             return Err(problem(format!("unknown key `{key}`. {} takes {keys}.", quoted(place.key))));
         }
@@ -167,6 +169,11 @@ impl<'a> Conformer<'a> {
         }
         Ok(())
     }
+}
+
+/// Whether a map takes no key but its own. Within a check, a key that is ignored would weaken the check.
+fn is_closed(form: &Value, place: Place) -> bool {
+    form["additionalProperties"] == false || CHECK_KEYS.contains(&place.key) || place.key == "any_of"
 }
 
 /// A cell keeps its spelling, so `12.50` stays that.
@@ -180,13 +187,13 @@ fn rows(list: &Node, source: &str) -> Result<Value, Problem> {
 }
 
 /// What stands for a known key that has no value; nothing, where it is as good as left out.
-fn empty_field(field: &Field, form: &Value) -> Result<Option<Value>, Problem> {
+fn empty_field(field: &Field, is_closed: bool) -> Result<Option<Value>, Problem> {
     let key = field.key.as_str();
     let problem = |message: String| Problem { line: field.line, message };
     if CHECK_KEYS.contains(&key) {
         return Err(problem(format!("`{key}` has no value, so it tests nothing. Fill it in, or remove it.")));
     }
-    if form["additionalProperties"] == false {
+    if is_closed {
         return Err(problem(format!("`{key}` has no value. Put quotes around text that starts with `#`.")));
     }
     Ok((key == "evals").then(|| Value::Array(Vec::new())))

@@ -2,6 +2,7 @@
 
 mod catch_all;
 mod cell;
+mod cell_use;
 mod conform;
 mod directory;
 pub mod discovery;
@@ -15,6 +16,7 @@ mod other_formats;
 pub mod overlay;
 mod references;
 mod rows;
+mod shell_text;
 mod spec;
 mod table;
 mod template;

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::format::{Eval, Expectations, Step, Suite, TextCheck, argument_regex};
 use super::mistake::Mistake;
+use super::shell_text;
 use super::template::{ROW, placeholders};
 use crate::support::text;
 
@@ -62,7 +63,11 @@ impl<'a> Names<'a> {
         for (index, step) in steps.iter().enumerate() {
             let path = format!("{path}.{index}");
             self.values(step.args.values(), Use::Other, &path)?;
-            self.text(step.run.as_deref().unwrap_or_default(), Use::Other, &path)?;
+            let command = step.run.as_deref().unwrap_or_default();
+            self.text(command, Use::Other, &path)?;
+            for (before, _) in placeholders(command).into_iter().filter(|(_, name)| self.0.contains(name)) {
+                shell_text::check_place(before).map_err(|problem| Mistake::new(&path, problem))?;
+            }
             if let Some(check) = &step.output {
                 self.text_check(check, &format!("{path}.output"))?;
             }

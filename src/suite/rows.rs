@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::cell_use;
 use super::format::{Eval, OneOrMany, Row, Rows, Skip, Suite, Turn};
 use super::mistake::Mistake;
-use super::table::{self, Numbered};
+use super::table::{self, MAX_EVALS, Numbered};
 use super::template::{Variables, columns_in};
-use super::validate::MAX_EVALS;
 use crate::record::digest;
 use crate::support::text;
 
@@ -26,7 +26,8 @@ pub fn expand(suite: &mut Suite, folders: &[PathBuf]) -> Result<(Vec<usize>, Vec
         suite.common.expectations(),
         suite.common.setup,
         suite.common.verify,
-        suite.common.cleanup
+        suite.common.cleanup,
+        suite.before_all.iter().map(|step| json!({ "save": step.save })).collect::<Value>()
     ]);
     let (mut places, mut files) = (Vec::new(), Vec::new());
     for (place, mut eval) in std::mem::take(&mut suite.evals).into_iter().enumerate() {
@@ -42,7 +43,18 @@ pub fn expand(suite: &mut Suite, folders: &[PathBuf]) -> Result<(Vec<usize>, Vec
         }
         places.resize(suite.evals.len(), place);
     }
+    if suite.evals.len() > MAX_EVALS {
+        return Err(Mistake::new("evals", format!("a suite may have {MAX_EVALS} evals. Split it.")));
+    }
+    suite.evals.iter_mut().map(|eval| &mut eval.tags).chain([&mut suite.tags]).for_each(split_tags);
     Ok((places, files))
+}
+
+/// One text may hold several tags, as `slow, destructive` and `["slow", "destructive"]` do.
+fn split_tags(tags: &mut OneOrMany<String>) {
+    let parts = tags.iter().flat_map(|text| text.split([',', ';', '|', '\n']));
+    let words = parts.map(|part| part.trim_matches(|letter: char| letter.is_whitespace() || "[]\"'".contains(letter)));
+    *tags = OneOrMany::Many(words.filter(|word| !word.is_empty()).map(str::to_owned).collect());
 }
 
 fn evals_of(
@@ -55,14 +67,14 @@ fn evals_of(
 ) -> Result<Vec<Eval>, String> {
     let written = json!([template, template.tags, template.skip, shared]);
     refuse_cells_in_commands(&written)?;
-    let used = used_columns(written);
+    let used = used_columns(written.clone());
     let (source, rows) = match rows {
         Rows::List(rows) => ("`rows`".into(), (1..).zip(rows).map(|(number, row)| Numbered { number, row }).collect()),
         Rows::File(name) => {
             let path = folders.iter().map(|folder| folder.join(&name)).find(|path| path.exists());
             let path =
                 path.ok_or_else(|| format!("{name} does not exist. Its path starts from the suite's folder."))?;
-            let rows = table::read(&path, &used).map_err(|problem| format!("{name} {problem}"))?;
+            let rows = table::read(&path, &used, room).map_err(|problem| format!("{name} {problem}"))?;
             files.push(path);
             (name, rows)
         }
@@ -71,9 +83,12 @@ fn evals_of(
         return Err(format!("{source} has no row, so nothing would be tested. Add one, below a header if it is CSV."));
     }
     if rows.len() > room {
-        return Err(format!("{source} has too many rows: a suite may have {MAX_EVALS} evals. Split it."));
+        return Err(format!("{source} {}", table::too_large()));
     }
-    let needed = needed_columns(&used, &rows).map_err(|problem| format!("{source} {problem}"))?;
+    let known: IndexSet<_> = rows.iter().flat_map(|each| each.row.keys()).map(String::as_str).collect();
+    cell_use::refuse_bare_columns(&written, &known)?;
+    let needed = needed_columns(&used, &known).map_err(|problem| format!("{source} {problem}"))?;
+    let has_patterns = !cell_use::patterns_with_cells(&written).is_empty();
 
     let mut evals = Vec::with_capacity(rows.len());
     let mut numbers = HashMap::with_capacity(rows.len());
@@ -84,7 +99,11 @@ fn evals_of(
                 *cell = "".into();
             }
         }
-        let eval = eval_of(template, row, &needed).map_err(|problem| format!("row {number} of {source}: {problem}"))?;
+        let in_row = |problem| format!("row {number} of {source}: {problem}");
+        let eval = eval_of(template, row, &needed).map_err(in_row)?;
+        if has_patterns && eval.skip_reason().is_none() {
+            cell_use::check_patterns(&eval, shared).map_err(in_row)?;
+        }
         // A number would go to another row as soon as one is put in above, and take the baseline with it.
         if let Some(earlier) = numbers.insert(eval.name.clone(), number) {
             return Err(format!(
@@ -114,15 +133,14 @@ fn refuse_cells_in_commands(written: &Value) -> Result<(), String> {
 }
 
 /// The columns behind the paths that the eval uses. A row of JSON may lack one that another has.
-fn needed_columns(used: &[String], rows: &[Numbered]) -> Result<Vec<String>, String> {
-    let known: IndexSet<_> = rows.iter().flat_map(|each| each.row.keys()).map(String::as_str).collect();
+fn needed_columns(used: &[String], known: &IndexSet<&str>) -> Result<Vec<String>, String> {
     let mut needed = IndexSet::new();
     for path in used {
         let first_part = path.split(['.', '[']).next().unwrap_or_default();
         let Some(column) = known.get(path.as_str()).or(known.get(first_part)) else {
             let way_out = match text::nearest(path, known.iter().copied()) {
                 Some(meant) => format!("Did you mean `{meant}`?"),
-                None => format!("It has {}.", text::excerpt(&Vec::from_iter(known).join(", "), 200)),
+                None => format!("It has {}.", text::excerpt(&Vec::from_iter(known.iter().copied()).join(", "), 200)),
             };
             return Err(format!("has no column `{path}`. {way_out}"));
         };

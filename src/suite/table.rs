@@ -1,20 +1,24 @@
 //! Reads the file that `rows` names: CSV or TSV as a spreadsheet saves it, JSONL, or a JSON list.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
+use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::format::Row;
 use crate::support::files::{self, MEGABYTE};
 use crate::support::text;
 
+pub const MAX_EVALS: usize = 100_000;
+/// A cell takes about a hundred times more memory than its shortest text.
+const MAX_CELLS: usize = 3_000_000;
 const MAX_BYTES: u64 = 256 * MEGABYTE;
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// A title and notes may stand above the header.
 const MAX_LINES_TO_HEADER: usize = 30;
-/// Read after the file as a row of its own, unless a quote is still open.
-const LAST_ROW: &str = "\u{0}end";
+const MAX_BYTES_TO_HEADER: usize = MEGABYTE as usize;
 
 /// A row, and where it stands: its line or, in a list, its number.
 pub struct Numbered {
@@ -22,26 +26,38 @@ pub struct Numbered {
     pub row: Row,
 }
 
-/// `used` are the columns that the eval names. The error follows the file's name.
-pub fn read(path: &Path, used: &[String]) -> Result<Vec<Numbered>, String> {
+/// `used` are the columns that the eval names, and `room` is the most rows. The error follows the file's name.
+pub fn read(path: &Path, used: &[String], room: usize) -> Result<Vec<Numbered>, String> {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     if !["csv", "tsv", "txt", "jsonl", "ndjson", "json"].contains(&ending.as_str()) {
         return Err("is no .csv, .tsv, .jsonl or .json file. Save a spreadsheet as CSV UTF-8.".into());
     }
     let source = files::read_text(path, MAX_BYTES).map_err(|fault| format!("cannot be used. {fault}"))?;
     match ending.as_str() {
-        "jsonl" | "ndjson" | "json" => json_rows(&source),
-        _ => delimited_rows(&source, used),
+        "jsonl" | "ndjson" | "json" => json_rows(&source, room),
+        _ => delimited_rows(&source, used, room),
     }
 }
 
+pub fn too_large() -> String {
+    format!("is too large: a suite may have {MAX_EVALS} evals, and a file of rows {MAX_CELLS} cells. Split it.")
+}
+
 /// A list of objects, or objects one after another.
-fn json_rows(source: &str) -> Result<Vec<Numbered>, String> {
+fn json_rows(source: &str, room: usize) -> Result<Vec<Numbered>, String> {
+    // A list is parsed whole, so its values are counted first. Strings are matched so as to pass over them.
+    let marks = Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|[,\[{]"#).expect("a fixed pattern");
+    if marks.find_iter(source.as_bytes()).filter(|mark| mark.len() == 1).nth(MAX_CELLS).is_some() {
+        return Err(too_large());
+    }
     let mut rows = Vec::new();
     for value in serde_json::Deserializer::from_str(source).into_iter::<Value>() {
         let value = value.map_err(|error| format!("is not JSON: {error}."))?;
         let items = if let Value::Array(items) = value { items } else { vec![value] };
         for item in items {
+            if rows.len() == room {
+                return Err(too_large());
+            }
             let number = rows.len() as u64 + 1;
             let Value::Object(row) = item else {
                 return Err(format!("has no object as row {number}. Write each row as {{ \"column\": value }}."));
@@ -65,9 +81,10 @@ fn records(source: &str, separator: u8) -> impl Iterator<Item = StringRecord> {
 
 /// The header is the row near the top that has the most of the `used` columns, and then the most cells.
 fn find_header(source: &str, used: &[String]) -> Option<(u8, usize)> {
+    let top = &source[..source.floor_char_boundary(MAX_BYTES_TO_HEADER)];
     let mut candidates = Vec::new();
     for separator in SEPARATORS {
-        for (place, record) in records(source, separator).take(MAX_LINES_TO_HEADER).enumerate() {
+        for (place, record) in records(top, separator).take(MAX_LINES_TO_HEADER).enumerate() {
             let named = used.iter().filter(|column| record.iter().any(|cell| names(cell, column))).count();
             let near = used.iter().filter(|column| text::nearest(column, record.iter()).is_some()).count();
             candidates.push(((named, near, filled(&record).min(2)), (separator, place)));
@@ -89,21 +106,23 @@ fn names(title: &str, column: &str) -> bool {
     text::composed(title).to_lowercase() == text::composed(column).to_lowercase()
 }
 
-fn delimited_rows(source: &str, used: &[String]) -> Result<Vec<Numbered>, String> {
-    let source = format!("{}\n{LAST_ROW}", source.replace("\r\n", "\n").replace('\r', "\n").trim_end_matches('\u{1a}'));
+fn delimited_rows(source: &str, used: &[String], room: usize) -> Result<Vec<Numbered>, String> {
+    let source = format!("{}\n", source.replace("\r\n", "\n").replace('\r', "\n").trim_end_matches('\u{1a}'));
     // Excel's hint at the separator would pass for a header of two cells.
     let source = if source.starts_with("sep=") { &source[source.find('\n').unwrap_or(0)..] } else { &source };
     let (separator, header_place) = find_header(source, used).unwrap_or((b',', 0));
     let mut rest = records(source, separator).skip(header_place);
     let header = rest.next().unwrap_or_default();
+    let header_start = header.position().map_or(0, |position| position.byte() as usize);
+    refuse_stray_quote(source, header_start, separator)?;
+    if header.as_slice().len() + header.len() > MAX_BYTES_TO_HEADER {
+        return Err("has a header of over 1 MB. Start it with a line of column names.".into());
+    }
     let columns = columns_of(&header, used)?;
+    let room = room.min(MAX_CELLS / columns.iter().filter(|column| !column.is_empty()).count().max(1));
     let mut rows = Vec::new();
-    let mut line = 0;
     for record in rest {
-        line = record.position().map_or(0, csv::Position::line);
-        if record.iter().eq([LAST_ROW]) {
-            return Ok(rows);
-        }
+        let line = record.position().map_or(0, csv::Position::line);
         if filled(&record) == 0 || record == header || (record.len() == 1 && &record[0] == "```") {
             continue;
         }
@@ -113,6 +132,9 @@ fn delimited_rows(source: &str, used: &[String]) -> Result<Vec<Numbered>, String
                 "has more cells in line {line} than its header has. Put double quotes around a cell that holds `{separator}`."
             ));
         }
+        if rows.len() == room {
+            return Err(too_large());
+        }
         let cells = record.iter().chain(std::iter::repeat(""));
         let named = columns.iter().zip(cells).filter(|(column, _)| !column.is_empty());
         rows.push(Numbered {
@@ -120,19 +142,34 @@ fn delimited_rows(source: &str, used: &[String]) -> Result<Vec<Numbered>, String
             row: named.map(|(column, cell)| (column.clone(), plain(cell).into())).collect(),
         });
     }
-    if header.iter().eq([LAST_ROW]) {
-        return Ok(rows);
+    Ok(rows)
+}
+
+/// The CSV reader takes a quoted cell up to the next quote wherever that is, and so would join rows or drop quotes.
+fn refuse_stray_quote(source: &str, start: usize, separator: u8) -> Result<(), String> {
+    let ends = format!(r"\x{separator:02x}\n");
+    let cell = format!(r#""(?:[^"]|"")*" *|[^"{ends}][^{ends}]*|"#);
+    let sound_cells = Regex::new(&format!(r"(?-u)\A(?:(?:{cell})[{ends}])*")).expect("a fixed pattern");
+    let (above, table) = source.as_bytes().split_at(start);
+    let end = above.len() + sound_cells.find(table).map_or(0, |found| found.end());
+    if end == source.len() {
+        return Ok(());
     }
-    Err(format!("opens a quote in line {} that is never closed. Write a quote inside a cell as \"\".", line.max(1)))
+    let line = source[..end].matches('\n').count() + 1;
+    Err(format!(
+        "opens a quote in line {line} that is never closed at the end of its cell. Put quotes around the whole cell, and \
+         write a quote inside it as \"\"."
+    ))
 }
 
 /// Each title as the eval spells it.
 fn columns_of(header: &StringRecord, used: &[String]) -> Result<Vec<String>, String> {
-    let mut columns = Vec::<String>::new();
+    let mut columns = Vec::new();
+    let mut seen = HashSet::new();
     for title in header {
         let alike = used.iter().find(|column| *column == title).or(used.iter().find(|column| names(title, column)));
         let column = alike.map_or(title, String::as_str);
-        if !column.is_empty() && columns.iter().any(|earlier| earlier == column) {
+        if !column.is_empty() && !seen.insert(column) {
             return Err(format!("has two columns named `{}`. Rename one.", text::excerpt(column, 60)));
         }
         columns.push(column.to_owned());

@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 use super::catch_all::matches_any_text;
 use super::cell;
 use super::format::{Row, argument_regex};
+use super::shell_text;
 use crate::record::{Fault, Result, ToolResult};
 use crate::support::text;
 
@@ -49,15 +50,18 @@ impl Variables {
     }
 
     pub fn text(&self, template: &str) -> Result<String> {
-        self.fill(template, |value, _| value.into())
+        self.fill(template, |value, _, _| Ok(value.into()))
     }
 
-    /// Values match themselves, whatever characters they hold.
+    /// A template that is just one cell is that cell's pattern. Other values match themselves, whatever they hold.
     pub fn regex(&self, template: &str) -> Result<String> {
+        if self.row.is_some() && is_one_cell(template) {
+            return self.text(template);
+        }
         let mut has_empty_value = false;
-        let pattern = self.fill(template, |value, _| {
+        let pattern = self.fill(template, |value, _, _| {
             has_empty_value |= value.is_empty();
-            fancy_regex::escape(value).into()
+            Ok(fancy_regex::escape(value).into())
         })?;
         if has_empty_value && fancy_regex::Regex::new(&pattern).is_ok_and(|regex| matches_any_text(&regex)) {
             return Err(Fault::suite(format!(
@@ -70,16 +74,11 @@ impl Variables {
     /// The command with references to variables, and those variables: no value is ever parsed by the shell.
     pub fn shell(&self, template: &str) -> Result<(String, Vec<(String, String)>)> {
         let mut variables = Vec::new();
-        let command = self.fill(template, |value, before| {
+        let command = self.fill(template, |value, before, after| {
             let name = format!("MCP_EVALS_VALUE_{}", variables.len());
-            variables.push((name.clone(), value.to_owned()));
-            match (cfg!(windows), open_quote(before)) {
-                (true, Some('"')) => format!("!{name}!"),
-                (true, _) => format!("\"!{name}!\""),
-                (false, Some('"')) => format!("${{{name}}}"),
-                (false, Some(_)) => format!("'\"${name}\"'"),
-                (false, None) => format!("\"${name}\""),
-            }
+            let reference = shell_text::reference(&name, value, before, after).map_err(Fault::suite);
+            variables.push((name, value.to_owned()));
+            reference
         })?;
         Ok((command, variables))
     }
@@ -153,15 +152,15 @@ impl Variables {
         Ok(filled.into())
     }
 
-    /// `render` gets a value and the text before it.
-    fn fill(&self, template: &str, mut render: impl FnMut(&str, &str) -> String) -> Result<String> {
+    /// `render` gets a value, the filled text before it and the template after it.
+    fn fill(&self, template: &str, mut render: impl FnMut(&str, &str, &str) -> Result<String>) -> Result<String> {
         let mut filled = String::new();
         let mut rest = template;
         while let Some((before, path, after)) = placeholder(rest) {
             match self.lookup(path)? {
                 Some(value) => {
                     filled.push_str(before);
-                    let rendered = render(&text::of_json(value), &filled);
+                    let rendered = render(&text::of_json(value), &filled, after)?;
                     filled.push_str(&rendered);
                 }
                 None => filled.push_str(&rest[..rest.len() - after.len()]),
@@ -213,15 +212,24 @@ fn cell_of<'a>(row: &'a Row, path: &str) -> Option<&'a Value> {
     })
 }
 
-/// What follows `row.` in each placeholder of `template`.
-pub(super) fn columns_in(template: &str) -> Vec<&str> {
-    let mut columns = Vec::new();
+/// Each placeholder's path, with all the text before it.
+pub(super) fn paths_in(template: &str) -> Vec<(&str, &str)> {
+    let mut found = Vec::new();
     let mut rest = template;
-    while let Some((_, path, after)) = placeholder(rest) {
-        columns.extend(column_in(path));
+    while let Some((before, path, after)) = placeholder(rest) {
+        found.push((&template[..template.len() - rest.len() + before.len()], path));
         rest = after;
     }
-    columns
+    found
+}
+
+/// What follows `row.` in each placeholder of `template`.
+pub(super) fn columns_in(template: &str) -> Vec<&str> {
+    paths_in(template).into_iter().filter_map(|(_, path)| column_in(path)).collect()
+}
+
+pub(super) fn is_one_cell(template: &str) -> bool {
+    matches!(placeholder(template), Some(("", path, "")) if column_in(path).is_some())
 }
 
 /// A field by its key, or an item by its index.
@@ -260,16 +268,12 @@ fn placeholder(template: &str) -> Option<(&str, &str, &str)> {
 
 /// Each stretch of `template` that has the form of a placeholder, as the text before it and its first word.
 pub(super) fn placeholders(template: &str) -> Vec<(&str, &str)> {
-    let mut found = Vec::new();
-    let mut rest = template;
-    while let Some((before, path, after)) = placeholder(rest) {
-        let name = path.split(['.', '[']).next().unwrap_or_default();
-        if is_name(name) && !path.contains(char::is_whitespace) {
-            found.push((before, name));
-        }
-        rest = after;
-    }
-    found
+    let named = paths_in(template).into_iter().filter_map(|(before, path)| {
+        let name = path.split(['.', '[']).next()?;
+        let is_one_word = is_name(name) && !path.contains(char::is_whitespace);
+        (is_one_word || column_in(path).is_some()).then_some((before, name))
+    });
+    named.collect()
 }
 
 /// The first word of each placeholder in `template`.
@@ -297,29 +301,6 @@ pub(super) fn without_placeholders(template: &str) -> String {
     filled + rest
 }
 
-/// The quote that is open at the end of a shell command's text.
-fn open_quote(command: &str) -> Option<char> {
-    let mut open = None;
-    let mut outer = Vec::new();
-    let mut letters = command.chars().peekable();
-    while let Some(letter) = letters.next() {
-        match (open, letter) {
-            (Some(quote), _) if quote == letter => open = None,
-            (Some('\''), _) => {}
-            (_, '\\') if cfg!(unix) => {
-                letters.next();
-            }
-            // Quoting starts afresh inside a command substitution.
-            (_, '$') if letters.next_if_eq(&'(').is_some() => outer.push(open.take()),
-            (None, ')') => open = outer.pop().flatten(),
-            (None, '"') => open = Some('"'),
-            (None, '\'') if cfg!(unix) => open = Some('\''),
-            _ => {}
-        }
-    }
-    open
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -343,12 +324,26 @@ mod tests {
 
         #[cfg(unix)]
         #[test]
-        fn a_value_reaches_the_shell_as_one_word(value in "[a '\"$`;*\\\\()]{0,8}") {
+        fn a_value_reaches_the_shell_as_it_is(value in "[a '\"$`;*\\\\()#]{0,8}") {
             let mut variables = Variables::default();
             variables.set("v", value.as_str());
-            let (command, set) = variables.shell(r#"printf '<%s>' {{v}} "{{v}}" '{{v}}' "$(printf '%s' {{v}})""#).unwrap();
-            let output = std::process::Command::new("sh").args(["-c", &command]).envs(set).output().unwrap();
-            prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("<{value}>").repeat(4));
+            let scripts = [
+                ("printf %s {{v}}", "V"),
+                (r#"printf '<%s>' "{{v}}" '{{v}}' "$(printf %s {{v}})" "`printf %s {{v}}`""#, "<V><V><V><V>"),
+                (r#"printf '<%s>' "${{v}}" ${{v}} '${{v}}' "\${{v}}" "C:\{{v}}""#, r"<$V><$V><$V><$V><C:\V>"),
+                (r#"printf '<%s>' "$( (true); printf %s '{{v}}')" a#'{{v}}' $((1 << 2)) {{v}}"#, "<V><a#V><4><V>"),
+                ("# it's {{v}}\nprintf '<%s>' {{v}} # \"\nprintf '<%s>' '{{v}}'", "<V><V>"),
+                ("cat <<END\n{{v}} it's \"{{v}}\" #{{v}} $(printf %s {{v}})\nEND\nprintf %s {{v}}", "V it's \"V\" #V V\nV"),
+                ("cat <<-'A'; printf %s {{v}}; cat << B\n\tit's\n\tA\n'{{v}}'\nB\n", "it's\nV'V'\n"),
+            ];
+            for (script, printed) in scripts {
+                let (command, set) = variables.shell(script).unwrap();
+                for shell in ["sh", "bash"] {
+                    let run = std::process::Command::new(shell).args(["-c", &command]).envs(set.clone()).output();
+                    let Ok(output) = run else { continue };
+                    prop_assert_eq!(String::from_utf8(output.stdout).unwrap(), printed.replace('V', &value), "{}", command);
+                }
+            }
         }
     }
 }

@@ -6,7 +6,9 @@ use super::tree::Field;
 use crate::support::text;
 
 /// Words that people write for one of our keys.
-const SYNONYMS: [(&str, &str); 7] = [
+const SYNONYMS: [(&str, &str); 9] = [
+    ("input", "args"),
+    ("inputs", "args"),
     ("arguments", "args"),
     ("parameters", "args"),
     ("params", "args"),
