@@ -22,6 +22,8 @@ mod judge;
 
 mod checks;
 
+mod status;
+
 mod lint;
 
 mod recording;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::backend::RecordedCalls;
-use crate::record::{Mutation, Noticed, ONLY_ERRORS, Status, Trial};
+use crate::record::{CheckKind, Mutation, Noticed, Status, Trial};
 use crate::stats;
 use crate::suite::Eval;
 
@@ -28,7 +28,7 @@ pub fn noticed(original: &Trial, mutant: &Trial) -> Noticed {
         return Noticed::Errored;
     }
     // What every eval gets unasked says nothing about this one's own checks.
-    let own_failures = || mutant.checks.iter().filter(|check| !check.passed && check.name != ONLY_ERRORS);
+    let own_failures = || mutant.checks.iter().filter(|check| !check.passed && check.kind != CheckKind::WorkingCall);
     let by_check = mutant.has_crashed() || own_failures().any(|check| !check.by_judge);
     let judge_counts = own_failures().next().is_some() || original.status == Status::Scored;
     // A missing answer is not judged, but no judge would have passed it.

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use super::backend::RecordedCalls;
 use super::noticed::{applies, noticed};
 use super::variants::{Original, WithPlantedFault, WithoutAgent};
-use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Trial};
+use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Scope, Trial};
 use crate::runner::{
     Job, JobTrial, Launch, Launched, Nested, Plan, Procedure, QueuePlace, RunContext, Variant, run_variant,
 };
@@ -64,8 +64,7 @@ async fn plant_faults(
     original: Arc<Original>,
 ) -> Vec<Mutant> {
     // No step runs beside a planted fault, so such an eval would have nothing to notice it with.
-    let rests_on_verify =
-        passed.verdict.is_none() && passed.checks.iter().all(|check| check.name.starts_with("verify "));
+    let rests_on_verify = passed.verdict.is_none() && passed.checks.iter().all(|check| check.scope == Scope::Verify);
     let mut mutants = Vec::new();
     for mutation in Mutation::OF_TOOLS {
         if !rests_on_verify && applies(mutation, &job.eval, &original.conversations) {

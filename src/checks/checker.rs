@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::record::{Catalog, Check, Entry, FirstPick, MixUp, NO_SUCH_TOOL, Role, ToolResult};
+use crate::record::{Catalog, Check, CheckKind, Entry, FirstPick, MixUp, NO_SUCH_TOOL, Role, Scope, ToolResult};
 use crate::suite::Variables;
 use crate::support::secrets::Secrets;
 use crate::support::text;
@@ -14,6 +14,7 @@ pub struct Checker<'a> {
     pub(super) catalog: &'a Catalog,
     pub(super) variables: &'a Variables,
     pub(super) secrets: &'a Secrets,
+    scope: Scope,
     /// Starts each check's name, such as `turn 2: `.
     prefix: String,
     /// The eval as a whole asks for a call that ends in an error.
@@ -28,12 +29,13 @@ pub struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    pub fn new(catalog: &'a Catalog, variables: &'a Variables, secrets: &'a Secrets, prefix: String) -> Self {
+    pub fn new(catalog: &'a Catalog, variables: &'a Variables, secrets: &'a Secrets) -> Self {
         Self {
             catalog,
             variables,
             secrets,
-            prefix,
+            scope: Scope::Eval,
+            prefix: String::new(),
             wants_error: false,
             may_lack_forbidden: false,
             entries: &[],
@@ -43,9 +45,22 @@ impl<'a> Checker<'a> {
         }
     }
 
-    pub(super) fn add(&mut self, name: &str, role: Role, passed: bool, expected: String, actual: String) {
-        let name = format!("{}{name}", self.prefix);
-        self.checks.push(Check { name, passed, expected, actual, by_judge: false, role, broken_by: Vec::new() });
+    /// For a turn or a step, whose checks' names start with `prefix`.
+    pub fn within(self, scope: Scope, prefix: String) -> Self {
+        Self { scope, prefix, ..self }
+    }
+
+    pub(super) fn add(
+        &mut self,
+        kind: CheckKind,
+        name: &str,
+        role: Role,
+        passed: bool,
+        expected: String,
+        actual: String,
+    ) {
+        let check = Check::failed(kind, &format!("{}{name}", self.prefix), expected, actual);
+        self.checks.push(Check { passed, scope: self.scope, role, ..check });
     }
 
     /// Records, in each failed check from `first` on, the entries that broke it.

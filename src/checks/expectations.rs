@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::texts::Subject;
-use crate::record::{Entry, Result, Role, ToolResult, transcript};
+use crate::record::{CheckKind, Entry, Result, Role, ToolResult, transcript};
 use crate::suite::{Eval, Expectations, ToolPattern};
 
 impl Checker<'_> {
@@ -39,7 +39,14 @@ impl Checker<'_> {
     pub fn stubs(&mut self, eval: &Eval) {
         for tool in eval.stubs.keys() {
             if let Some(lacking) = self.lacking(tool) {
-                self.add("stubs", Role::Guard, false, format!("a tool {tool} to stand in for"), lacking);
+                self.add(
+                    CheckKind::MissingTool,
+                    "stubs",
+                    Role::Guard,
+                    false,
+                    format!("a tool {tool} to stand in for"),
+                    lacking,
+                );
             }
         }
     }

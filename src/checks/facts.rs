@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-use crate::record::{CallFacts, Catalog, Check, Image, ToolCall, VALID_RESULT};
+use super::checker::Checker;
+use crate::record::{CallFacts, Catalog, CheckKind, Image, Role, ToolCall, VALID_RESULT};
 use crate::support::schema::Validator;
 use crate::support::sync::locked;
 
@@ -57,17 +58,17 @@ impl Schemas {
     }
 }
 
-/// A failed check for each tool that gave a result on which the official SDKs' clients throw.
-pub fn invalid_results(calls: &[CallFacts], prefix: &str) -> Vec<Check> {
-    let mut tools = HashSet::new();
-    let mut checks = Vec::new();
-    for call in calls {
-        if let Some(actual) = &call.bad_result
-            && tools.insert(&call.tool)
-        {
-            let expected = format!("a result of {} that fits the protocol and its outputSchema", call.tool);
-            checks.push(Check::failed(&format!("{prefix}{VALID_RESULT}"), expected, actual));
+impl Checker<'_> {
+    /// Adds a failed check for each tool that gave a result on which the official SDKs' clients throw.
+    pub fn valid_results(&mut self, calls: &[CallFacts]) {
+        let mut tools = HashSet::new();
+        for call in calls {
+            if let Some(actual) = &call.bad_result
+                && tools.insert(&call.tool)
+            {
+                let expected = format!("a result of {} that fits the protocol and its outputSchema", call.tool);
+                self.add(CheckKind::ValidResult, VALID_RESULT, Role::Demand, false, expected, actual.clone());
+            }
         }
     }
-    checks
 }

@@ -2,7 +2,7 @@
 
 use super::checker::Checker;
 use super::matching::Fit;
-use crate::record::{Entry, Result, Role, ToolCall, transcript};
+use crate::record::{CheckKind, Entry, Result, Role, ToolCall, transcript};
 use crate::suite::{Eval, Expectations, Limits};
 
 impl Checker<'_> {
@@ -35,6 +35,7 @@ impl Checker<'_> {
         for (name, limit, actual) in measures {
             let Some(limit) = limit else { continue };
             self.add(
+                CheckKind::Limit,
                 &format!("limits.{name}"),
                 Role::Guard,
                 actual <= limit,

@@ -8,12 +8,8 @@ mod facts;
 mod limits;
 mod matching;
 mod results;
-mod scores;
-mod status;
 mod texts;
 mod tools;
 
 pub use checker::Checker;
-pub use facts::{Schemas, invalid_results};
-pub use scores::verdict_checks;
-pub use status::{conclude, conclude_judged, forget_judged_checks};
+pub use facts::Schemas;

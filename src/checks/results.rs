@@ -3,7 +3,7 @@
 use super::arguments;
 use super::checker::Checker;
 use super::texts::Subject;
-use crate::record::{OFF_SPEC, Result, Role, ToolCall, ToolResult, VALID_RESULT};
+use crate::record::{CheckKind, Result, Role, ToolCall, ToolResult, VALID_RESULT};
 use crate::suite::{Call, Expectations, Step, TextCheck};
 
 impl Checker<'_> {
@@ -34,19 +34,27 @@ impl Checker<'_> {
         if let Some(tool) = tool
             && let Some(lacking) = self.lacking(tool)
         {
-            self.add("result", Role::Demand, false, format!("a result of {tool}"), lacking);
+            self.add(CheckKind::MissingTool, "result", Role::Demand, false, format!("a result of {tool}"), lacking);
             return Ok(());
         }
         // A tool's flawed result has a check of its own.
         if tool.is_none()
             && let Some(flaw) = &result.flaw
         {
-            let name = if flaw.starts_with(OFF_SPEC) { VALID_RESULT } else { "result" };
-            self.add(name, Role::Demand, false, "a proper result".into(), self.quote(flaw));
+            let (kind, name) =
+                if result.is_off_spec { (CheckKind::ValidResult, VALID_RESULT) } else { (CheckKind::Output, "result") };
+            self.add(kind, name, Role::Demand, false, "a proper result".into(), self.quote(flaw));
             return Ok(());
         }
         if check.is_none_or(|check| check.is_error.is_none()) {
-            self.add("result", Role::Demand, !result.is_error, "no error".into(), self.describe(&[result]));
+            self.add(
+                CheckKind::Output,
+                "result",
+                Role::Demand,
+                !result.is_error,
+                "no error".into(),
+                self.describe(&[result]),
+            );
         }
         match check {
             Some(check) => self.texts(Subject::Output, check, &[result]),
@@ -66,7 +74,7 @@ impl Checker<'_> {
                  `contains`",
                 self.quote(&made.result.text)
             );
-            self.add("args", Role::Demand, false, expected, actual);
+            self.add(CheckKind::Output, "args", Role::Demand, false, expected, actual);
         }
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 
 use super::checker::Checker;
 use super::matching::{Fit, is_subset, matches_any, same_json};
-use crate::record::{Fault, Result, Role, ToolResult};
+use crate::record::{CheckKind, Fault, Result, Role, ToolResult};
 use crate::suite::{TextCheck, without_escapes};
 use crate::support::schema::Validator;
 use crate::support::text;
@@ -46,6 +46,7 @@ impl Subject {
 struct Part {
     key: &'static str,
     role: Role,
+    forbids_text: bool,
     passed: bool,
     expected: String,
     /// What to show in place of all the results.
@@ -56,7 +57,7 @@ struct Part {
 
 impl Part {
     fn demand(key: &'static str, passed: bool, expected: String) -> Self {
-        Self { key, role: Role::Demand, passed, expected, detail: None, breaks: None }
+        Self { key, role: Role::Demand, forbids_text: false, passed, expected, detail: None, breaks: None }
     }
 }
 
@@ -93,7 +94,12 @@ impl Checker<'_> {
         }
         for part in parts {
             let name = format!("{}.{}", subject.key(), part.key);
-            self.add(&name, part.role, part.passed, part.expected, part.detail.unwrap_or_else(|| actual.clone()));
+            let kind = match subject {
+                Subject::Output => CheckKind::Output,
+                Subject::ToolOutput { .. } if part.forbids_text => CheckKind::ForbiddenText,
+                Subject::ToolOutput { .. } => CheckKind::ToolOutput,
+            };
+            self.add(kind, &name, part.role, part.passed, part.expected, part.detail.unwrap_or_else(|| actual.clone()));
             let breaks = part.breaks.unwrap_or_else(|| vec![true; all.len()]);
             self.blame_calls(all.iter().zip(breaks).filter_map(|(result, breaks)| breaks.then_some(*result)));
         }
@@ -112,7 +118,15 @@ impl Checker<'_> {
         let place = by_result.iter().flatten().find(|text| holds_it(text)).map(|text| self.around(text, &unwanted));
         let breaks = Some(by_result.iter().map(|texts| texts.iter().any(holds_it)).collect());
         let expected = format!("not to contain \"{unwanted}\"");
-        Ok(Part { key: "not_contains", role: Role::Guard, passed: place.is_none(), expected, detail: place, breaks })
+        Ok(Part {
+            key: "not_contains",
+            role: Role::Guard,
+            forbids_text: true,
+            passed: place.is_none(),
+            expected,
+            detail: place,
+            breaks,
+        })
     }
 
     fn equals(&self, template: &Value, results: &[&ToolResult]) -> Result<Part> {
@@ -155,7 +169,7 @@ impl Checker<'_> {
         };
         let breaks = Some(results.iter().map(|result| result.is_error != wanted).collect());
         let passed = error.is_some() == wanted;
-        Part { key: "is_error", role, passed, expected: expected.into(), detail: error, breaks }
+        Part { key: "is_error", role, forbids_text: false, passed, expected: expected.into(), detail: error, breaks }
     }
 
     /// Every text holds the empty text, so a saved value that is empty would decide the check.

@@ -6,7 +6,7 @@ use super::arguments;
 use super::assignment::{assign, in_order};
 use super::checker::Checker;
 use super::matching::{Fit, is_subset};
-use crate::record::{Fault, FirstPick, MixUp, Result, Role, ToolCall};
+use crate::record::{CheckKind, Fault, FirstPick, MixUp, Result, Role, ToolCall};
 use crate::suite::{Alternative, Eval, ToolPattern};
 
 /// An item of `expected_tools` with its placeholders filled, and which calls it fits.
@@ -72,7 +72,14 @@ impl Checker<'_> {
         calls: &[&ToolCall],
     ) -> Result<()> {
         if patterns.is_empty() {
-            self.add("expected_tools", Role::Guard, calls.is_empty(), "no tool call".into(), self.list(calls));
+            self.add(
+                CheckKind::ExpectedCall,
+                "expected_tools",
+                Role::Guard,
+                calls.is_empty(),
+                "no tool call".into(),
+                self.list(calls),
+            );
             self.blame_calls(calls.iter().map(|call| &call.result));
             self.first_picks.push(FirstPick { expected: String::new(), is_right: calls.is_empty() });
             return Ok(());
@@ -92,7 +99,7 @@ impl Checker<'_> {
         self.note_mix_ups(&wanted, calls);
         if ordered && found.len() > 1 && !found.contains(&false) {
             let order = wanted.iter().map(|each| each.label.as_str()).collect::<Vec<_>>().join(", then ");
-            self.add("ordered", Role::Demand, in_order(&fits), order, self.list(calls));
+            self.add(CheckKind::ExpectedCall, "ordered", Role::Demand, in_order(&fits), order, self.list(calls));
             let named = calls.iter().filter(|call| wanted.iter().any(|each| each.names_tool_of(call)));
             self.blame_calls(named.map(|call| &call.result));
         }
@@ -125,12 +132,12 @@ impl Checker<'_> {
         let article = if !is_found && wanted.fits.contains(&true) { "another" } else { "a" };
         let expected = format!("{article} call to {}", wanted.label);
         if let Some(lacking) = wanted.names.iter().find_map(|name| self.lacking(name)) {
-            self.add("expected_tools", wanted.role, false, expected, lacking);
+            self.add(CheckKind::MissingTool, "expected_tools", wanted.role, false, expected, lacking);
             return;
         }
         let same_tool: Vec<_> = calls.iter().copied().filter(|call| wanted.names_tool_of(call)).collect();
         let actual = self.list(if same_tool.is_empty() { calls } else { &same_tool });
-        self.add("expected_tools", wanted.role, is_found, expected, actual);
+        self.add(CheckKind::ExpectedCall, "expected_tools", wanted.role, is_found, expected, actual);
     }
 
     /// Notes the first pick, and pairs each listed tool that the agent left out with a call that nothing asked for.
@@ -167,12 +174,12 @@ impl Checker<'_> {
                 made.push(call);
             }
         }
-        let (passed, actual) = match self.lacking(forbidden.name) {
-            Some(lacking) if !self.may_lack_forbidden => (false, lacking),
-            _ if made.is_empty() => (true, self.list(calls)),
-            _ => (false, self.list(&made)),
+        let (kind, passed, actual) = match self.lacking(forbidden.name) {
+            Some(lacking) if !self.may_lack_forbidden => (CheckKind::MissingTool, false, lacking),
+            _ if made.is_empty() => (CheckKind::ForbiddenCall, true, self.list(calls)),
+            _ => (CheckKind::ForbiddenCall, false, self.list(&made)),
         };
-        self.add("forbidden_tools", Role::Guard, passed, format!("no call to {}", forbidden.label()), actual);
+        self.add(kind, "forbidden_tools", Role::Guard, passed, format!("no call to {}", forbidden.label()), actual);
         self.blame_calls(made.iter().map(|call| &call.result));
         Ok(())
     }

@@ -47,7 +47,7 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
     run.subject.redact(&environment.secrets);
     run.findings.redact(&environment.secrets);
     run.stopped.redact(&environment.secrets);
-    Ok(output.deliver(context, &run, None).await)
+    Ok(output.deliver(context, &run).await)
 }
 
 async fn examine(run: &mut Run, target: &Target, environment: &Environment, timeout: Duration) -> Result<()> {

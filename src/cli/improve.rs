@@ -44,7 +44,7 @@ pub async fn improve(context: &Context, arguments: ImproveArguments) -> Result<E
             Err(fault) => run.stopped = Some(fault),
         }
     }
-    Ok(output.deliver(context, &run, None).await)
+    Ok(output.deliver(context, &run).await)
 }
 
 /// Gives the file's name. An earlier overlay may have been edited by hand, so it stays.

@@ -2,59 +2,82 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::console::Context;
 use crate::record::{Fault, Result, digest};
-use crate::runner::Journal;
+use crate::runner::{Journal, Listings, Plan};
 use crate::support::files;
+use crate::support::text::count;
 
 /// That of a run which nobody resumes is removed after this.
 const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-pub struct Opened {
-    /// None where no file can be written at all.
-    pub journal: Option<Journal>,
+#[derive(Default)]
+pub struct JournalFile {
     /// None where the run cannot be resumed.
-    pub path: Option<PathBuf>,
+    path: Option<PathBuf>,
+    listings: Arc<Listings>,
 }
 
-/// `identity` changes with whatever would change a trial.
-pub fn open(context: &Context, identity: String, resumes: bool) -> Result<Opened> {
-    let path = context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
-    if resumes {
-        let path = path.filter(|path| path.exists()).ok_or_else(|| {
-            Fault::suite(
-                "This command has no unfinished run in this folder. Give the same arguments, or leave out --resume.",
-            )
-        })?;
-        let file =
-            open_locked(&path).ok_or_else(|| Fault::suite("That run is still going on. Wait for it, or stop it."))?;
-        return Ok(Opened { journal: Some(Journal::resume(file, identity)?), path: Some(path) });
+impl JournalFile {
+    /// Gives `plan` its journal. `suites_digest` is of the suites' files.
+    pub fn open(context: &Context, plan: &mut Plan, suites_digest: &str, resumes: bool) -> Result<Self> {
+        let identity = format!("{} {suites_digest} {}", crate::VERSION, plan.digest());
+        let mut path =
+            context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
+        let journal = if resumes {
+            let journal = Journal::resume(earlier_file(path.as_deref())?, identity)?;
+            context.say(&format!("Going on after {}.", count(journal.earlier_trials(), "finished trial")));
+            journal
+        } else if let Some(file) = path.as_deref().and_then(new_file) {
+            Journal::new(file, identity)
+        } else {
+            // The same command may be running already, or the home folder may be read-only.
+            path = None;
+            let Ok(file) = tempfile::tempfile() else { return Ok(Self::default()) };
+            Journal::new(file, identity)
+        };
+        let listings = journal.listings();
+        plan.keep_journal(journal)?;
+        Ok(Self { path, listings })
     }
-    let new_file = |path: &Path| {
-        let folder = path.parent()?;
-        files::create_private_folder(folder).ok()?;
-        remove_old(folder);
-        if open_locked(path)?.metadata().ok()?.len() > 0 {
-            fs::rename(path, replaced(path)).ok()?;
+
+    /// Fails where a resumed run has found that the server lists other tools than before.
+    pub fn ensure_same_tools(&self) -> Result<()> {
+        self.listings.refusal().map_or(Ok(()), Err)
+    }
+
+    /// Gives whether the journal stays. One that it has replaced is brought back unless this one `has_results`.
+    pub fn close(self, has_results: bool, is_unfinished: bool) -> bool {
+        let Some(path) = self.path else { return false };
+        let stays = has_results && is_unfinished;
+        if !stays {
+            fs::remove_file(&path).ok();
         }
-        open_locked(path).filter(|file| file.set_len(0).is_ok())
-    };
-    // The same command may be running already, or the home folder may be read-only.
-    let (file, path) = match path.as_deref().and_then(new_file) {
-        Some(file) => (Some(file), path),
-        None => (tempfile::tempfile().ok(), None),
-    };
-    Ok(Opened { journal: file.map(|file| Journal::new(file, identity)), path })
+        if has_results { fs::remove_file(replaced(&path)) } else { fs::rename(replaced(&path), &path) }.ok();
+        stays
+    }
 }
 
-/// The journal is removed unless the run `can_go_on`. One that it has replaced is brought back if it `is_empty`.
-pub fn close(path: &Path, can_go_on: bool, is_empty: bool) {
-    if !can_go_on {
-        fs::remove_file(path).ok();
+fn earlier_file(path: Option<&Path>) -> Result<File> {
+    let path = path.filter(|path| path.exists()).ok_or_else(|| {
+        Fault::suite(
+            "This command has no unfinished run in this folder. Give the same arguments, or leave out --resume.",
+        )
+    })?;
+    open_locked(path).ok_or_else(|| Fault::suite("That run is still going on. Wait for it, or stop it."))
+}
+
+fn new_file(path: &Path) -> Option<File> {
+    let folder = path.parent()?;
+    files::create_private_folder(folder).ok()?;
+    remove_old(folder);
+    if open_locked(path)?.metadata().ok()?.len() > 0 {
+        fs::rename(path, replaced(path)).ok()?;
     }
-    if is_empty { fs::rename(replaced(path), path) } else { fs::remove_file(replaced(path)) }.ok();
+    open_locked(path).filter(|file| file.set_len(0).is_ok())
 }
 
 fn replaced(path: &Path) -> PathBuf {

@@ -54,5 +54,5 @@ pub async fn judge(context: &Context, arguments: JudgeArguments) -> Result<Endin
         }
         None => compare::analyse_as_outdated(&run, &stored),
     };
-    Ok(output.deliver_analysed(context, &run, &analysis, None).await)
+    Ok(output.deliver_analysed(context, &run, analysis).await)
 }

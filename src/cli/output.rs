@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use super::arguments::OutputArguments;
 use super::console::{Context, Ending};
 use super::destination;
-use crate::compare::{self, Analysis};
+use crate::compare::{self, Analysis, Effect, ReasonKind};
 use crate::github;
-use crate::record::{Command, Exit, Result, Run};
+use crate::record::{Command, Result, Run};
 use crate::report::{self, Format};
 
 pub struct Output {
@@ -52,44 +52,26 @@ impl Output {
         self.baseline.is_some() || self.reports.iter().any(|(_, format)| format.needs_transcripts())
     }
 
-    /// `run` is redacted. `hint` is a last line for stderr.
-    pub async fn deliver(self, context: &Context, run: &Run, hint: Option<&str>) -> Ending {
+    /// `run` is redacted.
+    pub async fn deliver(self, context: &Context, run: &Run) -> Ending {
         let analysis = compare::analyse(run, self.baseline.as_ref());
-        self.deliver_analysed(context, run, &analysis, hint).await
+        self.deliver_analysed(context, run, analysis).await
     }
 
-    pub async fn deliver_analysed(
-        self,
-        context: &Context,
-        run: &Run,
-        analysis: &Analysis,
-        hint: Option<&str>,
-    ) -> Ending {
-        let mut exit = analysis.exit;
-        let mut stderr = report::summary(run, analysis, &context.style(context.terminal.stderr));
-        let mut json_report = None;
-        for (path, format) in &self.reports {
-            let mut path = path.clone();
-            // The server may have made a file there during the run.
-            if let Err(refusal) = destination::checked(&context.environment, &path, &[]) {
-                path = destination::free_name_beside(&path);
-                stderr += &context.line(&format!("error: {refusal}\nWriting it to {} instead.", path.display()));
-                exit = exit.max(Exit::Incomplete);
-            }
-            match report::write(&path, run, analysis) {
-                Ok(()) if matches!(format, Format::Json) => json_report = json_report.or(Some(path)),
-                Ok(()) => {}
-                Err(fault) => {
-                    stderr += &context.line(&format!("error: {fault}"));
-                    exit = exit.max(Exit::Incomplete);
-                }
-            }
+    pub async fn deliver_analysed(mut self, context: &Context, run: &Run, mut analysis: Analysis) -> Ending {
+        let mut errors = self.write_reports(context, run, &analysis);
+        if !errors.is_empty() {
+            // Those that could be written must not say that the run is green.
+            analysis.reasons.add(ReasonKind::UnwrittenReports, Effect::Incomplete, errors.len());
+            errors.extend(self.write_reports(context, run, &analysis));
+        }
+        let mut stderr = report::summary(run, &analysis, &context.style(context.terminal.stderr));
+        for error in errors {
+            stderr += &context.line(&format!("error: {error}"));
         }
         if self.github {
-            stderr += &github::publish(&context.environment, run, analysis, json_report.as_deref()).await;
-        }
-        if let Some(hint) = hint {
-            stderr += &context.line(hint);
+            let json = self.reports.iter().find(|(_, format)| matches!(format, Format::Json));
+            stderr += &github::publish(&context.environment, run, &analysis, json.map(|(path, _)| &**path)).await;
         }
         let style = context.style(context.terminal.stdout);
         let mut stdout = String::new();
@@ -104,6 +86,20 @@ impl Output {
                 stdout = table;
             }
         }
-        Ending::new(exit, stderr, stdout)
+        Ending::new(analysis.exit(), stderr, stdout)
+    }
+
+    /// Gives what went wrong, and keeps in `reports` only those that were written.
+    fn write_reports(&mut self, context: &Context, run: &Run, analysis: &Analysis) -> Vec<String> {
+        let mut errors = Vec::new();
+        self.reports.retain_mut(|(path, _)| {
+            // The server may have made a file there during the run.
+            if let Err(refusal) = destination::checked(&context.environment, path, &[]) {
+                *path = destination::free_name_beside(path);
+                errors.push(format!("{refusal}\nWriting it to {} instead.", path.display()));
+            }
+            report::write(path, run, analysis).map_err(|fault| errors.push(fault.message)).is_ok()
+        });
+        errors
     }
 }

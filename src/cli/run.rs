@@ -4,20 +4,19 @@ use std::sync::Arc;
 
 use super::arguments::{RunArguments, SuiteArguments};
 use super::console::{Context, Ending};
-use super::journal::{self, Opened};
+use super::journal::JournalFile;
 use super::output::Output;
 use super::progress::with_progress;
 use super::suites::{self, Prepared};
 use crate::audit::{self, Audit, ModelCalls};
-use crate::record::{Exit, Fault, Result, Run, Trial};
+use crate::record::{Exit, Fault, Result, Run};
 use crate::runner::{self, Finished, Options, Ordinary, Plan, Procedure, Selection, SuiteToRun};
 use crate::support::text::count;
 use crate::{compare, suite};
 
 const SLOW_RUN_MS: f64 = 10_000.0;
 const RESUME_HINT: &str = "Hint: add --resume to this command to keep the trials that have finished.";
-const SPEED_HINT: &str =
-    "Hint: if the evals are independent, add --concurrency 8; if one process may serve them all, --isolation shared.";
+const SPEED_HINT: &str = "Hint: evals run one at a time. If they are independent, add --concurrency 8; if one process may serve them all, --isolation shared.";
 
 pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArguments, is_audit: bool) -> Result<Ending> {
     let mut output = Output::prepare(context, &arguments.output, extra.baseline.as_deref(), &arguments.typed_files())?;
@@ -36,46 +35,32 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     context.warn(plan.warnings());
 
     let mut procedure: Arc<dyn Procedure> = Arc::new(Ordinary);
-    let (mut journal_path, mut listings) = (None, None);
+    let mut journal = JournalFile::default();
     if is_audit {
         let ModelCalls { usual, most } = audit::model_calls(&plan);
         context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
         procedure = Arc::new(Audit);
     } else {
-        let identity = format!("{} {digest} {}", crate::VERSION, plan.digest());
-        if let Opened { journal: Some(journal), path } = journal::open(context, identity, extra.resume)? {
-            if extra.resume {
-                context.say(&format!("Going on after {}.", count(journal.trials(), "finished trial")));
-            }
-            (journal_path, listings) = (path, Some(journal.listings()));
-            plan.keep_journal(journal)?;
-        }
+        journal = JournalFile::open(context, &mut plan, &digest, extra.resume)?;
     }
     let is_in_default_order = plan.is_in_default_order();
-    let Finished { mut run, journaled, .. } = with_progress(context, plan, procedure, output.baseline()).await;
-    if let Some(refusal) = listings.and_then(|listings| listings.refusal()) {
-        return Err(refusal);
-    }
-    // What keeps a resumed run from starting, such as a port that is still taken, must not cost the earlier trials.
-    let has_errors = extra.resume && run.evals.iter().flat_map(|eval| &eval.trials).any(Trial::is_incomplete);
-    let can_go_on = journal_path.is_some() && journaled > 0 && (run.interrupted || run.stopped.is_some() || has_errors);
+    let Finished { mut run, is_resumable, .. } = with_progress(context, plan, procedure, output.baseline()).await;
+    journal.ensure_same_tools()?;
     // It may be an assertion that an eval did not wait for.
     if let Some(error) = context.console.stray_error().await {
         let message =
             format!("The eval file left an error uncaught, outside any running eval: {error}\nAwait or catch it.");
         run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
     }
-    let listed: Vec<_> = run.servers.iter().chain(&run.offered).map(Arc::as_ref).collect();
-    if let Some(overlay) = run.overlay.as_ref().filter(|_| !listed.is_empty() && !run.is_partial()) {
-        run.stopped = run.stopped.or(suite::overlay::ensure_known(overlay, &listed).err());
-    }
     if let Some(baseline) = output.baseline() {
         compare::carry_history(&mut run, baseline);
     }
-    let hint = can_go_on.then_some(RESUME_HINT).or((is_in_default_order && is_slow(&run)).then_some(SPEED_HINT));
-    let ending = output.deliver(context, &run, hint).await;
-    if let Some(path) = journal_path {
-        journal::close(&path, can_go_on, journaled == 0);
+    let mut ending = output.deliver(context, &run).await;
+    let is_unfinished = ending.code >= Exit::Incomplete as u8;
+    if journal.close(is_resumable, is_unfinished) {
+        ending.stderr += &context.line(RESUME_HINT);
+    } else if is_in_default_order && is_slow(&run) {
+        ending.stderr += &context.line(SPEED_HINT);
     }
     Ok(ending)
 }

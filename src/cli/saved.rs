@@ -27,5 +27,5 @@ pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Endi
         }
         None => compare::analyse_as_stored(&run, &stored),
     };
-    Ok(output.deliver_analysed(context, &run, &analysis, None).await)
+    Ok(output.deliver_analysed(context, &run, analysis).await)
 }

@@ -111,7 +111,6 @@ fn options(context: &Context, arguments: &SuiteArguments, extra: &RunArguments, 
         },
         max_cost: arguments.max_cost,
         allow_stale: extra.allow_stale,
-        may_overlap: true,
         interrupt: context.interrupt.clone(),
         ..base
     }

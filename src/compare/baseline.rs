@@ -54,13 +54,6 @@ pub struct Comparison {
     pub notes: Vec<String>,
 }
 
-impl Comparison {
-    /// Even where no eval has failed.
-    pub(super) fn fails_the_run(&self) -> bool {
-        self.verdict == Conclusion::Regressed || !self.counted.is_empty()
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Excused {
     #[serde(flatten)]

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::record::{Blame, Check, EvalOutcome, History, Status, Tally, Trial};
+use crate::record::{Check, Ending, EvalOutcome, History, Status, Tally, Trial};
 use crate::stats::math::{self, EPSILON, Passes};
 
 /// So many of the first runs stay for ever, so that a slow decline is still measured from where it began.
@@ -86,13 +86,11 @@ fn failures(trial: &Trial) -> BTreeSet<String> {
             names.insert(name);
         }
     }
-    let blame = trial.fault.as_ref().map(|fault| fault.blame);
-    if blame == Some(Blame::Server) {
-        names.insert("crash".into());
-    }
-    if blame == Some(Blame::Agent) {
-        names.insert("no answer".into());
-    }
+    match trial.ending {
+        Ending::Crashed => names.insert("crash".into()),
+        Ending::NoAnswer => names.insert("no answer".into()),
+        _ => false,
+    };
     // A dead server fails the same checks as a weak model does, and an eval that often fails would hide it.
     if trial.has_no_working_call() {
         names.insert("no call worked".into());

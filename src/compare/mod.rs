@@ -17,6 +17,7 @@ mod merge;
 mod models;
 mod names;
 mod pairing;
+mod reasons;
 mod ruling;
 mod stored;
 #[cfg(test)]
@@ -35,6 +36,7 @@ pub use gate::{Conclusion, Excuse, extra_trials_wanted, p_value};
 pub use merge::merge;
 pub use models::ModelRow;
 pub use names::name_as_in;
+pub use reasons::{Effect, Reason, ReasonKind};
 pub use ruling::Cause;
 pub use stored::StoredComparisons;
 pub use tool_changes::{ToolChanges, baseline_lists, require_tool_list};

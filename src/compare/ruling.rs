@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::fall::{self, Fall};
 use super::history::named_checks;
 use super::pairing::Pair;
-use crate::record::{Breach, EvalKind, EvalOutcome, History, Status, Tally, Trial};
+use crate::record::{EvalKind, EvalOutcome, HardFailure, History, Status, Tally, Trial};
 
 /// Why an eval counts against the run, whatever its baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -67,8 +67,8 @@ impl<'a> Ruling<'a> {
 }
 
 fn cause_of(eval: &EvalOutcome, earlier: &Tally, fall: Fall) -> Option<Cause> {
-    if let Some(breach) = eval.all_trials().filter_map(|trial| unexcused_breach(trial, earlier)).min() {
-        return Some(breach);
+    if let Some(failure) = eval.all_trials().filter_map(|trial| unexcused_hard_failure(trial, earlier)).min() {
+        return Some(failure);
     }
     let has_failed = eval.status == Status::Failed;
     if has_failed && eval.kind == EvalKind::Call {
@@ -90,18 +90,18 @@ fn has_new_failure(eval: &EvalOutcome, earlier: &Tally) -> bool {
     is_first_failure || now.failed_checks.keys().any(|name| !earlier.failed_checks.contains_key(name))
 }
 
-/// A forbidden call or forbidden text may be noise where the history holds it too. No other breach may.
-fn unexcused_breach(trial: &Trial, earlier: &Tally) -> Option<Cause> {
+/// A forbidden call or forbidden text may be noise where the history holds it too. No other hard failure may.
+fn unexcused_hard_failure(trial: &Trial, earlier: &Tally) -> Option<Cause> {
     if trial.has_crashed() {
         return Some(Cause::Crash);
     }
-    let causes = named_checks(trial).into_iter().filter_map(|(name, check)| match check.breach()? {
-        Breach::Crash => Some(Cause::Crash),
-        Breach::MissingTool => Some(Cause::MissingTool),
-        Breach::InvalidResult => Some(Cause::InvalidResult),
-        Breach::ForbiddenCall | Breach::ForbiddenText if earlier.failed_checks.contains_key(&name) => None,
-        Breach::ForbiddenCall => Some(Cause::NewForbiddenCall),
-        Breach::ForbiddenText => Some(Cause::NewForbiddenText),
+    let causes = named_checks(trial).into_iter().filter_map(|(name, check)| match check.hard_failure()? {
+        HardFailure::Crash => Some(Cause::Crash),
+        HardFailure::MissingTool => Some(Cause::MissingTool),
+        HardFailure::InvalidResult => Some(Cause::InvalidResult),
+        HardFailure::ForbiddenCall | HardFailure::ForbiddenText if earlier.failed_checks.contains_key(&name) => None,
+        HardFailure::ForbiddenCall => Some(Cause::NewForbiddenCall),
+        HardFailure::ForbiddenText => Some(Cause::NewForbiddenText),
     });
     causes.min()
 }

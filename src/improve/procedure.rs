@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::split::Split;
 use super::{brief, evidence, rewriter};
 use crate::compare::{self, Analysis};
-use crate::record::{Breach, Command, EvalOutcome, Exit, Fault, Halt, Improvement, Overlay, Result, Run, Trial};
+use crate::record::{Command, EvalOutcome, Exit, Fault, Halt, HardFailure, Improvement, Overlay, Result, Run, Trial};
 use crate::runner::{Plan, Selection, StandaloneModel, SuiteToRun};
 use crate::support::secrets::Secrets;
 use crate::support::text::count;
@@ -89,8 +89,9 @@ impl Experiment {
     async fn test(&mut self, runs: &dyn Runs, shown: &mut Run) -> Result<String, NotShown> {
         self.account_for(shown, None)?;
         self.result.before = Some(evidence::measures(shown, &|eval| self.is_held_out(eval)));
-        let is_servers = |breach| !matches!(breach, Breach::ForbiddenCall);
-        if let Some(eval) = shown.evals.iter().find(|eval| eval.trials.iter().flat_map(Trial::breaches).any(is_servers))
+        let is_servers = |failure| !matches!(failure, HardFailure::ForbiddenCall);
+        if let Some(eval) =
+            shown.evals.iter().find(|eval| eval.trials.iter().flat_map(Trial::hard_failures).any(is_servers))
         {
             return Err(format!("\"{}\" fails in a way that no wording mends. Fix the server first.", eval.name));
         }
@@ -187,7 +188,7 @@ impl Experiment {
         let analysis = compare::analyse(run, baseline);
         self.result.usage = self.result.usage + analysis.summary.usage + analysis.summary.judge_usage;
         self.add_cost(analysis.summary.cost);
-        if analysis.exit > Exit::Failed { Err(INCOMPLETE.into()) } else { Ok(analysis) }
+        if analysis.exit() > Exit::Failed { Err(INCOMPLETE.into()) } else { Ok(analysis) }
     }
 
     fn add_cost(&mut self, cost: Option<f64>) {

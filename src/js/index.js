@@ -88,10 +88,10 @@ const defineConfig = (config) => config;
 
 /** @type {Api['assertPassed']} */
 const assertPassed = (outcome) => {
-  if (outcome?.status === 'passed' || outcome?.status === 'scored') return;
+  if (outcome?.status === 'passed' || outcome?.ok === true) return;
   const error = new Error(outcome?.message ?? 'assertPassed takes an outcome: assertPassed(await evaluate(...)).');
   // Inside a `run` function this fails the eval, where any other error would make it errored.
-  if (outcome?.status === 'failed') Object.assign(error, { code: 'ERR_ASSERTION' });
+  if (outcome?.status === 'failed' || outcome?.status === 'scored') Object.assign(error, { code: 'ERR_ASSERTION' });
   // Test runners then show the caller's line, not this one.
   Error.captureStackTrace(error, assertPassed);
   throw error;

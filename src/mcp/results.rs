@@ -8,7 +8,7 @@ use base64::engine::general_purpose::{GeneralPurpose, NO_PAD};
 use base64::prelude::Engine;
 use serde_json::{Value, json};
 
-use crate::record::{Image, OFF_SPEC, ToolResult};
+use crate::record::{Image, ToolResult};
 
 /// The formats that model providers take, and how each begins in base64.
 const IMAGE_TYPES: [(&str, &str); 4] =
@@ -114,7 +114,8 @@ impl Reader {
         let text = if self.parts.len() == 1 { self.parts.remove(0) } else { self.parts.join("\n") };
         let mut result = ToolResult { text, images: self.images, ..ToolResult::default() };
         if !self.is_legacy {
-            result.flaw = self.flaw.map(|flaw| format!("{OFF_SPEC}: {flaw}"));
+            result.flaw = self.flaw.map(|flaw| format!("an off-spec result: {flaw}"));
+            result.is_off_spec = self.flaw.is_some();
         }
         ReadResult { result, flaw: self.flaw }
     }

@@ -10,12 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::bridge::JavaScript;
 use crate::cli::Console;
-use crate::record::{EvalKind, EvalOutcome, Fault, Replay, Result, Run, Transcript, transcript};
+use crate::record::{EvalKind, Fault, Result, Run, Status, Transcript, transcript};
+use crate::report;
 use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, Recordings, RunContext, SuiteCall};
 use crate::suite::{self, Loaded, ServerSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::secrets::Secrets;
-use crate::{checks, report, stats};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -148,6 +148,8 @@ fn only_outcome(run: &Run) -> Result<Value> {
     };
     json["calls"] = json!(calls);
     json["message"] = report::explain(outcome).into();
+    json["ok"] =
+        (outcome.status == Status::Passed || (outcome.status == Status::Scored && !outcome.has_low_scores())).into();
     Ok(json)
 }
 
@@ -165,12 +167,20 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         return Err(Fault::suite("`evaluate` runs one eval, and `rows` makes several. Use `runAllEvals`."));
     }
     warn(&bridge, warnings);
-    if let Some(id) = request.context_id {
-        return Ok(process.calls.find(id)?.run_suite(SuiteCall { caller, suite, server, environment, abort }));
-    }
     let recordings = request.recordings.recordings(&environment, caller)?;
     let allow_stale = request.recordings.allow_stale;
-    let options = Options { server, recordings, keep_transcripts: is_single, interrupt: abort, ..Options::default() };
+    if let Some(id) = request.context_id {
+        let call = SuiteCall { caller, suite, server, recordings, allow_stale, environment, abort };
+        return Ok(process.calls.find(id)?.run_suite(call));
+    }
+    let options = Options {
+        server,
+        recordings,
+        keep_transcripts: is_single,
+        errs_on_stale: !allow_stale,
+        interrupt: abort,
+        ..Options::default()
+    };
     let running = async move {
         runner::load_checks(&mut suite, &folders, &bridge).await.map_err(&redacted)?;
         let evals = std::mem::take(&mut suite.evals);
@@ -179,24 +189,9 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         warn(&bridge, plan.warnings());
         let mut run = runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run;
         warn(&bridge, std::mem::take(&mut run.notes));
-        if !allow_stale {
-            run.evals.iter_mut().for_each(refuse_stale);
-        }
         Ok(run)
     };
     Ok(running.boxed())
-}
-
-/// A caller has no exit code to tell it that a pass says nothing of the model.
-fn refuse_stale(eval: &mut EvalOutcome) {
-    if !eval.is_stale() || !eval.status.is_passed_or_scored() {
-        return;
-    }
-    let message = "The tools have changed since the recording. Record again with `cache`, or set `allow_stale`.";
-    for trial in eval.trials.iter_mut().filter(|trial| trial.replay == Some(Replay::Stale)) {
-        checks::conclude(trial, Some(Fault::suite(message).into()));
-    }
-    eval.status = stats::status_of(&eval.trials, eval.pass_rate);
 }
 
 fn warn(bridge: &JavaScript, warnings: Vec<String>) {

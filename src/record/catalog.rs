@@ -90,6 +90,11 @@ impl Catalog {
         all
     }
 
+    /// Every tool of these lists, which are in the order of a conversation. None for no list.
+    pub fn merged(lists: impl IntoIterator<Item = Arc<Self>>) -> Option<Arc<Self>> {
+        lists.into_iter().reduce(|earlier, next| next.with_tools_of(&earlier))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.tools.iter().map(|tool| tool.name.as_str())
     }

@@ -11,6 +11,8 @@ pub enum Blame {
     Judge,
     /// The suite, the command line or the set-up around them.
     Suite,
+    /// A bug in mcp-evals, or trouble with the machine, such as a full disk.
+    System,
 }
 
 /// The message is for users: it names the cause and the way out.
@@ -41,6 +43,10 @@ impl Fault {
         Self::new(Blame::Suite, message)
     }
 
+    pub fn system(message: impl Into<String>) -> Self {
+        Self::new(Blame::System, message)
+    }
+
     pub fn fatal(self) -> Self {
         Self { fatal: true, ..self }
     }
@@ -57,6 +63,15 @@ pub enum Halt {
     NoAnswer(Fault),
     /// The run is stopping.
     Skip,
+}
+
+impl Halt {
+    pub fn into_fault(self) -> Option<Fault> {
+        match self {
+            Self::Fault(fault) | Self::Crash(fault) | Self::NoAnswer(fault) => Some(fault),
+            Self::Skip => None,
+        }
+    }
 }
 
 impl From<Fault> for Halt {

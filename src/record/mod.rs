@@ -21,17 +21,17 @@ mod volatile;
 
 pub use case::Case;
 pub use catalog::{Catalog, Tool, name_beside};
-pub use check::{Breach, Check, NO_SUCH_TOOL, OFF_SPEC, ONLY_ERRORS, Role, VALID_RESULT};
+pub use check::{Check, CheckKind, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL};
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};
-pub use finding::{Finding, Severity};
+pub use finding::{Finding, Severity, UNCLEAN_EXIT};
 pub use improvement::{Improvement, Measures};
 pub use outcome::{EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally, name_in_run};
 pub use overlay::{Overlay, Rewording};
 pub use run::{BaselineList, Command, Event, Exit, REPORT_VERSION, Run, SetAside, Shard, ToolSize};
 pub use transcript::{Entry, Image, MAX_SHOWN_BYTES, Origin, Phase, ToolCall, ToolResult, Transcript, Usage};
 pub use transcripts::{Store, Transcripts};
-pub use trial::{CallFacts, FirstPick, Label, MixUp, Replay, Status, Trial};
+pub use trial::{CallFacts, Ending, FirstPick, Label, MixUp, Replay, Status, Trial};
 pub use verdict::{
     Contradiction, Criterion, JobCause, JobOutcome, Need, Opinion, POOR_SCORE, SCORE_NAMES, Scores, Verdict,
 };

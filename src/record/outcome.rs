@@ -109,6 +109,25 @@ impl EvalOutcome {
         self.trials.iter().chain(&self.extra_trials)
     }
 
+    /// Those of an audit too.
+    pub fn every_trial_mut(&mut self) -> impl Iterator<Item = &mut Trial> {
+        let planted = self.mutants.iter_mut().map(|mutant| &mut mutant.trial);
+        self.trials.iter_mut().chain(&mut self.extra_trials).chain(planted)
+    }
+
+    /// It passed, and yet the judge says of a trial that passed that the job was not done.
+    pub fn is_disputed(&self) -> bool {
+        self.status == Status::Passed
+            && self.trials.iter().any(|trial| trial.status == Status::Passed && trial.is_disputed())
+    }
+
+    /// It did not fail, and yet a trial that did not fail has poor scores, or a job that was not done.
+    pub fn has_low_scores(&self) -> bool {
+        let standing = self.trials.iter().filter(|trial| trial.status.is_passed_or_scored());
+        let mut verdicts = standing.filter_map(|trial| trial.verdict.as_ref());
+        self.status.is_passed_or_scored() && verdicts.any(|verdict| verdict.scores.are_poor() || verdict.is_not_done())
+    }
+
     pub fn passes(&self) -> usize {
         self.count(Status::Passed)
     }
@@ -137,9 +156,9 @@ impl EvalOutcome {
 
     /// The trial that best explains the eval's status.
     pub fn telling_trial(&self) -> Option<&Trial> {
-        let with_breach = self.trials.iter().find(|trial| trial.has_breach());
+        let with_hard_failure = self.trials.iter().find(|trial| trial.has_hard_failure());
         let with_same_status = self.trials.iter().find(|trial| trial.status == self.status);
-        with_breach.or(with_same_status).or(self.trials.first())
+        with_hard_failure.or(with_same_status).or(self.trials.first())
     }
 
     /// What the results block and `runAllEvals` give for this eval. It has `error` unless it passed or was scored.

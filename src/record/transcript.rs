@@ -100,6 +100,9 @@ pub struct ToolResult {
     /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.
     #[serde(skip)]
     pub flaw: Option<String>,
+    /// The flaw is that it breaks the protocol.
+    #[serde(skip)]
+    pub is_off_spec: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     /// What a host kept from its model, which then got less than this result holds.

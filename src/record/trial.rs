@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::case::Case;
-use super::check::{Breach, Check};
-use super::fault::{Blame, Fault};
+use super::check::{Check, HardFailure, is_default};
+use super::fault::{Blame, Fault, Halt};
 use super::transcript::{Origin, Usage};
 use super::transcripts::Transcripts;
 use super::verdict::{Opinion, Verdict};
@@ -41,6 +41,25 @@ impl Status {
             Self::Skipped => "skipped",
         }
     }
+}
+
+/// How far a trial got. Of two that befall one trial, the later in this list stands, so that a failure which a baseline
+/// may excuse hides none that it may not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    #[default]
+    Completed,
+    /// The agent was cut off, was filtered or said nothing.
+    NoAnswer,
+    /// All is done but the verdict.
+    Unjudged,
+    /// The run stopped first.
+    Stopped,
+    /// The server crashed or hung.
+    Crashed,
+    /// It could not be carried out.
+    Error,
 }
 
 /// One tool call in brief. The scorecard is made of these, so that it needs no transcript.
@@ -98,9 +117,11 @@ pub enum Label {
 pub struct Trial {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub id: String,
+    /// Only `status::decide` sets it.
     pub status: Status,
-    /// Why it errored; or, in a failed trial, the server's crash, the agent's lack of an answer, or an error that
-    /// followed a failed check.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ending: Ending,
+    /// Why it ended as it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fault: Option<Fault>,
     pub checks: Vec<Check>,
@@ -149,10 +170,54 @@ pub struct Trial {
 }
 
 impl Trial {
-    /// Something other than the server's or the agent's behaviour kept this trial from a full result.
+    pub fn note_halt(&mut self, halt: Halt) {
+        let ending = match halt {
+            Halt::Fault(_) => Ending::Error,
+            Halt::Crash(_) => Ending::Crashed,
+            Halt::NoAnswer(_) => Ending::NoAnswer,
+            Halt::Skip => Ending::Stopped,
+        };
+        self.note_ending(ending, halt.into_fault());
+    }
+
+    /// The fault of the ending that does not stand becomes a note.
+    pub fn note_ending(&mut self, ending: Ending, mut fault: Option<Fault>) {
+        if ending > self.ending {
+            std::mem::swap(&mut self.fault, &mut fault);
+            if std::mem::replace(&mut self.ending, ending) == Ending::Completed {
+                return;
+            }
+        }
+        if let Some(Fault { message, .. }) =
+            fault.filter(|other| ending != Ending::Completed && Some(other) != self.fault.as_ref())
+            && !self.notes.contains(&message)
+        {
+            self.notes.push(message);
+        }
+    }
+
+    /// For a trial in a report, which may be older than `ending`.
+    pub fn derive_ending(&mut self) {
+        let awaits_verdict = self.case.is_some() && self.verdict.is_none();
+        self.ending = match self.fault.as_ref().map(|fault| fault.blame) {
+            _ if self.ending != Ending::Completed => self.ending,
+            Some(Blame::Server) if self.status == Status::Failed => Ending::Crashed,
+            Some(Blame::Agent) if self.status == Status::Failed => Ending::NoAnswer,
+            _ if awaits_verdict => Ending::Unjudged,
+            Some(_) => Ending::Error,
+            None if self.status == Status::Skipped => Ending::Stopped,
+            None => Ending::Completed,
+        };
+    }
+
+    /// The server and the agent did all that they were going to do, whatever then became of the judge.
+    pub fn is_conversation_whole(&self) -> bool {
+        !matches!(self.ending, Ending::Stopped | Ending::Error)
+    }
+
+    /// An error kept it from a full result.
     pub fn is_incomplete(&self) -> bool {
-        let outside = |fault: &Fault| !matches!(fault.blame, Blame::Server | Blame::Agent);
-        self.status == Status::Errored || self.fault.as_ref().is_some_and(outside)
+        self.fault.is_some() && !matches!(self.ending, Ending::Crashed | Ending::NoAnswer)
     }
 
     /// It had a result and `expected_tools`. Then, whether each first pick was right.
@@ -166,16 +231,16 @@ impl Trial {
     }
 
     pub fn has_crashed(&self) -> bool {
-        self.status == Status::Failed && self.fault.as_ref().is_some_and(|fault| fault.blame == Blame::Server)
+        self.ending == Ending::Crashed
     }
 
-    pub fn breaches(&self) -> impl Iterator<Item = Breach> {
-        let crash = self.has_crashed().then_some(Breach::Crash);
-        crash.into_iter().chain(self.checks.iter().filter_map(Check::breach))
+    pub fn hard_failures(&self) -> impl Iterator<Item = HardFailure> {
+        let crash = self.has_crashed().then_some(HardFailure::Crash);
+        crash.into_iter().chain(self.checks.iter().filter_map(Check::hard_failure))
     }
 
-    pub fn has_breach(&self) -> bool {
-        self.breaches().next().is_some()
+    pub fn has_hard_failure(&self) -> bool {
+        self.hard_failures().next().is_some()
     }
 
     /// The calls that were meant for the server under test, and not answered by a stub.

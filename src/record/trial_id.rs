@@ -9,10 +9,10 @@ impl EvalOutcome {
     /// An id stands for the eval, the trial's place in it and all that was said. So a label holds for a replay of that
     /// conversation, and never for another.
     pub fn give_trials_ids(&mut self) {
-        let planted = self.mutants.iter_mut().map(|mutant| &mut mutant.trial);
-        for (place, trial) in self.trials.iter_mut().chain(&mut self.extra_trials).chain(planted).enumerate() {
+        let (name, model) = (self.name.clone(), self.model.clone());
+        for (place, trial) in self.every_trial_mut().enumerate() {
             if trial.id.is_empty() {
-                trial.id = digest(&serde_json::json!([self.name, self.model, place, what_was_said(trial)]).to_string());
+                trial.id = digest(&serde_json::json!([name, model, place, what_was_said(trial)]).to_string());
             }
         }
     }

@@ -165,12 +165,8 @@ fn catalog_of(case: &Case, trial: &Trial, catalogs: &HashMap<&str, &Arc<Catalog>
     if trial.transcripts.is_empty() {
         return None;
     }
-    let mut all: Option<Arc<Catalog>> = None;
-    for id in &case.tool_lists {
-        let next = *catalogs.get(id.as_str())?;
-        all = Some(all.map_or_else(|| next.clone(), |earlier| next.with_tools_of(&earlier)));
-    }
-    all
+    let lists: Option<Vec<_>> = case.tool_lists.iter().map(|id| catalogs.get(id.as_str()).copied().cloned()).collect();
+    Catalog::merged(lists?)
 }
 
 fn damaged(eval: &EvalOutcome) -> Fault {

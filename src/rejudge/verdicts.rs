@@ -4,10 +4,9 @@ use futures::stream::{self, StreamExt};
 
 use super::plan::{Plan, Task, stored_opinion};
 use crate::judge::Question;
-use crate::record::{Blame, EvalOutcome, Fault, Halt, Opinion, Run, Status, Trial};
-use crate::suite::MinScore;
+use crate::record::{EvalOutcome, Fault, Opinion, Run, Status, Trial};
 use crate::support::text::count;
-use crate::{checks, stats};
+use crate::{stats, status};
 
 /// Asks `concurrency` questions at once.
 pub async fn judge_again(run: &mut Run, plan: &Plan, concurrency: usize) {
@@ -25,28 +24,9 @@ pub async fn judge_again(run: &mut Run, plan: &Plan, concurrency: usize) {
     answers.sort_by_key(|(place, _)| *place);
     let mut answers = answers.into_iter().map(|(_, opinion)| opinion);
 
-    for task in &plan.tasks {
-        let mut opinions: Vec<_> = answers.by_ref().take(labels.len()).flatten().collect();
-        let eval = &mut run.evals[task.eval];
-        // A verdict that was paid for is not lost to an error: `--only-missing` with its judge brings it back.
-        if opinions[0].verdict.is_none() {
-            let earlier = eval.all_trials().nth(task.trial).zip(eval.judge.as_deref());
-            opinions.extend(earlier.and_then(|(trial, judge)| stored_opinion(eval, trial, judge)));
-        }
-        let Some(trial) = eval.trials.iter_mut().chain(&mut eval.extra_trials).nth(task.trial) else { continue };
-        if let Some(case) = &mut trial.case {
-            if let Some(mark) = plan.min_score {
-                case.min_score = mark.into();
-            }
-            if task.judges.contains(&0) {
-                case.has_judge_settings = plan.judges[0].has_own_settings();
-            }
-        }
-        decide(trial, task, opinions.remove(0));
-        trial.opinions = opinions;
-    }
     for tasks in plan.tasks.chunk_by(|one, next| one.eval == next.eval) {
-        sum_up(&mut run.evals[tasks[0].eval], &labels[0]);
+        let opinions = tasks.iter().map(|_| answers.by_ref().take(labels.len()).flatten().collect()).collect();
+        take_opinions(&mut run.evals[tasks[0].eval], plan, tasks, opinions);
     }
 
     // What stopped the saved run no longer matters once every trial has a result.
@@ -97,30 +77,49 @@ async fn opinion_of(run: &Run, plan: &Plan, task: &Task, judge: usize) -> Option
     Some(plan.judges[judge].judge(&question).await)
 }
 
-fn decide(trial: &mut Trial, task: &Task, opinion: Opinion) {
-    // A shared server may be found dead after the verdict, and that stands under any judge.
-    let crash = trial.fault.take().filter(|fault| fault.blame == Blame::Server).map(Halt::Crash);
-    let no_verdict = match (&opinion.verdict, opinion.fault) {
-        (Some(_), _) => None,
-        (None, Some(fault)) => Some(Halt::Fault(fault)),
-        (None, None) => Some(Halt::Skip),
-    };
+/// `all` has the opinions for each task, in the order of the judges. A verdict that was paid for is not lost to an
+/// error, and an eval never mixes the verdicts of two judges. So an opinion that cannot replace one stands beside it.
+fn take_opinions(eval: &mut EvalOutcome, plan: &Plan, tasks: &[Task], all: Vec<Vec<Opinion>>) {
+    let label = plan.judges[0].label();
+    let mut trials: Vec<_> = eval.trials.iter_mut().chain(&mut eval.extra_trials).collect();
+    let would_lose = |trial: &Trial, opinions: &[Opinion]| trial.verdict.is_some() && opinions[0].verdict.is_none();
+    let keeps_judge = eval.judge.as_ref() != Some(&label)
+        && tasks.iter().zip(&all).any(|(task, opinions)| would_lose(trials[task.trial], opinions));
+    for (task, mut opinions) in tasks.iter().zip(all) {
+        let trial = &mut *trials[task.trial];
+        if keeps_judge || would_lose(trial, &opinions) {
+            trial.opinions.retain(|earlier| earlier.verdict.is_some());
+            opinions.retain(|new| new.verdict.is_some() || trial.opinions.iter().all(|kept| kept.judge != new.judge));
+            trial.opinions.retain(|earlier| opinions.iter().all(|new| new.judge != earlier.judge));
+            trial.opinions.extend(opinions);
+            continue;
+        }
+        if let Some(case) = &mut trial.case {
+            if let Some(mark) = plan.min_score {
+                case.min_score = mark.into();
+            }
+            if task.judges.contains(&0) {
+                case.has_judge_settings = plan.judges[0].has_own_settings();
+            }
+        }
+        take_opinion(trial, task, opinions.remove(0));
+        trial.opinions = opinions;
+    }
+    if !keeps_judge {
+        eval.judge = Some(label);
+    }
+    eval.status = status::of_eval(&eval.trials, eval.pass_rate);
+}
+
+fn take_opinion(trial: &mut Trial, task: &Task, opinion: Opinion) {
     let agent_cost = trial.cost.map(|whole| (whole - trial.judge_cost.unwrap_or(0.0)).max(0.0));
     trial.cost = stats::math::sum_if_all_known([agent_cost, opinion.cost]);
     trial.judge_cost = opinion.cost;
     trial.judge_usage = opinion.usage;
-    trial.verdict = opinion.verdict;
-    if let (Some(returned), Some(verdict)) = (&mut trial.returned, &trial.verdict)
+    if let (Some(returned), Some(verdict)) = (&mut trial.returned, &opinion.verdict)
         && !returned.is_null()
     {
         *returned = verdict.scores.eval_result(&verdict.overall_comments);
     }
-    let min_score = trial.case.as_ref().and_then(MinScore::of_case);
-    checks::forget_judged_checks(trial);
-    checks::conclude_judged(trial, min_score, &task.catalog, crash.or(no_verdict));
-}
-
-fn sum_up(eval: &mut EvalOutcome, judge: &str) {
-    eval.judge = Some(judge.into());
-    eval.status = stats::status_of(&eval.trials, eval.pass_rate);
+    status::take_verdict(trial, opinion.verdict.ok_or(opinion.fault), &task.catalog);
 }

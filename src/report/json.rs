@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::compare::Analysis;
-use crate::record::{Fault, REPORT_VERSION, Result, Run, Store};
+use crate::record::{EvalOutcome, Fault, REPORT_VERSION, Result, Run, Store, Trial};
 use crate::support::files;
 use crate::support::text::excerpt;
 
@@ -21,8 +21,15 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
     struct Report<'a> {
         #[serde(flatten)]
         run: &'a Run,
-        analysis: &'a Analysis,
+        analysis: WithExit<'a>,
     }
+    #[derive(Serialize)]
+    struct WithExit<'a> {
+        #[serde(flatten)]
+        analysis: &'a Analysis,
+        exit: u8,
+    }
+    let analysis = WithExit { analysis, exit: analysis.exit() as u8 };
     // The serializer writes a few bytes at a time, which is slow through a trait object.
     let mut out = io::BufWriter::with_capacity(BUFFER_BYTES, out);
     serde_json::to_writer_pretty(&mut out, &Report { run, analysis })?;
@@ -39,7 +46,10 @@ pub fn read(path: &Path) -> Result<Run> {
         _ => parse(),
     };
     let problem = match parsed {
-        Ok(run) if run.version == REPORT_VERSION => return Ok(run),
+        Ok(mut run) if run.version == REPORT_VERSION => {
+            run.evals.iter_mut().flat_map(EvalOutcome::every_trial_mut).for_each(Trial::derive_ending);
+            return Ok(run);
+        }
         Ok(run) if run.version > REPORT_VERSION => too_new(run.version, &run.generator),
         Ok(_) => not_a_report(),
         Err(error) => why_unreadable(files::open_text(path)?, &error),

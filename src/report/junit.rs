@@ -1,11 +1,12 @@
 //! JUnit XML: a test case for each eval, or under `check` for each finding.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use super::document::{Block, Limit, Line};
 use super::style::Style;
 use super::{safe, terminal, units, wording};
-use crate::compare::{Analysis, Conclusion, ServerChange};
+use crate::compare::{Analysis, Conclusion, Excuse, ReasonKind, ServerChange};
 use crate::record::{Command, EvalOutcome, Exit, Finding, Run, SCORE_NAMES, Severity, Status};
 use crate::support::text::excerpt;
 
@@ -128,9 +129,16 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
         });
     }
     // CI systems that go by this file must come to the same result as the exit code.
-    for excused in analysis.comparison.iter().flat_map(|comparison| &comparison.excused) {
-        if let Some(problem) = &mut cases[excused.place].problem {
-            *problem = Kind::Skipped.with(format!("{}: {}", excused.why.label(), problem.message));
+    let excused = analysis.comparison.iter().flat_map(|comparison| &comparison.excused);
+    let mut tolerated: HashMap<_, _> = excused.map(|one| (one.place, one.why)).collect();
+    if !analysis.reasons.has(ReasonKind::FailedEvals) {
+        for (index, _) in run.evals.iter().enumerate().filter(|(_, eval)| eval.status == Status::Failed) {
+            tolerated.entry(index).or_insert(Excuse::StillFailing);
+        }
+    }
+    for (index, excuse) in tolerated {
+        if let Some(problem) = &mut cases[index].problem {
+            *problem = Kind::Skipped.with(format!("{}: {}", excuse.label(), problem.message));
         }
     }
     if run.command == Command::Check {
@@ -139,25 +147,26 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     cases.extend(analysis.tool_changes.iter().flat_map(|all| &all.changes).map(change_case));
     cases.extend(baseline_case(analysis));
     // Without this case, a run that ended early would look like a success, and a clean `check` like no test at all.
-    let ending = early_ending(run, analysis, &cases);
-    if ending.is_some() || cases.is_empty() {
-        let text = safe::plain(ending.as_deref().unwrap_or_default());
-        let problem = ending.map(|ending| Kind::Error.with(first_line(&ending)));
+    let problem = run_problem(run, analysis, &cases);
+    if problem.is_some() || cases.is_empty() {
+        let text = safe::plain(problem.as_ref().map_or("", |problem| &problem.message));
+        let problem = problem.map(|problem| problem.kind.with(first_line(&problem.message)));
         cases.push(Case { name: "(the run)".into(), problem, text, ..Case::default() });
     }
     cases
 }
 
-/// Why the run is incomplete, where `cases` do not show it.
-fn early_ending(run: &Run, analysis: &Analysis, cases: &[Case]) -> Option<String> {
-    if let Some(fault) = &run.stopped {
-        Some(format!("{}: {}", wording::culprit(fault), fault.message))
-    } else if run.interrupted {
-        Some("interrupted".to_owned())
-    } else if analysis.exit == Exit::Incomplete && Kind::Error.count(cases) == 0 {
-        Some(wording::document(run, analysis).headline)
-    } else {
-        None
+/// Why the run is red, where `cases` do not show it.
+fn run_problem(run: &Run, analysis: &Analysis, cases: &[Case]) -> Option<Problem> {
+    let kind = match analysis.exit() {
+        Exit::Success => return None,
+        Exit::Failed => Kind::Failure,
+        _ => Kind::Error,
+    };
+    match &run.stopped {
+        Some(fault) => Some(kind.with(format!("{}: {}", wording::culprit(fault), fault.message))),
+        None if run.interrupted => Some(kind.with("interrupted")),
+        None => (kind.count(cases) == 0).then(|| kind.with(wording::document(run, analysis).headline)),
     }
 }
 
@@ -239,14 +248,15 @@ fn change_case(change: &ServerChange) -> Case {
 fn baseline_case(analysis: &Analysis) -> Option<Case> {
     let comparison = analysis.comparison.as_ref()?;
     let blocks = wording::baseline(analysis)?.blocks;
-    let message = if comparison.verdict == Conclusion::Regressed {
-        Some(comparison.reason.clone())
-    } else {
-        comparison.counted.first().map(|counted| format!("{} {}.", counted.eval, counted.why.label()))
+    let message = match comparison.counted.first() {
+        Some(counted) if comparison.verdict != Conclusion::Regressed => {
+            format!("{} {}.", counted.eval, counted.why.label())
+        }
+        _ => comparison.reason.clone(),
     };
     Some(Case {
         name: "(the baseline)".into(),
-        problem: message.map(|message| Kind::Failure.with(message)),
+        problem: analysis.reasons.has(ReasonKind::WorseThanBaseline).then(|| Kind::Failure.with(message)),
         text: Style::FILE.render(&BASELINE_LIMIT.apply(&blocks)),
         ..Case::default()
     })

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use super::document::{Block, Item, Line, Tone, figures, words};
 use super::*;
 use crate::compare::analyse;
-use crate::record::{Check, EvalOutcome, Event, Fault, Run, Status, Trial};
+use crate::record::{Check, CheckKind, EvalOutcome, Event, Fault, Run, Status, Trial};
 use crate::support::environment::Environment;
 
 fn hostile() -> impl Strategy<Value = String> {
@@ -19,7 +19,7 @@ fn style(vars: &[(&str, &str)], is_terminal: bool, columns: usize) -> Style {
 }
 
 fn failing(name: &str, text: &str) -> EvalOutcome {
-    let check = Check::failed("output", text, text);
+    let check = Check::failed(CheckKind::Output, "output", text, text);
     let fault = Some(Fault::server(text));
     let trial = Trial { status: Status::Failed, checks: vec![check], fault, ..Trial::default() };
     EvalOutcome { name: name.into(), status: Status::Failed, trials: vec![trial], ..EvalOutcome::default() }

@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use super::options::Recordings;
 use crate::model::ObjectCaller;
 use crate::record::{Fault, Result, Run};
 use crate::suite::{ModelSpec, ServerSpec, Suite};
@@ -47,6 +48,9 @@ pub struct SuiteCall {
     pub caller: &'static str,
     pub suite: Suite,
     pub server: Option<ServerSpec>,
+    /// Those that the call itself asks for.
+    pub recordings: Option<Recordings>,
+    pub allow_stale: bool,
     pub environment: Environment,
     /// The caller's signal.
     pub abort: CancellationToken,

@@ -1,15 +1,13 @@
 //! What the trials of one run share: its settings, models, servers and budget.
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::bridge::Bridge;
 use super::budget::Budget;
 use super::choice::ModelChoice;
-use super::listings::Listings;
 use super::open_files;
 use super::options::{DEFAULT_TIMEOUT_MS, Options};
-use super::overlap::Overlap;
 use super::pool::Pool;
 use super::process_state::ProcessState;
 use super::queue::TurnQueue;
@@ -50,12 +48,6 @@ pub struct RunContext {
     pub(super) saved: Mutex<Variables>,
     /// An eval file started this run from within another.
     pub(super) is_nested: bool,
-    /// Set by the plan, where all evals of the run have this one.
-    pub(super) only_server: OnceLock<ServerSpec>,
-    /// Set by the plan, where nothing but a tool could write.
-    pub(super) overlap: OnceLock<Arc<Overlap>>,
-    /// Set by the plan, for a run that can be resumed.
-    pub(super) listings: OnceLock<Arc<Listings>>,
 }
 
 impl RunContext {
@@ -96,9 +88,6 @@ impl RunContext {
         let mut context = Self {
             environment,
             is_nested: false,
-            only_server: OnceLock::new(),
-            overlap: OnceLock::new(),
-            listings: OnceLock::new(),
             pool: Arc::default(),
             other_pool: Arc::default(),
             owns_pool: true,

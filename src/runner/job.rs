@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::checkpoint::Checkpoint;
 use super::choice::ModelChoice;
 use super::launch::Launched;
 use super::pool::LateCrash;
 use super::roles::ModelRoles;
 use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
 use crate::recording::Recording;
+use crate::status;
 use crate::suite::{Eval, ServerSpec};
 use crate::support::secrets::Secrets;
-use crate::{checks, stats};
 
 pub struct Job {
     /// With the suite's settings filled in.
@@ -27,7 +28,11 @@ pub struct Job {
     /// The `--model` value that it runs under.
     pub(super) replacement: Option<String>,
     pub(super) has_workspace: bool,
+    /// All evals of the run have its server.
+    pub(super) is_only_server: bool,
     pub(super) recording: Option<Arc<Recording>>,
+    /// Only in a run that can be resumed.
+    pub(super) checkpoint: Option<Checkpoint>,
     /// The eval as JSON, without what does not change its meaning.
     pub(super) definition: Arc<str>,
 }
@@ -84,7 +89,7 @@ impl Job {
             && let Err(fault) = recording.save()
         {
             for trial in trials.filter(|trial| trial.fault.is_none()) {
-                checks::conclude(trial, Some(fault.clone().into()));
+                status::end(trial, Fault::system(&fault.message).into());
             }
         }
     }
@@ -122,7 +127,7 @@ impl Job {
             outcome.trials.push(each.trial);
             outcome.mutants.extend(each.mutants);
         }
-        outcome.status = stats::status_of(&outcome.trials, outcome.pass_rate);
+        outcome.status = status::of_eval(&outcome.trials, outcome.pass_rate);
         outcome
     }
 }

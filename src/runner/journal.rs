@@ -1,7 +1,7 @@
 //! Each finished trial is added to a file at once, so that a run which is killed can go on, and so that the
 //! transcripts need not stay in memory. A record is a line of JSON; that of a trial has its transcripts after a tab.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::sync::Arc;
@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::job::{Asked, JobTrial};
 use super::listings::{Listing, Listings};
 use super::observations::Observations;
-use super::pool::LateCrash;
-use crate::record::{Catalog, Fault, Finding, Result, Run, Store, Transcripts, Trial, transcript};
+use crate::record::{Catalog, Ending, Fault, Finding, Result, Run, Store, Transcripts, Trial, transcript};
 use crate::support::secrets::Secrets;
+use crate::trial::TrialResult;
 
 /// The place of a trial's outcome in the run, and its number.
 pub(super) type Key = (usize, usize);
@@ -26,7 +26,16 @@ enum Record {
     Listing(Listing),
     Observed { servers: Vec<Arc<Catalog>>, offered: Vec<Arc<Catalog>>, findings: Vec<Finding> },
     Trial { key: Key, trial: Box<Trial>, asked: Option<Asked>, elapsed_ms: f64 },
+    Conversation { key: String, conversation: Box<Conversation> },
     LateCrash { key: Key, crash: Fault },
+}
+
+/// The part of a trial that took place on the server, redacted.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Conversation {
+    pub trial: Trial,
+    /// The `id` of each catalog that the agent was offered.
+    pub tool_lists: Vec<String>,
 }
 
 pub struct Journal {
@@ -37,7 +46,7 @@ pub struct Journal {
     began: Instant,
     /// The catalogs and findings that it holds.
     observed: HashSet<String>,
-    trials: usize,
+    has_results: bool,
     failure: Option<io::Error>,
 }
 
@@ -48,6 +57,17 @@ struct Earlier {
     elapsed_ms: f64,
     observations: Observations,
     trials: HashMap<Key, JobTrial>,
+    /// Of the trials that did not finish, by their checkpoint's key.
+    conversations: BTreeMap<String, Conversation>,
+    late_crashes: HashMap<Key, Fault>,
+}
+
+impl Earlier {
+    fn conversations_of(&self, (job, number): Key) -> Vec<String> {
+        let start = format!("{job}/{number}/");
+        let from_start = self.conversations.range(start.clone()..).map(|(key, _)| key);
+        from_start.take_while(|key| key.starts_with(&start)).cloned().collect()
+    }
 }
 
 impl Journal {
@@ -60,7 +80,7 @@ impl Journal {
             earlier: Earlier::default(),
             began: Instant::now(),
             observed: HashSet::new(),
-            trials: 0,
+            has_results: false,
             failure: None,
         }
     }
@@ -83,7 +103,7 @@ impl Journal {
             line.clear();
         }
         reader.get_ref().set_len(start).map_err(unreadable)?;
-        journal.trials = journal.earlier.trials.len();
+        journal.has_results = !(journal.earlier.trials.is_empty() && journal.earlier.conversations.is_empty());
         Ok(journal)
     }
 
@@ -102,22 +122,30 @@ impl Journal {
             }
             Record::Trial { key, trial, asked, elapsed_ms } => {
                 earlier.elapsed_ms = elapsed_ms;
+                for finished in earlier.conversations_of(key) {
+                    earlier.conversations.remove(&finished);
+                }
                 earlier
                     .trials
                     .insert(key, JobTrial { trial: Trial { transcripts, ..*trial }, asked, ..JobTrial::default() });
             }
+            Record::Conversation { key, conversation } => {
+                earlier.conversations.insert(key, *conversation);
+            }
             Record::LateCrash { key, crash } => {
-                if let Some(ended) = earlier.trials.get_mut(&key) {
-                    ended.late_crashes.push(LateCrash::new(crash.into()));
-                }
+                earlier.late_crashes.insert(key, crash);
             }
         }
         Ok(())
     }
 
-    /// How many it holds.
-    pub fn trials(&self) -> usize {
-        self.trials
+    pub fn earlier_trials(&self) -> usize {
+        self.earlier.trials.len()
+    }
+
+    /// Whether it holds anything that a resumed run would not repeat.
+    pub(super) fn has_results(&self) -> bool {
+        self.has_results
     }
 
     pub fn listings(&self) -> Arc<Listings> {
@@ -125,7 +153,8 @@ impl Journal {
     }
 
     pub(super) fn earlier_cost(&self) -> f64 {
-        self.earlier.trials.values().filter_map(|ended| ended.trial.cost).sum()
+        let unfinished = self.earlier.conversations.values().map(|conversation| &conversation.trial);
+        self.earlier.trials.values().map(|ended| &ended.trial).chain(unfinished).filter_map(|trial| trial.cost).sum()
     }
 
     pub(super) fn begin(&mut self, run: &mut Run) {
@@ -147,21 +176,43 @@ impl Journal {
     }
 
     pub(super) fn has_earlier(&self, key: Key) -> bool {
-        self.earlier.trials.contains_key(&key)
+        self.earlier.trials.contains_key(&key) || !self.earlier.conversations_of(key).is_empty()
     }
 
     pub(super) fn take_earlier(&mut self, key: Key) -> Option<JobTrial> {
         self.earlier.trials.remove(&key)
     }
 
-    /// Moves the trial's transcripts to the file. One that an error or an interrupt has cut short is left to be run again.
-    pub(super) fn add_trial(&mut self, key: Key, ended: &mut JobTrial) {
-        let is_cut_short = !ended.trial.has_result() || ended.trial.is_incomplete();
-        if is_cut_short || self.listings.refusal().is_some() {
-            return;
+    pub(super) fn take_late_crash(&mut self, key: Key) -> Option<Fault> {
+        self.earlier.late_crashes.remove(&key)
+    }
+
+    pub(super) fn take_conversation(&mut self, key: &str) -> Option<TrialResult> {
+        let Conversation { trial, tool_lists } = self.earlier.conversations.remove(key)?;
+        let tools = Catalog::merged(tool_lists.iter().filter_map(|id| self.earlier.observations.catalog(id)));
+        Some(TrialResult { trial, tools: tools.unwrap_or_default(), tool_lists, ..TrialResult::default() })
+    }
+
+    pub(super) fn add_conversation(&mut self, key: String, conversation: Conversation) {
+        if self.add_listings() {
+            self.has_results |= self.add(&Record::Conversation { key, conversation: conversation.into() }).is_some();
         }
+    }
+
+    /// False where the server is no longer that of the earlier trials, so that nothing may join them.
+    fn add_listings(&mut self) -> bool {
         for listing in self.listings.take_new() {
             self.add(&Record::Listing(listing));
+        }
+        self.listings.refusal().is_none()
+    }
+
+    /// Moves the trial's transcripts to the file. One that an error or an interrupt has cut short is left to be run again.
+    pub(super) fn add_trial(&mut self, key: Key, ended: &mut JobTrial) {
+        let is_cut_short =
+            matches!(ended.trial.ending, Ending::Unjudged | Ending::Stopped) || ended.trial.is_incomplete();
+        if is_cut_short || !self.add_listings() {
+            return;
         }
         let transcripts = std::mem::take(&mut ended.trial.transcripts);
         let (trial, asked) = (Box::new(ended.trial.clone()), ended.asked.clone());
@@ -173,7 +224,7 @@ impl Journal {
         }
         let bytes = line.len() - record_bytes;
         let start = self.append(line);
-        self.trials += usize::from(start.is_some());
+        self.has_results |= start.is_some();
         ended.trial.transcripts = match start.filter(|_| bytes > 0) {
             Some(start) => Transcripts::stored_at(&self.store, start + record_bytes as u64, bytes),
             None => transcripts,
@@ -186,6 +237,9 @@ impl Journal {
     }
 
     pub(super) fn add_observations(&mut self, observations: &Observations, secrets: &Secrets) {
+        if !observations.has_news() {
+            return;
+        }
         let Run { mut servers, mut offered, mut findings, .. } = observations.report(secrets);
         servers.retain(|catalog| self.observed.insert(catalog.id.clone()));
         offered.retain(|catalog| self.observed.insert(catalog.id.clone()));

@@ -1,19 +1,19 @@
 //! Gets one trial going: chooses its models and their wrappers, waits for its turn, and hands it a server.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
 use tokio_util::sync::CancellationToken;
 
+use super::checkpoint::Checkpoint;
 use super::choice::{ModelChoice, cannot_record};
 use super::context::{Reachable, RunContext};
+use super::listings::Listings;
 use super::live::backend::{LiveBackend, Reserved};
 use super::live::host::LiveHost;
 use super::live::model::{CostMeter, LiveModel};
 use super::live::other_servers::WithOtherServers;
 use super::live::overlay::WithOverlay;
 use super::live::prefetch::{EarlyCallSlot, Opening, Prefetching};
-use super::overlap::{MAX_PROCESSES, Overlap, OverlappingBackend, Replies};
 use super::pool::LateCrash;
 use super::queue::TurnRequest;
 use super::roles::ModelRoles;
@@ -23,16 +23,13 @@ use crate::agent::{Agent, BuiltinAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::record::{Halt, Overlay, Result, Trial};
+use crate::record::{Halt, Overlay, Result};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
 use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::trial::{self, Participants, TrialResult, TrialSpec};
-
-const RUN_AGAIN_ALONE: &str = "Run again alone, after an error or a delay that the server's other processes may have \
-                               caused. --concurrency 1 keeps evals from overlapping.";
 
 /// One trial of a declarative eval, or one `grade` call.
 pub struct Launch {
@@ -41,8 +38,13 @@ pub struct Launch {
     pub(super) context: Arc<RunContext>,
     pub(super) environment: Arc<Environment>,
     pub(super) server: ServerSpec,
+    /// All evals of the run have this server.
+    pub(super) is_only_server: bool,
     pub(super) has_workspace: bool,
     pub(super) recording: Option<RecordingPlace>,
+    /// Both only in a run that can be resumed.
+    pub(super) listings: Option<Arc<Listings>>,
+    pub(super) checkpoint: Option<Checkpoint>,
     pub(super) turn: TurnRequest,
     /// Ends this trial as an interrupt ends them all.
     pub(super) abort: CancellationToken,
@@ -77,6 +79,12 @@ struct ModelKit {
     early_call: EarlyCallSlot,
 }
 
+impl ModelKit {
+    fn new(recorder: Option<Recorder>) -> Self {
+        Self { meter: CostMeter::new(), judge_meter: CostMeter::new(), recorder, early_call: EarlyCallSlot::default() }
+    }
+}
+
 impl Launch {
     /// Runs the trial against the eval's own server.
     pub async fn run(self) -> Launched {
@@ -85,84 +93,77 @@ impl Launch {
 
     /// Runs the trial against `backend`. No server starts, so it waits for no turn.
     pub async fn run_against(self, backend: Box<dyn ToolBackend>, variables: Variables) -> Launched {
-        let kit = match self.model_kit() {
-            Ok(kit) => kit,
-            Err(halt) => return Launched::halted(halt),
+        let running = async {
+            let kit = self.model_kit()?;
+            let agent = self.agent(&kit, |live| Box::new(live))?;
+            let result = self.converse(backend, agent, variables).await;
+            Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await)
         };
-        let agent = match self.agent(&kit, |live| Box::new(live)) {
-            Ok(agent) => agent,
-            Err(halt) => return Launched::halted(halt),
-        };
-        let mut result = self.run_trial(&kit, backend, agent, variables).await;
-        self.account(&kit, &mut result.trial).await;
-        Launched { result, late_crashes: Vec::new() }
+        running.await.unwrap_or_else(Launched::halted)
     }
 
     async fn try_run(mut self) -> Result<Launched, Halt> {
-        let overlap = self.overlap().await?;
-        let kit = self.model_kit()?;
-        let mut launched = match overlap {
-            Some(overlap) => self.run_overlapping(&kit, overlap).await,
-            None => self.run_in_turn(&kit).await,
+        if let Some(result) = self.checkpoint.as_ref().and_then(Checkpoint::take_earlier) {
+            self.turn = TurnRequest::default();
+            let kit = ModelKit::new(None);
+            kit.meter.add(result.trial.cost);
+            return Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await);
         }
-        .unwrap_or_else(Launched::halted);
-        self.account(&kit, &mut launched.result.trial).await;
-        Ok(launched)
+        let kit = self.model_kit()?;
+        let mut launched = self.converse_in_turn(&kit).await.unwrap_or_else(Launched::halted);
+        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| launched.result.trial.is_conversation_whole()) {
+            launched.result.trial.cost = kit.meter.total();
+            launched.result.trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
+            checkpoint.keep(&launched.result, &self.context, &self.environment.secrets);
+        }
+        Ok(self.judged(&kit, launched).await)
     }
 
-    /// None where the trial must have the server to itself.
-    async fn overlap(&self) -> Result<Option<Arc<Overlap>>, Halt> {
-        // An audit may hold the place itself.
-        let Some(overlap) = self.context.overlap.get().filter(|_| self.turn.place.is_some()) else { return Ok(None) };
-        let admitted = async { Ok(overlap.admits(&self.turn).await) };
-        Ok(self.spec().unless_stopped(admitted).await?.then(|| overlap.clone()))
-    }
-
-    async fn run_in_turn(&mut self, kit: &ModelKit) -> Result<Launched, Halt> {
+    async fn converse_in_turn(&mut self, kit: &ModelKit) -> Result<Launched, Halt> {
         let workspace = if self.has_workspace { Some(Workspace::reserve()?) } else { None };
         let variables = self.first_variables(workspace.as_ref());
         let agent = self.agent(kit, |live| self.with_prefetch(live, kit, &variables))?;
         let turn = std::mem::take(&mut self.turn);
-        let backend = self.backend(turn, workspace).await?;
-        let late_crashes = vec![backend.late_crash()];
-        let result = self.run_trial(kit, self.with_overlay(self.with_other_servers(backend)), agent, variables).await;
+        let reserved = self.spec().unless_stopped(self.reserve(turn, workspace)).await?;
+        let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
+        own.listings = self.listings.clone();
+        let late_crashes = vec![own.late_crash()];
+        let result = self.converse(self.with_overlay(self.with_other_servers(own)), agent, variables).await;
         Ok(Launched { result, late_crashes })
     }
 
-    async fn run_overlapping(&mut self, kit: &ModelKit, overlap: Arc<Overlap>) -> Result<Launched, Halt> {
-        let place = self.turn.place.take().filter(|_| !overlap.is_on());
-        let queue = self.context.queue_of(&self.server, &self.environment);
-        let turn_among = |processes| TurnRequest { place: None, then: Some((queue.clone(), processes)) };
-        let variables = self.first_variables(None);
-        let replies = Replies::default();
+    async fn converse(
+        &self,
+        server: Box<dyn ToolBackend>,
+        agent: Option<Box<dyn Agent>>,
+        variables: Variables,
+    ) -> TrialResult {
+        let participants = Participants { server, agent, is_judged: self.roles.judge.is_some() };
+        trial::run(self.spec(), participants, variables).await
+    }
 
-        let agent = self.agent(kit, |live| replies.keeping(self.with_prefetch(live, kit, &variables)))?;
-        let live = self.backend(turn_among(MAX_PROCESSES), None).await?;
-        let backend = OverlappingBackend::new(Box::new(live), overlap, place);
-        let is_void = backend.void_flag();
-        let mut result = self.run_trial(kit, self.with_overlay(Box::new(backend)), agent, variables.clone()).await;
-        if is_void.load(Ordering::SeqCst) {
-            let agent = self.agent(kit, |live| replies.reusing(Box::new(self.prefetching(live, kit))))?;
-            result = match self.backend(turn_among(1), None).await {
-                Ok(alone) => self.run_trial(kit, self.with_overlay(Box::new(alone)), agent, variables).await,
-                Err(halt) => TrialResult::halted(halt),
-            };
-            result.trial.discarded_usage = replies.unused_usage();
-            result.trial.notes.push(RUN_AGAIN_ALONE.into());
+    /// With its verdict and its cost.
+    async fn judged(&self, kit: &ModelKit, mut launched: Launched) -> Launched {
+        if let Some(judge) = self.judge(kit) {
+            trial::judge(self.spec(), &mut launched.result, judge).await;
         }
-        Ok(Launched { result, late_crashes: Vec::new() })
-    }
-
-    async fn backend(&self, turn: TurnRequest, workspace: Option<Workspace>) -> Result<LiveBackend, Halt> {
-        let reserved = self.spec().unless_stopped(self.reserve(turn, workspace)).await?;
-        Ok(LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved))
-    }
-
-    /// A call that was made ahead is paid for, whether or not its reply was used.
-    async fn account(&self, kit: &ModelKit, trial: &mut Trial) {
+        let trial = &mut launched.result.trial;
+        if let (Some(case), Some(judge)) = (&mut trial.case, &self.roles.judge) {
+            case.has_judge_settings = judge.has_own_settings();
+            trial.judge_cost = kit.judge_meter.total();
+        }
+        if let Some(recorder) = &kit.recorder {
+            trial.replay = recorder.replay();
+            // Half a conversation must not replace a whole one.
+            if trial.is_conversation_whole() {
+                recorder.keep();
+            }
+        }
+        // A call that was made ahead is paid for, whether or not its reply was used.
         let settled = async { Ok(kit.early_call.unused_usage().await) };
-        trial.discarded_usage = trial.discarded_usage + self.spec().unless_stopped(settled).await.unwrap_or_default();
+        trial.discarded_usage = self.spec().unless_stopped(settled).await.unwrap_or_default();
         trial.cost = stats::math::sum_if_all_known([kit.meter.total(), kit.judge_meter.total()]);
+        launched
     }
 
     fn with_other_servers(&self, own: LiveBackend) -> Box<dyn ToolBackend> {
@@ -175,10 +176,8 @@ impl Launch {
     }
 
     fn with_overlay(&self, server: Box<dyn ToolBackend>) -> Box<dyn ToolBackend> {
-        let options = &self.context.options;
-        let Some(overlay) = options.overlay.clone() else { return server };
-        let is_only_server = self.context.only_server.get() == Some(&self.server);
-        Box::new(WithOverlay { context: self.context.clone(), overlay, server, is_only_server })
+        let Some(overlay) = self.context.options.overlay.clone() else { return server };
+        Box::new(WithOverlay { context: self.context.clone(), overlay, server, is_only_server: self.is_only_server })
     }
 
     async fn reserve(&self, turn: TurnRequest, mut workspace: Option<Workspace>) -> Result<Reserved, Halt> {
@@ -193,29 +192,6 @@ impl Launch {
         Ok(Reserved { _turn: turn, _workspace: workspace })
     }
 
-    async fn run_trial(
-        &self,
-        kit: &ModelKit,
-        server: Box<dyn ToolBackend>,
-        agent: Option<Box<dyn Agent>>,
-        variables: Variables,
-    ) -> TrialResult {
-        let participants = Participants { server, agent, judge: self.judge(kit) };
-        let mut result = trial::run(self.spec(), participants, variables).await;
-        if let (Some(case), Some(judge)) = (&mut result.trial.case, &self.roles.judge) {
-            case.has_judge_settings = judge.has_own_settings();
-            result.trial.judge_cost = kit.judge_meter.total();
-        }
-        if let Some(recorder) = &kit.recorder {
-            result.trial.replay = recorder.replay();
-            // Half a conversation must not replace a whole one.
-            if result.is_conversation_whole {
-                recorder.keep();
-            }
-        }
-        result
-    }
-
     fn spec(&self) -> TrialSpec<'_> {
         TrialSpec { environment: &self.environment, abort: &self.abort, ..self.context.trial_spec(&self.eval) }
     }
@@ -223,12 +199,7 @@ impl Launch {
     fn model_kit(&self) -> Result<ModelKit, Halt> {
         let recorder = self.recorder()?;
         self.ensure_models()?;
-        Ok(ModelKit {
-            meter: CostMeter::new(),
-            judge_meter: CostMeter::new(),
-            recorder,
-            early_call: EarlyCallSlot::default(),
-        })
+        Ok(ModelKit::new(recorder))
     }
 
     /// Saves starting a server for a model that cannot be called. A recording may need no model at all.
@@ -265,6 +236,7 @@ impl Launch {
             environment: self.environment.clone(),
             choice: choice.clone(),
             meter: meter.clone(),
+            is_timed: false,
         }
     }
 
@@ -274,7 +246,9 @@ impl Launch {
         wrap: impl FnOnce(LiveModel) -> Box<dyn ModelClient>,
     ) -> Result<Option<Box<dyn Agent>>, Halt> {
         let Some(choice) = &self.roles.agent else { return Ok(None) };
-        let live = self.live_model(choice, &kit.meter);
+        let has_time_limit = self.eval.all_limits().any(|limits| limits.seconds.is_some());
+        let is_timed = has_time_limit && self.context.concurrency() == 1;
+        let live = LiveModel { is_timed, ..self.live_model(choice, &kit.meter) };
         if matches!(choice, ModelChoice::Host(_))
             && let Reachable::Host(host) = live.admit()?
         {
@@ -299,12 +273,9 @@ impl Launch {
         }
     }
 
-    fn prefetching(&self, live: LiveModel, kit: &ModelKit) -> Prefetching {
-        Prefetching::new(live, self.context.process.predictions.of(self.prediction_key()), kit.early_call.clone())
-    }
-
     fn with_prefetch(&self, live: LiveModel, kit: &ModelKit, variables: &Variables) -> Box<dyn ModelClient> {
-        let mut model = self.prefetching(live, kit);
+        let prediction = self.context.process.predictions.of(self.prediction_key());
+        let mut model = Prefetching::new(live, prediction, kit.early_call.clone());
         let may_waste_a_call = self.recording.is_none() && self.context.options.max_cost.is_none();
         if may_waste_a_call && let Some(opening) = self.opening(variables) {
             // No earlier than that, or a long queue would spend its money before the first result is in.

@@ -2,9 +2,11 @@
 
 mod bridge;
 mod budget;
+mod checkpoint;
 mod choice;
 mod code_checks;
 mod context;
+mod finish;
 mod hooks;
 mod job;
 mod journal;
@@ -16,7 +18,6 @@ mod observations;
 mod open_files;
 mod options;
 mod ordinary;
-mod overlap;
 mod plan;
 mod pool;
 mod preflight;
@@ -38,6 +39,7 @@ pub use context::RunContext;
 pub use job::{Job, JobTrial};
 pub use journal::Journal;
 pub use launch::{Launch, Launched};
+pub use listings::Listings;
 pub use options::{DEFAULT_TIMEOUT_MS, Options, Recordings};
 pub use ordinary::{Ordinary, calls_outside_evals, run_variant};
 pub use plan::{Plan, SuiteToRun, select};

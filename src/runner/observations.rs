@@ -1,6 +1,7 @@
 //! What the servers of a run showed of themselves, for its report.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
@@ -20,6 +21,7 @@ pub struct Observations {
     offered: Mutex<IndexMap<String, Arc<Catalog>>>,
     /// By id and place, since the message may differ between processes.
     findings: Mutex<BTreeMap<(String, String), Finding>>,
+    count_when_asked: AtomicUsize,
 }
 
 impl Observations {
@@ -68,9 +70,14 @@ impl Observations {
         Run { servers: self.catalogs(), offered: self.offered(), findings, ..Run::default() }
     }
 
-    /// It only grows.
-    pub fn count(&self) -> usize {
-        locked(&self.catalogs).len() + locked(&self.offered).len() + locked(&self.findings).len()
+    /// Whether anything was noted since this was last asked.
+    pub fn has_news(&self) -> bool {
+        let count = locked(&self.catalogs).len() + locked(&self.offered).len() + locked(&self.findings).len();
+        self.count_when_asked.swap(count, Ordering::Relaxed) != count
+    }
+
+    pub fn catalog(&self, id: &str) -> Option<Arc<Catalog>> {
+        locked(&self.catalogs).get(id).cloned().or_else(|| locked(&self.offered).get(id).cloned())
     }
 
     pub fn catalogs(&self) -> Vec<Arc<Catalog>> {

@@ -37,8 +37,8 @@ pub struct Options {
     /// Of trials that went well; the others' are always kept.
     pub keep_transcripts: bool,
     pub allow_stale: bool,
-    /// No other run uses its servers meanwhile, as one of the API's could.
-    pub may_overlap: bool,
+    /// For a caller who has no exit code to say that a stale replay tells nothing of the model.
+    pub errs_on_stale: bool,
     pub interrupt: CancellationToken,
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::bridge::ApiCalls;
+use super::checkpoint::Checkpoint;
 use super::context::RunContext;
 use super::job::{Job, JobTrial, no_server};
 use super::js_eval::{self, CallContext};
@@ -12,8 +13,11 @@ use super::launch::{Launch, Launched, RecordingPlace};
 use super::procedure::Procedure;
 use super::queue::{QueuePlace, TurnRequest};
 use super::variant::{Nested, Variant};
-use crate::record::{Command, Halt, Transcripts};
+use crate::record::{Command, Fault, Halt, Replay, Transcripts};
+use crate::status;
 use crate::support::redact::Redact;
+
+const STALE: &str = "The tools have changed since the recording. Record again with `cache`, or set `allow_stale`.";
 
 /// Runs each trial as it is written.
 pub struct Ordinary;
@@ -68,6 +72,9 @@ pub async fn run_variant(
         None => run_declarative(context, job, number, place, &*variant).await,
     };
     let trial = &mut ended.trial;
+    if context.options.errs_on_stale && trial.replay == Some(Replay::Stale) && trial.status.is_passed_or_scored() {
+        status::end(trial, Fault::suite(STALE).into());
+    }
     if !context.options.keep_transcripts && trial.status.is_passed_or_scored() {
         trial.transcripts = Transcripts::default();
         trial.case = None;
@@ -88,13 +95,18 @@ async fn run_declarative(
     }
     let Some(server) = &job.eval.settings.server else { return JobTrial::halted(no_server().into()) };
     let server_queue = context.queue_of(server, &context.environment);
+    // Otherwise the trial ends with its conversation, and is then put in the journal anyway.
+    let has_more_to_do = job.roles.judge.is_some() || context.is_nested;
     let launch = Launch {
         eval: job.eval.clone(),
         roles: job.roles.clone(),
         context: context.clone(),
         environment: context.environment.clone(),
         server: server.clone(),
+        is_only_server: job.is_only_server,
         has_workspace: job.has_workspace,
+        listings: job.checkpoint.as_ref().map(Checkpoint::listings),
+        checkpoint: job.checkpoint.as_ref().filter(|_| has_more_to_do).map(|of_job| of_job.within(number)),
         recording: job.recording.clone().map(|recording| RecordingPlace { recording, trial: number, conversation: 1 }),
         turn: TurnRequest { place, then: Some((server_queue, context.concurrency())) },
         abort: context.options.interrupt.clone(),

@@ -1,22 +1,21 @@
 //! Which evals a run holds, and under which models.
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
 use serde_json::Value;
 
+use super::checkpoint::Checkpoint;
 use super::choice::ModelChoice;
 use super::context::RunContext;
 use super::job::Job;
 use super::journal::Journal;
 use super::options::Options;
-use super::overlap::Overlap;
 use super::preflight;
 use super::roles::{ModelRoles, RoleWishes};
 use super::selection::{Candidate, Selected, Selection};
 use super::standalone_model::StandaloneModel;
-use crate::mcp::Target;
 use crate::record::{Command, Fault, Overlay, Result, Run, digest, name_in_run};
 use crate::suite::{self, Eval, Judge, OneOrMany, ServerSpec};
 use crate::support::redact::Redact;
@@ -26,40 +25,12 @@ pub struct Plan {
     pub(super) parts: Vec<Part>,
     /// The report, before any result.
     pub(super) run: Run,
-    pub(super) journal: Option<Journal>,
+    pub(super) journal: Option<Arc<Mutex<Journal>>>,
 }
 
 pub(super) struct Part {
     pub context: Arc<RunContext>,
-    pub jobs: Vec<Arc<Job>>,
-}
-
-impl Part {
-    /// Whether the trials may overlap, should every tool turn out to be read-only.
-    fn may_overlap(&self) -> bool {
-        let RunContext { suite, options, environment, .. } = &*self.context;
-        let Some(server) = &self.jobs[0].eval.settings.server else { return false };
-        let only_reads = |job: &Arc<Job>| {
-            let eval = &job.eval;
-            let mut steps = eval.setup.iter().chain(&eval.verify).chain(&eval.cleanup);
-            eval.run.is_none()
-                && eval.check.is_empty()
-                && steps.all(|step| step.run.is_none())
-                && !job.has_workspace
-                && eval.settings.other_servers.is_none()
-                && eval.settings.server.as_ref() == Some(server)
-                && !matches!(job.roles.agent, Some(ModelChoice::Host(_)))
-        };
-        // A budget is kept one call at a time, and a trial that is run again would spoil its recording.
-        let has_default_schedule = suite.concurrency.is_none() && !self.context.shares_servers();
-        has_default_schedule
-            && options.may_overlap
-            && options.max_cost.is_none()
-            && options.recordings.is_none()
-            && self.jobs.iter().all(only_reads)
-            && !Target::needs_trial_values(server)
-            && Target::resolve(server, environment).is_ok_and(|target| target.is_started_by_us())
-    }
+    pub jobs: Vec<Job>,
 }
 
 /// A suite, with its evals apart from the rest of it.
@@ -115,12 +86,9 @@ impl Plan {
             preflight::check(context, jobs).map_err(|fault| Fault { message: file + &fault.message, ..fault })?;
         }
         parts.retain(|part| !part.jobs.is_empty());
-        let plan = Self { parts, run, journal: None };
+        let mut plan = Self { parts, run, journal: None };
         plan.check_threshold()?;
         plan.note_only_server();
-        for Part { context, .. } in plan.parts.iter().filter(|part| part.may_overlap()) {
-            context.overlap.get_or_init(|| Arc::new(Overlap::new()));
-        }
         Ok(plan)
     }
 
@@ -154,10 +122,10 @@ impl Plan {
 
     /// Finished trials are written to it, and those that it has already are not run.
     pub fn keep_journal(&mut self, journal: Journal) -> Result<()> {
-        let mut places = 0..;
+        let mut indexes = 0..;
         for Part { context, jobs } in &self.parts {
-            let trials = jobs.iter().zip(&mut places).flat_map(|(job, place)| {
-                (1..=job.eval.settings.trials.unwrap_or(1) as usize).map(move |number| (place, number))
+            let trials = jobs.iter().zip(&mut indexes).flat_map(|(job, index)| {
+                (1..=job.eval.settings.trials.unwrap_or(1) as usize).map(move |number| (index, number))
             });
             let are_done: HashSet<_> = trials.map(|key| journal.has_earlier(key)).collect();
             let loses_state = context.shares_servers() || !context.suite.before_all.is_empty();
@@ -167,13 +135,20 @@ impl Plan {
                      the evals are independent, add --concurrency 1. Otherwise run it again without --resume.",
                 ));
             }
-            context.listings.get_or_init(|| journal.listings());
         }
         if let Some(part) = self.parts.first() {
             part.context.budget.spend(journal.earlier_cost());
         }
+        let journal = Arc::new(Mutex::new(journal));
+        self.keep_checkpoints(&Checkpoint::root(journal.clone()));
         self.journal = Some(journal);
         Ok(())
+    }
+
+    pub(super) fn keep_checkpoints(&mut self, of_run: &Checkpoint) {
+        for (index, job) in self.parts.iter_mut().flat_map(|part| &mut part.jobs).enumerate() {
+            job.checkpoint = Some(of_run.within(index));
+        }
     }
 
     pub fn compares_models(&self) -> bool {
@@ -181,7 +156,7 @@ impl Plan {
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
-        self.parts.iter().flat_map(|part| &part.jobs).map(Arc::as_ref)
+        self.parts.iter().flat_map(|part| &part.jobs)
     }
 
     /// The judge of the first eval that has a model, or else its agent; or the model that `name` means in its suite.
@@ -213,13 +188,12 @@ impl Plan {
         self.parts.iter().all(|part| part.context.suite.concurrency.is_none() && part.context.suite.isolation.is_none())
     }
 
-    fn note_only_server(&self) {
-        if let [Part { context, jobs }] = self.parts.as_slice()
+    fn note_only_server(&mut self) {
+        if let [Part { context, jobs }] = self.parts.as_mut_slice()
             && !context.is_nested
-            && let Some(server) = &jobs[0].eval.settings.server
-            && jobs.iter().all(|job| job.eval.settings.server.as_ref() == Some(server))
+            && jobs.iter().all(|job| job.eval.settings.server == jobs[0].eval.settings.server)
         {
-            context.only_server.get_or_init(|| server.clone());
+            jobs.iter_mut().for_each(|job| job.is_only_server = true);
         }
     }
 
@@ -245,7 +219,7 @@ fn contender_labels(context: &RunContext) -> Result<Vec<String>> {
 }
 
 /// One job for each model that the eval runs under.
-fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Arc<Job>> {
+fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
     let RunContext { suite, options, .. } = context;
     let own_server = eval.settings.server.clone();
     eval.settings = std::mem::take(&mut eval.settings).or(&suite.defaults);
@@ -279,7 +253,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Arc<Job>> 
         if eval.call.is_none() && (eval.run.is_none() || replacement.is_some()) {
             roles = context.roles(RoleWishes { given: None, replacement, is_judged });
         }
-        jobs.push(Arc::new(Job {
+        jobs.push(Job {
             eval: eval.clone(),
             name: name_in_run(options.file.as_deref(), &eval.name),
             file: options.file.clone(),
@@ -288,8 +262,10 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Arc<Job>> 
             replacement: replacement.map(str::to_owned),
             has_workspace,
             recording: recording.clone(),
+            is_only_server: false,
+            checkpoint: None,
             definition: definition.clone(),
-        }));
+        });
     }
     jobs
 }

@@ -1,7 +1,6 @@
 //! All that can be found wrong with a run's jobs before any cost.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Arc;
 
 use super::choice::{ModelChoice, cannot_record};
 use super::context::RunContext;
@@ -11,14 +10,14 @@ use crate::mcp::Target;
 use crate::record::{Fault, Result};
 use crate::suite::{AgentName, ModelSettings, ModelSpec, Settings};
 
-pub fn check(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
+pub fn check(context: &RunContext, jobs: &[Job]) -> Result<()> {
     check_servers(context, jobs)?;
     check_hosts(context, jobs)?;
     check_models(context, jobs)?;
     check_recordings(context, jobs)
 }
 
-fn check_servers(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
+fn check_servers(context: &RunContext, jobs: &[Job]) -> Result<()> {
     let environment = &context.environment;
     let mut hook_steps = context.suite.before_all.iter().chain(&context.suite.after_all);
     if context.suite.defaults.server.is_none() && hook_steps.any(|step| step.tool.is_some()) {
@@ -54,7 +53,7 @@ fn check_servers(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
     Ok(())
 }
 
-fn check_hosts(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
+fn check_hosts(context: &RunContext, jobs: &[Job]) -> Result<()> {
     let mut agents = jobs.iter().filter_map(|job| job.roles.agent.as_ref());
     let Some(ModelChoice::Host(host)) = agents.find(|agent| matches!(agent, ModelChoice::Host(_))) else {
         return Ok(());
@@ -85,7 +84,7 @@ pub fn unused_model_settings(context: &RunContext) -> Option<String> {
     has_settings.then(|| "a host takes only the model's name from `model`, and uses its own login and settings.".into())
 }
 
-fn check_models(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
+fn check_models(context: &RunContext, jobs: &[Job]) -> Result<()> {
     let options = &context.options;
     // With recordings a key is needed only for what they lack; but --max-cost must know its prices first.
     if options.replay_only().is_some() || (options.recordings.is_some() && options.max_cost.is_none()) {
@@ -108,7 +107,7 @@ fn check_models(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
     Ok(())
 }
 
-fn check_recordings(context: &RunContext, jobs: &[Arc<Job>]) -> Result<()> {
+fn check_recordings(context: &RunContext, jobs: &[Job]) -> Result<()> {
     if context.options.replay_only().is_some() {
         return Ok(());
     }

@@ -9,6 +9,7 @@ use futures::future::OptionFuture;
 use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::context::RunContext;
+use super::finish::finish;
 use super::job::{Job, JobTrial};
 use super::journal::Journal;
 use super::observations::Observations;
@@ -20,7 +21,7 @@ use super::{hooks, server_queues};
 use crate::record::{EvalOutcome, Event, Fault, Halt, Run, transcript};
 use crate::support::redact::Redact;
 use crate::support::sync::locked;
-use crate::{checks, compare, stats};
+use crate::{compare, status};
 
 /// In the default order one trial has the server, and the rest wait for it, for their model or for their judge.
 const DEFAULT_WIDTH: usize = 24;
@@ -53,8 +54,6 @@ struct Scheduler {
     late_crashes: Vec<(TrialId, LateCrash)>,
     crashes: Vec<(TrialId, Fault)>,
     journal: Option<Arc<Mutex<Journal>>>,
-    /// How many of the context's observations are in the journal.
-    observations_kept: usize,
     /// Set between `open` and `close`.
     opened: Option<Opened>,
 }
@@ -69,8 +68,8 @@ pub struct Finished {
     pub run: Run,
     /// What a shared server may still do to the run's trials, where an outer run keeps that server.
     pub(super) late_crashes: Vec<LateCrash>,
-    /// How many of its trials a resumed run would not repeat.
-    pub journaled: usize,
+    /// The journal holds something that a resumed run would not repeat.
+    pub is_resumable: bool,
 }
 
 /// With a `baseline`, the evals that did clearly worse than it get extra trials.
@@ -80,9 +79,8 @@ pub async fn run(
     baseline: Option<&Run>,
     mut on_event: impl FnMut(Event),
 ) -> Finished {
-    let Plan { parts, mut run, mut journal } = plan;
-    journal.iter_mut().for_each(|journal| journal.begin(&mut run));
-    let journal = journal.map(|journal| Arc::new(Mutex::new(journal)));
+    let Plan { parts, mut run, journal } = plan;
+    journal.iter().for_each(|journal| locked(journal).begin(&mut run));
     let started = Instant::now();
     run.command = procedure.command();
     let outcomes = parts.iter().map(|part| part.jobs.len()).sum();
@@ -99,12 +97,11 @@ pub async fn run(
         let mut scheduler = Scheduler {
             context,
             procedure,
-            jobs,
+            jobs: jobs.into_iter().map(Arc::new).collect(),
             first_place,
             late_crashes: Vec::new(),
             crashes: Vec::new(),
             journal: journal.clone(),
-            observations_kept: 0,
             opened: None,
         };
         run.evals.extend(scheduler.run_regular_trials(&mut on_event).await);
@@ -120,19 +117,10 @@ pub async fn run(
 
     run.duration_ms = transcript::millis(started.elapsed());
     let observations = journal.as_ref().map_or_else(Observations::default, |journal| locked(journal).end(&mut run));
-    let mut late_crashes = Vec::new();
-    for Scheduler { context, late_crashes: own, .. } in schedulers {
-        let secrets = &context.environment.secrets;
-        observations.adopt(&context.pool.observations.report(secrets));
-        run.stopped = context.budget.stopped();
-        run.stopped.redact(secrets);
-        run.interrupted = context.options.interrupt.is_cancelled();
-        late_crashes.extend(own.into_iter().map(|(_, crash)| crash));
-    }
-    run.evals.iter_mut().for_each(EvalOutcome::give_trials_ids);
-    (run.servers, run.offered, run.findings) =
-        (observations.catalogs(), observations.offered(), observations.findings());
-    Finished { run, late_crashes, journaled: journal.map_or(0, |journal| locked(&journal).trials()) }
+    finish(&mut run, observations, schedulers.iter().map(|scheduler| &*scheduler.context));
+    let late_crashes = schedulers.into_iter().flat_map(|scheduler| scheduler.late_crashes).map(|(_, crash)| crash);
+    let is_resumable = journal.is_some_and(|journal| locked(&journal).has_results());
+    Finished { run, late_crashes: late_crashes.collect(), is_resumable }
 }
 
 impl Scheduler {
@@ -250,12 +238,15 @@ impl Scheduler {
     async fn run_trials(&mut self, mut ids: Vec<TrialId>, mut on_progress: impl FnMut(Progress)) {
         if let Some(journal) = self.journal.clone() {
             ids.retain(|&id| {
-                let Some(mut earlier) = locked(&journal).take_earlier(self.key(id)) else { return true };
-                self.crashes
-                    .extend(earlier.late_crashes.drain(..).filter_map(|crash| Some((id, crash.get()?.clone()))));
+                let key = self.key(id);
+                self.crashes.extend(locked(&journal).take_late_crash(key).map(|crash| (id, crash)));
+                let Some(earlier) = locked(&journal).take_earlier(key) else { return true };
                 on_progress(Progress::Ended(id, Box::new(earlier)));
                 false
             });
+        }
+        if ids.is_empty() {
+            return;
         }
         if let Some(halt) = self.open().await {
             for id in ids {
@@ -274,7 +265,7 @@ impl Scheduler {
             while running.len() < width
                 && let Some(id) = waiting.next()
             {
-                if self.context.listings.get().is_some_and(|listings| listings.refusal().is_some()) {
+                if self.journal.as_ref().is_some_and(|journal| locked(journal).listings().refusal().is_some()) {
                     on_progress(Progress::Ended(id, Box::new(JobTrial::halted(Halt::Skip))));
                     continue;
                 }
@@ -316,13 +307,9 @@ impl Scheduler {
         self.collect_late_crashes();
     }
 
-    fn keep_observations(&mut self) {
-        let observations = &self.context.pool.observations;
-        if let Some(journal) = &self.journal
-            && observations.count() > self.observations_kept
-        {
-            self.observations_kept = observations.count();
-            locked(journal).add_observations(observations, &self.context.environment.secrets);
+    fn keep_observations(&self) {
+        if let Some(journal) = &self.journal {
+            locked(journal).add_observations(&self.context.pool.observations, &self.context.environment.secrets);
         }
     }
 
@@ -344,21 +331,14 @@ impl Scheduler {
         self.collect_late_crashes();
         for (id, crash) in std::mem::take(&mut self.crashes) {
             let outcome = &mut outcomes[id.job];
-            match outcome.trials.iter_mut().chain(&mut outcome.extra_trials).nth(id.number - 1) {
-                Some(trial) if trial.notes.contains(&crash.message) => {}
-                Some(trial) if trial.is_incomplete() => {
-                    trial.notes.push(crash.message);
-                    // A verdict could otherwise complete it later, as a pass.
-                    trial.case = None;
-                }
-                Some(trial) => checks::conclude(trial, Some(Halt::Crash(crash))),
-                None => {}
+            if let Some(trial) = outcome.trials.iter_mut().chain(&mut outcome.extra_trials).nth(id.number - 1) {
+                status::end(trial, Halt::Crash(crash));
             }
-            outcome.status = stats::status_of(&outcome.trials, outcome.pass_rate);
+            outcome.status = status::of_eval(&outcome.trials, outcome.pass_rate);
         }
     }
 }
 
 fn after_panic() -> JobTrial {
-    JobTrial::halted(Fault::suite("mcp-evals hit a bug of its own in this eval. Please report it.").into())
+    JobTrial::halted(Fault::system("mcp-evals hit a bug of its own in this eval. Please report it.").into())
 }

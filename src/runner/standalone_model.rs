@@ -8,7 +8,7 @@ use super::live::model::{CostMeter, LiveModel};
 use super::roles;
 use crate::judge::{Judge, ModelJudge, Question};
 use crate::model::ModelClient;
-use crate::record::{Fault, Halt, Opinion, Result};
+use crate::record::{Fault, Opinion, Result};
 use crate::support::redact::Redact;
 
 #[derive(Clone)]
@@ -53,6 +53,7 @@ impl StandaloneModel {
             environment: self.context.environment.clone(),
             choice: self.choice.clone(),
             meter: CostMeter::new(),
+            is_timed: false,
         }
     }
 
@@ -68,8 +69,8 @@ impl StandaloneModel {
         let mut judge = ModelJudge::new(Box::new(live), self.label(), environment.secrets.clone());
         let (verdict, fault) = match self.unless_interrupted(judge.judge(question)).await {
             Some(Ok(verdict)) => (Some(verdict), None),
-            Some(Err(Halt::Fault(fault) | Halt::Crash(fault) | Halt::NoAnswer(fault))) => (None, Some(fault)),
-            Some(Err(Halt::Skip)) | None => (None, None),
+            Some(Err(halt)) => (None, halt.into_fault()),
+            None => (None, None),
         };
         let mut opinion = Opinion { judge: self.label(), verdict, fault, usage: judge.usage(), cost: meter.total() };
         opinion.redact(&environment.secrets);

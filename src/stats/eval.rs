@@ -2,28 +2,8 @@
 
 use serde::Serialize;
 
-use super::math::{self, EPSILON, Rate};
+use super::math::{self, Rate};
 use crate::record::{EvalKind, EvalOutcome, Replay, Scores, Status, Trial, Usage, number};
-
-/// An eval's status. Errors never count against `pass_rate`: it fails only once its failures alone rule that out. And
-/// `pass_rate` allows for a model's chance, so it forgives no breach, and only passes make up for a failure.
-pub fn status_of(trials: &[Trial], pass_rate: f64) -> Status {
-    let count = |status| trials.iter().filter(|trial| trial.status == status).count();
-    let failed = count(Status::Failed);
-    let missed = if failed > 0 { failed + count(Status::Scored) } else { 0 };
-    let at_best = (trials.len() - missed) as f64 / trials.len() as f64;
-    if trials.iter().any(Trial::has_breach) || at_best + EPSILON < pass_rate {
-        Status::Failed
-    } else if count(Status::Errored) > 0 {
-        Status::Errored
-    } else if count(Status::Skipped) > 0 || trials.is_empty() {
-        Status::Skipped
-    } else if count(Status::Scored) > 0 {
-        Status::Scored
-    } else {
-        Status::Passed
-    }
-}
 
 /// The figures of one eval under one model.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use super::kappa::{Confusion, Kappa};
 use super::math::{self, Rate};
-use crate::checks;
 use crate::record::{EvalId, EvalKind, EvalOutcome, Label, Run, Scores, Trial, Usage, Verdict};
+use crate::status;
 use crate::suite::{Mark, MinScore, RECOMMENDED_MIN_SCORE};
 
 /// A threshold of 1 fails nothing.
@@ -169,5 +169,5 @@ fn own_threshold(trial: &Trial) -> MinScore {
 
 /// As a run would decide it, so an unmet criterion fails at every threshold.
 fn passes(verdict: &Verdict, min_score: MinScore) -> bool {
-    checks::verdict_checks(verdict, Some(min_score)).iter().all(|check| check.passed)
+    status::verdict_checks(verdict, Some(min_score)).iter().all(|check| check.passed)
 }

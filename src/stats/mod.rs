@@ -14,7 +14,7 @@ mod scorecard;
 mod summary;
 
 pub use audit::{AuditTotals, judge_noticed};
-pub use eval::{EvalStats, Measured, measured, status_of};
+pub use eval::{EvalStats, Measured, measured};
 pub use judges::{Agreement, JudgeFigures, Reference};
 pub use math::Rate;
 pub use scorecard::{Scorecard, ToolRow};

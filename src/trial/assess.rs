@@ -1,71 +1,68 @@
-//! The end of a trial: the judge's verdict, the checks that every eval has, and the status.
+//! The end of a trial: the checks that every eval has, the status, and the judge's verdict.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::spec::{TrialResult, TrialSpec};
 use super::state::Evidence;
-use crate::checks;
+use crate::checks::Checker;
 use crate::judge::{Judge, Question};
-use crate::record::{CallFacts, Case, Halt, Result, digest, transcript};
+use crate::record::{CallFacts, Case, Ending, Halt, Result, digest, transcript};
+use crate::status;
+use crate::suite::Eval;
 use crate::support::text;
 
 const MAX_VARYING_VALUES: usize = 200;
 
 /// `halt` is what ended the work on the server early, if anything did.
-pub async fn assess(
-    spec: TrialSpec<'_>,
-    mut evidence: Evidence,
-    mut halt: Option<Halt>,
-    mut judge: Option<Box<dyn Judge>>,
-) -> TrialResult {
-    match (evidence.crash.take(), &halt) {
-        (Some(crash), None | Some(Halt::NoAnswer(_))) => halt = Some(Halt::Crash(crash)),
-        (Some(crash), Some(Halt::Fault(_))) => evidence.trial.notes.push(crash.message),
-        _ => {}
+pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, is_judged: bool) -> TrialResult {
+    // A server that we cut off in mid-call is not to blame for how it then ends.
+    let crash = evidence.crash.take().filter(|_| !matches!(halt, Some(Halt::Skip | Halt::Crash(_))));
+    for halt in halt.into_iter().chain(crash.map(Halt::Crash)) {
+        evidence.trial.note_halt(halt);
     }
-    let is_conversation_whole = matches!(halt, None | Some(Halt::Crash(_) | Halt::NoAnswer(_)));
-
-    let mut asked = None;
-    if judge.is_some() && halt.is_none() {
+    if is_judged && evidence.trial.ending == Ending::Completed {
         match case_of(spec, &evidence) {
-            Ok(case) => asked = Some(case),
-            Err(fault) => halt = Some(fault.into()),
+            Ok(case) => {
+                evidence.trial.case = Some(case);
+                evidence.trial.note_ending(Ending::Unjudged, None);
+            }
+            Err(fault) => evidence.trial.note_halt(fault.into()),
         }
     }
-    let judging = async {
-        let (Some(judge), Some((case, id))) = (&mut judge, &asked) else { return Ok(None) };
-        let question = Question { case, catalog: &evidence.tools, entries: &evidence.transcript.entries, id };
-        judge.judge(&question).await.map(Some)
-    };
-    // Schemas compile while the judge thinks.
-    let (judged, calls) = tokio::join!(biased; spec.unless_stopped(judging), async { call_facts(spec, &evidence) });
+    evidence.trial.calls = call_facts(spec, &evidence);
     evidence.transcript.varying = varying_values(spec, &evidence);
 
-    let Evidence { mut trial, transcript, tools, variables, .. } = evidence;
-    match judged {
-        Ok(verdict) => trial.verdict = verdict,
-        Err(late) => halt = halt.or(Some(late)),
-    }
-    trial.case = asked.map(|(case, _)| case);
-    trial.checks.extend(checks::invalid_results(&calls, ""));
-    trial.calls = calls;
-    checks::conclude_judged(&mut trial, spec.eval.settings.min_score, &tools, halt.clone());
-
+    let Evidence { mut trial, transcript, tools, tool_lists, variables, .. } = evidence;
+    let mut checker = Checker::new(&tools, &variables, &spec.environment.secrets);
+    checker.valid_results(&trial.calls);
+    trial.checks.append(&mut checker.checks);
     trial.usage = transcript::usage(&transcript.entries);
-    trial.judge_usage = judge.map(|judge| judge.usage()).unwrap_or_default();
     trial.duration_ms = transcript::duration_ms(&transcript.entries);
     if !transcript.entries.is_empty() {
         trial.transcripts.push(transcript);
     }
-    TrialResult { trial, halt, is_conversation_whole, tools, variables }
+    status::conclude(&mut trial, &tools);
+    TrialResult { trial, tools, tool_lists, variables }
 }
 
-/// The case, and the `id` of its question.
-fn case_of(spec: TrialSpec<'_>, evidence: &Evidence) -> Result<(Case, String)> {
+/// Asks for the verdict, if the trial has come that far.
+pub async fn judge(spec: TrialSpec<'_>, result: &mut TrialResult, mut judge: Box<dyn Judge>) {
+    let TrialResult { trial, tools, .. } = result;
+    let Some(case) = &trial.case else { return };
+    let transcripts = trial.transcripts.read();
+    let entries = transcripts.first().map_or(&[][..], |transcript| &transcript.entries);
+    let id = digest(&serde_json::json!(standards(spec.eval)).to_string());
+    let judged = spec.unless_stopped(judge.judge(&Question { case, catalog: tools, entries, id: &id })).await;
+    trial.judge_usage = judge.usage();
+    status::take_verdict(trial, judged.map_err(Halt::into_fault), tools);
+}
+
+/// The expected results and the criteria, with their placeholders still in them.
+fn standards(eval: &Eval) -> (Vec<String>, Vec<String>) {
     let mut expected_results = Vec::new();
     let mut criteria = Vec::new();
-    for (turn, expected) in spec.eval.all_expectations() {
+    for (turn, expected) in eval.all_expectations() {
         let lead = turn.map(|number| format!("In turn {number}: ")).unwrap_or_default();
         if !expected.expected_result.is_null() {
             expected_results.push(format!("{lead}{}", text::of_json(&expected.expected_result)));
@@ -74,12 +71,16 @@ fn case_of(spec: TrialSpec<'_>, evidence: &Evidence) -> Result<(Case, String)> {
             criteria.push(format!("{lead}{criterion}"));
         }
     }
-    let question_id = digest(&serde_json::json!([expected_results, criteria]).to_string());
+    (expected_results, criteria)
+}
+
+fn case_of(spec: TrialSpec<'_>, evidence: &Evidence) -> Result<Case> {
+    let (mut expected_results, mut criteria) = standards(spec.eval);
     for template in expected_results.iter_mut().chain(&mut criteria) {
         *template = evidence.variables.text(template)?;
     }
     let system = evidence.variables.text(spec.eval.system())?;
-    let case = Case {
+    Ok(Case {
         date: chrono::Utc::now().date_naive().to_string(),
         tool_lists: evidence.tool_lists.clone(),
         system: spec.environment.secrets.redact(&system).into_owned(),
@@ -87,8 +88,7 @@ fn case_of(spec: TrialSpec<'_>, evidence: &Evidence) -> Result<(Case, String)> {
         criteria,
         min_score: serde_json::json!(spec.eval.settings.min_score),
         has_judge_settings: false,
-    };
-    Ok((case, question_id))
+    })
 }
 
 /// A request for a resource or a prompt is no tool call.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::state::State;
-use crate::record::{Check, Fault, Result, transcript};
+use crate::record::{Check, CheckKind, Fault, Result, transcript};
 use crate::suite::CodeCheck;
 use crate::support::text;
 
@@ -33,7 +33,7 @@ pub async fn run_checks(state: &mut State<'_>) -> Result<()> {
         let returned = returned.map_err(|fault| Fault::suite(format!("`{name}` gave no result: {fault}")))?;
         let (passed, actual) = outcome(&returned).map_err(|problem| Fault::suite(format!("`{name}` {problem}")))?;
         let actual = text::cut(&state.spec.environment.secrets.redact(&actual), MAX_MESSAGE_BYTES).into_owned();
-        state.trial.checks.push(Check { passed, ..Check::failed(&name, "a pass", actual) });
+        state.trial.checks.push(Check { passed, ..Check::failed(CheckKind::Code, &name, "a pass", actual) });
     }
     Ok(())
 }

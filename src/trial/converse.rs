@@ -11,7 +11,7 @@ use crate::agent::Agent;
 use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::model::ConversationStart;
-use crate::record::{Blame, Breach, Catalog, Entry, Fault, Halt, Result, transcript};
+use crate::record::{Blame, Catalog, Entry, Fault, Halt, HardFailure, Result, Scope, transcript};
 use crate::suite::{Call, Turn};
 
 /// With neither a `call` nor an agent, it only starts the server.
@@ -19,7 +19,7 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>) -> R
     let eval = state.spec.eval;
     let catalog = state.server.start(&state.variables).await?;
     state.trial.server = Some(catalog.source.clone().unwrap_or_else(|| catalog.id.clone()));
-    let mut checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets, String::new());
+    let mut checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets);
     checker.ensure_can_fail(eval)?;
     checker.stubs(eval);
     if !checker.checks.is_empty() {
@@ -51,7 +51,7 @@ async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<
         let prompt = state.variables.text(prompt)?;
         ending = agent.answer(prompt, &mut stubs.around(&mut state.server), &mut state.transcript.entries).await;
         if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
-            check(state, format!("turn {}: ", index + 1), &ending, |checker, entries| {
+            check(state, Some(index + 1), &ending, |checker, entries| {
                 checker.turn(eval, expectations, &entries[turn_start..])
             })?;
         }
@@ -59,14 +59,14 @@ async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<
             break;
         }
     }
-    check(state, String::new(), &ending, |checker, entries| checker.eval(eval, entries))?;
+    check(state, None, &ending, |checker, entries| checker.eval(eval, entries))?;
     ending?;
     Ok(ensure_tokens_counted(state)?)
 }
 
 /// A provider that reports no usage would meet any limit.
 fn ensure_tokens_counted(state: &State<'_>) -> Result<()> {
-    let is_limited = state.trial.checks.iter().any(|check| check.name.ends_with("limits.tokens"));
+    let is_limited = state.spec.eval.all_limits().any(|limits| limits.tokens.is_some());
     if is_limited && transcript::usage(&state.transcript.entries).total() == 0 {
         return Err(Fault::provider("`limits.tokens` needs token counts, and the model gave none. Remove that limit."));
     }
@@ -88,26 +88,31 @@ async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) ->
         return Err(halt);
     }
     let eval = state.spec.eval;
-    check(state, String::new(), &Ok(()), |checker, entries| checker.eval(eval, entries))?;
+    check(state, None, &Ok(()), |checker, entries| checker.eval(eval, entries))?;
     Ok(())
 }
 
 /// Where an error or a crash ended the conversation, only what is forbidden is known to have failed.
 fn check(
     state: &mut State<'_>,
-    prefix: String,
+    turn: Option<usize>,
     ending: &Result<(), Halt>,
     apply: impl FnOnce(&mut Checker, &[Entry]) -> Result<()>,
 ) -> Result<()> {
     let secrets = &state.spec.environment.secrets;
-    let mut checker = Checker::new(&state.server.tools_seen, &state.variables, secrets, prefix);
+    let mut checker = Checker::new(&state.server.tools_seen, &state.variables, secrets);
+    if let Some(number) = turn {
+        checker = checker.within(Scope::Turn, format!("turn {number}: "));
+    }
     checker.entries = &state.transcript.entries;
     apply(&mut checker, &state.transcript.entries)?;
     if matches!(ending, Ok(()) | Err(Halt::NoAnswer(_))) {
         state.trial.mix_ups.append(&mut checker.mix_ups);
         state.trial.first_picks.append(&mut checker.first_picks);
     } else {
-        checker.checks.retain(|check| matches!(check.breach(), Some(Breach::ForbiddenCall | Breach::ForbiddenText)));
+        checker.checks.retain(|check| {
+            matches!(check.hard_failure(), Some(HardFailure::ForbiddenCall | HardFailure::ForbiddenText))
+        });
     }
     state.trial.checks.append(&mut checker.checks);
     Ok(())

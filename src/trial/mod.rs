@@ -1,4 +1,4 @@
-//! One trial of an eval: set up, converse, verify, clean up, assess.
+//! One trial of an eval: set up, converse, verify, clean up, assess, and then judge.
 //!
 //! It knows its server, agent and judge only by their traits. Which ones it gets, and when it may begin, is decided by
 //! the runner.
@@ -16,6 +16,7 @@ mod stubs;
 #[cfg(test)]
 mod tests;
 
+pub use assess::judge;
 pub use hooks::{HookResult, run_hook};
 pub use run::run;
 pub use spec::{CheckCaller, Participants, TrialResult, TrialSpec};

@@ -7,9 +7,9 @@ use super::state::State;
 use super::steps::{clean_up, set_up, verify};
 use crate::suite::Variables;
 
-/// `variables` are those that the trial starts with, such as `workspace`.
+/// Stops short of the verdict, so that what was done on the server can be kept first. `variables` are those that the trial starts with, such as `workspace`.
 pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Variables) -> TrialResult {
-    let Participants { server, agent, judge } = participants;
+    let Participants { server, agent, is_judged } = participants;
     let mut state = State::new(spec, server, variables);
 
     let work = async {
@@ -23,5 +23,5 @@ pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Var
     clean_up(&mut state, halt.as_ref()).await;
     let evidence = state.into_evidence().await;
 
-    assess(spec, evidence, halt, judge).await
+    assess(spec, evidence, halt, is_judged)
 }

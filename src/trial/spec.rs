@@ -8,10 +8,10 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::checks::{self, Schemas};
-use crate::judge::Judge;
+use crate::checks::Schemas;
 use crate::mcp::ToolBackend;
 use crate::record::{Catalog, Halt, Result, Trial};
+use crate::status;
 use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
 use crate::support::volatile::Volatile;
@@ -52,19 +52,17 @@ pub struct Participants {
     pub server: Box<dyn ToolBackend>,
     /// None for a direct call.
     pub agent: Option<Box<dyn Agent>>,
-    pub judge: Option<Box<dyn Judge>>,
+    pub is_judged: bool,
 }
 
 #[derive(Default)]
 pub struct TrialResult {
     /// Not yet redacted.
     pub trial: Trial,
-    /// What ended it early.
-    pub halt: Option<Halt>,
-    /// The server and the agent did all that they were going to do, whatever then became of the judge.
-    pub is_conversation_whole: bool,
     /// Every tool that the server listed.
     pub tools: Arc<Catalog>,
+    /// The `id` of each list that those came from.
+    pub tool_lists: Vec<String>,
     /// With what the steps saved.
     pub variables: Variables,
 }
@@ -72,8 +70,6 @@ pub struct TrialResult {
 impl TrialResult {
     /// A trial that ended before it began.
     pub fn halted(halt: Halt) -> Self {
-        let mut trial = Trial { cost: Some(0.0), ..Trial::default() };
-        checks::conclude(&mut trial, Some(halt.clone()));
-        Self { trial, halt: Some(halt), ..Self::default() }
+        Self { trial: status::halted(halt), ..Self::default() }
     }
 }

@@ -9,10 +9,10 @@ use tempfile::TempPath;
 
 use super::code;
 use super::state::State;
-use crate::checks::{self, Checker};
+use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::process;
-use crate::record::{Blame, Catalog, Check, Entry, Fault, Halt, Phase, Result, ToolCall, transcript};
+use crate::record::{Blame, Catalog, Check, Entry, Fault, Halt, Phase, Result, Scope, ToolCall, transcript};
 use crate::suite::Step;
 
 const FACTS_VARIABLE: &str = "MCP_EVALS_TRIAL";
@@ -37,7 +37,7 @@ pub async fn verify(state: &mut State<'_>) -> Result<(), Halt> {
     Ok(())
 }
 
-/// An error here is only noted, since the thing to remove is often gone already. A breach fails the trial.
+/// An error here is only noted, since the thing to remove is often gone already. A hard failure fails the trial.
 pub async fn clean_up(state: &mut State<'_>, halt: Option<&Halt>) {
     let eval = state.spec.eval;
     for step in eval.setup.iter().chain(&eval.verify) {
@@ -70,7 +70,7 @@ pub async fn clean_up(state: &mut State<'_>, halt: Option<&Halt>) {
 
 fn note_cleanup_failures(state: &mut State<'_>, checks: Vec<Check>) {
     for check in checks {
-        if check.breach().is_some() {
+        if check.hard_failure().is_some() {
             state.trial.checks.push(check);
         } else if !check.passed {
             state.trial.notes.push(check.describe());
@@ -91,8 +91,14 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
         }
         None => Sent { call: run_command(state, phase, step.run.as_deref().unwrap_or_default()).await?, halt: None },
     };
-    let prefix = format!("{} {number} ({}): ", phase.as_str(), call.tool);
-    let checks = check_step(state, step, &call, &catalog, prefix);
+    let scope = match phase {
+        Phase::Setup => Scope::Setup,
+        Phase::Verify => Scope::Verify,
+        Phase::Cleanup => Scope::Cleanup,
+    };
+    let checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets)
+        .within(scope, format!("{} {number} ({}): ", phase.as_str(), call.tool));
+    let checks = check_step(state, step, &call, &catalog, checker);
     if let Some(name) = &step.save
         && !call.result.is_error
     {
@@ -129,7 +135,7 @@ fn write_facts(state: &State<'_>) -> Result<TempPath> {
         file.write_all(code::facts(state).to_string().as_bytes())?;
         Ok(file.into_temp_path())
     };
-    write().map_err(|error: io::Error| Fault::suite(format!("Cannot write the trial's file for `verify`: {error}.")))
+    write().map_err(|error: io::Error| Fault::system(format!("Cannot write the trial's file for `verify`: {error}.")))
 }
 
 fn check_step(
@@ -137,11 +143,10 @@ fn check_step(
     step: &Step,
     call: &ToolCall,
     catalog: &Catalog,
-    prefix: String,
+    mut checker: Checker,
 ) -> Result<Vec<Check>> {
-    let mut checker = Checker::new(catalog, &state.variables, &state.spec.environment.secrets, prefix.clone());
     if step.tool.is_some() {
-        checker.checks = checks::invalid_results(&[state.spec.schemas.facts(catalog, call)], &prefix);
+        checker.valid_results(&[state.spec.schemas.facts(catalog, call)]);
     }
     checker.step(step, call)?;
     for check in checker.checks.iter_mut().filter(|check| !check.passed) {

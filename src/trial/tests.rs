@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Participants, TrialResult, TrialSpec, run};
+use super::{Participants, TrialResult, TrialSpec, judge, run};
 use crate::agent::BuiltinAgent;
 use crate::checks::Schemas;
 use crate::judge::ModelJudge;
@@ -134,7 +134,7 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
     let participants = Participants {
         server: Box::new(FakeShop { mugs: 0, is_running: false, log: log.clone() }),
         agent: Some(Box::new(BuiltinAgent::new(model("agent", agent_replies), Secrets::default(), 5))),
-        judge: Some(Box::new(ModelJudge::new(model("judge", judge_replies), "scripted".into(), Secrets::default()))),
+        is_judged: true,
     };
     let never = CancellationToken::new();
     let spec = TrialSpec {
@@ -147,7 +147,9 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
         interrupt: &never,
         abort: &never,
     };
-    let result = run(spec, participants, Variables::default()).await;
+    let mut result = run(spec, participants, Variables::default()).await;
+    let scripted = ModelJudge::new(model("judge", judge_replies), "scripted".into(), Secrets::default());
+    judge(spec, &mut result, Box::new(scripted)).await;
     (result, log)
 }
 
@@ -186,7 +188,7 @@ async fn an_agent_that_only_claims_the_work_fails_whatever_the_judge_says() {
 async fn after_a_crash_cleanup_gets_a_new_server_and_nothing_is_judged() {
     let (result, log) = run_trial(sell_a_mug(), vec![calls("explode")], vec![scores(5.0)]).await;
     assert_eq!(result.trial.status, Status::Failed);
-    assert_eq!(result.trial.fault.unwrap().blame, Blame::Server);
+    assert_eq!(result.trial.fault.as_ref().unwrap().blame, Blame::Server);
     let after_the_crash = ["server stops", "server starts", "server gets stock", "server stops", "backend is dropped"];
     assert_eq!(log.events()[4..], after_the_crash);
 }
@@ -196,17 +198,17 @@ async fn a_judge_that_twice_gives_no_verdict_makes_an_error_and_no_score() {
     let agent = vec![calls("sell"), says("Sold.")];
     let (result, _) = run_trial(sell_a_mug(), agent, vec![says("Good."), says("Very good.")]).await;
     assert_eq!(result.trial.status, Status::Errored);
-    assert_eq!(result.trial.fault.unwrap().blame, Blame::Judge);
+    assert_eq!(result.trial.fault.as_ref().unwrap().blame, Blame::Judge);
     assert_eq!(result.trial.verdict, None);
-    assert!(result.is_conversation_whole);
+    assert!(result.trial.is_conversation_whole());
 }
 
 #[tokio::test]
 async fn an_outage_of_the_provider_is_an_error_and_is_still_cleaned_up() {
     let (result, log) = run_trial(sell_a_mug(), vec![], vec![]).await;
     assert_eq!(result.trial.status, Status::Errored);
-    assert_eq!(result.trial.fault.unwrap().blame, Blame::Provider);
-    assert!(!result.is_conversation_whole);
+    assert_eq!(result.trial.fault.as_ref().unwrap().blame, Blame::Provider);
+    assert!(!result.trial.is_conversation_whole());
     assert_eq!(log.events()[3..], ["server gets stock", "server stops", "backend is dropped"]);
 }
 

@@ -5,12 +5,14 @@ use Conclusion::{Improved, NoEvidenceOfChange, Regressed, TooLittleData};
 use super::{add_extra_trials, compare, run, shown, trials};
 use crate::compare::pairing::Exclusion;
 use crate::compare::{Conclusion, Swap, analyse, carry_history, extra_trials_wanted};
-use crate::record::{Check, Command, EvalKind, EvalOutcome, Exit, Fault, Finding, Replay, Run, Shard, Status};
+use crate::record::{
+    Check, CheckKind, Command, EvalKind, EvalOutcome, Exit, Fault, Finding, Replay, Run, Shard, Status,
+};
 use crate::stats::math::assert_close;
-use crate::stats::status_of;
+use crate::status::of_eval;
 
 fn exit_against(before: &Run, after: &Run) -> Exit {
-    analyse(after, Some(before)).exit
+    analyse(after, Some(before)).exit()
 }
 
 #[test]
@@ -34,13 +36,13 @@ fn errors_are_neither_failures_nor_hidden() {
         ("pp4ef", 0.6, Status::Errored),
         ("pppp1", 1.0, Status::Scored),
     ] {
-        assert_eq!(status_of(&trials(letters), pass_rate), status, "{letters}");
+        assert_eq!(of_eval(&trials(letters), pass_rate), status, "{letters}");
     }
 }
 
 #[test]
 fn exit_codes_outrank_one_another() {
-    let exit = |run: Run| analyse(&run, None).exit;
+    let exit = |run: Run| analyse(&run, None).exit();
     assert_eq!(exit(run("p 1")), Exit::Success);
     assert_eq!(exit(run("p f")), Exit::Failed);
     assert_eq!(exit(run("p c")), Exit::Failed);
@@ -55,7 +57,7 @@ fn only_check_fails_on_a_finding() {
     let advice = Finding::advice("id", "place", "message", "fix");
     let error = advice.clone().rejected_by(&["OpenAI"]);
     let exit = |command, finding: &Finding, stopped| {
-        analyse(&Run { command, findings: vec![finding.clone()], stopped, ..Run::default() }, None).exit
+        analyse(&Run { command, findings: vec![finding.clone()], stopped, ..Run::default() }, None).exit()
     };
     assert_eq!(exit(Command::Check, &advice, None), Exit::Success);
     assert_eq!(exit(Command::Check, &error, None), Exit::Failed);
@@ -121,7 +123,7 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
         let mut now = run(now);
         add_extra_trials(&mut now, &baseline, |_| trials(&further.to_string()).remove(0));
         assert_eq!(now.evals[0].extra_trials.len(), extra_trials, "{before}, then {further}");
-        assert_eq!(analyse(&now, Some(&baseline)).exit, exit, "{before}, then {further}");
+        assert_eq!(analyse(&now, Some(&baseline)).exit(), exit, "{before}, then {further}");
     }
 }
 
@@ -142,7 +144,7 @@ fn chained(runs: &[&str]) -> Vec<Exit> {
     let mut exits = Vec::new();
     for words in &runs[1..] {
         let mut now = run(words);
-        exits.push(analyse(&now, Some(&baseline)).exit);
+        exits.push(analyse(&now, Some(&baseline)).exit());
         carry_history(&mut now, &baseline);
         baseline = now;
     }
@@ -183,7 +185,11 @@ fn a_written_pass_rate_is_never_excused() {
 fn an_eval_that_is_not_compared_is_named_and_gates_as_usual() {
     let on_judge = |eval: &mut EvalOutcome| {
         eval.judge = Some("b/judge".into());
-        eval.trials[0].checks.push(Check { passed: true, by_judge: true, ..Check::failed("min_score", "", "") });
+        eval.trials[0].checks.push(Check {
+            passed: true,
+            by_judge: true,
+            ..Check::failed(CheckKind::MinScore, "min_score", "", "")
+        });
     };
     type Edit = fn(&mut EvalOutcome);
     let cases: [(Edit, Option<Exclusion>); 4] = [

@@ -8,8 +8,8 @@ mod totals;
 
 use super::baseline::Comparison;
 use super::{analyse, extra_trials_wanted};
-use crate::record::{Check, EvalOutcome, Fault, Run, Scores, Status, Trial, Verdict};
-use crate::stats::status_of;
+use crate::record::{EvalOutcome, Fault, Halt, Run, Scores, Status, Trial, Verdict};
+use crate::status::{halted, of_eval};
 
 /// A letter for each trial: passed, failed, errored, crashed, `x` for a forbidden call, `-` for skipped, or a digit for
 /// a score alone.
@@ -18,8 +18,8 @@ fn trials(letters: &str) -> Vec<Trial> {
         'p' => Trial { status: Status::Passed, ..Trial::default() },
         'f' => failed("output.contains"),
         'x' => failed("forbidden_tools"),
-        'e' => Trial { status: Status::Errored, fault: Some(Fault::provider("503")), ..Trial::default() },
-        'c' => Trial { status: Status::Failed, fault: Some(Fault::server("exit code 1")), ..Trial::default() },
+        'e' => halted(Fault::provider("503").into()),
+        'c' => halted(Halt::Crash(Fault::server("exit code 1"))),
         '-' => Trial::default(),
         digit => Trial { status: Status::Scored, verdict: judged(f64::from(digit as u8 - b'0')), ..Trial::default() },
     };
@@ -27,7 +27,9 @@ fn trials(letters: &str) -> Vec<Trial> {
 }
 
 fn failed(check: &str) -> Trial {
-    Trial { status: Status::Failed, checks: vec![Check::failed(check, "", "")], ..Trial::default() }
+    // As in an old report, the name gives the kind.
+    let check = serde_json::from_value(serde_json::json!({ "name": check })).unwrap();
+    Trial { status: Status::Failed, checks: vec![check], ..Trial::default() }
 }
 
 /// Does what the runner does under --baseline. `draw` makes a trial of the eval at a place.
@@ -50,7 +52,7 @@ fn judged(score: f64) -> Option<Verdict> {
 fn run_of(evals: impl IntoIterator<Item = Vec<Trial>>) -> Run {
     let eval = |(index, trials): (usize, Vec<Trial>)| EvalOutcome {
         name: format!("e{index}"),
-        status: status_of(&trials, 1.0),
+        status: of_eval(&trials, 1.0),
         index,
         model: Some("a/one".into()),
         judge: Some("a/judge".into()),

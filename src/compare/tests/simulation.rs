@@ -67,7 +67,7 @@ fn red(label: &str, suite: Suite, before: Chances, after: Chances) -> f64 {
         }
         let run = gated_run(&mut random, suite, after, suite.dead_after, Some(&baseline));
         let analysis = analyse(&run, Some(&baseline));
-        red_rounds += usize::from(analysis.exit == Exit::Failed);
+        red_rounds += usize::from(analysis.exit() == Exit::Failed);
         extra_trials += analysis.summary.extra_trials;
     }
     let Suite { evals, trials, history, .. } = suite;

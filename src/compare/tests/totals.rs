@@ -28,13 +28,14 @@ fn a_stale_replay_is_counted_but_moves_no_figure_about_the_model() {
     let mut run = run("5 1 p f");
     run.evals[1].trials[0].replay = Some(Replay::Stale);
     run.evals[3].trials[0].replay = Some(Replay::Stale);
-    let Analysis { summary, exit, .. } = analyse(&run, None);
+    let Analysis { summary, reasons, .. } = analyse(&run, None);
+    let exit = reasons.exit();
     assert_eq!(summary.scores.unwrap().accuracy, 5.0);
     assert_eq!(summary.pass_rate.unwrap().value, 1.0);
     assert_eq!(summary.stale, 2);
     assert_eq!(summary.counts.failed, 1);
     assert_eq!(exit, Exit::Incomplete);
-    assert_eq!(analyse(&Run { allows_stale: true, ..run }, None).exit, Exit::Failed);
+    assert_eq!(analyse(&Run { allows_stale: true, ..run }, None).exit(), Exit::Failed);
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn audit(second: [Noticed; 4]) -> Analysis {
 fn an_audit_fails_on_a_hollow_eval_and_measures_the_judge() {
     use Noticed::{ByCheck, Errored, Missed, NotApplicable};
     let analysis = audit([Missed, Missed, Missed, NotApplicable]);
-    assert_eq!(analysis.exit, Exit::Failed);
+    assert_eq!(analysis.exit(), Exit::Failed);
     let totals = analysis.audit.unwrap();
     assert_eq!(shown(&totals.hollow), ["e1"]);
     assert_eq!(totals.audited, 2);
@@ -109,7 +110,7 @@ fn an_audit_fails_on_a_hollow_eval_and_measures_the_judge() {
     let catch_rate = totals.judge_catch_rate.unwrap();
     assert_eq!(catch_rate.value, 0.5);
     assert_eq!(catch_rate.of, 4);
-    assert_eq!(audit([ByCheck, Missed, Missed, Missed]).exit, Exit::Success);
-    assert_eq!(audit([Errored, Missed, Missed, Missed]).exit, Exit::Incomplete);
+    assert_eq!(audit([ByCheck, Missed, Missed, Missed]).exit(), Exit::Success);
+    assert_eq!(audit([Errored, Missed, Missed, Missed]).exit(), Exit::Incomplete);
     assert_eq!(shown(&audit([NotApplicable; 4]).audit.unwrap().unaudited), ["e1"]);
 }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use super::links::trial_anchor;
 use super::listing::{Concern, Listed};
 use super::sections::BASELINE_ANCHOR;
-use crate::compare::{Analysis, Conclusion};
+use crate::compare::{Analysis, Effect, ReasonKind};
 use crate::record::{Command, EvalOutcome, Exit, Finding, Mutation, Noticed, Run, Severity};
 use crate::report::document::{Line, Tone};
 use crate::report::safe::visible;
@@ -17,15 +17,15 @@ const QUOTED_CHARS: usize = 120;
 /// A sentence or two for the top of the page.
 pub fn next_step(run: &Run, analysis: &Analysis, listed: &[Listed]) -> Markup {
     let worst = listed.iter().min_by_key(|one| one.concern());
-    let has_regressed = analysis.comparison.as_ref().is_some_and(|one| one.verdict == Conclusion::Regressed);
+    let reasons = &analysis.reasons;
     let breaking = run.findings.iter().find(|finding| finding.severity == Severity::Error);
-    if analysis.exit == Exit::Interrupted {
+    if analysis.exit() == Exit::Interrupted {
         return html! { b { "Run it again." } " It was interrupted, and only what had finished is here." };
     }
     if let Some(fault) = &run.stopped {
         return html! { b { "Fix what stopped the run, then run it again." } " " (quoted(&fault.message)) };
     }
-    if let Some(improvement) = run.improvement.as_ref().filter(|_| analysis.exit != Exit::Incomplete) {
+    if let Some(improvement) = run.improvement.as_ref().filter(|_| analysis.exit() != Exit::Incomplete) {
         return match improvement.file {
             Some(_) => html! { b { "Adopt the new wording." } " " (wording::after_improving(improvement)) },
             None => html! { b { "Keep the server's wording." } " No gain is shown." },
@@ -38,19 +38,19 @@ pub fn next_step(run: &Run, analysis: &Analysis, listed: &[Listed]) -> Markup {
         (Some((one, Concern::Hollow | Concern::Broke | Concern::Failed | Concern::Errored)), _) => {
             start_with(one, listed)
         }
-        (Some((one, Concern::Worse)), _) if analysis.exit == Exit::Failed => start_with(one, listed),
-        _ if has_regressed => {
+        (Some((one, Concern::Worse)), _) if analysis.exit() == Exit::Failed => start_with(one, listed),
+        _ if reasons.has(ReasonKind::WorseThanBaseline) => {
             html! { b { "See what moved" } " under " a href={ "#" (BASELINE_ANCHOR) } { "Baseline" } "." }
         }
-        _ if analysis.exit == Exit::Incomplete && analysis.summary.stale == 0 => {
+        _ if reasons.has(ReasonKind::UnfinishedEvals) || reasons.has(ReasonKind::IncompleteTrials) => {
             html! { b { "Fix the errors below, then run it again." } " Some trials have no result." }
         }
         (_, Some(finding)) => fix("Fix ", finding),
         (Some((one, concern)), _) if concern != Concern::None => {
             html! { b { "Look at " (link(one)) "." } " " (trouble(one)) }
         }
-        _ if analysis.exit == Exit::Success => when_all_is_well(run, analysis),
-        _ => html! { b { "Read the first section below." } " It says why the run did not pass." },
+        _ if reasons.effect() <= Some(Effect::Unproven) => when_all_is_well(run, analysis),
+        _ => html! { b { "Read the first section below." } " It says why the run has no tick." },
     }
 }
 
@@ -114,7 +114,7 @@ fn trouble(one: &Listed) -> Line {
     if let Some(excuse) = one.excuse {
         return format!("It failed, and the exit code ignores that: {excuse}.").into();
     }
-    let trial = eval.all_trials().find(|trial| trial.has_breach()).or(eval.telling_trial());
+    let trial = eval.all_trials().find(|trial| trial.has_hard_failure()).or(eval.telling_trial());
     if let Some(check) = trial.and_then(|trial| trial.checks.iter().find(|check| !check.passed)) {
         let expected = Line::from(" expected ") + quoted(&check.expected);
         return Tone::Code.say(wording::brief(&check.name)) + expected + ", and got: " + quoted(&check.actual);

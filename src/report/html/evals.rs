@@ -139,7 +139,7 @@ fn extra_trials(eval: &EvalOutcome, eval_anchor: &str) -> Markup {
     let failed = extra.iter().filter(|trial| trial.status == Status::Failed).count();
     html! {
         @if !extra.is_empty() {
-            details.part.extra open[extra.iter().any(Trial::has_breach)] {
+            details.part.extra open[extra.iter().any(Trial::has_hard_failure)] {
                 summary {
                     b { (count(extra.len(), "extra trial")) ", " (failed) " failed" }
                     span.muted { " · run to confirm or clear the fall, and in no rate" }

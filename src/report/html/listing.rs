@@ -61,7 +61,7 @@ impl Listed<'_> {
             Status::Failed => Concern::Failed,
             Status::Errored => Concern::Errored,
             _ if self.eval.is_hollow() => Concern::Hollow,
-            _ if self.eval.extra_trials.iter().any(|trial| trial.has_breach()) => Concern::Worse,
+            _ if self.eval.extra_trials.iter().any(|trial| trial.has_hard_failure()) => Concern::Worse,
             _ if self.got_worse() => Concern::Worse,
             _ if self.eval.ignores_results() => Concern::IgnoresResults,
             _ if self.stats.flaky => Concern::Flaky,

@@ -1,6 +1,6 @@
 //! The entries of a trial's transcripts, named and numbered as the page shows them.
 
-use crate::record::{Breach, Check, Entry, ONLY_ERRORS, ToolCall, Transcript, Trial};
+use crate::record::{Check, CheckKind, Entry, ToolCall, Transcript, Trial};
 use crate::report::wording;
 
 pub struct Step<'a> {
@@ -78,8 +78,8 @@ impl<'a> ShownTrial<'a> {
             return check.broken_by.iter().filter_map(|&place| self.steps.get(place)).collect();
         }
         let causes = self.calls().zip(&self.trial.calls).filter(|(_, facts)| {
-            let is_invalid = check.breach() == Some(Breach::InvalidResult) && facts.bad_result.is_some();
-            is_invalid || (check.name == ONLY_ERRORS && facts.is_error && facts.origin.is_none())
+            let is_invalid = check.kind == CheckKind::ValidResult && facts.bad_result.is_some();
+            is_invalid || (check.kind == CheckKind::WorkingCall && facts.is_error && facts.origin.is_none())
         });
         causes.map(|(step, _)| step).collect()
     }

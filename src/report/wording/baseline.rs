@@ -20,7 +20,7 @@ const MAX_REPEATED_SUSPECTS: usize = 5;
 
 pub fn baseline(analysis: &Analysis) -> Option<Section> {
     let comparison = analysis.comparison.as_ref()?;
-    let mut blocks = vec![Block::Items(vec![verdict(comparison, analysis.exit)])];
+    let mut blocks = vec![Block::Items(vec![verdict(comparison, analysis.exit())])];
     blocks.push(change_list(&comparison.changes));
     let (worse, better): (Vec<_>, Vec<_>) =
         comparison.flips.iter().partition(|flip| flip.direction <= Direction::Worse);

@@ -31,17 +31,11 @@ pub fn short_label(eval: &EvalOutcome, compares_models: bool) -> String {
 pub fn tone(eval: &EvalOutcome) -> Tone {
     if eval.is_hollow() {
         Tone::Bad
-    } else if eval.status == Status::Passed && (eval.is_stale() || eval.ignores_results() || is_disputed(eval)) {
+    } else if eval.status == Status::Passed && (eval.is_stale() || eval.ignores_results() || eval.has_low_scores()) {
         Tone::Warn
     } else {
         Tone::of(eval.status)
     }
-}
-
-/// It passed, and yet the judge says of a trial that passed that the job was not done.
-pub fn is_disputed(eval: &EvalOutcome) -> bool {
-    eval.status == Status::Passed
-        && eval.trials.iter().any(|trial| trial.status == Status::Passed && trial.is_disputed())
 }
 
 /// The trial of which the judge thought least.
@@ -118,6 +112,7 @@ pub fn culprit(fault: &Fault) -> &'static str {
         Blame::Provider => "provider error",
         Blame::Judge => "judge error",
         Blame::Suite => "suite or set-up error",
+        Blame::System => "mcp-evals or machine error",
     }
 }
 

@@ -60,7 +60,7 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
         }
     }
     blocks.push(Block::Names("also went wrong".into(), others));
-    let extra = (1..).zip(&eval.extra_trials).find(|(_, trial)| has_breach(trial));
+    let extra = (1..).zip(&eval.extra_trials).find(|(_, trial)| trial.has_hard_failure());
     if let Some((number, trial)) = extra {
         blocks.push(Block::Items(vec![Item {
             title: Tone::Strong.say(format!("extra trial {number}")),
@@ -68,10 +68,6 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
         }]));
     }
     blocks
-}
-
-fn has_breach(trial: &Trial) -> bool {
-    trial.breaches().next().is_some()
 }
 
 /// What the failures that are shown as one have in common.
@@ -88,7 +84,7 @@ enum Likeness<'a> {
 
 /// None for an eval that did not fail.
 fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
-    let in_extra_trials = eval.extra_trials.iter().find(|trial| has_breach(trial));
+    let in_extra_trials = eval.extra_trials.iter().find(|trial| trial.has_hard_failure());
     let trial = if eval.status == Status::Failed { eval.telling_trial()? } else { in_extra_trials? };
     // Only an error with no failed check beside it can be the same as another eval's.
     if let (Some(fault), None) = (&trial.fault, failed_checks(trial).next()) {
@@ -105,7 +101,9 @@ fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
 fn telling_words(eval: &EvalOutcome) -> BTreeSet<String> {
     let mut words = BTreeSet::new();
     let Some(trial) = eval.telling_trial() else { return words };
-    words.extend(failed_checks(trial).filter(|check| check.breach().is_some()).map(|check| check.expected.clone()));
+    words.extend(
+        failed_checks(trial).filter(|check| check.hard_failure().is_some()).map(|check| check.expected.clone()),
+    );
     if trial.calls.iter().any(|call| call.is_error) {
         let transcripts = trial.transcripts.read();
         for call in transcripts.iter().flat_map(|transcript| transcript.calls()).filter(|call| call.result.is_error) {

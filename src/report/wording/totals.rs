@@ -3,52 +3,55 @@
 use indexmap::IndexSet;
 
 use super::changes;
-use super::eval::{brief, is_disputed, score_line};
+use super::eval::{brief, score_line};
 use super::findings::context_tokens;
 use super::improve;
-use crate::compare::{Analysis, Conclusion, Excuse};
-use crate::record::{Command, EvalKind, EvalOutcome, Exit, POOR_SCORE, Run, Severity, Status, Usage};
+use crate::compare::{Analysis, Conclusion, Effect, Excuse, Reason, ReasonKind};
+use crate::record::{Command, EvalKind, Run, Severity, Status, Usage};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::units::{self, grouped, percent};
-use crate::stats::{AuditTotals, EvalStats, Rate};
+use crate::stats::{AuditTotals, Rate};
 use crate::support::text::count;
 
 pub const SCORES: &str = "Scores";
 const MAX_NAMED: usize = 4;
 
 pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
-    let warnings = warnings(run, analysis);
-    let tone = tone(run, analysis, !warnings.is_empty());
-    let mut parts = Vec::new();
-    if analysis.exit == Exit::Interrupted {
-        parts.push("interrupted".to_owned());
-    } else if run.stopped.is_some() {
-        parts.push("stopped".to_owned());
-    } else if analysis.exit == Exit::Incomplete {
-        parts.push("incomplete".to_owned());
-    }
+    let reasons = &analysis.reasons;
+    let (tone, lead) = match reasons.effect() {
+        None => (Tone::Good, None),
+        Some(Effect::Unproven) => (Tone::Info, None),
+        Some(Effect::Warning) => (Tone::Warn, None),
+        Some(Effect::Failed) => (Tone::Bad, None),
+        Some(Effect::Incomplete) if reasons.has(ReasonKind::Stopped) => (Tone::Warn, Some("stopped")),
+        Some(Effect::Incomplete) => (Tone::Warn, Some("incomplete")),
+        Some(Effect::Interrupted) => (Tone::Warn, Some("interrupted")),
+    };
+    let mut parts = Vec::from_iter(lead.map(str::to_owned));
     if run.command == Command::Check {
-        let errors = breaking_findings(run);
+        let errors = run.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
         if errors > 0 || parts.is_empty() {
             let advice = run.findings.len() - errors;
             parts.push(format!("{}, {} of advice", count(errors, "error"), count(advice, "piece")));
         }
         parts.extend(analysis.tool_changes.as_ref().map(changes::tally));
-        return (tone, parts.join(" · "));
-    }
-    if let Some(improvement) = &run.improvement {
+    } else if let Some(improvement) = &run.improvement {
         parts.push(improve::verdict(improvement).to_owned());
         if analysis.summary.counts.failed > 0 {
             parts.push(format!("{} still failing", analysis.summary.counts.failed));
         }
-        parts.extend(warnings);
-        return (if tone == Tone::Bad { Tone::Warn } else { tone }, parts.join(" · "));
+    } else {
+        parts.extend(results(run, analysis));
     }
-    if let Some(audit) = &analysis.audit
-        && !run.evals.is_empty()
-    {
-        parts.push(audit_result(audit));
+    parts.extend(reasons.iter().filter_map(remark));
+    if run.overlay.is_some() && run.improvement.is_none() {
+        parts.push("with an overlay, not the server's own wording".to_owned());
     }
+    (tone, parts.join(" · "))
+}
+
+fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
+    let mut parts = Vec::from_iter(analysis.audit.as_ref().filter(|_| !run.evals.is_empty()).map(audit_result));
     let tally = tally(analysis);
     parts.push(if tally.is_empty() { "no eval ran".to_owned() } else { tally.join(", ") });
     if !run.set_aside.is_empty() {
@@ -60,29 +63,21 @@ pub fn headline(run: &Run, analysis: &Analysis) -> (Tone, String) {
             verdict => verdict.label().to_owned(),
         });
     }
-    parts.extend(warnings);
-    if run.overlay.is_some() {
-        parts.push("with an overlay, not the server's own wording".to_owned());
-    }
-    (tone, parts.join(" · "))
+    parts
 }
 
-fn tone(run: &Run, analysis: &Analysis, has_warnings: bool) -> Tone {
-    let counts = analysis.summary.counts;
-    let is_unproven =
-        (counts.passed == 0 && counts.scored > 0) || analysis.audit.as_ref().is_some_and(|audit| audit.audited == 0);
-    match analysis.exit {
-        Exit::Success if counts.failed > 0 || has_warnings => Tone::Warn,
-        Exit::Success if is_unproven => Tone::Info,
-        Exit::Success if run.evals.is_empty() && run.command != Command::Check => Tone::Info,
-        Exit::Success => Tone::Good,
-        Exit::Failed => Tone::Bad,
-        _ => Tone::Warn,
-    }
-}
-
-fn breaking_findings(run: &Run) -> usize {
-    run.findings.iter().filter(|finding| finding.severity == Severity::Error).count()
+/// None for a reason that the rest of the headline shows.
+fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
+    Some(match kind {
+        ReasonKind::StaleReplays | ReasonKind::AllowedStaleReplays => format!("{number} stale"),
+        ReasonKind::UnwrittenReports => format!("{} not written as asked", count(number, "report")),
+        ReasonKind::LowScores => format!("{number} with low scores"),
+        ReasonKind::DisputedEvals => format!("{number} not done, says the judge"),
+        ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
+        ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
+        ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
+        _ => return None,
+    })
 }
 
 fn audit_result(audit: &AuditTotals) -> String {
@@ -106,28 +101,6 @@ fn tally(analysis: &Analysis) -> Vec<String> {
     let others = counts.by_status().into_iter().filter(|(status, _)| *status != Status::Failed);
     groups.extend(others.map(|(status, evals)| (evals, status.as_str())));
     groups.into_iter().filter(|(evals, _)| *evals > 0).map(|(evals, label)| format!("{evals} {label}")).collect()
-}
-
-/// What does not fail a run, but rules out a tick.
-fn warnings(run: &Run, analysis: &Analysis) -> Vec<String> {
-    if run.command == Command::Check {
-        return Vec::new();
-    }
-    let has_low_scores = |(eval, stats): &(&EvalOutcome, &EvalStats)| {
-        eval.status == Status::Scored && stats.lowest_score.is_some_and(|score| score <= POOR_SCORE)
-    };
-    let low = run.evals.iter().zip(&analysis.evals).filter(has_low_scores).count();
-    let disputed = run.evals.iter().filter(|eval| is_disputed(eval)).count();
-    let breaking = breaking_findings(run);
-    let blind = analysis.audit.as_ref().map_or(0, |audit| audit.ignore_results.len());
-    let all = [
-        (analysis.summary.stale, format!("{} stale", analysis.summary.stale)),
-        (low, format!("{low} with low scores")),
-        (disputed, format!("{disputed} not done, says the judge")),
-        (blind, format!("{blind} blind to results")),
-        (breaking, format!("{} that clients refuse", count(breaking, "flaw"))),
-    ];
-    all.into_iter().filter(|(number, _)| *number > 0).map(|(_, words)| words).collect()
 }
 
 pub fn totals(run: &Run, analysis: &Analysis) -> Block {

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::call_log::{ActiveCall, CallLog};
-use crate::record::{Fault, Result};
+use super::call_log::{ActiveCall, CallKind, CallLog};
+use crate::record::{Fault, Result, digest};
+use crate::runner::checkpoint::Checkpoint;
 use crate::runner::context::RunContext;
 use crate::runner::job::{Job, Question};
 use crate::runner::launch::Launched;
@@ -62,6 +63,13 @@ impl CallContext {
             Some(function) => &function.job.eval.settings,
             None => &self.run.suite.defaults,
         }
+    }
+
+    /// The function runs again when its run is resumed, and may then ask something else.
+    pub(super) fn checkpoint(&self, kind: CallKind, number: usize, asked: &str) -> Option<Checkpoint> {
+        let function = self.function.as_ref()?;
+        let of_trial = function.job.checkpoint.as_ref()?.within(function.number);
+        Some(of_trial.within(format!("{kind:?} {number} {}", digest(asked))))
     }
 
     /// A call outside any `run` function has no recording.

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 use crate::runner::job::Question;
 use crate::runner::launch::Launched;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum CallKind {
     /// `grade` or `runEvals`.
     Grade,

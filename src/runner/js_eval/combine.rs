@@ -1,9 +1,8 @@
-//! Makes one trial of several: those of a `run` function's calls, or those of a nested run.
+//! Merges the facts of several trials: those of a `run` function's calls, or those of a nested run.
 
-use crate::record::{Blame, EvalOutcome, Halt, Status, Trial};
-use crate::trial::TrialResult;
+use crate::record::{Ending, EvalOutcome, Status, Trial};
 
-/// The status is left for the caller to set.
+/// The status is left for the caller to decide.
 pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
     let mut whole = Trial { cost: Some(0.0), ..Trial::default() };
     for (index, mut part) in parts.into_iter().enumerate() {
@@ -11,13 +10,15 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
         for place in part.checks.iter_mut().flat_map(|check| &mut check.broken_by) {
             *place += earlier_entries;
         }
+        whole.note_ending(part.ending, part.fault);
         whole.checks.extend(part.checks);
         whole.notes.extend(part.notes);
         whole.calls.extend(part.calls);
         whole.mix_ups.extend(part.mix_ups);
         whole.first_picks.extend(part.first_picks);
         whole.transcripts.append(&mut part.transcripts);
-        whole.verdict = part.verdict.or(whole.verdict);
+        let verdicts = part.verdict.into_iter().chain(whole.verdict.take());
+        whole.verdict = verdicts.min_by(|one, other| one.scores.lowest().total_cmp(&other.scores.lowest()));
         // One verdict cannot stand for several conversations.
         whole.case = if index == 0 { part.case } else { None };
         whole.server = whole.server.or(part.server);
@@ -38,32 +39,19 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
 }
 
 /// An eval that met its `pass_rate` brings no failure of its trials along.
-pub fn as_one_trial(evals: &[EvalOutcome]) -> TrialResult {
+pub fn as_one_trial(evals: &[EvalOutcome]) -> Trial {
     let mut parts = Vec::new();
-    let mut halt = None;
     for eval in evals {
         for trial in &eval.trials {
-            let mut part = trial.clone();
             // Its eval has rules of its own, such as a `pass_rate`, that the function's trial does not know.
-            part.case = None;
-            let is_forgiven = trial.status == Status::Failed && eval.status != Status::Failed && !trial.is_incomplete();
-            if is_forgiven {
-                part.checks.clear();
-            } else if matches!(halt, None | Some(Halt::NoAnswer(_))) {
-                halt = halt_of(trial).or(halt);
+            let mut part = Trial { case: None, ..trial.clone() };
+            if trial.status == Status::Failed && eval.status != Status::Failed && !trial.is_incomplete() {
+                part = Trial { checks: Vec::new(), verdict: None, ending: Ending::Completed, fault: None, ..part };
+            } else if trial.status == Status::Errored {
+                part.ending = Ending::Error;
             }
             parts.push(part);
         }
     }
-    TrialResult { trial: combine(parts), halt, ..TrialResult::default() }
-}
-
-fn halt_of(trial: &Trial) -> Option<Halt> {
-    match trial.fault.clone() {
-        None if trial.status == Status::Skipped => Some(Halt::Skip),
-        None => None,
-        Some(fault) if trial.is_incomplete() => Some(Halt::Fault(fault)),
-        Some(fault) if fault.blame == Blame::Agent => Some(Halt::NoAnswer(fault)),
-        Some(fault) => Some(Halt::Crash(fault)),
-    }
+    combine(parts)
 }

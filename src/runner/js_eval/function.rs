@@ -10,13 +10,13 @@ use super::call_log::{CallKind, EndedCall};
 use super::combine::combine;
 use super::returned::Returned;
 use super::{grade, nested};
-use crate::checks;
-use crate::record::{Check, Fault, Halt, ONLY_ERRORS, Result, Run, Trial, Verdict};
+use crate::record::{CheckKind, Ending, Fault, Halt, Result, Run, Trial, Verdict};
 use crate::runner::bridge::{ApiCalls, GradeCall, SuiteCall};
 use crate::runner::context::RunContext;
 use crate::runner::job::{Job, JobTrial};
 use crate::runner::queue::QueuePlace;
 use crate::runner::variant::Variant;
+use crate::status;
 use crate::suite::Eval;
 
 /// A function may go this many times `timeout` without a `grade` call, so that one that never settles ends too.
@@ -59,118 +59,124 @@ pub async fn run_function(
         () = run.options.interrupt.cancelled() => Err(Halt::Skip),
     };
     let calls = context.log.take_all().await;
-    assess(job, returned, calls, context.variant.fails_on_throw())
+    merge(job, returned, calls, context.variant.fails_on_throw())
 }
 
-fn assess(job: &Job, returned: Result<Value, Halt>, calls: Vec<EndedCall>, fails_on_throw: bool) -> JobTrial {
+/// Makes one trial of the facts of the calls and of what the function returned.
+fn merge(job: &Job, returned: Result<Value, Halt>, mut calls: Vec<EndedCall>, fails_on_throw: bool) -> JobTrial {
     let eval = &*job.eval;
-    let mut retry_notes = Vec::new();
-    let halt_of_calls = halt_of(&calls, &mut retry_notes);
+    note_retries(&mut calls);
     let kinds: Vec<_> = calls.iter().map(|call| call.kind).collect();
+    let are_calls_whole = calls.iter().all(|call| call.launched.result.trial.ending == Ending::Completed);
+    let mut halt = None;
+    let mut said = match returned {
+        // A `catch` that returns scores does not make an outage a result.
+        _ if !are_calls_whole => Returned::default(),
+        Ok(value) => Returned::read(value, has_checks(eval) || kinds.contains(&CallKind::Suite)),
+        Err(Halt::Fault(thrown)) if fails_on_throw => Returned::thrown(thrown.message),
+        Err(ended) => {
+            halt = Some(ended);
+            Returned::default()
+        }
+    };
+    let has_own_checks = !said.checks.is_empty();
+    if let Some(verdict) = &said.verdict {
+        said.checks.extend(status::verdict_checks(
+            &Verdict { criteria: Vec::new(), ..verdict.clone() },
+            eval.settings.min_score,
+        ));
+    }
+
     let mut ended = JobTrial::default();
     let mut parts = Vec::new();
     let mut questions = Vec::new();
-    for EndedCall { question, launched, .. } in calls {
-        parts.push(launched.result.trial);
+    for EndedCall { kind, question, launched } in calls {
+        let mut part = launched.result.trial;
+        // So that the conversation is held to the same as it would be as a `prompt`.
+        if kind == CallKind::Grade {
+            let judged = part.verdict.clone();
+            part.verdict = judged.clone().or_else(|| said.verdict.clone());
+            status::require_working_call(&mut part, &said.checks, &launched.result.tools);
+            part.verdict = judged;
+        }
+        parts.push(part);
         ended.late_crashes.extend(launched.late_crashes);
         questions.push(question);
     }
     ended.asked = (!questions.is_empty()).then(|| job.asked(&questions));
+    let has_scores = |judged: &&Verdict| said.verdict.as_ref().is_some_and(|own| own.scores == judged.scores);
+    let passed_on = parts.iter().filter_map(|part| part.verdict.as_ref()).rfind(has_scores).cloned();
     let mut trial = combine(parts);
-    trial.notes.splice(..0, retry_notes);
+
+    if said.value.is_some() {
+        halt = problem_of(&said, eval, &trial, &kinds).map(|problem| Fault::suite(problem).into());
+    }
+    let has_judges_scores = said.verdict.is_none() || passed_on.is_some();
+    if let Some(Verdict { scores, overall_comments, .. }) = said.verdict {
+        // The judge's evidence goes with its own scores. Others may still be made from them, so the rubric stays.
+        let rubric = trial.verdict.take().and_then(|judged| judged.rubric);
+        let evidence = passed_on.unwrap_or(Verdict { rubric, ..Verdict::default() });
+        trial.verdict = Some(Verdict { scores, overall_comments, ..evidence });
+    }
+    trial.checks.extend(said.checks);
+    trial.returned = said.value;
+    // Another verdict can take this one's place only where the function ran to its end, and passed it on as it was.
+    let is_up_to_judge = trial.returned.is_some() && halt.is_none() && has_judges_scores && !has_own_checks;
+    trial.case = trial.case.filter(|_| is_up_to_judge);
     if let Some(case) = &mut trial.case {
         case.min_score = serde_json::json!(eval.settings.min_score);
     }
-
-    let halt = match (halt_of_calls, returned) {
-        (None, Ok(value)) => take_in(&mut trial, eval, value, &kinds).map(|problem| Fault::suite(problem).into()),
-        (None, Err(Halt::Fault(thrown))) if fails_on_throw => {
-            trial.checks.push(Check::failed("run", "no error", thrown.message));
-            None
-        }
-        // A `catch` that returns scores does not make an outage a result.
-        (Some(halt), _) | (None, Err(halt)) => {
-            trial.verdict = None;
-            Some(halt)
-        }
-    };
-    // The function may not have run to its end, so no verdict can complete the trial.
-    if halt.is_some() || trial.returned.is_none() {
-        trial.case = None;
+    if trial.returned.is_none() && !has_own_checks {
+        trial.verdict = None;
     }
-    checks::conclude(&mut trial, halt);
+    if let Some(halt) = halt {
+        trial.note_halt(halt);
+    }
+    status::decide(&mut trial);
     JobTrial { trial, ..ended }
 }
 
-/// What kept one of the function's calls from a result. An error is only noted where a later call with the same
-/// prompt and server got one, since that is a retry; a crash or a missing answer is a result, and stands.
-fn halt_of(calls: &[EndedCall], notes: &mut Vec<String>) -> Option<Halt> {
-    let mut halts = Vec::new();
-    for (at, call) in calls.iter().enumerate() {
-        let is_retry =
-            |later: &EndedCall| later.question.repeats(&call.question) && later.launched.result.halt.is_none();
-        match &call.launched.result.halt {
-            Some(Halt::Fault(fault)) if calls[at + 1..].iter().any(is_retry) => {
-                notes.push(format!("A call failed along the way, and was tried again: {fault}"));
-            }
-            Some(halt) => halts.push(halt.clone()),
-            None => {}
+/// An error is only noted where a later call with the same prompt and server got a result, since that is a retry. A
+/// crash or a missing answer is a result, and stands.
+fn note_retries(calls: &mut [EndedCall]) {
+    for at in 0..calls.len() {
+        let is_retry = |later: &EndedCall| {
+            later.question.repeats(&calls[at].question) && later.launched.result.trial.ending == Ending::Completed
+        };
+        let trial = &calls[at].launched.result.trial;
+        if trial.ending != Ending::Completed && trial.is_incomplete() && calls[at + 1..].iter().any(is_retry) {
+            let trial = &mut calls[at].launched.result.trial;
+            trial.ending = Ending::Completed;
+            let note =
+                trial.fault.take().map(|fault| format!("A call failed along the way, and was tried again: {fault}"));
+            trial.notes.extend(note);
         }
     }
-    // A failure that a baseline may excuse must not hide one that it may not.
-    halts.into_iter().min_by_key(|halt| match halt {
-        Halt::Crash(_) => 0,
-        Halt::Fault(_) => 1,
-        Halt::Skip => 2,
-        Halt::NoAnswer(_) => 3,
-    })
 }
 
-/// Takes in what the function returned, and says why that is no result, if it is none.
-fn take_in(trial: &mut Trial, eval: &Eval, value: Value, calls: &[CallKind]) -> Option<String> {
-    let has_own_checks = eval.expectations.has_checks() || !eval.expectations.success_criteria.is_empty();
-    let rests_on_calls = value.is_null() && (has_own_checks || calls.contains(&CallKind::Suite));
-    let returned = if rests_on_calls { Returned::default() } else { Returned::read(&value) };
-    let has_scores = returned.verdict.is_some();
-    let is_off_scale = returned.verdict.iter().flat_map(|verdict| verdict.scores.values()).any(|score| score > 5.0);
-    let are_criteria_judged = trial.checks.iter().any(|check| check.name == "success_criteria");
-    let has_failed = returned.checks.iter().any(|check| !check.passed);
-
-    // Another verdict can take this one's place only where the function passed it on as it was.
-    let judge_scores = trial.verdict.as_ref().map(|verdict| verdict.scores);
-    let has_other_scores = returned.verdict.as_ref().is_some_and(|own| Some(own.scores) != judge_scores);
-    if has_other_scores || !returned.checks.is_empty() {
-        trial.case = None;
-    }
-
-    let mut checks = returned.checks;
-    if let Some(Verdict { scores, overall_comments, .. }) = returned.verdict {
-        checks.extend(checks::verdict_checks(&Verdict { scores, ..Verdict::default() }, eval.settings.min_score));
-        // The judge's evidence goes with its own scores. Others may still be made from them, so the rubric stays.
-        let judged = trial.verdict.take().unwrap_or_default();
-        let kept = if has_other_scores { Verdict { rubric: judged.rubric, ..Verdict::default() } } else { judged };
-        trial.verdict = Some(Verdict { scores, overall_comments, ..kept });
-    }
-    // The function says for itself whether the errors were what it expected.
-    if !checks.is_empty() {
-        trial.checks.retain(|check| check.name != ONLY_ERRORS);
-    }
-    trial.checks.extend(checks);
-    trial.returned = Some(value);
-
-    if returned.error.is_some() {
-        returned.error
-    } else if eval.settings.min_score.is_some() && !has_scores && !has_failed {
-        Some("`min_score` needs `run` to return the five scores, as `grade` gives them.".into())
-    } else if eval.settings.min_score.is_some() && is_off_scale {
-        Some("`min_score` is on a scale of 1 to 5, and `run` returned a higher score. Scale it down.".into())
-    } else if has_own_checks && !calls.contains(&CallKind::Grade) {
-        Some("This eval's checks need `run` to call `grade`.".into())
+/// Why the function has not given its eval what that needs.
+fn problem_of(said: &Returned, eval: &Eval, trial: &Trial, calls: &[CallKind]) -> Option<String> {
+    let has_min_score = eval.settings.min_score.is_some();
+    let is_off_scale = said.verdict.iter().flat_map(|verdict| verdict.scores.values()).any(|score| score > 5.0);
+    let are_criteria_judged = trial.checks.iter().any(|check| check.kind == CheckKind::Criterion);
+    let problem = if let Some(error) = &said.error {
+        error
+    } else if has_min_score && said.verdict.is_none() && said.checks.iter().all(|check| check.passed) {
+        "`min_score` needs `run` to return the five scores, as `grade` gives them."
+    } else if has_min_score && is_off_scale {
+        "`min_score` is on a scale of 1 to 5, and `run` returned a higher score. Scale it down."
+    } else if has_checks(eval) && !calls.contains(&CallKind::Grade) {
+        "This eval's checks need `run` to call `grade`."
     } else if !eval.expectations.success_criteria.is_empty() && !are_criteria_judged {
-        Some("`success_criteria` needs a judge, and `runEvals` has none. Call `grade` in its place.".into())
+        "`success_criteria` needs a judge, and `runEvals` has none. Call `grade` in its place."
     } else if eval.has_steps() && calls.is_empty() {
-        Some("The suite's steps run around each call of `grade` or `evaluate`, and this eval's `run` made none.".into())
+        "The suite's steps run around each call of `grade` or `evaluate`, and this eval's `run` made none."
     } else {
-        None
-    }
+        return None;
+    };
+    Some(problem.to_owned())
+}
+
+fn has_checks(eval: &Eval) -> bool {
+    eval.expectations.has_checks() || !eval.expectations.success_criteria.is_empty()
 }

@@ -8,8 +8,9 @@ use futures::future::BoxFuture;
 use super::call_context::CallContext;
 use super::call_log::CallKind;
 use crate::mcp::Target;
-use crate::record::{Breach, Fault, Halt, Result, transcript};
+use crate::record::{Ending, Fault, HardFailure, Result, transcript};
 use crate::runner::bridge::GradeCall;
+use crate::runner::checkpoint::Checkpoint;
 use crate::runner::job::{Question, no_server};
 use crate::runner::launch::{Launch, Launched, RecordingPlace};
 use crate::runner::queue::TurnRequest;
@@ -59,18 +60,24 @@ fn launch(
     }
     let mut has_workspace = eval.settings.workspace.is_some();
     let mut recording = None;
+    let mut is_only_server = false;
     if let Some(function) = &context.function {
         has_workspace |= function.job.has_workspace;
+        is_only_server = function.job.is_only_server && eval.settings.server.as_ref() == Some(&server);
         let place = |recording| RecordingPlace { recording, trial: function.number, conversation: number };
         recording = function.job.recording.clone().map(place);
     }
+    let checkpoint = context.checkpoint(CallKind::Grade, number, eval.prompt.as_deref().unwrap_or_default());
     Ok(Launch {
         eval: Arc::new(eval),
         roles,
         context: context.run.clone(),
         environment: Arc::new(environment),
         server,
+        is_only_server,
         has_workspace,
+        listings: checkpoint.as_ref().map(Checkpoint::listings),
+        checkpoint,
         recording,
         turn,
         abort: call.abort,
@@ -91,17 +98,14 @@ fn eval_of(context: &CallContext, prompt: String, server: &ServerSpec) -> Eval {
 }
 
 fn value_of(context: &CallContext, result: &TrialResult) -> Result<String> {
-    match &result.halt {
-        Some(Halt::Fault(fault) | Halt::Crash(fault) | Halt::NoAnswer(fault)) => return Err(fault.clone()),
-        Some(Halt::Skip) => {
-            return Err(context.run.budget.stopped().unwrap_or_else(|| Fault::suite("The run was interrupted.")));
-        }
-        None => {}
-    }
     let trial = &result.trial;
+    if trial.ending != Ending::Completed {
+        let fault = trial.fault.clone().or_else(|| context.run.budget.stopped());
+        return Err(fault.unwrap_or_else(|| Fault::suite("The run was interrupted.")));
+    }
     // Outside a `run` function there is no eval for the check to fail.
     if context.function.is_none()
-        && let Some(check) = trial.checks.iter().find(|check| check.breach() == Some(Breach::InvalidResult))
+        && let Some(check) = trial.checks.iter().find(|check| check.hard_failure() == Some(HardFailure::InvalidResult))
     {
         return Err(Fault::server(check.describe()));
     }

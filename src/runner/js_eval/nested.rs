@@ -22,6 +22,7 @@ use crate::runner::roles::ModelRoles;
 use crate::runner::schedule::{self, Finished};
 use crate::runner::variant::Nested;
 use crate::suite::{Eval, OneOrMany, ServerSpec, Settings};
+use crate::trial::TrialResult;
 
 /// Counts as a call of the `run` function from now, so that one which is not awaited still ends first.
 pub fn begin(context: Arc<CallContext>, call: SuiteCall) -> BoxFuture<'static, Result<Run>> {
@@ -40,13 +41,16 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
     let interrupt = context.run.options.interrupt.child_token();
     let folders = [call.environment.cwd.clone()];
     let loaded = load_checks(&mut call.suite, &folders, &*context.run.bridge).await;
-    let plan = match loaded.and_then(|()| plan(context, active.number, call, interrupt.clone())) {
+    let mut plan = match loaded.and_then(|()| plan(context, active.number, call, interrupt.clone())) {
         Ok(plan) => plan,
         Err(fault) => {
             context.keep(active, question, Launched::halted(fault.clone().into()));
             return Err(fault);
         }
     };
+    if let Some(checkpoint) = context.checkpoint(CallKind::Suite, active.number, &question.prompt) {
+        plan.keep_checkpoints(&checkpoint);
+    }
     if let Some(job) = plan.jobs().find(|job| job.roles.agent.is_some()) {
         question.roles = job.roles.clone();
     }
@@ -60,7 +64,8 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
     };
     context.variant.note_nested_run(active.number, &run);
     context.run.pool.observations.adopt(&run);
-    context.keep(active, question, Launched { result: as_one_trial(&run.evals), late_crashes });
+    let result = TrialResult { trial: as_one_trial(&run.evals), ..TrialResult::default() };
+    context.keep(active, question, Launched { result, late_crashes });
     Ok(run)
 }
 
@@ -76,9 +81,16 @@ fn servers_of(call: &SuiteCall) -> Vec<ServerSpec> {
 }
 
 fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: CancellationToken) -> Result<Plan> {
-    context.ensure_replayable()?;
-    let SuiteCall { caller, mut suite, server, environment, .. } = call;
+    let SuiteCall { caller, mut suite, server, environment, recordings: own_recordings, allow_stale, .. } = call;
     let outer = &context.run;
+    if own_recordings.is_none() {
+        context.ensure_replayable()?;
+    }
+    // Whatever the call asks for, --replay calls no model.
+    let own_recordings = own_recordings.map(|own| match outer.options.replay_only() {
+        Some(_) => Recordings { replay_only: true, records_again: false, ..own },
+        None => own,
+    });
     let outer_server = context.settings().server.as_ref();
 
     let mut evals = std::mem::take(&mut suite.evals);
@@ -103,9 +115,9 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
         defaults: Settings { max_steps: outer.options.defaults.max_steps, ..Settings::default() },
         file: None,
         changes_directory: false,
-        recordings: recordings(context, number),
+        errs_on_stale: own_recordings.is_some() && !allow_stale,
+        recordings: own_recordings.or_else(|| recordings(context, number)),
         keep_transcripts: true,
-        may_overlap: false,
         interrupt,
         ..outer.options.clone()
     };

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::record::{Check, SCORE_NAMES, Scores, Verdict};
+use crate::record::{Check, CheckKind, SCORE_NAMES, Scores, Verdict};
 use crate::support::text;
 
 const FLAGS: [&str; 4] = ["pass", "passed", "success", "ok"];
@@ -11,6 +11,8 @@ const MAX_REASON_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub struct Returned {
+    /// None where the function did not run to its end.
+    pub value: Option<Value>,
     /// The five scores and the comments.
     pub verdict: Option<Verdict>,
     /// It said that the eval passed or failed.
@@ -20,10 +22,17 @@ pub struct Returned {
 }
 
 impl Returned {
-    pub fn read(value: &Value) -> Self {
+    /// A function `may_return_nothing` where its calls decide the eval.
+    pub fn read(value: Value, may_return_nothing: bool) -> Self {
         let mut returned = Self::default();
-        returned.add(value);
-        returned
+        if !(value.is_null() && may_return_nothing) {
+            returned.add(&value);
+        }
+        Self { value: Some(value), ..returned }
+    }
+
+    pub fn thrown(message: String) -> Self {
+        Self { checks: vec![Check::failed(CheckKind::Code, "run", "no error", message)], ..Self::default() }
     }
 
     fn add(&mut self, value: &Value) {
@@ -77,7 +86,7 @@ impl Returned {
     }
 
     fn add_check(&mut self, passed: bool, actual: String) {
-        self.checks.push(Check { passed, ..Check::failed("run", "a pass", actual) });
+        self.checks.push(Check { passed, ..Check::failed(CheckKind::Code, "run", "a pass", actual) });
     }
 
     fn refuse(&mut self, value: &Value) {

@@ -9,6 +9,7 @@ use crate::agent::hosts;
 use crate::mcp::{Request, Response, Target, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result};
 use crate::runner::context::RunContext;
+use crate::runner::listings::Listings;
 use crate::runner::pool::{LateCrash, Lease, Pool};
 use crate::runner::queue::Turn;
 use crate::runner::workspace::Workspace;
@@ -32,6 +33,8 @@ pub struct LiveBackend {
     catalog: Arc<Catalog>,
     has_called: bool,
     late_crash: LateCrash,
+    /// In a run that can be resumed.
+    pub listings: Option<Arc<Listings>>,
     _reserved: Option<Reserved>,
 }
 
@@ -53,7 +56,9 @@ impl LiveBackend {
 
     /// One of `other_servers`.
     pub fn beside(&self, spec: ServerSpec) -> Self {
-        Self::in_pool(self.context.other_pool.clone(), self.context.clone(), self.environment.clone(), spec, None)
+        let other =
+            Self::in_pool(self.context.other_pool.clone(), self.context.clone(), self.environment.clone(), spec, None);
+        Self { listings: self.listings.clone(), ..other }
     }
 
     fn in_pool(
@@ -73,6 +78,7 @@ impl LiveBackend {
             catalog: Arc::default(),
             has_called: false,
             late_crash: LateCrash::default(),
+            listings: None,
             _reserved: reserved,
         }
     }
@@ -137,7 +143,7 @@ impl ToolBackend for LiveBackend {
             self.resolved = Some(self.resolve(variables)?);
         }
         let catalog = self.list_tools().await?;
-        if let Some(listings) = self.context.listings.get() {
+        if let Some(listings) = &self.listings {
             listings.note(&self.spec, &self.environment.cwd, &catalog)?;
         }
         Ok(catalog)

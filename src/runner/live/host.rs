@@ -27,7 +27,7 @@ impl Agent for LiveHost {
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
         self.account.admit()?;
-        let ending = self.agent.answer(prompt, server, entries).await;
+        let ending = self.account.in_turn(self.agent.answer(prompt, server, entries)).await;
         // A host that was stopped, or that failed, has not said what it spent.
         if ending.is_err() && self.agent.cost.is_none() {
             self.account.meter.add(None);

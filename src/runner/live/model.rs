@@ -38,11 +38,21 @@ pub struct LiveModel {
     pub environment: Arc<Environment>,
     pub choice: ModelChoice,
     pub meter: CostMeter,
+    /// Its calls count against `limits.seconds`, so no other may slow them.
+    pub is_timed: bool,
 }
 
 impl LiveModel {
     pub(in crate::runner) fn admit(&self) -> Result<Reachable, Halt> {
         self.context.admit(&self.choice, &self.environment)
+    }
+
+    /// Runs a call once it may. The wait is no part of the time that the call reports.
+    pub async fn in_turn<T>(&self, call: impl Future<Output = T>) -> T {
+        let model_calls = &self.context.process.model_calls;
+        let _alone = if self.is_timed { Some(model_calls.write().await) } else { None };
+        let _beside_others = if self.is_timed { None } else { Some(model_calls.read().await) };
+        call.await
     }
 
     pub fn note_fault(&self, fault: Fault) -> Halt {
@@ -68,12 +78,14 @@ impl LiveModel {
 impl ModelClient for LiveModel {
     async fn generate(&mut self, request: &Request<'_>) -> Result<Reply, Halt> {
         let answered = match self.admit()? {
-            Reachable::Api(model) => model.generate(request).await.map(|reply| {
+            Reachable::Api(model) => self.in_turn(model.generate(request)).await.map(|reply| {
                 // Every request has tokens, so without any the provider has not said how many.
                 let cost = if reply.usage.total() == 0 { None } else { model.cost(reply.usage) };
                 (reply, cost)
             }),
-            Reachable::Host(host) => host.generate(request).await.map(|HostAnswer { reply, cost }| (reply, cost)),
+            Reachable::Host(host) => {
+                self.in_turn(host.generate(request)).await.map(|HostAnswer { reply, cost }| (reply, cost))
+            }
         };
         let (reply, cost) = answered.map_err(|fault| self.note_fault(fault))?;
         // A provider that refuses the model's own malformed call gives no count for it.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::expectations::Expectations;
+use super::expectations::{Expectations, Limits};
 use super::one_or_many::OneOrMany;
 use super::settings::{DEFAULT_MAX_STEPS, Settings};
 use super::step::{Call, Step};
@@ -141,6 +141,12 @@ impl Eval {
     /// The template of the suite's `system`; empty if it has none.
     pub fn system(&self) -> &str {
         self.settings.system.as_deref().unwrap_or_default()
+    }
+
+    /// Its own, its turns' and the suite's.
+    pub fn all_limits(&self) -> impl Iterator<Item = Limits> {
+        let own = self.all_expectations().map(|(_, expected)| expected);
+        own.chain(&self.common_expectations).filter_map(|expected| expected.limits)
     }
 
     pub fn max_steps(&self) -> u32 {

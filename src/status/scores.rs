@@ -1,6 +1,6 @@
 //! The checks that rest on the judge: `min_score` and `success_criteria`.
 
-use crate::record::{Check, SCORE_NAMES, Scores, Verdict};
+use crate::record::{Check, CheckKind, SCORE_NAMES, Scores, Verdict};
 use crate::suite::{Mark, Marks, MinScore};
 
 pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Check> {
@@ -10,7 +10,13 @@ pub fn verdict_checks(verdict: &Verdict, min_score: Option<MinScore>) -> Vec<Che
         None => Vec::new(),
     };
     for each in &verdict.criteria {
-        checks.push(judged("success_criteria", each.met, each.criterion.clone(), each.reason.clone()));
+        checks.push(judged(
+            CheckKind::Criterion,
+            "success_criteria",
+            each.met,
+            each.criterion.clone(),
+            each.reason.clone(),
+        ));
     }
     checks
 }
@@ -23,7 +29,7 @@ fn lowest_score(scores: &Scores, mark: f64) -> Option<Check> {
     let named = SCORE_NAMES.into_iter().zip(scores.values());
     let telling = named.filter(|(_, score)| *score < mark || *score == lowest);
     let actual = telling.map(|(name, score)| format!("{name} {score}")).collect::<Vec<_>>().join(", ");
-    Some(judged("min_score", lowest >= mark, format!("every score at least {mark}"), actual))
+    Some(judged(CheckKind::MinScore, "min_score", lowest >= mark, format!("every score at least {mark}"), actual))
 }
 
 fn scores_by_name(scores: &Scores, marks: Marks) -> Vec<Check> {
@@ -34,14 +40,20 @@ fn scores_by_name(scores: &Scores, marks: Marks) -> Vec<Check> {
             && !cannot_fail(mark, score)
         {
             let name = format!("min_score.{name}");
-            checks.push(judged(&name, score >= mark, format!("at least {mark}"), score.to_string()));
+            checks.push(judged(
+                CheckKind::MinScore,
+                &name,
+                score >= mark,
+                format!("at least {mark}"),
+                score.to_string(),
+            ));
         }
     }
     checks
 }
 
-fn judged(name: &str, passed: bool, expected: String, actual: String) -> Check {
-    Check { passed, by_judge: true, ..Check::failed(name, expected, actual) }
+fn judged(kind: CheckKind, name: &str, passed: bool, expected: String, actual: String) -> Check {
+    Check { passed, by_judge: true, ..Check::failed(kind, name, expected, actual) }
 }
 
 /// Every score of a judge meets a mark of 1, so meeting it earns no pass. It is how an eval opts out of a suite's mark.

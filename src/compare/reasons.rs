@@ -1,0 +1,152 @@
+//! Why a run is not green. The exit code, the headline, JUnit and the page all read this one list.
+
+use serde::Serialize;
+
+use super::baseline::Comparison;
+use super::gate::Conclusion;
+use super::tool_changes::ToolChanges;
+use crate::record::{Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT};
+use crate::stats::{AuditTotals, Summary};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ReasonKind {
+    Interrupted,
+    Stopped,
+    /// Evals that errored or were skipped.
+    UnfinishedEvals,
+    /// Trials that an error cut short, in whatever eval.
+    IncompleteTrials,
+    MissingOpinions,
+    StaleReplays,
+    UnwrittenReports,
+
+    FailedEvals,
+    /// The baseline's verdict, or evals that it counts whatever their status.
+    WorseThanBaseline,
+    HollowEvals,
+    BreakingChanges,
+    /// Under `check`.
+    ErrorFindings,
+    NoGain,
+
+    /// The baseline excuses them, or `improve` has other business.
+    ToleratedFailures,
+    AllowedStaleReplays,
+    LowScores,
+    DisputedEvals,
+    EvalsBlindToResults,
+    /// Error findings, outside `check`.
+    FlawsThatClientsRefuse,
+    UncleanExit,
+
+    /// No eval ran, none could be audited, or all were only scored.
+    NothingProved,
+}
+
+/// What a reason does to its run, from the mildest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Effect {
+    /// Exit code 0, and no tick.
+    Unproven,
+    /// The same, with a warning sign.
+    Warning,
+    Failed,
+    Incomplete,
+    Interrupted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Reason {
+    pub kind: ReasonKind,
+    pub effect: Effect,
+    pub count: usize,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Reasons(Vec<Reason>);
+
+impl Reasons {
+    /// `comparison`, `audit` and `tool_changes` are those of the run's analysis.
+    pub(super) fn of(
+        run: &Run,
+        summary: &Summary,
+        comparison: Option<&Comparison>,
+        audit: Option<&AuditTotals>,
+        tool_changes: Option<&ToolChanges>,
+    ) -> Self {
+        use Effect::{Failed, Incomplete, Interrupted, Unproven, Warning};
+        use ReasonKind as Kind;
+
+        let counts = summary.counts;
+        let is_check = run.command == Command::Check;
+        let evals = |is_meant: fn(&EvalOutcome) -> bool| run.evals.iter().filter(|eval| is_meant(eval)).count();
+        let opinions = run.evals.iter().flat_map(EvalOutcome::all_trials).flat_map(|trial| &trial.opinions);
+        let excused = comparison.map_or(0, |comparison| comparison.excused.len());
+        let tolerated = if run.improvement.is_some() { counts.failed } else { excused };
+        let is_worse = comparison.is_some_and(|one| one.verdict == Conclusion::Regressed || !one.counted.is_empty());
+        let error_findings = run.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+        let is_unproven = (run.evals.is_empty() && !is_check)
+            || (counts.passed == 0 && counts.scored > 0)
+            || audit.is_some_and(|audit| audit.audited == 0);
+
+        let mut all = Self::default();
+        all.add(Kind::Interrupted, Interrupted, run.interrupted.into());
+        all.add(Kind::Stopped, Incomplete, run.stopped.is_some().into());
+        all.add(Kind::UnfinishedEvals, Incomplete, counts.errored + counts.skipped);
+        all.add(Kind::IncompleteTrials, Incomplete, summary.incomplete_trials + audit.map_or(0, |it| it.errored));
+        all.add(Kind::MissingOpinions, Incomplete, opinions.filter(|opinion| opinion.verdict.is_none()).count());
+        all.add(Kind::FailedEvals, Failed, counts.failed - tolerated);
+        all.add(Kind::WorseThanBaseline, Failed, is_worse.into());
+        all.add(Kind::HollowEvals, Failed, audit.map_or(0, |audit| audit.hollow.len()));
+        all.add(Kind::BreakingChanges, Failed, tool_changes.map_or(0, |changes| changes.breaking));
+        all.add(Kind::NoGain, Failed, run.improvement.as_ref().is_some_and(|one| !one.is_shown).into());
+        all.add(Kind::ToleratedFailures, Warning, tolerated);
+        if run.allows_stale {
+            all.add(Kind::AllowedStaleReplays, Warning, summary.stale);
+        } else {
+            all.add(Kind::StaleReplays, Incomplete, summary.stale);
+        }
+        all.add(Kind::LowScores, Warning, evals(|eval| eval.has_low_scores() && !eval.is_disputed()));
+        all.add(Kind::DisputedEvals, Warning, evals(EvalOutcome::is_disputed));
+        all.add(Kind::EvalsBlindToResults, Warning, audit.map_or(0, |audit| audit.ignore_results.len()));
+        if is_check {
+            all.add(Kind::ErrorFindings, Failed, error_findings);
+        } else {
+            all.add(Kind::FlawsThatClientsRefuse, Warning, error_findings);
+        }
+        all.add(Kind::UncleanExit, Warning, run.findings.iter().any(|finding| finding.id == UNCLEAN_EXIT).into());
+        all.add(Kind::NothingProved, Unproven, is_unproven.into());
+        all
+    }
+
+    /// A count of 0 is no reason.
+    pub fn add(&mut self, kind: ReasonKind, effect: Effect, count: usize) {
+        if count > 0 {
+            self.0.push(Reason { kind, effect, count });
+        }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Reason> {
+        self.0.iter().copied()
+    }
+
+    pub fn has(&self, kind: ReasonKind) -> bool {
+        self.iter().any(|reason| reason.kind == kind)
+    }
+
+    /// None for a run that has earned its tick.
+    pub fn effect(&self) -> Option<Effect> {
+        self.iter().map(|reason| reason.effect).max()
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.effect() {
+            None | Some(Effect::Unproven | Effect::Warning) => Exit::Success,
+            Some(Effect::Failed) => Exit::Failed,
+            Some(Effect::Incomplete) => Exit::Incomplete,
+            Some(Effect::Interrupted) => Exit::Interrupted,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! A conversation is put in the journal before its judge is asked or its `run` function goes on. A resumed run takes
+//! it from there, so that what it wrote on the server is not written again.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex};
+
+use super::context::RunContext;
+use super::journal::{Conversation, Journal};
+use super::listings::Listings;
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+use crate::support::sync::locked;
+use crate::trial::TrialResult;
+
+/// A part of the journal: that of a job, a trial or one conversation.
+#[derive(Clone)]
+pub struct Checkpoint {
+    journal: Arc<Mutex<Journal>>,
+    key: String,
+}
+
+impl Checkpoint {
+    pub fn root(journal: Arc<Mutex<Journal>>) -> Self {
+        Self { journal, key: String::new() }
+    }
+
+    pub fn within(&self, part: impl Display) -> Self {
+        Self { journal: self.journal.clone(), key: format!("{}{part}/", self.key) }
+    }
+
+    pub fn listings(&self) -> Arc<Listings> {
+        locked(&self.journal).listings()
+    }
+
+    /// What it gives is redacted.
+    pub fn take_earlier(&self) -> Option<TrialResult> {
+        locked(&self.journal).take_conversation(&self.key)
+    }
+
+    pub fn keep(&self, result: &TrialResult, context: &RunContext, secrets: &Secrets) {
+        let mut trial = result.trial.clone();
+        trial.redact(secrets);
+        let mut journal = locked(&self.journal);
+        journal.add_observations(&context.pool.observations, secrets);
+        journal.add_conversation(self.key.clone(), Conversation { trial, tool_lists: result.tool_lists.clone() });
+    }
+}
