@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::catch_all::matches_any_text;
 use super::format::Eval;
 use super::template::{ROW, Variables, columns_in, is_name, is_one_cell, paths_in};
-use crate::support::text;
+use crate::support::{pattern, text};
 
 /// With the dot left out, which ordinary text has too.
 const PATTERN_MARKS: [char; 10] = ['|', '\\', '^', '$', '*', '+', '?', '(', '[', '{'];
@@ -86,7 +86,7 @@ fn problem_of_pattern(cell: &str) -> Option<String> {
     if serde_json::from_str::<Vec<String>>(cell).is_ok() {
         return Some("is a list, and one pattern is needed. Write `a|b` for either of two".into());
     }
-    match fancy_regex::Regex::new(cell) {
+    match pattern::compile(cell) {
         Ok(regex) => matches_any_text(&regex).then(|| "matches any text. Make it ask for some".into()),
         Err(error) => Some(format!("is not a valid regular expression ({error}). Escape special characters with `\\`")),
     }

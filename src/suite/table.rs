@@ -111,6 +111,10 @@ fn delimited_rows(source: &str, used: &[String], room: usize) -> Result<Vec<Numb
     // Excel's hint at the separator would pass for a header of two cells.
     let source = if source.starts_with("sep=") { &source[source.find('\n').unwrap_or(0)..] } else { &source };
     let (separator, header_place) = find_header(source, used).unwrap_or((b',', 0));
+    // A record is read whole, before its cells can be counted.
+    if source.lines().any(|line| line.len() > MAX_CELLS && line.matches(char::from(separator)).count() > MAX_CELLS) {
+        return Err(too_large());
+    }
     let mut rest = records(source, separator).skip(header_place);
     let header = rest.next().unwrap_or_default();
     let header_start = header.position().map_or(0, |position| position.byte() as usize);

@@ -9,7 +9,7 @@ use super::cell;
 use super::format::{Row, argument_regex};
 use super::shell_text;
 use crate::record::{Fault, Result, ToolResult};
-use crate::support::text;
+use crate::support::{pattern, text};
 
 pub const ROW: &str = "row";
 const MAX_SUGGESTED_PATHS: usize = 12;
@@ -63,7 +63,7 @@ impl Variables {
             has_empty_value |= value.is_empty();
             Ok(fancy_regex::escape(value).into())
         })?;
-        if has_empty_value && fancy_regex::Regex::new(&pattern).is_ok_and(|regex| matches_any_text(&regex)) {
+        if has_empty_value && pattern::compile(&pattern).is_ok_and(|regex| matches_any_text(&regex)) {
             return Err(Fault::suite(format!(
                 "A value in {template} is empty, so the pattern matches any text. Look at the step that saves it, or at its row."
             )));
