@@ -115,12 +115,12 @@ test('Markdown shows a name as it was written', async () => {
   );
 });
 
-test('outside GitHub Actions the results block keeps commands as they are', async () => {
-  const { stdout } = await render(holding(['::error::x ##[error]y']));
+test('outside GitHub Actions the results block escapes only what other runners obey', async () => {
+  const { stdout } = await render(holding(['a::b ##vso[c]']));
   const [name, returned] = results(stdout)[2];
-  assert.equal(name, '::error::x ##[error]y 0 ::error::x ##[error]y');
-  assert.deepEqual(returned, { '::error::x ##[error]y': '::error::x ##[error]y' });
-  assert.doesNotMatch(stdout, /\\u/);
+  assert.equal(name, 'a::b # #vso[c] 0 a::b # #vso[c]');
+  assert.deepEqual(returned, { 'a::b ##vso[c]': 'a::b ##vso[c]' });
+  assert.ok(stdout.includes(String.raw`"a::b \u0023#vso[c]"`));
 });
 
 test('seeded mixtures of every sign that means something to a format', async () => {

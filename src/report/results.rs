@@ -8,8 +8,7 @@ use crate::support::text::replace_spans;
 pub fn results_block(run: &Run, style: &Style) -> String {
     let mut block = String::from("\nEvaluation Results:\n");
     for eval in &run.evals {
-        let title = safe::one_line(&wording::label(eval, run.compares_models())) + ":";
-        let title = if style.in_github_actions { safe::defuse(&title) } else { title };
+        let title = safe::defuse(&(safe::one_line(&wording::label(eval, run.compares_models())) + ":"));
         let json = escaped(&format!("{:#}", eval.result()), style.in_github_actions);
         block += &format!("\n{title}\n{json}\n");
     }
@@ -17,16 +16,13 @@ pub fn results_block(run: &Run, style: &Style) -> String {
 }
 
 /// All that this changes can stand only within a JSON string, where an escape means the same.
-fn escaped(json: &str, defuses_commands: bool) -> String {
-    let json = safe::visible(json);
-    if !defuses_commands {
-        return json.into_owned();
-    }
-    json.lines().map(without_commands).collect::<Vec<_>>().join("\n")
+fn escaped(json: &str, in_github_actions: bool) -> String {
+    let json = safe::visible(json).lines().map(without_commands).collect::<Vec<_>>().join("\n");
+    if in_github_actions { json.replace("::", r":\u003a") } else { json }
 }
 
 fn without_commands(line: &str) -> String {
     // No line of JSON starts with `::`, so each break follows a `#`.
     let hash_signs = safe::command_breaks(line).into_iter().map(|at| at - 1..at).collect();
-    replace_spans(line, hash_signs, |_| r"\u0023".to_owned()).replace("::", r":\u003a")
+    replace_spans(line, hash_signs, |_| r"\u0023".to_owned())
 }

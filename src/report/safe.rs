@@ -44,7 +44,8 @@ pub fn one_line(text: &str) -> String {
 /// Where a space must go in one finished line, in ascending order, so that no CI runner takes it for a command.
 ///
 /// GitHub's runner obeys `::name::` after leading blanks and `##[name]` anywhere (actions/runner, ActionCommand.cs);
-/// Azure's obeys `##vso[name]`. .NET compares text by culture, which can skip characters that have no width.
+/// Azure's obeys `##vso[name]`, and TeamCity's `##teamcity[name]`. .NET compares text by culture, which can skip
+/// characters that have no width.
 pub fn command_breaks(line: &str) -> Vec<usize> {
     if !line.contains([':', '#']) {
         return Vec::new();
@@ -56,7 +57,7 @@ pub fn command_breaks(line: &str) -> Vec<usize> {
         breaks.push(at + 1);
     }
     for (at, _) in line.match_indices('#') {
-        if seems_to_start_with(&line[at..], "##[") || seems_to_start_with(&line[at..], "##vso[") {
+        if ["##[", "##vso[", "##teamcity["].iter().any(|command| seems_to_start_with(&line[at..], command)) {
             breaks.push(at + 1);
         }
     }
