@@ -2,6 +2,7 @@
 
 mod endpoint;
 mod entry;
+mod env_file;
 mod host_config;
 mod http_launch;
 mod label;

@@ -11,7 +11,7 @@ use super::http_launch::HttpLaunch;
 use super::label::{command_label, url_label};
 use super::launch::Launch;
 use super::port::{self, SAMPLE_PORT};
-use super::{entry, host_config};
+use super::{entry, env_file, host_config};
 use crate::mcp::auth::{Credentials, add_auth_secrets};
 use crate::mcp::protocol::known_version;
 use crate::record::{Fault, Finding, Result};
@@ -218,7 +218,7 @@ fn add_secrets_of(settings: &ServerSettings, environment: &Environment) {
     // A whole command line is often given as `command` by mistake.
     let command = settings.command.as_ref().map(expanded).unwrap_or_default();
     let words = command.split_whitespace().map(str::to_owned);
-    let args: Vec<_> = words.chain(settings.args.iter().map(expanded)).collect();
+    let mut args: Vec<_> = words.chain(settings.args.iter().map(expanded)).collect();
     let env = settings.env.iter().map(|(name, value)| (name.clone(), expanded(value))).collect();
     secrets.add_command_line(&args, &env);
     if let Some(url) = &settings.url {
@@ -230,6 +230,11 @@ fn add_secrets_of(settings: &ServerSettings, environment: &Environment) {
     if let Some(auth) = &settings.auth {
         add_auth_secrets(auth, environment);
     }
+    // A variable such as DOTENV_CONFIG_PATH may name a file too.
+    args.extend(env.into_values());
+    args.extend(settings.path.iter().map(|path| environment.path(expanded(path)).display().to_string()));
+    let cwd = environment.path(settings.cwd.as_ref().map(expanded).unwrap_or_default());
+    env_file::add_secrets_near(&cwd, &args, environment);
 }
 
 fn is_url(locator: &str) -> bool {

@@ -34,7 +34,7 @@ pub fn find<'a>(name: &str, text: &'a str) -> Vec<Credential<'a>> {
     find_after_scheme(text, &mut found);
     find_labelled(text, &mut found);
     find_after_flags(name, text, &mut found);
-    find_issued(text, &mut found);
+    found.extend(issued(text.as_bytes()).map(|span| Credential { span, kind: Kind::Token }));
     find_in_urls(text, &mut found);
     found
 }
@@ -155,17 +155,14 @@ fn is_prose(text: &str, span: Range<usize>) -> bool {
 }
 
 /// Tokens that their issuers made recognisable.
-fn find_issued<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {
+pub fn issued(text: &[u8]) -> impl Iterator<Item = Range<usize>> {
     static ISSUED: LazyLock<Regex> = LazyLock::new(|| {
         let prefixes = "sk-|[sr]k_live_|[sr]k_test_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|AIza";
         let web_token = r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]+";
-        pattern(&format!(r#"(?:^|[\s=:,;/"'])((?:{prefixes})[\w-]{{20,}}|{web_token})"#))
+        pattern(&format!(r"\b(?:(?:{prefixes})[\w-]{{20,}}|{web_token})"))
     });
-    for token in ISSUED.captures_iter(text.as_bytes()).filter_map(|captures| captures.get(1)) {
-        if !shape::is_readable(as_text(token)) {
-            found.push(Credential { span: token.range(), kind: Kind::Token });
-        }
-    }
+    let whole_words = ISSUED.find_iter(text).filter(|token| !text[..token.start()].ends_with(b"-"));
+    whole_words.filter(|token| !shape::is_readable(as_text(*token))).map(|token| token.range())
 }
 
 fn find_in_urls<'a>(text: &'a str, found: &mut Vec<Credential<'a>>) {

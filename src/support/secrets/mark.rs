@@ -6,9 +6,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::record::digest;
+
 /// The mark without a name, as recordings and older reports hold it.
 pub const BARE: &str = "[redacted]";
 const START: &str = "[redacted";
+const TOKEN_START: &str = "[redacted:token-";
+const DIGEST_CHARS: usize = 8;
 const MAX_NAME_CHARS: usize = 64;
 
 static MARK: LazyLock<Regex> =
@@ -23,6 +27,15 @@ pub fn named(name: &str, number: usize) -> String {
         1 => format!("{START}:{name}]"),
         _ => format!("{START}:{name}.{number}]"),
     }
+}
+
+/// For a token that no variable holds. The digest tells two of them apart, with no list of those that were seen.
+pub fn of_token(token: &str) -> String {
+    format!("{TOKEN_START}{}]", &digest(token)[..DIGEST_CHARS])
+}
+
+pub fn is_of_token(mark: &str) -> bool {
+    mark.starts_with(TOKEN_START) && mark.len() == TOKEN_START.len() + DIGEST_CHARS + "]".len()
 }
 
 pub fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {

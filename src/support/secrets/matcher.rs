@@ -1,5 +1,6 @@
 //! Finds all secrets in a text, in a time that does not grow with their number.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -10,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 
 use super::place::Place;
 use super::secret::Secret;
-use super::{escapes, mark};
+use super::{credentials, escapes, mark};
 
 /// The base64 of a shorter value may occur in other base64 by chance.
 const MIN_BASE64_BYTES: usize = 8;
@@ -21,20 +22,24 @@ pub struct Matcher {
     owners: Vec<usize>,
     /// With their marks. Of two that match the same text, the first gives the mark.
     secrets: Vec<(Secret, String)>,
+    /// The values in `not_secret`, which stay even if they have a token's form.
+    exempt: BTreeSet<String>,
 }
 
 pub struct Found<'a> {
     pub span: Range<usize>,
-    pub mark: &'a str,
+    pub mark: Cow<'a, str>,
 }
 
-struct Hit {
+struct Hit<'a> {
     span: Range<usize>,
-    secret: usize,
+    /// Of two hits on the same text, the lower gives the mark.
+    rank: usize,
+    mark: Cow<'a, str>,
 }
 
 impl Matcher {
-    pub fn new(secrets: Vec<(Secret, String)>) -> Self {
+    pub fn new(secrets: Vec<(Secret, String)>, exempt: BTreeSet<String>) -> Self {
         let mut patterns = Vec::new();
         let mut owners = Vec::new();
         for (index, (secret, _)) in secrets.iter().enumerate() {
@@ -42,28 +47,25 @@ impl Matcher {
             owners.resize(patterns.len(), index);
         }
         let automaton = AhoCorasick::new(patterns).expect("secrets are far smaller than the automaton's limit");
-        Self { automaton, owners, secrets }
+        Self { automaton, owners, secrets, exempt }
     }
 
     /// In order. Secrets that overlap are found as one.
     pub fn find(&self, text: &str) -> Vec<Found<'_>> {
-        if self.secrets.is_empty() {
-            return Vec::new();
-        }
         let mut hits = self.hits(text.as_bytes());
         hits.extend(self.escaped_hits(text.as_bytes()));
         if hits.is_empty() {
             return Vec::new();
         }
         self.drop_hits_inside_marks(text, &mut hits);
-        hits.sort_by_key(|hit| (hit.span.start, Reverse(hit.span.end), hit.secret));
+        hits.sort_by_key(|hit| (hit.span.start, Reverse(hit.span.end), hit.rank));
 
         let mut found: Vec<Found> = Vec::new();
         for hit in hits {
             let span = text.floor_char_boundary(hit.span.start)..text.ceil_char_boundary(hit.span.end);
             match found.last_mut() {
                 Some(last) if span.start < last.span.end => last.span.end = last.span.end.max(span.end),
-                _ => found.push(Found { span, mark: &self.secrets[hit.secret].1 }),
+                _ => found.push(Found { span, mark: hit.mark }),
             }
         }
         found
@@ -73,20 +75,32 @@ impl Matcher {
         self.secrets.iter().any(|(secret, _)| secret.value == value)
     }
 
-    fn hits(&self, text: &[u8]) -> Vec<Hit> {
-        let matches = self.automaton.find_overlapping_iter(text);
-        let hits = matches.map(|found| Hit { span: found.range(), secret: self.owners[found.pattern()] });
-        hits.filter(|hit| self.secrets[hit.secret].0.place.holds(text, hit.span.clone())).collect()
+    fn hits(&self, text: &[u8]) -> Vec<Hit<'_>> {
+        let mut hits = Vec::new();
+        for found in self.automaton.find_overlapping_iter(text) {
+            let rank = self.owners[found.pattern()];
+            let (secret, mark) = &self.secrets[rank];
+            if secret.place.holds(text, found.range()) {
+                hits.push(Hit { span: found.range(), rank, mark: mark.into() });
+            }
+        }
+        for span in credentials::issued(text) {
+            let token = String::from_utf8_lossy(&text[span.clone()]);
+            if !self.exempt.contains(token.as_ref()) {
+                hits.push(Hit { span, rank: usize::MAX, mark: mark::of_token(&token).into() });
+            }
+        }
+        hits
     }
 
     /// The hits that show only once escapes are taken out, each with its span in `text`.
-    fn escaped_hits(&self, text: &[u8]) -> Vec<Hit> {
+    fn escaped_hits(&self, text: &[u8]) -> Vec<Hit<'_>> {
         let layers = escapes::layers(text);
         let mut hits = Vec::new();
         for (depth, layer) in layers.iter().enumerate() {
             let in_text = |offset| layers[..=depth].iter().rev().fold(offset, |at, layer| layer.escaped_offset(at));
-            for Hit { span, secret } in self.hits(&layer.bytes) {
-                hits.push(Hit { span: in_text(span.start)..in_text(span.end), secret });
+            for hit in self.hits(&layer.bytes) {
+                hits.push(Hit { span: in_text(hit.span.start)..in_text(hit.span.end), ..hit });
             }
         }
         hits
@@ -95,7 +109,9 @@ impl Matcher {
     /// Text is often redacted twice, and a secret may be a part of a mark. Only our own marks count, or a secret
     /// could pass as the name in one.
     fn drop_hits_inside_marks(&self, text: &str, hits: &mut Vec<Hit>) {
-        let is_ours = |written: &str| written == mark::BARE || self.secrets.iter().any(|(_, mark)| mark == written);
+        let is_ours = |written: &str| {
+            written == mark::BARE || mark::is_of_token(written) || self.secrets.iter().any(|(_, mark)| mark == written)
+        };
         let marks: Vec<_> = mark::spans(text).filter(|span| is_ours(&text[span.clone()])).collect();
         hits.retain(|hit| {
             let earlier = &marks[..marks.partition_point(|mark| mark.start <= hit.span.start)];

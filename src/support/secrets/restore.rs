@@ -3,6 +3,8 @@
 //!
 //! Only a secret that was taken out of this conversation comes back. A server that makes up a mark gets the mark.
 
+use std::borrow::Cow;
+
 use super::mark;
 use super::matcher::Matcher;
 
@@ -24,7 +26,7 @@ pub fn in_answer(matcher: &Matcher, answer: &str, given: &[&str]) -> String {
 
 /// A secret that was taken out of a text.
 struct Taken<'a> {
-    mark: &'a str,
+    mark: Cow<'a, str>,
     before: &'a str,
     text: &'a str,
 }

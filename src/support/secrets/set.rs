@@ -134,7 +134,7 @@ impl Secrets {
         }
         let spans = found.iter().map(|secret| secret.span.clone()).collect();
         // The spans are in order and apart, so each takes the next mark.
-        let mut marks = found.iter().map(|secret| secret.mark);
+        let mut marks = found.iter().map(|secret| secret.mark.as_ref());
         text::replace_spans(text, spans, |_| marks.next().unwrap_or(mark::BARE).into()).into()
     }
 
@@ -148,7 +148,7 @@ impl Secrets {
         let found = matcher.find(&field);
         let last = found.last()?;
         let ends_at_quote = last.span.end == field.len() - 1;
-        ends_at_quote.then(|| last.mark.to_owned())
+        ends_at_quote.then(|| last.mark.to_string())
     }
 
     /// Puts back the secrets whose marks a model repeated in a call. `given` is what the model was given, as it was
@@ -201,12 +201,14 @@ impl State {
 
     fn build_matcher(&self) -> Matcher {
         let mut marked = Vec::new();
+        let mut exempt = self.exempt_values.clone();
         // Each value gets a mark of its own, or a model could not say which of two it means.
         let mut values_by_name: BTreeMap<&str, IndexSet<&str>> = BTreeMap::new();
         for (source, secrets) in &self.sources {
             let name = source.name.trim_start_matches('-');
             let is_exempt = self.exempt_names.contains(name) || self.exempt_values.contains(&source.value);
             if is_exempt && source.evidence != Evidence::Declared {
+                exempt.extend(secrets.iter().map(|secret| secret.value.clone()));
                 continue;
             }
             for secret in secrets {
@@ -214,7 +216,7 @@ impl State {
                 marked.push((secret.clone(), mark::named(name, index + 1)));
             }
         }
-        Matcher::new(marked)
+        Matcher::new(marked, exempt)
     }
 }
 

@@ -6,14 +6,15 @@ use std::path::PathBuf;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-use super::env_file;
 use super::extras::Extras;
 use super::file::{self, Found};
 use super::folders::{Folders, without_tilde};
 use super::host::Host;
 use super::keys::{Keys, URL_KEYS};
+use super::secrets;
 use super::variables::{Variables, literal};
 use crate::mcp::auth::{HostLogin, NamedUrls};
+use crate::mcp::target::env_file;
 use crate::record::Result;
 use crate::suite::{Auth, ServerSettings};
 use crate::support::environment::Environment;
@@ -43,6 +44,7 @@ pub fn read(
         }
     }
     let folders = Folders::of(&found.path, &found.entry, environment);
+    secrets::add_all(&found, &folders, environment);
     let mut keys = Keys::new(found.entry.clone(), locator);
     let mut reader = Reader {
         variables: Variables::new(&found, &folders, locator, environment)?,

@@ -1,12 +1,12 @@
 //! `mcp.json#name`: one server from the configuration file of a host, read as that host reads it.
 
 mod entry;
-mod env_file;
 mod extras;
 mod file;
 mod folders;
 mod host;
 mod keys;
+mod secrets;
 mod variables;
 
 pub use entry::read;
