@@ -12,8 +12,8 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::api;
 use super::bridge::{Callback, JavaScript};
+use super::{api, signals};
 use crate::cli::{self, Context, Terminal};
 use crate::mcp;
 use crate::runner::ProcessState;
@@ -45,6 +45,7 @@ pub fn run_cli<'env>(env: &'env Env, bridge: Callback, request: String) -> napi:
         process: PROCESS.clone(),
     };
     promise(env, async {
+        tokio::spawn(signals::follow(interrupt.clone()));
         let command = mcp::finishing_refreshes(interrupt.clone(), Box::pin(cli::main(context)));
         let ending = bridge.clone().following_aborts(interrupt, command).await;
         // Here, unlike in the exit hook, a second Ctrl-C is still heard.

@@ -3,3 +3,4 @@
 mod api;
 mod bridge;
 mod exports;
+mod signals;
