@@ -30,12 +30,6 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     });
   }
 
-  test('a crash after stdin has ended fails the trial', async () => {
-    const outcome = await runOnOfficial(exitsAfterReply('process.exit(3)', 300), [call('a')]);
-    assertExit(outcome, 1);
-    assert.match(outcome.of('a').fault.message, /exited with code 3 after it answered the call to a/);
-  });
-
   test('a death between calls is not blamed on the next one', async () => {
     const body = `fs.writeFileSync('pid', String(process.pid)); ${exitsAfterReply('process.exit(0)', 5)} tool('b', () => text('b'));`;
     const setup = [{ tool: 'a' }, { run: 'while kill -0 $(cat pid); do sleep 0.05; done' }];
@@ -47,7 +41,7 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     );
   });
 
-  test('a crash during a call is reported once, and needs no second start', async () => {
+  test('a crash during a call is reported once', async () => {
     const outcome = await runOnOfficial(`tool('a', () => process.exit(7));`, [call('a')]);
     assert.match(outcome.of('a').fault.message, /code 7 during the call to a/);
     assert.deepEqual(outcome.findings, []);
@@ -72,32 +66,33 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
 
   const THROWS_AT_END = `process.stdin.on('end', () => { throw new Error('stdin is closed'); });`;
 
-  test('failing whenever stdin ends is advice, which one more start settles for all trials', async () => {
-    const outcome = await runOnOfficial(`tool('a', () => text('a')); ${THROWS_AT_END}`, [call('a', {}, { trials: 3 })]);
+  test('a bad exit after both pings is a finding with its stderr, and causes no further start', async () => {
+    const body = `let store;
+      tool('a', () => text((store ??= fs.readFileSync('db', 'utf8'))));
+      process.stdin.on('end', () => (fs.writeFileSync('db', store ?? ''), console.error('bye'), process.exit(4)));`;
+    const files = { 'server.mjs': official(COUNTS_STARTS + body), db: 'orders' };
+    const outcome = await runOn({ files, evals: [call('a', {}, { trials: 3 })] });
     assertExit(outcome, 0);
     assert.deepEqual(listFindings(outcome.report, 'advice'), ['unclean-exit at shutdown']);
-    assert.match(outcome.report.findings[0].message, /stdin is closed/);
-    assert.equal(starts(outcome), 4);
+    assert.match(outcome.report.findings[0].message, /exited with code 4[^]*bye/);
+    assert.equal(starts(outcome), 3);
+    assert.equal(read(outcome.dir, 'db'), 'orders');
   });
 
-  test('a habit hides no other error at shutdown', async () => {
-    const body = `let error = 'habit';
-      tool('a', () => ((error = 'the cache broke'), text('a')));
-      process.stdin.on('end', () => { throw new Error(error); });`;
-    const { of } = await runOnOfficial(body, [call('a')]);
-    assert.equal(of('a').status, 'failed');
-  });
+  for (const [kind, ping] of [
+    ['exits when it is pinged', '() => process.exit(0)'],
+    ['exits at the second ping', '() => (++pings === 2 ? process.exit(1) : {})'],
+    ['answers no ping and then fails', '() => never'],
+  ]) {
+    test(`a server that ${kind} has crashed`, async () => {
+      const source = `let pings = 0; ${THROWS_AT_END} serve({ a: () => text('a') }, { ping: ${ping} });`;
+      const outcome = await runOn({ source, evals: [call('a')] });
+      assertExit(outcome, 1);
+      assert.match(outcome.of('a').fault.message, /after it answered the call to a, and before it answered two pings/);
+    });
+  }
 
-  test('a silent habit hides no error in saving', async () => {
-    const body = `let store = {};
-      tool('a', () => ((store = { count: 1n }), text('a')));
-      process.stdin.on('end', () => (JSON.stringify(store), process.exit(1)));`;
-    const { of } = await runOnOfficial(body, [call('a')]);
-    assert.equal(of('a').status, 'failed');
-    assert.match(of('a').fault.message, /BigInt/);
-  });
-
-  test('that habit hides no crash', async () => {
+  test('failing whenever stdin ends hides no crash', async () => {
     const body = `${exitsAfterReply('process.exit(1)', 5)} tool('b', () => text('b')); ${THROWS_AT_END}`;
     const { of } = await runOnOfficial(body, [call('b'), call('a')]);
     assert.equal(of('b').status, 'passed');
@@ -110,7 +105,6 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
       prelude: `setInterval(() => {}, 1000); process.on('SIGTERM', () => process.exit(1));`,
       ping: '() => ({})',
     },
-    { kind: 'exits when it is pinged', prelude: '', ping: '() => process.exit(1)' },
     { kind: 'never answers a ping', prelude: '', ping: '() => never' },
   ]) {
     test(`a server that ${kind} passes`, async () => {
@@ -121,22 +115,16 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     });
   }
 
-  for (const { ms, code } of [
-    { ms: 5, code: 0 },
-    { ms: 300, code: 1 },
-  ]) {
-    test(`check reports a server that exits with ${code}, ${ms} ms after it lists its tools`, async () => {
-      const outcome = await runCheck(
-        `serve({}, { 'tools/list': () => (setTimeout(process.exit, ${ms}, ${code}), { tools: [] }) })`,
-      );
-      assertExit(outcome, 1);
-      assert.deepEqual(listFindings(outcome.report, 'error'), ['crash at process']);
-    });
-  }
+  test('check reports a server that exits right after it lists its tools', async () => {
+    const outcome = await runCheck(`serve({}, { 'tools/list': () => (setTimeout(process.exit, 5), { tools: [] }) })`);
+    assertExit(outcome, 1);
+    assert.deepEqual(listFindings(outcome.report, 'error'), ['crash at process']);
+  });
 
   test('check gives only advice on a server that fails whenever stdin ends', async () => {
-    const outcome = await runCheck(`${THROWS_AT_END} serve({ a() {} })`);
+    const outcome = await runCheck(`${COUNTS_STARTS} ${THROWS_AT_END} serve({ a() {} })`);
     assertExit(outcome, 0);
+    assert.equal(starts(outcome), 1);
     assert.ok(listFindings(outcome.report).includes('unclean-exit at shutdown'));
   });
 });

@@ -10,7 +10,7 @@ import { test } from 'node:test';
 import { cli, node, project, publishedServer, serverFile, start } from '../support/cli.mjs';
 import { sdkHandler, serveHttp } from '../support/http-servers.mjs';
 import { onLinux, onUnix } from '../support/requirements.mjs';
-import { assertExit, call, fixture, isRunning, runOn } from '../support/servers.mjs';
+import { assertExit, call, fixture, isRunning, raw, runOn } from '../support/servers.mjs';
 import { statusList } from '../support/suites.mjs';
 import { listenOnLoopback, until } from '../support/util.mjs';
 
@@ -80,6 +80,44 @@ test('a crash during or after a call fails the eval, with the exit code and stde
   assert.deepEqual(statusList(outcome.report), ['failed', 'failed']);
   assert.match(outcome.of('crash').fault.message, /exited with code 7 during the call to crash[^]*the till is broken/);
   assert.match(outcome.of('crash_after').fault.message, /exited with code 7 after it answered[^]*the till is broken/);
+});
+
+/** A server whose tool `later` runs `work` some time after its reply. */
+const worksLater = (work, ms, annotations) => `import { createServer } from 'node:http';
+  import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+  import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
+  createServer(async (request, response) => {
+    const server = new McpServer({ name: 'later', version: '1' });
+    const later = () => (setTimeout(() => { ${work} }, ${ms}), text('done'));
+    server.registerTool('later', { annotations: ${JSON.stringify(annotations)} }, later);
+    server.registerTool('hang', {}, () => (fs.writeFileSync('hanging', ''), never));
+    const transport = new StreamableHTTPServerTransport({});
+    await server.connect(transport);
+    await transport.handleRequest(request, response);
+  }).listen(Number(process.argv[2]), '127.0.0.1');`;
+const SAVES = `fs.writeFileSync('saved', '')`;
+
+test('a save a second after a write is waited for', async () => {
+  const outcome = await runOn({ server: ofSource, source: worksLater(SAVES, 1000), evals: [call('later')] });
+  assertExit(outcome, 0);
+  assert.ok(existsSync(join(outcome.dir, 'saved')));
+});
+
+test('a save is waited for after Ctrl-C too', onUnix, async () => {
+  const evals = [call('hang', {}, { setup: [{ tool: 'later' }] })];
+  const cwd = project({ 'server.mjs': raw(worksLater(SAVES, 1000)), 'evals.json': { server: ofSource, evals } });
+  const running = start(['evals.json'], { cwd });
+  await until(() => existsSync(join(cwd, 'hanging')));
+  running.child.kill('SIGINT');
+  assertExit(await running, 130);
+  assert.ok(existsSync(join(cwd, 'saved')));
+});
+
+test('a crash 100 ms after the reply of a read-only tool fails the eval', async () => {
+  const source = worksLater(`throw new Error('the cache broke')`, 100, { readOnlyHint: true });
+  const outcome = await runOn({ server: ofSource, source, evals: [call('later')] });
+  assertExit(outcome, 1);
+  assert.match(outcome.of('later').fault.message, /exited with code 1 after it answered[^]*the cache broke/);
 });
 
 test('a crash is seen behind a launcher that stays, and a launcher may leave', async () => {

@@ -117,7 +117,7 @@ impl Session {
         }
         match read_catalog(&rpc, list_timeout).await {
             Ok(listed) => {
-                let exit = ExitWatch::new(environment, list_timeout);
+                let exit = ExitWatch::new(&rpc);
                 Ok(Self { rpc, listed: listed.into(), list_timeout, exit })
             }
             Err(fault) => {
@@ -164,7 +164,7 @@ impl Session {
         self.exit.note_request();
         let outcome = self.request_until_complete(&request, timeout, &log).await;
         if matches!(outcome, Ok(_) | Err(RpcError::Refused(_))) {
-            self.exit.note_reply(&call);
+            self.exit.note_reply(&self.rpc, &call, may_change_state);
             if may_change_state {
                 self.note_state_change().await;
             }
@@ -258,7 +258,7 @@ impl Session {
         is_last_page && prompts.iter().all(|prompt| prompt["name"] != name)
     }
 
-    /// Only an HTTP session can expire, so no other is worth the look.
+    /// False on stdio, where no session expires and the server exits once it has saved.
     async fn may_change_state(&self, request: &Request) -> bool {
         match request {
             Request::Tool { name, .. } if self.rpc.transport.stdio().is_none() => {

@@ -15,6 +15,7 @@ use super::grace::Grace;
 use super::platform::{self, Group};
 use super::shutdown::{Shutdown, ShutdownOutcome, finish_blocking};
 use super::trace::ProcessTrace;
+use crate::support::environment::Background;
 use crate::support::sync::locked;
 use crate::support::trace::Trace;
 
@@ -98,16 +99,27 @@ impl Process {
         });
     }
 
+    /// Takes away the wait between the end of stdin and SIGTERM.
+    pub fn end_grace(&self) {
+        self.0.end_grace();
+    }
+
     /// Returns once the group is gone.
     pub async fn shut_down(&self) -> ShutdownOutcome {
         self.0.finish().await
     }
 
-    /// Leaves what still runs in the group alone until it ends, or the host does.
-    pub fn release(self) {
+    /// Leaves what still runs in the group alone until it ends, `background` is stopped, or the host ends.
+    pub fn release(self, background: &Background) {
+        let mut listener = background.listen();
         tokio::spawn(async move {
             while !self.0.is_over() {
-                sleep(BACKGROUND_POLL).await;
+                tokio::select! {
+                    Ok(()) = listener.changed() => {
+                        self.shut_down().await;
+                    }
+                    () = sleep(BACKGROUND_POLL) => {}
+                }
             }
         });
     }

@@ -32,11 +32,10 @@ impl Grace {
         }
     }
 
-    /// Like a step, an HTTP server does not watch its stdin.
+    /// An HTTP server does not watch its stdin, and so uses up its first wait. `shutdown` can only shorten that.
     pub fn of_http_server(shutdown_ms: Option<u32>) -> Self {
-        match shutdown_ms {
-            Some(millis) => Self { before_kill: Duration::from_millis(millis.into()), ..Self::OF_STEP },
-            None => Self::OF_STEP,
-        }
+        let grace = Self::of_server(shutdown_ms);
+        let before_kill = if shutdown_ms.is_some() { grace.before_kill } else { Self::OF_STEP.before_kill };
+        Self { before_terminate: grace.before_terminate.min(BEFORE_TERMINATE), before_kill }
     }
 }

@@ -27,5 +27,7 @@ pub use shutdown::{Phase, ShutdownOutcome};
 pub use trace::ProcessTrace;
 #[cfg(unix)]
 use unix as platform;
+#[cfg(unix)]
+pub use unix::Group;
 #[cfg(windows)]
 use windows as platform;

@@ -21,13 +21,10 @@ const END_WAIT: Duration = Duration::from_millis(100);
 struct Kept {
     bytes: VecDeque<u8>,
     overflowed: bool,
-    /// Also those that were not kept.
-    total_bytes: usize,
 }
 
 impl Kept {
     fn push(&mut self, chunk: &[u8], max_bytes: usize) {
-        self.total_bytes = self.total_bytes.saturating_add(chunk.len());
         self.bytes.extend(chunk);
         if self.bytes.len() > max_bytes {
             self.bytes.drain(..self.bytes.len() - max_bytes);
@@ -75,17 +72,6 @@ impl Output {
     /// Waits for what a process that has exited wrote last.
     pub async fn wait_for_end(&self) {
         tokio::time::timeout(END_WAIT, self.ended.cancelled()).await.ok();
-    }
-
-    pub fn total_bytes(&self) -> usize {
-        locked(&self.kept).total_bytes
-    }
-
-    /// What is kept of the output after its first `offset` bytes.
-    pub fn since(&self, offset: usize) -> String {
-        let mut kept = locked(&self.kept);
-        let start = kept.bytes.len().saturating_sub(kept.total_bytes - offset);
-        String::from_utf8_lossy(&kept.bytes.make_contiguous()[start..]).into_owned()
     }
 
     /// All of it, unless there was too much.

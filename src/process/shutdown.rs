@@ -38,7 +38,6 @@ pub struct ShutdownOutcome {
 
 pub struct Shutdown {
     state: Mutex<State>,
-    grace: Grace,
     exit: watch::Receiver<Option<ExitStatus>>,
     /// Tells whoever holds the process's stdin to close it.
     pub end_of_input: CancellationToken,
@@ -48,6 +47,7 @@ pub struct Shutdown {
 struct State {
     /// Dropped once it is empty, since its id may then pass to an unrelated process.
     group: Option<Group>,
+    grace: Grace,
     phase: Phase,
     since: Instant,
     own_exit: Option<ExitStatus>,
@@ -55,8 +55,8 @@ struct State {
 
 impl Shutdown {
     pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>, trace: ProcessTrace) -> Self {
-        let state = State { group: Some(group), phase: Phase::Running, since: Instant::now(), own_exit: None };
-        Self { state: Mutex::new(state), grace, exit, end_of_input: CancellationToken::new(), trace }
+        let state = State { group: Some(group), grace, phase: Phase::Running, since: Instant::now(), own_exit: None };
+        Self { state: Mutex::new(state), exit, end_of_input: CancellationToken::new(), trace }
     }
 
     pub fn status(&self) -> Option<ExitStatus> {
@@ -67,6 +67,10 @@ impl Shutdown {
     pub fn exited(&self) -> impl Future<Output = Option<ExitStatus>> + use<> {
         let mut exit = self.exit.clone();
         async move { *exit.wait_for(Option::is_some).await.ok()? }
+    }
+
+    pub fn end_grace(&self) {
+        locked(&self.state).grace.before_terminate = Duration::ZERO;
     }
 
     pub fn track_detached(&self) {
@@ -115,7 +119,7 @@ impl Shutdown {
             return true;
         }
         let mut state = locked(&self.state);
-        let State { group: Some(group), phase, since, .. } = &mut *state else { return true };
+        let State { group: Some(group), grace, phase, since, .. } = &mut *state else { return true };
         if *phase == Phase::Running {
             group.track_detached();
             self.trace.line(|| "is being stopped: stdin closed".into());
@@ -123,13 +127,13 @@ impl Shutdown {
             *phase = Phase::InputEnded;
             *since = Instant::now();
         }
-        if *phase == Phase::InputEnded && since.elapsed() >= self.grace.before_terminate {
+        if *phase == Phase::InputEnded && since.elapsed() >= grace.before_terminate {
             group.track_detached();
             group.terminate(&self.trace);
             *phase = Phase::Terminated;
             *since = Instant::now();
         }
-        if *phase == Phase::Terminated && since.elapsed() >= self.grace.before_kill {
+        if *phase == Phase::Terminated && since.elapsed() >= grace.before_kill {
             group.track_detached();
             group.kill(&self.trace);
             *phase = Phase::Killed;

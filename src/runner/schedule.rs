@@ -145,6 +145,7 @@ impl Scheduler {
             }
             run.notes.extend(hooks::after_all(context).await);
             context.close_shared_servers().await;
+            context.environment.background.stop().await;
         }
         self.keep_observations();
         self.fail_for_late_crashes(&mut run.evals[self.first_place..]);

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::Deserialize;
+use tokio::sync::watch;
 
 use crate::record::{Fault, Result};
 use crate::support::secrets::Secrets;
@@ -32,6 +33,25 @@ pub struct Environment {
     pub secrets: Secrets,
     #[serde(skip)]
     pub trace: Trace,
+    #[serde(skip)]
+    pub background: Background,
+}
+
+/// What shell steps have left running. Clones share it.
+#[derive(Clone, Default)]
+pub struct Background(watch::Sender<()>);
+
+impl Background {
+    /// A change tells the holder to stop its process, and then to drop the receiver.
+    pub fn listen(&self) -> watch::Receiver<()> {
+        self.0.subscribe()
+    }
+
+    /// Returns once all are gone.
+    pub async fn stop(&self) {
+        self.0.send_replace(());
+        self.0.closed().await;
+    }
 }
 
 impl Environment {

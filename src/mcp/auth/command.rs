@@ -9,7 +9,7 @@ use reqwest::header::HeaderValue;
 
 use crate::process::run_shell;
 use crate::record::{Fault, Result, digest};
-use crate::support::environment::Environment;
+use crate::support::environment::{Background, Environment};
 use crate::support::secrets::{Secrets, is_readable, mark};
 use crate::support::sync::locked;
 use crate::support::trace::Trace;
@@ -58,7 +58,9 @@ impl TokenCommand {
 
     async fn fetch(&self) -> Result<HeaderValue> {
         // The command's text may hold the token, which is not known as a secret until it has been printed.
-        let untraced = Environment { trace: Trace::default(), ..self.environment.clone() };
+        let mut untraced = Environment { trace: Trace::default(), ..self.environment.clone() };
+        // A token outlives its suite, and so does a helper that the command started.
+        untraced.background = Background::default();
         self.environment.trace.line("process", || "the server's `auth` command started".into());
         let printed = run_shell(&self.command, &[], &untraced, TIMEOUT).await;
         let outcome = if printed.is_error { "failed" } else { "succeeded" };

@@ -1,6 +1,5 @@
 //! Noticing that a server died while no request was waiting for it.
 
-mod control;
 mod observe;
 mod watch;
 

@@ -1,25 +1,23 @@
 //! What one session knows about its server's death, and whether it has said so.
 
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::OnceCell;
+use tokio::time::{Instant, sleep_until};
 
-use super::control::{Control, unclean_exit_finding};
-use super::observe::{Trigger, close_and_observe, has_stopped_listening};
+use super::observe::{BadExit, close_and_observe, has_stopped_listening};
 use crate::mcp::rpc::Rpc;
-use crate::record::Fault;
-use crate::support::environment::Environment;
+use crate::record::{Fault, Finding};
+use crate::support::http;
 use crate::support::sync::locked;
 
 /// Stdin stays open this long after the last reply. Once it has ended, an exit with code 0 looks like a normal shutdown.
 const AFTER_LAST_REPLY: Duration = Duration::from_millis(10);
-/// A control start is left alone this much longer than the server took to end, since no two starts are equally fast.
-const CONTROL_MARGIN: Duration = Duration::from_millis(200);
+/// How much of its grace an HTTP server gets after a request that leaves nothing to save.
+const AFTER_READING: Duration = Duration::from_millis(250);
 
 pub struct ExitWatch {
-    environment: Environment,
-    start_timeout: Duration,
     state: Mutex<State>,
     closed: OnceCell<Option<Fault>>,
 }
@@ -27,7 +25,8 @@ pub struct ExitWatch {
 struct State {
     /// Such as "the call to add".
     last_answered: String,
-    last_reply_at: Instant,
+    /// The server is left alone until then, for the work that it does after a reply.
+    quiet_until: Instant,
     /// Requests that are under way, or were given up.
     unanswered: usize,
     /// The first account of the death, so that all who ask get the same.
@@ -38,27 +37,27 @@ struct State {
 
 impl ExitWatch {
     /// For a server that has just listed its tools.
-    pub fn new(environment: &Environment, start_timeout: Duration) -> Self {
+    pub fn new(rpc: &Rpc) -> Self {
         let state = State {
             last_answered: "tools/list".into(),
-            last_reply_at: Instant::now(),
+            quiet_until: Instant::now() + quiet_time(rpc, false),
             unanswered: 0,
             death: None,
             is_reported: false,
             is_closing: false,
         };
-        Self { environment: environment.clone(), start_timeout, state: Mutex::new(state), closed: OnceCell::new() }
+        Self { state: Mutex::new(state), closed: OnceCell::new() }
     }
 
     pub fn note_request(&self) {
         locked(&self.state).unanswered += 1;
     }
 
-    pub fn note_reply(&self, request: &str) {
+    pub fn note_reply(&self, rpc: &Rpc, request: &str, may_have_written: bool) {
         let mut state = locked(&self.state);
         state.unanswered -= 1;
         state.last_answered = request.to_owned();
-        state.last_reply_at = Instant::now();
+        state.quiet_until = state.quiet_until.max(Instant::now() + quiet_time(rpc, may_have_written));
     }
 
     /// If the server is dead, the fault of the request that it died in is the best account.
@@ -111,27 +110,28 @@ impl ExitWatch {
 
     async fn watch_exit(&self, rpc: &Rpc) {
         let transport = &rpc.transport;
-        let quiet = AFTER_LAST_REPLY.saturating_sub(locked(&self.state).last_reply_at.elapsed());
-        if let Some(url) = transport.url()
-            && (has_stopped_listening(rpc, url, quiet).await || transport.process_has_ended())
-        {
-            let how = transport.explain_death().await;
-            self.record_death(rpc, how.as_deref().unwrap_or("stopped listening"), "");
+        // A proxy may answer in the place of a server on another machine.
+        if transport.url().is_some_and(|url| !http::is_loopback(url)) {
+            return;
+        }
+        let quiet_until = locked(&self.state).quiet_until;
+        sleep_until(quiet_until).await;
+        if let Some(url) = transport.url() {
+            if has_stopped_listening(rpc, url).await || transport.process_has_ended() {
+                let how = transport.explain_death().await;
+                self.record_death(rpc, how.as_deref().unwrap_or("stopped listening"), "");
+            }
+            if let Some(process) = transport.http_process() {
+                process.end_grace();
+            }
         }
         let Some(stdio) = transport.stdio() else { return };
-        let started = Instant::now();
-        let Some(exit) = close_and_observe(rpc, stdio, quiet).await else { return };
-        let control = Control {
-            target: &transport.target,
-            environment: &self.environment,
-            start_timeout: self.start_timeout,
-            quiet: started.elapsed() + CONTROL_MARGIN,
-        };
-        if control.reproduces(&exit).await {
-            transport.add_finding(unclean_exit_finding(&exit, &stdio.last_lines()));
-        } else {
-            let circumstance = if exit.trigger == Trigger::EndOfInput { ", as it was being shut down" } else { "" };
-            self.record_death(rpc, &exit.how, circumstance);
+        match close_and_observe(rpc, stdio).await {
+            Some(BadExit::Crash(how)) => {
+                self.record_death(rpc, &how, ", and before it answered two pings");
+            }
+            Some(BadExit::Unclean(how)) => transport.add_finding(unclean_exit(&how, &stdio.last_lines())),
+            None => {}
         }
     }
 
@@ -140,4 +140,19 @@ impl ExitWatch {
         let fault = rpc.transport.fault(&format!("{how} after it answered {}{circumstance}.", state.last_answered));
         state.death.get_or_insert(fault).clone()
     }
+}
+
+/// An HTTP server does not exit by itself, so nothing shows when its work is done. Its grace starts at the reply, and
+/// passes while the model writes its answer.
+fn quiet_time(rpc: &Rpc, may_have_written: bool) -> Duration {
+    let grace = rpc.transport.http_process().map_or(Duration::ZERO, |process| process.grace.before_terminate);
+    let needed = if may_have_written { grace } else { grace.min(AFTER_READING) };
+    needed.max(AFTER_LAST_REPLY)
+}
+
+/// `stderr` is a paragraph to append.
+fn unclean_exit(how: &str, stderr: &str) -> Finding {
+    let message = format!("The server {how} after its stdin ended. It may have crashed, or failed to save.{stderr}");
+    let fix = "Fix any error that it shows, take the end of stdin as a request to stop, and exit with code 0.";
+    Finding::advice("unclean-exit", "shutdown", message, fix)
 }

@@ -157,6 +157,10 @@ impl Transport {
         }
     }
 
+    pub fn http_process(&self) -> Option<&HttpProcess> {
+        self.http_process.as_ref()
+    }
+
     /// Where the server is reached, unless that is on stdio.
     pub fn url(&self) -> Option<&Url> {
         match &self.target.kind {

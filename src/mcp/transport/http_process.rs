@@ -40,7 +40,7 @@ pub struct HttpProcess {
     url: Url,
     port: u16,
     claim: Mutex<Option<PortClaim>>,
-    grace: Grace,
+    pub grace: Grace,
     stdout: Output,
     stderr: Output,
     incoming: Arc<Incoming>,
@@ -151,6 +151,11 @@ impl HttpProcess {
     pub fn last_lines(&self) -> String {
         let secrets = &self.incoming.secrets;
         self.stdout.last_lines_on("stdout", secrets) + &self.stderr.last_lines(secrets)
+    }
+
+    /// For a server that has had its time to save: `close` sends SIGTERM at once.
+    pub fn end_grace(&self) {
+        self.process.end_grace();
     }
 
     /// Returns once the group is gone.

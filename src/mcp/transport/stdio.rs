@@ -89,10 +89,6 @@ impl StdioTransport {
         }
     }
 
-    pub fn stderr(&self) -> &Output {
-        &self.stderr
-    }
-
     pub fn last_lines(&self) -> String {
         self.stderr.last_lines(&self.incoming.secrets)
     }

@@ -50,7 +50,8 @@ fn launch(
     roles: ModelRoles,
     turn: TurnRequest,
 ) -> Result<Launch> {
-    let environment = context.guarded(call.environment);
+    let mut environment = context.guarded(call.environment);
+    environment.background = context.run.environment.background.clone();
     context.ensure_replayable()?;
     let server = call.server.ok_or_else(no_server)?;
     Target::add_secrets(&server, &environment);
