@@ -13,12 +13,14 @@ use super::arguments::SuiteArguments;
 use super::console::{Context, Ending};
 use super::load::folders_for;
 use super::operands::{Operands, SuiteFile};
+#[cfg(unix)]
+use crate::process::{Grace, Group};
 use crate::record::{Exit, Fault, Result};
 use crate::suite::{self, CodeCheck, Loaded, ServerSpec};
 
 const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
-/// A run may write such files itself, so they count only between runs.
+/// A server or a report often writes such files, so they count only between runs.
 const DATA: [&str; 8] = ["csv", "tsv", "jsonl", "ndjson", "json", "yaml", "yml", "toml"];
 const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
 const MAX_ENTRIES: usize = 50_000;
@@ -35,34 +37,66 @@ struct Stamp {
 
 type Stamps = BTreeMap<PathBuf, Stamp>;
 
+struct Watched {
+    /// The working directory, and the folders of the suites and of what they name where those lie outside it.
+    roots: Vec<PathBuf>,
+    /// The suites, and the files that they name unless a suite has a command or code that could build those.
+    handwritten: BTreeSet<PathBuf>,
+}
+
 pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Ending> {
     let operands = Operands::of(arguments, &context.environment);
     let mut suites = operands.files(&context.environment)?;
+    // Source files that were saved between runs, which no run can have done.
+    let mut edited = BTreeSet::new();
+    // Files whose change during a run has started another. A run may be their writer after all, so each gets one.
+    let mut spent = BTreeSet::new();
     loop {
         // A suite may be missing for a moment, as an editor saves it.
         suites = operands.files(&context.environment).unwrap_or(suites);
         let is_source = |path: &Path| has_ending(path, &CODE) || suites.iter().any(|suite| suite.path == path);
-        let roots = roots(context, &operands, &suites);
+        let Watched { roots, handwritten } = watched(context, &operands, &suites);
         let before = stamps(&roots)?;
         run_once(context).await?;
-        // An edit made during the run is not in its results, so source files keep their earlier stamps.
-        let mut known = stamps(&roots)?;
-        known.retain(|path, _| !is_source(path));
-        known.extend(before.into_iter().filter(|(path, _)| is_source(path)));
-        if !context.interrupt.is_cancelled() {
-            context.say("\nWatching for changes. Press Ctrl-C to stop.");
+        let after = stamps(&roots)?;
+        if context.interrupt.is_cancelled() {
+            break;
         }
-        let Some(changed) = context.interrupt.run_until_cancelled(next_change(&roots, known)).await else {
-            return Ok(Ending::new(Exit::Interrupted, "", ""));
-        };
-        let changed = changed?;
-        let shown = changed.strip_prefix(&context.environment.cwd).unwrap_or(&changed);
-        context.say(&format!("\n{} changed.", shown.display()));
+        let during: Vec<_> = differing(&before, &after).filter(|path| is_source(path)).collect();
+        let is_edit = |path: &PathBuf| (handwritten.contains(path) || edited.contains(path)) && !spent.contains(path);
+        let mut changed: BTreeSet<_> = during.iter().filter(|path| is_edit(path)).cloned().collect();
+        spent.extend(changed.clone());
+        if changed.is_empty() {
+            if let Some(path) = during.first() {
+                let files = match during.len() - 1 {
+                    0 => shown(context, path),
+                    others => format!("{} and {others} more", shown(context, path)),
+                };
+                context.say(&format!("\nThe run may have written {files}. If that was your edit, save it again."));
+            }
+            context.say("\nWatching for changes. Press Ctrl-C to stop.");
+            let Some(saved) = context.interrupt.run_until_cancelled(next_changes(&roots, after)).await else { break };
+            changed = saved?;
+            edited.extend(changed.iter().filter(|path| path.exists()).cloned());
+            spent.retain(|path| !changed.contains(path));
+        }
+        if let Some(path) = changed.first() {
+            context.say(&format!("\n{} changed.", shown(context, path)));
+        }
     }
+    Ok(Ending::new(Exit::Interrupted, "", ""))
+}
+
+fn shown(context: &Context, path: &Path) -> String {
+    path.strip_prefix(&context.environment.cwd).unwrap_or(path).display().to_string()
 }
 
 async fn run_once(context: &Context) -> Result<()> {
     let failed = |error| Fault::suite(format!("Cannot start a run: {error}."));
+    // In a group of its own the run gets one signal from us, and a second from the watchdog only if we are ended.
+    #[cfg(unix)]
+    let (mut child, _group) = Group::spawn(&mut command_without_watch(context), Grace::OF_STEP).map_err(failed)?;
+    #[cfg(windows)]
     let mut child = command_without_watch(context).spawn().map_err(failed)?;
     let mut is_interrupted = false;
     while child.try_wait().map_err(failed)?.is_none() {
@@ -86,23 +120,25 @@ fn command_without_watch(context: &Context) -> Command {
     }
     let mut command = Command::new(&context.environment.node);
     command.arg(context.environment.package.join("src/js/cli.js")).args(args);
-    // In a group of its own it gets one signal, from us; a second one would cut its clean-up short.
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
     // Node marks its own streams close-on-exec, so they are handed over by name.
     command.stdin(Stdio::null()).stdout(std::io::stdout()).stderr(std::io::stderr());
     command
 }
 
-/// The working directory, and the folders of the suites and of what they name where those lie outside it.
-fn roots(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Vec<PathBuf> {
+fn watched(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Watched {
     let cwd = &context.environment.cwd;
     let mut named: Vec<_> =
         operands.server_spec().into_iter().flat_map(source_paths).map(|path| cwd.join(path)).collect();
+    let mut may_build = false;
     for file in suites {
         named.push(file.path.clone());
         let folders = folders_for(&file.path, cwd);
-        let Ok(Loaded { suite, inputs, .. }) = suite::from_file(&file.path, "", &folders) else { continue };
+        let Ok(Loaded { suite, inputs, .. }) = suite::from_file(&file.path, "", &folders) else {
+            may_build = true;
+            continue;
+        };
+        let of_evals = suite.evals.iter().flat_map(|eval| [&eval.setup, &eval.verify, &eval.cleanup]);
+        may_build |= of_evals.chain([&suite.before_all, &suite.after_all]).flatten().any(|step| step.run.is_some());
         named.extend(inputs);
         let mut paths: BTreeSet<_> = suite.defaults.server.into_iter().flat_map(source_paths).collect();
         for check in suite.evals.iter().flat_map(|eval| eval.check.iter()) {
@@ -115,7 +151,9 @@ fn roots(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Vec<Pa
     let mut roots: BTreeSet<_> = named.iter().filter_map(|path| folder_of(path)).collect();
     roots.retain(|folder| !folder.starts_with(cwd));
     roots.extend(suites.iter().map(|suite| suite.path.clone()).chain([cwd.clone()]));
-    roots.into_iter().collect()
+    named.retain(|_| !may_build);
+    let handwritten = named.into_iter().chain(suites.iter().map(|suite| suite.path.clone())).collect();
+    Watched { roots: roots.into_iter().collect(), handwritten }
 }
 
 /// The words of a server that may name its source.
@@ -136,20 +174,23 @@ fn folder_of(path: &Path) -> Option<PathBuf> {
 }
 
 /// Ends once the files have changed and come to rest, so that a save of several is one run.
-async fn next_change(roots: &[PathBuf], mut known: Stamps) -> Result<PathBuf> {
-    let mut first_changed = None;
+async fn next_changes(roots: &[PathBuf], mut known: Stamps) -> Result<BTreeSet<PathBuf>> {
+    let mut changed = BTreeSet::new();
     loop {
         let started = Instant::now();
         let now = stamps(roots)?;
-        let differing = now.keys().chain(known.keys()).find(|path| now.get(*path) != known.get(*path));
-        if let Some(path) = differing {
-            first_changed.get_or_insert_with(|| path.clone());
-        } else if let Some(path) = first_changed {
-            return Ok(path);
+        if now == known && !changed.is_empty() {
+            return Ok(changed);
         }
+        changed.extend(differing(&known, &now));
         known = now;
         tokio::time::sleep(POLL.max(started.elapsed() * PAUSE_PER_SCAN)).await;
     }
+}
+
+fn differing<'a>(old: &'a Stamps, new: &'a Stamps) -> impl Iterator<Item = PathBuf> {
+    let removed = old.keys().filter(|path| !new.contains_key(*path));
+    new.keys().filter(|path| new.get(*path) != old.get(*path)).chain(removed).cloned()
 }
 
 fn stamps(roots: &[PathBuf]) -> Result<Stamps> {
