@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { startScriptedModel } from '../../examples/scripted-model.mjs';
-import { cli, ledger, root, run, shop } from '../support/cli.mjs';
+import { cli, ledger, root, run, serverFile, shop } from '../support/cli.mjs';
 import { read } from '../support/files.mjs';
 import { startProvider, verdict } from '../support/provider.mjs';
 import { calls, runSuite } from '../support/suites.mjs';
@@ -97,4 +97,61 @@ test("counts a fall in the scores as the judge's catch, whether or not the eval 
   const { code, report } = await runSuite({ evals }, { command, judge: milderJudge });
   assert.equal(report.analysis.audit.judge_catch_rate.value, 1);
   assert.equal(code, 1, 'no check and no mark would have failed');
+});
+
+/** Audits evals of a server whose tools give `results`, by name. */
+function auditResults(results, evals, options) {
+  const tools = Object.entries(results).map(([name, result]) => ({ name, result }));
+  const suite = { server: serverFile('listed.mjs'), isolation: 'shared', evals };
+  return runSuite(suite, { command, ...options, files: { 'tools.json': tools, ...options?.files } });
+}
+const text = (value) => ({ content: [{ type: 'text', text: value }] });
+
+test('a fault that changes nothing does not apply, and a min_score that is there is not advised', async () => {
+  const results = {
+    none: { ...text('{ "items": [] }'), _meta: { page: 1 } },
+    picture: { content: [{ type: 'image', mimeType: 'image/png', data: 'iVBORw0KGgoAAAANSUhEUg==' }] },
+  };
+  const evals = Object.keys(results).map((name) => ({ name, prompt: calls([name]), expected_tools: [name] }));
+  const { report, stderr } = await auditResults(results, evals, { args: ['--min-score', '3'] });
+  assert.deepEqual(report.evals.map(noticed), [
+    ['by_check', 'not_applicable', 'by_check', 'not_applicable'],
+    ['by_check', 'missed', 'by_check', 'not_applicable'],
+  ]);
+  assert.match(stderr, /would pass whatever the results said: picture\n/);
+  assert.doesNotMatch(stderr, /min_score/);
+  assert.match((await auditResults(results, evals)).stderr, /min_score/);
+});
+
+test('changed values look sound, and a check on any one of them notices', async () => {
+  const people = ['Ada Lovelace', 'Bob Stone', 'Cy Young', 'Di Prince'].map((name, at) => ({ name, age: 70 + at * 4 }));
+  const results = { team: text(JSON.stringify({ lead: 'Eve', since: '2024-03-15', people })) };
+  const prompt = calls(['team']);
+  const evals = [
+    { name: 'calls', prompt, expected_tools: ['team'] },
+    ...['Bob', 'Di Prince', 'Eve', '74', '2024-03-15'].map((contains) => ({
+      name: contains,
+      prompt,
+      output: { contains },
+    })),
+    { name: 'pattern', prompt, output: { matches: '(?i)\\bstone\\b' } },
+    { name: 'json', call: { tool: 'team' }, output: { json: { lead: 'Eve' } } },
+    { name: 'code', prompt, check: './checks.mjs#hasCy' },
+  ].map((each) => ({ ...each, judge: false }));
+  const files = { 'checks.mjs': "export const hasCy = ({ answer }) => answer.includes('Cy Young');" };
+  const { report } = await auditResults(results, evals, { files });
+  assert.deepEqual(
+    report.evals.map((outcome) => noticed(outcome)[3]),
+    ['missed', ...Array(evals.length - 1).fill('by_check')],
+  );
+  const planted = report.evals[0].mutants[3].trial.transcripts[0].entries.at(-1).text;
+  assert.deepEqual(JSON.parse(planted), {
+    lead: 'Eve',
+    since: '2023-02-09',
+    people: [
+      { name: 'Bob Stone', age: 37 },
+      { name: 'Ada Lovelace', age: 35 },
+      { name: 'Cy Young', age: 39 },
+    ],
+  });
 });

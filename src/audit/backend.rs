@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::checked::Checked;
 use super::mutate::mutate;
 use crate::mcp::{Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Mutation, Result, ToolCall, ToolResult};
@@ -37,7 +38,7 @@ impl RecordedCalls {
             !call.rejected
                 && call.result.origin.is_none()
                 && !is_still_an_error
-                && mutate(&call.result, mutation) != call.result
+                && mutate(&call.result, mutation, &Checked::default()) != call.result
         })
     }
 }
@@ -45,12 +46,13 @@ impl RecordedCalls {
 pub struct PlantedBackend {
     recorded: Arc<RecordedCalls>,
     mutation: Mutation,
+    checked: Checked,
     is_served: Vec<bool>,
 }
 
 impl PlantedBackend {
-    pub fn new(recorded: Arc<RecordedCalls>, mutation: Mutation) -> Self {
-        Self { is_served: vec![false; recorded.calls.len()], recorded, mutation }
+    pub fn new(recorded: Arc<RecordedCalls>, mutation: Mutation, checked: Checked) -> Self {
+        Self { is_served: vec![false; recorded.calls.len()], recorded, mutation, checked }
     }
 
     /// Prefers a result for the same arguments, then one not served yet.
@@ -60,7 +62,11 @@ impl PlantedBackend {
             Some((at, call)) => {
                 self.is_served[at] = true;
                 // The faults are planted in the server under test alone.
-                if call.result.origin.is_some() { call.result.clone() } else { mutate(&call.result, self.mutation) }
+                if call.result.origin.is_some() {
+                    call.result.clone()
+                } else {
+                    mutate(&call.result, self.mutation, &self.checked)
+                }
             }
             None => ToolResult::error("This tool is not available right now."),
         }

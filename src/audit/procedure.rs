@@ -65,10 +65,12 @@ async fn plant_faults(
 ) -> Vec<Mutant> {
     // No step runs beside a planted fault, so such an eval would have nothing to notice it with.
     let rests_on_verify = passed.verdict.is_none() && passed.checks.iter().all(|check| check.scope == Scope::Verify);
+    let is_checked_in_code =
+        job.eval.run.is_some() && (passed.verdict.is_none() || passed.do_own_checks_hold().is_some());
     let mut mutants = Vec::new();
     for mutation in Mutation::OF_TOOLS {
         if !rests_on_verify && applies(mutation, &job.eval, &original.conversations) {
-            let variant = Arc::new(WithPlantedFault { mutation, original: original.clone() });
+            let variant = Arc::new(WithPlantedFault { mutation, original: original.clone(), is_checked_in_code });
             mutants.push(mutant(mutation, passed, run_variant(context, job, 1, None, variant).await.trial));
         } else if original.nested_runs.is_empty() {
             let trial = JobTrial::halted(Halt::Skip).trial;

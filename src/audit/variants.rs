@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::backend::{PlantedBackend, RecordedCalls};
+use super::checked::Checked;
 use crate::record::{Fault, Mutation, Run};
 use crate::runner::{Launch, Launched, ModelRoles, Nested, Ordinary, Variant};
 
@@ -21,6 +22,8 @@ pub struct Original {
 pub struct WithPlantedFault {
     pub mutation: Mutation,
     pub original: Arc<Original>,
+    /// A `run` function does not leave it all to the judge.
+    pub is_checked_in_code: bool,
 }
 
 #[async_trait]
@@ -35,7 +38,9 @@ impl Variant for WithPlantedFault {
         eval.setup.clear();
         eval.verify.clear();
         eval.cleanup.clear();
-        let backend = PlantedBackend::new(recorded.clone(), self.mutation);
+        let mut checked = Checked::by(eval, &recorded.variables);
+        checked.is_everything |= self.is_checked_in_code;
+        let backend = PlantedBackend::new(recorded.clone(), self.mutation, checked);
         let mut launched = launch.run_against(Box::new(backend), recorded.variables.clone()).await;
         if had_verify {
             launched.result.trial.notes.push("verify was skipped: no server ran.".into());

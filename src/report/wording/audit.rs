@@ -8,10 +8,9 @@ use crate::report::document::{Block, Line, Section, SectionKind, Tone, Weight, w
 use crate::report::units::percent;
 use crate::stats::{AuditTotals, judge_noticed};
 
-const HOLLOW_ADVICE: &str =
-    "An eval that notices no fault proves nothing. Add a check on the calls or the answer, or a min_score.";
+const HOLLOW_ADVICE: &str = "An eval that notices no fault proves nothing. Add a check on the calls or the answer";
 const RESULT_ADVICE: &str =
-    "Add an `output` or `tool_output` check on a value that the tool returns, a `verify` step, or a min_score.";
+    "Add an `output` or `tool_output` check on a value that the tool returns, or a `verify` step";
 
 pub fn noticed(by: Noticed) -> Line {
     match by {
@@ -36,11 +35,19 @@ pub fn section(run: &Run, totals: &AuditTotals) -> Option<Section> {
         Block::facts([("Noticed", Line::join(by_fault, ", ")), ("Judge", catch_rate(totals))]),
         Block::Names("not audited (did not pass, or no fault applies)".into(), labels(&totals.unaudited)),
         Block::Roll("noticed no fault".into(), labels(&totals.hollow)),
-        Block::Text(Tone::Plain.say_if(!totals.hollow.is_empty(), HOLLOW_ADVICE)),
+        advice(run, EvalOutcome::is_hollow, HOLLOW_ADVICE),
         Block::Roll("would pass whatever the results said".into(), labels(&totals.ignore_results)),
-        Block::Text(Tone::Plain.say_if(!totals.ignore_results.is_empty(), RESULT_ADVICE)),
+        advice(run, EvalOutcome::ignores_results, RESULT_ADVICE),
     ];
     Section::of_kind(SectionKind::Audit, "Planted faults, and what noticed them", Weight::Vital, blocks)
+}
+
+/// Names `min_score` only where none of the weak evals is held to the judge yet.
+fn advice(run: &Run, is_weak: fn(&EvalOutcome) -> bool, start: &str) -> Block {
+    let weak: Vec<_> = run.evals.iter().filter(|eval| is_weak(eval)).collect();
+    let mut checks = weak.iter().flat_map(|eval| &eval.trials).flat_map(|trial| &trial.checks);
+    let end = if checks.any(|check| check.by_judge) { "." } else { ", or a min_score." };
+    Block::Text(Tone::Plain.say_if(!weak.is_empty(), format!("{start}{end}")))
 }
 
 fn row(run: &Run, eval: &EvalOutcome) -> Vec<Line> {
