@@ -20,7 +20,7 @@ inputs:
   min_score:
     description: The threshold, from 1 to 5, for the lowest of the five scores.
   baseline:
-    description: An earlier JSON report to compare with. If the file does not exist, the run warns and goes on.
+    description: An earlier JSON report to compare with. If the file does not exist, the run warns, and its report accepts no failure.
   reports:
     description: A folder of JSON reports, such as those of shards, to merge and publish in place of running a suite.
   args:

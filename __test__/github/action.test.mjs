@@ -245,6 +245,23 @@ describe('the Action', { ...onUnix, concurrency: 2 }, () => {
     assert.match(first.comments[0].body, /regressed/i);
   });
 
+  test('with no baseline yet, a failure stays red until a run with an empty input accepts it', async () => {
+    const { env } = await startProvider();
+    const evals = [{ name: 'dead', prompt: 'call fail {}', expected_tools: ['fail'], judge: false }];
+    const first = await job(evals, { baseline: 'main.json', args: '--trials 2 --report main.json' }, { env });
+    assert.equal(first.code, 1);
+    assert.match(first.summary, /To accept them, run once with the input `baseline` empty/);
+    assert.equal((await first.again()).code, 1);
+
+    assert.equal((await first.again({ baseline: '', args: '--trials 2 --report shards/all.json' })).code, 1);
+    const merging = { evals_path: '', reports: 'shards', baseline: 'merged.json', args: '--report merged.json' };
+    assert.equal((await first.again(merging)).code, 1);
+    assert.equal((await first.again(merging)).code, 1);
+
+    assert.equal((await first.again({ baseline: '' })).code, 1);
+    assert.equal((await first.again()).code, 0);
+  });
+
   test('a check gates the tool list on its baseline and its size, with no key', async () => {
     const [workspace, github] = [project(), await startGitHub()];
     const check = (names, more) => {

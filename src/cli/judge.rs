@@ -47,11 +47,9 @@ pub async fn judge(context: &Context, arguments: JudgeArguments) -> Result<Endin
     run.duration_ms += transcript::millis(started.elapsed());
     run.interrupted |= context.interrupt.is_cancelled();
 
+    output.carry_history(&mut run);
     let analysis = match output.baseline() {
-        Some(baseline) => {
-            compare::carry_history(&mut run, baseline);
-            compare::analyse(&run, Some(baseline))
-        }
+        Some(baseline) => compare::analyse(&run, Some(baseline)),
         None => compare::analyse_as_outdated(&run, &stored),
     };
     Ok(output.deliver_analysed(context, &run, analysis).await)

@@ -13,6 +13,8 @@ use crate::report::{self, Format};
 pub struct Output {
     reports: Vec<(PathBuf, Format)>,
     baseline: Option<Run>,
+    /// The Action was to compare with a file that is not there yet.
+    lacks_baseline: bool,
     github: bool,
 }
 
@@ -34,7 +36,8 @@ impl Output {
             reports.push((folder.join(format!("mcp-evals-{:08x}.json", fastrand::u32(..))), Format::Json));
         }
         let baseline = baseline.map(|path| report::read(&environment.path(path))).transpose()?;
-        Ok(Self { reports, baseline, github: arguments.github })
+        let lacks_baseline = baseline.is_none() && github::wants_baseline(environment);
+        Ok(Self { reports, baseline, lacks_baseline, github: arguments.github })
     }
 
     /// `files` are the suites of the run that it is to be compared with.
@@ -46,6 +49,15 @@ impl Output {
 
     pub fn baseline(&self) -> Option<&Run> {
         self.baseline.as_ref()
+    }
+
+    /// Only a run that asks for no baseline accepts its failures. A missing baseline is like an empty one.
+    pub fn carry_history(&self, run: &mut Run) {
+        match &self.baseline {
+            Some(baseline) => compare::carry_history(run, baseline),
+            None if self.lacks_baseline => compare::carry_history(run, &Run::default()),
+            None => {}
+        }
     }
 
     pub fn needs_transcripts(&self) -> bool {

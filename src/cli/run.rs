@@ -11,8 +11,8 @@ use super::suites::{self, Prepared};
 use crate::audit::{self, Audit, ModelCalls};
 use crate::record::{Exit, Fault, Result, Run};
 use crate::runner::{self, Finished, Options, Ordinary, Plan, Procedure, Selection, SuiteToRun};
+use crate::suite;
 use crate::support::text::count;
-use crate::{compare, suite};
 
 const SLOW_RUN_MS: f64 = 10_000.0;
 const RESUME_HINT: &str = "Hint: add --resume to this command to keep the trials that have finished.";
@@ -52,9 +52,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
             format!("The eval file left an error uncaught, outside any running eval: {error}\nAwait or catch it.");
         run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
     }
-    if let Some(baseline) = output.baseline() {
-        compare::carry_history(&mut run, baseline);
-    }
+    output.carry_history(&mut run);
     let mut ending = output.deliver(context, &run).await;
     let is_unfinished = ending.code >= Exit::Incomplete as u8;
     if journal.close(is_resumable, is_unfinished) {

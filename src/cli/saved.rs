@@ -17,12 +17,12 @@ pub async fn report(context: &Context, arguments: SavedArguments) -> Result<Endi
     let mut run = compare::merge(runs)?;
     output.name_baseline_as_in(&run.files);
     run.allows_stale |= arguments.allow_stale;
+    output.carry_history(&mut run);
     let analysis = match output.baseline() {
         Some(baseline) => {
             if run.command == Command::Check {
                 run.baseline_lists = compare::baseline_lists(&run, baseline)?;
             }
-            compare::carry_history(&mut run, baseline);
             compare::analyse(&run, Some(baseline))
         }
         None => compare::analyse_as_stored(&run, &stored),

@@ -24,6 +24,11 @@ pub(super) fn input<'a>(environment: &'a Environment, name: &str) -> Option<&'a 
     environment.var(&format!("MCP_EVALS_INPUT_{}", name.to_uppercase()))
 }
 
+/// Whether or not the file exists.
+pub fn wants_baseline(environment: &Environment) -> bool {
+    input(environment, "baseline").is_some()
+}
+
 /// The whole command line that the inputs stand for, `--github` included.
 pub fn action_arguments(environment: &Environment) -> Result<Vec<String>> {
     let args = shlex::split(input(environment, "args").unwrap_or_default())

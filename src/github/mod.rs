@@ -9,5 +9,5 @@ mod inputs;
 mod outputs;
 mod publish;
 
-pub use inputs::{WITHHELD, action_arguments};
+pub use inputs::{WITHHELD, action_arguments, wants_baseline};
 pub use publish::publish;

@@ -9,7 +9,7 @@ use reqwest::StatusCode;
 
 use super::api::Failure;
 use super::event::{Event, advice};
-use super::inputs::input;
+use super::inputs::{input, wants_baseline};
 use super::{comment, outputs};
 use crate::compare::{Analysis, Conclusion};
 use crate::record::{Command, EvalOutcome, Run, Severity, Status};
@@ -76,8 +76,13 @@ fn notes(environment: &Environment, run: &Run, analysis: &Analysis) -> Vec<Strin
         Command::Check => analysis.tool_changes.is_none() && !run.servers.is_empty(),
         _ => analysis.comparison.is_none() && !run.evals.is_empty(),
     };
-    if is_uncompared && input(environment, "baseline").is_some() {
+    if is_uncompared && wants_baseline(environment) {
         notes.push("The file that the input `baseline` names does not exist, so nothing was compared.".to_owned());
+        if run.evals.iter().any(|eval| eval.has_unaccepted_failure) {
+            let note = "As a baseline, this run will excuse none of its failures. To accept them, run once with the \
+                        input `baseline` empty.";
+            notes.push(note.to_owned());
+        }
     }
     notes
 }
