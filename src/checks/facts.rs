@@ -30,6 +30,7 @@ impl Schemas {
             bad_arguments,
             bad_result: self.bad_result(catalog, call),
             origin: call.result.origin,
+            ..CallFacts::default()
         }
     }
 

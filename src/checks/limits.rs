@@ -68,7 +68,7 @@ impl Checker<'_> {
         Ok(errors.saturating_sub(allowed as usize))
     }
 
-    fn asks_for_error(&self, expected: &Expectations, call: &ToolCall) -> Result<bool> {
+    pub(super) fn asks_for_error(&self, expected: &Expectations, call: &ToolCall) -> Result<bool> {
         if call.rejected {
             return Ok(false);
         }

@@ -20,7 +20,7 @@ pub fn inspect(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
     for tool in &catalog.tools {
         findings.extend(no_description(tool));
         findings.extend(repetition::finding(tool));
-        findings.extend(undescribed_arguments(tool));
+        findings.extend(no_argument_description(tool));
         findings.extend(no_annotations(tool));
     }
     findings.extend(confusion::findings(&catalog.tools));
@@ -54,8 +54,8 @@ fn no_description(tool: &Tool) -> Option<Finding> {
     Some(Finding::advice("no-description", &tool.name, message, fix))
 }
 
-fn undescribed_arguments(tool: &Tool) -> Option<Finding> {
-    let properties = tool.input_schema["properties"].as_object()?;
+pub fn undescribed_arguments(tool: &Tool) -> Vec<&str> {
+    let properties = tool.input_schema["properties"].as_object().into_iter().flatten();
     // Python tools often explain their arguments in the docstring.
     let mentioned: HashSet<_> =
         tool.description.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
@@ -66,6 +66,11 @@ fn undescribed_arguments(tool: &Tool) -> Option<Finding> {
             names.push(name.as_str());
         }
     }
+    names
+}
+
+fn no_argument_description(tool: &Tool) -> Option<Finding> {
+    let names = undescribed_arguments(tool);
     if names.is_empty() {
         return None;
     }

@@ -11,5 +11,5 @@ mod schemas;
 mod words;
 
 pub use context::{context_sizes, too_many_tokens};
-pub use inspect::{inspect, slow_start};
+pub use inspect::{inspect, slow_start, undescribed_arguments};
 pub use patterns::Patterns;

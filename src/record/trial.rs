@@ -70,6 +70,15 @@ pub struct CallFacts {
     pub duration_ms: f64,
     pub result_bytes: usize,
     pub is_error: bool,
+    /// The start of an error that the server gave the agent, and that the eval does not expect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// A digest that like errors share.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_kind: Option<String>,
+    /// A guess at the argument that caused the error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_argument: Option<String>,
     /// How the arguments break the tool's `inputSchema`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bad_arguments: Option<String>,

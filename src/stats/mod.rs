@@ -4,6 +4,7 @@
 //! nor a failure: it is left out of each rate and counted on its own.
 
 mod audit;
+mod errors;
 mod eval;
 mod judges;
 mod kappa;

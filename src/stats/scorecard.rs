@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 
+use super::errors::repeated_errors;
 use super::math;
-use crate::record::{CallFacts, Origin, Run, Trial, number};
+use crate::record::{CallFacts, Finding, Origin, Run, Trial, number};
 
 /// Calls by agents and by `call` evals. A suite's own steps, its stubs and an audit's planted faults are left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -20,6 +21,9 @@ pub struct Scorecard {
     /// The trials in which the agent called a tool of one of `other_servers`.
     #[serde(skip_serializing_if = "number::is_zero")]
     pub trials_with_other_servers: usize,
+    /// One for each error that a tool gave in several trials.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub repeated_errors: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -90,7 +94,13 @@ impl Scorecard {
         let is_cut_short = run.evals.iter().any(|eval| !eval.status.is_result());
         let chose_another = |trial: &&Trial| trial.calls.iter().any(|call| call.origin == Some(Origin::OtherServer));
         let trials_with_other_servers = run.evals.iter().flat_map(|eval| &eval.trials).filter(chose_another).count();
-        Self { tools, unreached, partial: run.is_partial() || is_cut_short, trials_with_other_servers }
+        Self {
+            tools,
+            unreached,
+            partial: run.is_partial() || is_cut_short,
+            trials_with_other_servers,
+            repeated_errors: repeated_errors(run),
+        }
     }
 }
 

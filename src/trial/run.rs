@@ -5,6 +5,8 @@ use super::converse::converse;
 use super::spec::{Participants, TrialResult, TrialSpec};
 use super::state::State;
 use super::steps::{clean_up, set_up, verify};
+use crate::checks::Checker;
+use crate::record::Transcript;
 use crate::suite::Variables;
 
 /// Stops short of the verdict, so that what was done on the server can be kept first. `variables` are those that the trial starts with, such as `workspace`.
@@ -23,5 +25,11 @@ pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Var
     clean_up(&mut state, halt.as_ref()).await;
     let evidence = state.into_evidence().await;
 
-    assess(spec, evidence, halt, is_judged)
+    let mut result = assess(spec, evidence, halt, is_judged);
+    let TrialResult { trial, tools, variables, .. } = &mut result;
+    let transcripts = trial.transcripts.read();
+    let calls: Vec<_> = transcripts.iter().flat_map(Transcript::calls).collect();
+    let checker = Checker::new(tools, variables, &spec.environment.secrets);
+    checker.note_errors(spec.eval, &calls, &mut trial.calls);
+    result
 }

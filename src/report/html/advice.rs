@@ -153,6 +153,8 @@ fn when_all_is_well(run: &Run, analysis: &Analysis) -> Markup {
             } @else {
                 b { "Nothing to add." } " Every planted fault was noticed."
             }
+        } @else if let Some(finding) = analysis.scorecard.repeated_errors.first() {
+            (fix("Nothing failed. Consider ", finding))
         } @else if analysis.comparison.is_some() {
             b { "Nothing to fix." } " This run's JSON report can be the next baseline."
         } @else {

@@ -1,6 +1,7 @@
 //! The scorecard: how each tool fared.
 
 use super::eval::brief;
+use super::findings::finding_item;
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
 use crate::report::units;
 use crate::stats::{Scorecard, Summary, ToolRow};
@@ -27,6 +28,7 @@ pub fn scorecard(card: &Scorecard, summary: &Summary) -> Option<Section> {
         Block::Text(agent_figures(summary)),
         Block::table([words("tool")].into_iter().chain(numbers), tools.iter().map(|tool| row(tool, has_spread))),
         Block::Items(tools.iter().flat_map(|tool| troubles(tool)).collect()),
+        Block::Items(card.repeated_errors.iter().filter_map(|finding| finding_item(&[finding])).collect()),
         Block::Names(unreached.into(), card.unreached.iter().map(|tool| brief(tool)).collect()),
     ];
     Section::new("Tools", Weight::Background, blocks)

@@ -1,0 +1,68 @@
+//! Keeps in brief each error that the agent got unasked, so that a report can group them with no transcript.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::checker::Checker;
+use crate::record::{CallFacts, ToolCall, digest};
+use crate::suite::Eval;
+use crate::support::text::replace_spans;
+
+/// Later words would differ with the place where the text was cut.
+const WORDS_OF_KIND: usize = 30;
+
+impl Checker<'_> {
+    /// `facts` has one entry for each of `calls`. A direct call's error is either expected or fails its eval.
+    pub fn note_errors(&self, eval: &Eval, calls: &[&ToolCall], facts: &mut [CallFacts]) {
+        let mut next_working = HashMap::new();
+        for (call, facts) in calls.iter().zip(facts).rev() {
+            if eval.call.is_some() || call.rejected || call.result.origin.is_some() {
+                continue;
+            }
+            if !call.result.is_error {
+                next_working.insert(&call.tool, &call.arguments);
+                continue;
+            }
+            let mut all = eval.all_expectations().map(|(_, each)| each).chain(&eval.common_expectations);
+            if all.any(|expected| self.asks_for_error(expected, call).unwrap_or(false)) {
+                continue;
+            }
+            let error = self.quote(&call.result.text);
+            facts.error_kind = Some(kind_of(&error, &call.arguments));
+            facts.error_argument = self.likely_argument(&error, call, next_working.get(&call.tool).copied());
+            facts.error = Some(error);
+        }
+    }
+
+    /// The only argument whose value the error quotes, or that a later call mended, or that the error names.
+    fn likely_argument(&self, error: &str, call: &ToolCall, working: Option<&Value>) -> Option<String> {
+        let names = self.catalog.tool(&call.tool)?.input_schema["properties"].as_object()?;
+        let only = |fits: &dyn Fn(&str) -> bool| match names.keys().filter(|name| fits(name)).collect::<Vec<_>>()[..] {
+            [name] => Some(name.clone()),
+            _ => None,
+        };
+        let has = |part: &str| without(error, part) != error;
+        only(&|name| call.arguments[name].as_str().is_some_and(has))
+            .or_else(|| only(&|name| working.is_some_and(|working| working[name] != call.arguments[name])))
+            .or_else(|| only(&has))
+    }
+}
+
+/// Equal for errors that differ only in the call's arguments, in numbers and in paths.
+fn kind_of(error: &str, arguments: &Value) -> String {
+    let given = arguments.as_object().into_iter().flat_map(|fields| fields.values()).filter_map(Value::as_str);
+    let rest = given.fold(error.to_owned(), |rest, value| without(&rest, value));
+    let varies = |letter: char| letter.is_ascii_digit() || matches!(letter, '/' | '\\');
+    let words = rest.split(' ').filter(|word| word.contains(char::is_alphabetic) && !word.contains(varies));
+    digest(&words.take(WORDS_OF_KIND).collect::<Vec<_>>().join(" "))
+}
+
+/// Leaves `part` where it is a piece of a longer word.
+fn without(text: &str, part: &str) -> String {
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let spans = text.match_indices(part).map(|(at, _)| at..at + part.len());
+    let whole =
+        spans.filter(|span| !text[..span.start].ends_with(is_letter) && !text[span.end..].starts_with(is_letter));
+    replace_spans(text, whole.collect(), |_| String::new())
+}
