@@ -169,6 +169,44 @@ describe('check --baseline', { concurrency: 2 }, () => {
     assertClasses(changes, { ...edits, gone: [0, 0, /^Calls/], find: [0, 0, /renamed to search/], search: [] });
   });
 
+  test('a move between Zod 3 and Zod 4 breaks nothing, and a real bound does', async () => {
+    const server = (module, more = '') => ({
+      'server.mjs': official(`import { z } from '${module}';
+        const int = z.number().int();
+        const shape = { a: int${more}, b: int.positive().nullish(), c: z.array(int.max(5)), d: z.record(z.string(), int) };
+        server.registerTool('counts', { inputSchema: shape, outputSchema: shape }, () => text(''));`),
+    });
+    const up = await compare('server.mjs', server('zod/v3'), server('zod/v4'));
+    assertExit(up, 0);
+    assert.match(JSON.stringify(up.changes), /9007199254740991/);
+    const down = await compare('server.mjs', server('zod/v4'), server('zod/v3'));
+    const aboutBounds = down.changes.filter(({ before }) => before.includes('9007199254740991'));
+    assertClasses(aboutBounds, { counts: [] });
+    assertExit(await compare('server.mjs', server('zod/v3'), server('zod/v4', '.max(1e15)')), 1);
+  });
+
+  test('a tool that newly requires tasks, or drops them, is breaking', async () => {
+    const edits = {
+      now_required: [undefined, 'required', /only as a task/],
+      was_optional: ['optional', 'required', /only as a task/],
+      dropped: ['optional', undefined, /no longer runs as a task/],
+      offered: ['forbidden', 'optional'],
+    };
+    const tools = (side) =>
+      Object.entries({ ...edits, same: ['forbidden', undefined] }).map(([name, edit]) => ({
+        name,
+        execution: edit[side] && { taskSupport: edit[side] },
+      }));
+    const { changes, cwd, report } = await compareTools(tools(0), tools(1));
+    assertClasses(changes, edits);
+    assert.equal(changes.length, 4);
+
+    // A report that does not say is no sign of a change.
+    for (const tool of report.servers[0].tools) delete tool.task_support;
+    write(cwd, { 'old.json': report });
+    assert.match((await cli(['check', listed, '--baseline', 'old.json'], { cwd })).stderr, /no change in the tools/);
+  });
+
   test('harmless changes, and none, exit with 0', async () => {
     const wider = await compareTools(choosing('x'), choosing('x', 'y'));
     assertExit(wider, 0);

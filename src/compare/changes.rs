@@ -1,6 +1,6 @@
 //! What changed between the tool lists that two runs saw, and what each change means for a client.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::compatibility::{Class, Impact, Role, annotation_impact, schema_impacts};
 use super::contrast::Contrast;
 use super::pairing::Pair;
-use crate::record::{Catalog, EvalOutcome, Run, Tool};
+use crate::record::{Catalog, EvalKind, EvalOutcome, Run, Status, Tool};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -21,6 +21,7 @@ pub enum ChangeKind {
     InputSchema,
     OutputSchema,
     Annotations,
+    TaskSupport,
     ToolOrder,
 }
 
@@ -34,6 +35,7 @@ impl ChangeKind {
             Self::InputSchema => "inputSchema changed",
             Self::OutputSchema => "outputSchema changed",
             Self::Annotations => "annotations changed",
+            Self::TaskSupport => "taskSupport changed",
             Self::ToolOrder => "order of tools changed",
         }
     }
@@ -53,11 +55,18 @@ pub struct ServerChange {
     /// None in a comparison that an earlier release stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub impact: Option<Impact>,
+    /// It is to the wording of a tool that no eval gives an agent a task for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_uncovered: bool,
 }
 
 impl ServerChange {
     pub fn is_breaking(&self) -> bool {
-        self.impact.as_ref().is_some_and(|impact| impact.class == Class::Breaking)
+        self.class() == Some(Class::Breaking)
+    }
+
+    pub fn class(&self) -> Option<Class> {
+        self.impact.as_ref().map(|impact| impact.class)
     }
 }
 
@@ -95,7 +104,36 @@ pub fn between(before: &Run, after: &Run, pairs: &[Pair]) -> Vec<ServerChange> {
             changes.in_catalog(old, new);
         }
     }
-    changes.found.into_iter().collect()
+    let mut changes: Vec<_> = changes.found.into_iter().collect();
+    // The rest of the suite may cover what a part does not.
+    if !changes.is_empty() && !after.is_partial() {
+        let covered = covered_tools(after, pairs);
+        for change in changes.iter_mut().filter(|change| change.class() == Some(Class::Wording)) {
+            change.is_uncovered = change.tool.as_deref().is_some_and(|tool| !covered.contains(tool));
+        }
+    }
+    changes
+}
+
+/// The tools that an agent was expected to call, or called other than by mistake. A direct call reads no wording.
+fn covered_tools<'a>(run: &'a Run, pairs: &[Pair<'a>]) -> HashSet<&'a str> {
+    let mut covered = HashSet::new();
+    let evals = run.evals.iter().chain(pairs.iter().map(|pair| pair.before.eval));
+    let had_passed = pairs.iter().filter(|pair| pair.before.eval.status.is_passed_or_scored());
+    let had_passed: HashSet<_> = had_passed.map(|pair| &pair.after.eval.name).collect();
+    for eval in evals.filter(|eval| eval.kind != EvalKind::Call) {
+        for trial in &eval.trials {
+            covered.extend(trial.first_picks.iter().map(|pick| pick.expected.as_str()));
+            covered.extend(trial.mix_ups.iter().map(|mix_up| mix_up.expected.as_str()));
+            // The baseline then shows better which tools the eval is about.
+            if trial.status == Status::Failed && had_passed.contains(&eval.name) {
+                continue;
+            }
+            let mistaken: HashSet<_> = trial.mix_ups.iter().map(|mix_up| mix_up.picked.as_str()).collect();
+            covered.extend(trial.calls.iter().map(|call| call.tool.as_str()).filter(|tool| !mistaken.contains(tool)));
+        }
+    }
+    covered
 }
 
 pub fn in_catalog(before: &Catalog, after: &Catalog) -> Vec<ServerChange> {
@@ -182,7 +220,7 @@ impl Changes {
             match old.get(tool.name.as_str()) {
                 Some(earlier) => self.in_tool(earlier, tool),
                 None => {
-                    let impact = Impact::harmless("No client relies on it yet.");
+                    let impact = Impact::harmless("No client relies on it yet, but a model may pick it.");
                     self.add(ChangeKind::ToolAdded, Some(&tool.name), &[], Contrast::of("", &tool.description), impact);
                 }
             }
@@ -201,6 +239,16 @@ impl Changes {
         self.in_schema(Role::Input, name, Some(&before.input_schema), Some(&after.input_schema));
         self.in_schema(Role::Output, name, before.output_schema.as_ref(), after.output_schema.as_ref());
         self.in_annotations(name, before.annotations.as_ref(), after.annotations.as_ref());
+        if let (Some(old), Some(new)) = (&before.task_support, &after.task_support)
+            && old != new
+        {
+            let impact = match new.as_str() {
+                "required" => Impact::breaking("It now runs only as a task, so a plain call fails."),
+                "forbidden" => Impact::breaking("It no longer runs as a task."),
+                _ => Impact::harmless("It takes both a plain call and a task."),
+            };
+            self.add(ChangeKind::TaskSupport, Some(name), &[], Contrast::of(old, new), impact);
+        }
     }
 
     fn in_text(&mut self, kind: ChangeKind, tool: Option<&str>, before: &str, after: &str) {
@@ -237,6 +285,14 @@ impl Changes {
     fn add(&mut self, kind: ChangeKind, tool: Option<&str>, path: &[&str], contrast: Contrast, impact: Impact) {
         let Contrast { before, after } = contrast;
         let tool = tool.map(str::to_owned);
-        self.found.insert(ServerChange { kind, tool, path: path.join("."), before, after, impact: Some(impact) });
+        self.found.insert(ServerChange {
+            kind,
+            tool,
+            path: path.join("."),
+            before,
+            after,
+            impact: Some(impact),
+            is_uncovered: false,
+        });
     }
 }

@@ -28,13 +28,7 @@ pub async fn list_tools(rpc: &Rpc, timeout: Duration) -> Result<ToolList> {
     let findings = &transport.incoming.findings;
     let is_declared = !rpc.handshake()["capabilities"]["tools"].is_null();
     let timeout = if is_declared { timeout } else { UNDECLARED_WAIT };
-    let mut listing = Listing {
-        tools: Vec::new(),
-        names: HashSet::new(),
-        task_only: HashSet::new(),
-        cursors: HashSet::new(),
-        findings,
-    };
+    let mut listing = Listing { tools: Vec::new(), names: HashSet::new(), cursors: HashSet::new(), findings };
     let mut params = json!({});
     for page in 1.. {
         if page > MAX_PAGES || listing.tools.len() > MAX_TOOLS {
@@ -65,13 +59,13 @@ pub async fn list_tools(rpc: &Rpc, timeout: Duration) -> Result<ToolList> {
     }
     transport.retain_callable(&mut listing.tools);
     listing.tools.retain(|tool| transport.target.offers(&tool.name));
-    Ok(ToolList { tools: listing.tools, task_only: listing.task_only })
+    let task_only = listing.tools.iter().filter(|tool| tool.task_support.as_deref() == Some("required"));
+    Ok(ToolList { task_only: task_only.map(|tool| tool.name.clone()).collect(), tools: listing.tools })
 }
 
 struct Listing<'a> {
     tools: Vec<Tool>,
     names: HashSet<String>,
-    task_only: HashSet<String>,
     cursors: HashSet<String>,
     findings: &'a Findings,
 }
@@ -86,8 +80,6 @@ impl Listing<'_> {
         if page.get("_meta").is_some_and(|meta| !meta.is_object()) {
             self.malformed(METHOD, "_meta", "an object, or be left out");
         }
-        let task_only = entries.iter().filter(|entry| entry["execution"]["taskSupport"] == "required");
-        self.task_only.extend(task_only.filter_map(|entry| entry["name"].as_str()).map(str::to_owned));
         let tools: Vec<_> = entries.into_iter().filter_map(|entry| self.read_tool(entry)).collect();
         let cursor = page.get_mut("nextCursor").map(Value::take);
         if cursor.as_ref().is_some_and(|cursor| !cursor.is_string()) {
@@ -141,7 +133,8 @@ impl Listing<'_> {
         let output_schema = optional("outputSchema", "an object", Value::is_object);
         let annotations = optional("annotations", "an object", Value::is_object);
         optional("_meta", "an object", Value::is_object);
-        optional("execution", "an object whose taskSupport is required, optional or forbidden", is_execution);
+        let execution =
+            optional("execution", "an object whose taskSupport is required, optional or forbidden", is_execution);
         optional("icons", r#"a list of icons such as {"src": "https://...", "sizes": ["48x48"]}"#, is_icon_list);
         if let Some(annotations) = &annotations {
             self.check_annotations(&name, annotations);
@@ -149,7 +142,18 @@ impl Listing<'_> {
         // What is wrong with it is found by the repairs that providers need.
         let input_schema = entry["inputSchema"].take();
         let description = description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
-        Some(Tool { name, description, input_schema, output_schema, annotations, other_server: None, extras })
+        let task_support =
+            Some(execution.unwrap_or_default()["taskSupport"].as_str().unwrap_or("forbidden").to_owned());
+        Some(Tool {
+            name,
+            description,
+            input_schema,
+            output_schema,
+            annotations,
+            task_support,
+            other_server: None,
+            extras,
+        })
     }
 
     fn check_annotations(&self, tool: &str, annotations: &Value) {

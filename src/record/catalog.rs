@@ -20,6 +20,9 @@ pub struct Tool {
     pub output_schema: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub annotations: Option<Value>,
+    /// `required`, `optional` or `forbidden`. None where a report does not say, so that nothing is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_support: Option<String>,
     /// The key under `other_servers`, for a tool that is not of the server under test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_server: Option<String>,
@@ -72,7 +75,8 @@ pub fn name_beside(other_server: &str, tool: &str) -> String {
 
 impl Catalog {
     pub fn new(instructions: String, tools: Vec<Tool>) -> Self {
-        let id = digest(&serde_json::to_string(&(&instructions, &tools)).unwrap_or_default());
+        let shown: Vec<_> = tools.iter().map(|tool| Tool { task_support: None, ..tool.clone() }).collect();
+        let id = digest(&serde_json::to_string(&(&instructions, shown)).unwrap_or_default());
         Self { id, instructions, tools, ..Self::default() }
     }
 

@@ -65,7 +65,16 @@ impl Redact for ToolResult {
 impl Redact for Tool {
     /// A schema's keys stay: a password of `password` must not take that argument away.
     fn redact(&mut self, secrets: &Secrets) {
-        let Self { name, description, input_schema, output_schema, annotations, extras, other_server: _ } = self;
+        let Self {
+            name,
+            description,
+            input_schema,
+            output_schema,
+            annotations,
+            extras,
+            task_support: _,
+            other_server: _,
+        } = self;
         name.redact(secrets);
         description.redact(secrets);
         for value in [input_schema].into_iter().chain(output_schema).chain(annotations).chain(extras.values_mut()) {

@@ -22,6 +22,9 @@ const PROMISES: [Promise; 4] = [
 
 /// `changed` is the key that differs, or None where the annotations came or went as a whole.
 pub fn annotation_impact(before: Option<&Value>, after: Option<&Value>, changed: Option<&str>) -> Impact {
+    if changed == Some("title") {
+        return Impact::of_wording();
+    }
     let before = before.unwrap_or(&Value::Null);
     let after = after.unwrap_or(&Value::Null);
     for promise in PROMISES.iter().filter(|promise| changed.is_none_or(|key| key == promise.hint)) {

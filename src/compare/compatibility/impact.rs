@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     Breaking,
+    /// No client breaks, but only an eval can tell what it does to a model.
+    Wording,
     Harmless,
 }
 
@@ -25,6 +27,9 @@ impl Impact {
     }
 
     pub fn of_wording() -> Self {
-        Self::harmless("No client breaks on wording, but a model may choose differently.")
+        Self {
+            class: Class::Wording,
+            reason: "No client breaks on wording, but a model may choose differently.".into(),
+        }
     }
 }

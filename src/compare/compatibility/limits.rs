@@ -117,7 +117,12 @@ impl Bound<'_> {
 
 fn is_bounded(case: Case, node: &Value, end: End) -> bool {
     let own: Vec<_> = case.source.nodes.iter().flat_map(|own| bounds(own, end, case.kind)).collect();
-    bounds(node, end, case.kind).iter().all(|wanted| own.iter().any(|bound| bound.implies(wanted)))
+    // Zod 4 gives every integer JavaScript's safe range, beyond which no client could count on JSON before either.
+    let is_any_integer = case.kind == Kind::Integer && case.value.is_none() && own.is_empty();
+    let is_safe_range = |wanted: &Bound| is_any_integer && wanted.least == 1.0 - MAX_EXACT;
+    bounds(node, end, case.kind)
+        .iter()
+        .all(|wanted| is_safe_range(wanted) || own.iter().any(|bound| bound.implies(wanted)))
 }
 
 fn bounds(node: &Value, end: End, kind: Kind) -> Vec<Bound<'_>> {

@@ -10,17 +10,26 @@ const REASON_CHARS: usize = 300;
 
 /// For the headline.
 pub fn tally(all: &ToolChanges) -> String {
-    match (all.breaking, all.changes.len()) {
-        (_, 0) => "no change in the tools".to_owned(),
-        (0, harmless) => count(harmless, "harmless change"),
-        (breaking, _) => count(breaking, "breaking change"),
+    match (all.breaking, number_of(all, Class::Wording), all.changes.len()) {
+        (_, _, 0) => "no change in the tools".to_owned(),
+        (0, 0, harmless) => count(harmless, "harmless change"),
+        (0, wording, _) => count(wording, "wording change"),
+        (breaking, ..) => count(breaking, "breaking change"),
     }
+}
+
+fn number_of(all: &ToolChanges, class: Class) -> usize {
+    all.changes.iter().filter(|change| change.class() == Some(class)).count()
 }
 
 pub fn tool_changes(all: &ToolChanges) -> Option<Section> {
     let then = brief(&units::moment(&all.baseline_started_at));
-    let harmless = all.changes.len().saturating_sub(all.breaking);
-    let basis = format!("Against the tool list of {then}: {} breaking, {harmless} harmless.", all.breaking);
+    let classes = [(Class::Breaking, "breaking"), (Class::Wording, "in wording"), (Class::Harmless, "harmless")];
+    let present =
+        classes.map(|(class, words)| (number_of(all, class), words)).into_iter().filter(|(number, _)| *number > 0);
+    let counts: Vec<_> = present.map(|(number, words)| format!("{number} {words}")).collect();
+    let counts = if counts.is_empty() { "no change".to_owned() } else { counts.join(", ") };
+    let basis = format!("Against the tool list of {then}: {counts}.");
     let way_out = "Keep what clients rely on, or accept the change by making a new baseline.";
     let blocks = vec![
         Block::Text(Tone::Muted.say(basis)),
@@ -43,6 +52,9 @@ pub fn change_item(change: &ServerChange) -> Item {
     if let Some(impact) = &change.impact {
         let class = match impact.class {
             Class::Breaking => Tone::Bad.say("breaking"),
+            Class::Wording => {
+                Tone::Warn.say("Wording changed") + Tone::Warn.say_if(change.is_uncovered, ", and no eval covers it")
+            }
             Class::Harmless => Tone::Muted.say("harmless"),
         };
         title = title + "  " + class;

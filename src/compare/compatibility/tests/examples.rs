@@ -27,7 +27,7 @@ fn a_wider_schema_is_harmless_for_arguments_and_breaking_for_results() {
         [{ "const": "a" }, { "enum": ["a", "b"] }],
         [{ "enum": ["ab", "ac"] }, { "type": "string", "pattern": "^a", "maxLength": 2 }],
         [{ "type": "number", "exclusiveMinimum": 0 }, { "type": "number", "minimum": 0 }],
-        [{ "type": "integer", "maximum": 9007199254740991u64 }, { "type": "integer" }],
+        [{ "type": "integer", "maximum": 9007199254740990u64 }, { "type": "integer" }],
         [{ "type": "integer", "multipleOf": 4 }, { "type": "integer", "multipleOf": 2 }],
         [{ "type": "string", "format": "email" }, { "type": "string" }],
         [{ "type": "array", "items": { "maxLength": 1 } }, { "type": "array", "items": { "maxLength": 2 } }],
