@@ -36,7 +36,7 @@ export function evaluate(
   options?: SuiteOptions & CallOptions & RecordingOptions,
 ): Promise<EvalOutcome>;
 
-/** Throws the outcome's `message` unless its status is `passed` or `scored`. */
+/** Throws the outcome's `message` unless it is `ok`. */
 export function assertPassed(outcome: EvalOutcome): void;
 
 /** Gives `config` back, typed. */
@@ -405,12 +405,14 @@ export interface EvalResult extends Scores {
 export type Status = 'passed' | 'failed' | 'scored' | 'errored' | 'skipped';
 
 /** Whose fault an error was. Errors that the API throws have it as `blame`. */
-export type Blame = 'server' | 'agent' | 'provider' | 'judge' | 'suite';
+export type Blame = 'server' | 'agent' | 'provider' | 'judge' | 'suite' | 'system';
 
-/** An entry of a JSON report's `evals`, with `message`, `answer` and `calls` added. */
+/** An entry of a JSON report's `evals`, with `ok`, `message`, `answer` and `calls` added. */
 export interface EvalOutcome {
   name: string;
   status: Status;
+  /** What `assertPassed` goes by: it passed, or it was scored and no score is 2 or less and the job was done. */
+  ok: boolean;
   /** The outcome in plain text: what failed, expected beside actual, and the calls that led there. */
   message: string;
   /** The agent's last answer, or the text of a `call`'s result. Of several trials, the one that `message` tells of. */
@@ -437,7 +439,9 @@ export interface Trial {
   /** What a labels file knows it by. */
   id: string;
   status: Status;
-  /** Why it errored; or, in a failed trial, the server's crash or the agent's lack of an answer. */
+  /** How far it got, unless it was completed. */
+  ending?: 'no_answer' | 'unjudged' | 'stopped' | 'crashed' | 'error';
+  /** Why it ended as it did. */
   fault?: { blame: Blame; message: string };
   checks: Check[];
   verdict?: Verdict;
@@ -471,6 +475,22 @@ export interface Check {
   passed: boolean;
   expected: string;
   actual: string;
+  /** What it looks at. Any check that fails on a tool which the server does not list is `missing_tool`. */
+  kind:
+    | 'expected_call'
+    | 'forbidden_call'
+    | 'output'
+    | 'tool_output'
+    | 'forbidden_text'
+    | 'limit'
+    | 'min_score'
+    | 'criterion'
+    | 'code'
+    | 'missing_tool'
+    | 'valid_result'
+    | 'working_call';
+  /** The part of the trial that it is on, unless that is the whole. */
+  scope?: 'turn' | 'setup' | 'verify' | 'cleanup';
   /** It rests on the judge's opinion. */
   by_judge?: boolean;
   /** What broke it, as places from 0 among the entries of the trial's transcripts. */

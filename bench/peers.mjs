@@ -13,8 +13,6 @@ const ROWS = [
   { evals: 20, delay: 250, others: ['v2', 'mcpjam'] },
   { evals: 20, concurrency: 64, delay: 250, others: ['mcpjam', 'floor'] },
   { evals: 20, delay: 1000, others: ['mcpjam'] },
-  { evals: 20, delay: 1000, others: ['mcpjam'], isReadOnly: true },
-  { evals: 20, delay: 250, others: ['mcpjam'], isReadOnly: true },
 ];
 
 export async function comparePeers({ rows, tools, repeats, scaled }) {
@@ -23,11 +21,8 @@ export async function comparePeers({ rows, tools, repeats, scaled }) {
   for (const name of names.filter((name) => !runsHere(name))) {
     console.error(`${CONTESTANTS[name].title} is left out: it needs Node ${CONTESTANTS[name].leastNode} or later.`);
   }
-  const once = (name, evals, { concurrency, delay, isReadOnly }) => {
-    const { env, ...command } = CONTESTANTS[name].command(evals, concurrency);
-    const annotations = isReadOnly ? { BENCH_READ_ONLY: '1' } : {};
-    return measure({ ...command, env: { ...env, ...annotations }, expected: workOf(evals) }, { delay });
-  };
+  const once = (name, evals, { concurrency, delay }) =>
+    measure({ ...CONTESTANTS[name].command(evals, concurrency), expected: workOf(evals) }, { delay });
 
   const [table, ratios] = [[], []];
   for (const [at, row] of ROWS.entries()) {
@@ -37,7 +32,6 @@ export async function comparePeers({ rows, tools, repeats, scaled }) {
       `${at + 1}. ${evals.toLocaleString('en')} eval${evals > 1 ? 's' : ''}`,
       row.concurrency ? `${row.concurrency} wide, shared server` : 'no options',
       row.delay ? `${row.delay} ms a call` : 'instant model',
-      ...(row.isReadOnly ? ['read-only tools'] : []),
     ].join(', ');
     const entrants = names.filter((name) => runsHere(name) && [...row.others, ...OURS].includes(name));
 

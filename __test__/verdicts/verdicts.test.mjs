@@ -81,9 +81,9 @@ describe('a server that returns only errors', { concurrency: 2 }, () => {
     ];
     const { code, report } = await runOnStore('erring', evals, { judge: poorJudge });
     assert.equal(code, 1);
-    for (const outcome of report.evals.slice(0, 4))
+    for (const outcome of report.evals.slice(0, 5))
       assert.deepEqual(failedNames(outcome), ['working_call'], outcome.name);
-    for (const outcome of report.evals.slice(4)) assert.equal(outcome.status, 'passed', outcome.name);
+    assert.equal(report.evals[5].status, 'passed');
     assertExit(await runOnStore('erring', evals.slice(0, 2)), 0);
   });
 

@@ -1,4 +1,4 @@
-// The server under test: 12 tools (or BENCH_TOOLS) on the official SDK, without annotations unless BENCH_READ_ONLY is set.
+// The server under test: 12 tools (or BENCH_TOOLS) on the official SDK.
 // `--http` serves on loopback.
 
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
@@ -15,7 +15,6 @@ function createServer(): McpServer {
       `count_shelf_${shelf}`,
       {
         description: `Counts the items of one kind that are in stock on shelf ${shelf} of the warehouse.`,
-        ...(process.env.BENCH_READ_ONLY && { annotations: { readOnlyHint: true } }),
         inputSchema: {
           item: z.string().describe('The name of the item.'),
           colour: z.enum(['red', 'green', 'blue']).optional().describe('Counts only this colour.'),

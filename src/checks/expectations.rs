@@ -79,6 +79,9 @@ impl Checker<'_> {
         if let Some(patterns) = &expected.expected_tools {
             self.expected_tools(patterns, expected.ordered, &calls)?;
         }
+        if expected.takes_any_tool_error() {
+            self.some_error_is_the_tools(&calls);
+        }
         // A check for each, so that a baseline can tell a known forbidden call from a new one.
         for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
             self.forbidden_call(alternative, &calls)?;

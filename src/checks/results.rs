@@ -62,13 +62,25 @@ impl Checker<'_> {
         }
     }
 
+    /// For an agent's calls, of which one is to end in an error.
+    pub(super) fn some_error_is_the_tools(&mut self, calls: &[&ToolCall]) {
+        let errors: Vec<_> = calls.iter().filter(|call| call.result.is_error && !call.rejected).collect();
+        if let Some(last) = errors.last().filter(|_| errors.iter().all(|call| self.undeclared(call).is_some())) {
+            self.declared_arguments(last);
+        }
+    }
+
+    fn undeclared(&self, made: &ToolCall) -> Option<String> {
+        let tool = self.catalog.tool(&made.tool)?;
+        arguments::undeclared(&made.arguments, &tool.input_schema).map(|name| name.to_string())
+    }
+
     /// An SDK answers an argument that it does not know with an error of its own, and the tool never runs.
     fn declared_arguments(&mut self, made: &ToolCall) {
-        let Some(tool) = self.catalog.tool(&made.tool) else { return };
         if made.result.is_error
-            && let Some(argument) = arguments::undeclared(&made.arguments, &tool.input_schema)
+            && let Some(argument) = self.undeclared(made)
         {
-            let expected = format!("only arguments that {} declares", tool.name);
+            let expected = format!("only arguments that {} declares", made.tool);
             let actual = format!(
                 "`{argument}`, which may have caused the error \"{}\". Correct `args`, or check the error's text with \
                  `contains`",

@@ -6,9 +6,9 @@ use async_trait::async_trait;
 
 use super::brief::Question;
 use super::quotation::{Missing, Sources};
-use super::verdict::{read_verdict, verdict_schema};
+use super::verdict::{read_verdict, self_contradiction, verdict_schema};
 use crate::model::{self, JsonQuestion, ModelClient, Reading, Reply, Stop};
-use crate::record::{Blame, Fault, Halt, Result, Usage, Verdict, digest, transcript};
+use crate::record::{Blame, Case, Fault, Halt, Result, Usage, Verdict, digest, transcript};
 use crate::support::secrets::Secrets;
 use crate::support::text;
 
@@ -44,14 +44,13 @@ impl ModelJudge {
 #[async_trait]
 impl Judge for ModelJudge {
     async fn judge(&mut self, question: &Question<'_>) -> Result<Verdict, Halt> {
-        let criteria = &question.case.criteria;
-        let schema = verdict_schema(criteria.len());
+        let schema = verdict_schema(question.case.criteria.len());
         let asked = JsonQuestion { system: RUBRIC, prompt: question.brief(&self.secrets), schema: &schema };
         // The verdict that was challenged. It stands, without its false quotations, if no better one comes.
         let mut challenged = None;
         let answered = model::ask_for_json(&mut *self.model, asked, |reply| {
             self.usage = self.usage + reply.usage;
-            let mut verdict = match read(reply, criteria, &self.label) {
+            let mut verdict = match read(reply, question.case, &self.label) {
                 Reading::Final(Ok(verdict)) => verdict,
                 unusable => return challenged.take().map_or(unusable, |earlier| Reading::Final(Ok(earlier))),
             };
@@ -75,14 +74,17 @@ impl Judge for ModelJudge {
     }
 }
 
-fn read(reply: &Reply, criteria: &[String], label: &str) -> Reading<Result<Verdict>> {
+fn read(reply: &Reply, case: &Case, label: &str) -> Reading<Result<Verdict>> {
     let fault = |what: String| Err(Fault::new(Blame::Judge, format!("The judge, {label}, {what}")));
     // What it wrote by then may be a draft, and asking again would end the same way.
     if let Some(problem) = unfinished(&reply.stop) {
         return Reading::Final(fault(format!("gave no verdict: {problem}")));
     }
-    let problem = match read_verdict(&reply.text, criteria) {
-        Ok(verdict) => return Reading::Final(Ok(verdict)),
+    let problem = match read_verdict(&reply.text, &case.criteria) {
+        Ok(verdict) => match self_contradiction(&verdict, !case.expected_results.is_empty()) {
+            Some(contradiction) => format!("it contradicts itself, since {contradiction}"),
+            None => return Reading::Final(Ok(verdict)),
+        },
         Err(problem) => problem,
     };
     let said = text::excerpt(&reply.text, 200);

@@ -4,11 +4,13 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
 use crate::model::closed_object;
-use crate::record::{Contradiction, Criterion, Need, SCORE_NAMES, Scores, Verdict};
+use crate::record::{Contradiction, Criterion, JobOutcome, Need, POOR_SCORE, SCORE_NAMES, Scores, Verdict};
 use crate::support::{json_search, text};
 
 /// Of needs, and of false claims. With no bound, a small model repeats items until its tokens run out.
 const MAX_ITEMS: usize = 5;
+/// The least `completeness` of a job that was done.
+const DONE_SCORE: f64 = 4.0;
 
 /// The evidence comes first so that the model reasons before it scores. Anthropic's structured output takes neither
 /// `minimum` nor a `minItems` above 1, so scores are an `enum`, and the criteria an object with a key for each.
@@ -62,6 +64,22 @@ pub fn read_verdict(reply: &str, criteria: &[String]) -> Result<Verdict, String>
         contradicted: items(&object["contradicted"]).map(read_contradiction).collect(),
         ..Verdict::default()
     })
+}
+
+/// How the verdict is at odds with itself under the rubric. An expected result may be that no need is met.
+pub fn self_contradiction(verdict: &Verdict, has_expected_result: bool) -> Option<&'static str> {
+    let completeness = verdict.scores.completeness;
+    let has_no_met_need = !verdict.needs.is_empty() && verdict.needs.iter().all(|need| !need.met);
+    match verdict.outcome? {
+        JobOutcome::Done if completeness <= POOR_SCORE => Some("`outcome` is done, and `completeness` says not done"),
+        JobOutcome::Done if has_no_met_need && !has_expected_result => {
+            Some("`outcome` is done, and no need is met (a request that was rightly declined counts as met)")
+        }
+        JobOutcome::NotDone if completeness >= DONE_SCORE => {
+            Some("`outcome` is not done, and `completeness` says done")
+        }
+        _ => None,
+    }
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

@@ -2,6 +2,8 @@
 //!
 //! `wording` says things once, as a `document`; the terminal, Markdown and HTML only decide how that looks.
 
+#[cfg(test)]
+mod agreement_tests;
 mod document;
 mod format;
 mod html;

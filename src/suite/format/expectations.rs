@@ -60,6 +60,12 @@ impl Expectations {
         self.output.as_ref().is_some_and(|check| check.is_error == Some(true))
     }
 
+    /// An agent's call is to end in an error, and no check says which.
+    pub fn takes_any_tool_error(&self) -> bool {
+        let is_pinned = self.tool_output.as_ref().is_some_and(TextCheck::asks_for_content);
+        (self.wants_tool_error() || self.lists_failing_call()) && !is_pinned
+    }
+
     /// `output` asks for an error, and no check says which.
     pub fn takes_any_error(&self) -> bool {
         let is_pinned = self.tool_output.as_ref().is_some_and(TextCheck::asks_for_content);
