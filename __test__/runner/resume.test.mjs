@@ -25,7 +25,8 @@ const SUITE = `import { grade } from 'mcp-evals';
 
 /** Starts a run, and gives it `signal` at the model's request number `at`. */
 async function stoppedAt(at, signal = 'SIGKILL', args = ARGS) {
-  const cwd = project({ 'evals.mjs': SUITE, 'server.mjs': read(shop) });
+  const server = read(shop).replace("'Adds two", "(process.env.DESCRIPTION ?? 'Adds') + ' two");
+  const cwd = project({ 'evals.mjs': SUITE, 'server.mjs': server });
   const stop = () => void (provider.requests.length === at && running.child.kill(signal));
   const provider = await startProvider({ agent: stop, judge: stop });
   const env = { ...provider.env, SHOP_TOKEN: SECRET, XDG_STATE_HOME: join(cwd, 'state') };
@@ -33,7 +34,13 @@ async function stoppedAt(at, signal = 'SIGKILL', args = ARGS) {
   const ending = await running.done;
   const journals = () =>
     readdirSync(join(cwd, 'state/mcp-evals/journals')).map((name) => join(cwd, 'state/mcp-evals/journals', name));
-  return { ...ending, cwd, provider, journals, resume: () => cli([...args, '--resume'], { cwd, env }) };
+  return {
+    ...ending,
+    cwd,
+    provider,
+    journals,
+    resume: (more) => cli([...args, '--resume'], { cwd, env: { ...env, ...more } }),
+  };
 }
 
 const withoutTimes = (cwd) =>
@@ -78,17 +85,15 @@ test('--resume goes on after Ctrl-C, with whole recordings', onUnix, async () =>
 test('--resume refuses another suite or other tools, and loses nothing by that', onUnix, async () => {
   const { cwd, resume, provider } = await stoppedAt(40);
   const made = provider.requests.length;
-  for (const [file, changed, message] of [
-    ['evals.mjs', SUITE.replace('"hi"', '"ho"'), /The suite, a variable that it uses, or mcp-evals has changed/],
-    ['server.mjs', read(shop).replace('Adds two', 'Sums two'), /tools have changed/],
-  ]) {
-    const original = read(cwd, file);
-    write(cwd, { [file]: changed });
-    const { code, stderr } = await resume();
-    assert.equal(code, 2);
-    assert.match(stderr, message);
-    write(cwd, { [file]: original });
-  }
+  const otherTools = await resume({ DESCRIPTION: 'Sums' });
+  assert.equal(otherTools.code, 2);
+  assert.match(otherTools.stderr, /tools have changed/);
+  const original = read(cwd, 'evals.mjs');
+  write(cwd, { 'evals.mjs': SUITE.replace('"hi"', '"ho"') });
+  const otherSuite = await resume();
+  assert.equal(otherSuite.code, 2);
+  assert.match(otherSuite.stderr, /The suite, a variable that it uses, or mcp-evals has changed/);
+  write(cwd, { 'evals.mjs': original });
   assert.ok(provider.requests.length <= made + 2);
   assert.equal((await resume()).code, 1);
   assert.match((await resume()).stderr, /no unfinished run/);

@@ -130,7 +130,7 @@ test('a verdict that contradicts itself is challenged, and then is no verdict', 
   const evals = [{ name: 'a', prompt: GET_STOCK, success_criteria: ['Gives the stock'] }];
   const unmet = [{ need: 'The stock', met: false, call: null }];
   for (const changes of [{ completeness: 1 }, { needs: unmet }, { outcome: 'not_done' }]) {
-    const confused = (request) => verdict(request, { outcome: 'done', ...changes });
+    const confused = (request) => verdict(request, { outcome: 'done', criteria: [{ met: true }], ...changes });
     const { code, stderr, requests } = await runOnStore('none', evals, { judge: confused });
     assert.deepEqual([code, requests.filter((request) => request.isJudge).length], [3, 2]);
     assert.match(stderr, /contradicts\s+itself/);

@@ -3,9 +3,10 @@
 use std::fs::{self, File, OpenOptions};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::console::Context;
+use super::sources;
 use crate::record::{Fault, Result, digest};
 use crate::runner::{Journal, Listings, Plan};
 use crate::support::files;
@@ -22,13 +23,24 @@ pub struct JournalFile {
 }
 
 impl JournalFile {
-    /// Gives `plan` its journal. `suites_digest` is of the suites' files.
-    pub fn open(context: &Context, plan: &mut Plan, suites_digest: &str, resumes: bool) -> Result<Self> {
-        let identity = format!("{} {suites_digest} {}", crate::VERSION, plan.digest());
+    /// Gives `plan` its journal.
+    pub fn open(context: &Context, plan: &mut Plan, suites: &[PathBuf], resumes: bool) -> Result<Self> {
+        // A plan does not show the code in its suites.
+        let text_of = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        let texts: String = suites.iter().map(|path| digest(&text_of(path))).collect();
+        let identity = format!("{} {texts} {}", crate::VERSION, plan.digest());
         let mut path =
             context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
         let journal = if resumes {
-            let journal = Journal::resume(earlier_file(path.as_deref())?, identity)?;
+            let file = earlier_file(path.as_deref())?;
+            let stopped_at = file.metadata().and_then(|file| file.modified()).ok();
+            let journal = Journal::resume(file, identity)?;
+            if let Some(changed) = stopped_at.and_then(|time| changed_source(plan, suites, time)) {
+                let changed = changed.display();
+                return Err(Fault::suite(format!(
+                    "{changed} has changed since the run stopped, so its results would mix. Run it again without --resume."
+                )));
+            }
             context.say(&format!("Going on after {}.", count(journal.earlier_trials(), "finished trial")));
             journal
         } else if let Some(file) = path.as_deref().and_then(new_file) {
@@ -53,12 +65,26 @@ impl JournalFile {
     pub fn close(self, has_results: bool, is_unfinished: bool) -> bool {
         let Some(path) = self.path else { return false };
         let stays = has_results && is_unfinished;
-        if !stays {
+        if stays {
+            // What the run itself has written by now is no change of the server.
+            File::options().append(true).open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok();
+        } else {
             fs::remove_file(&path).ok();
         }
         if has_results { fs::remove_file(replaced(&path)) } else { fs::rename(replaced(&path), &path) }.ok();
         stays
     }
+}
+
+/// The suites are held to their text instead.
+fn changed_source(plan: &Plan, suites: &[PathBuf], time: SystemTime) -> Option<PathBuf> {
+    let mut named = Vec::new();
+    for (cwd, server) in plan.servers() {
+        named.push(cwd.to_owned());
+        named.extend(server.cloned().into_iter().flat_map(sources::paths_of).map(|path| cwd.join(path)));
+    }
+    let suites: Vec<_> = suites.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    sources::changed_since(&named, time).into_iter().find(|path| !suites.contains(path))
 }
 
 fn earlier_file(path: Option<&Path>) -> Result<File> {

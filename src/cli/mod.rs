@@ -17,6 +17,7 @@ mod output;
 mod progress;
 mod run;
 mod saved;
+mod sources;
 mod suites;
 mod watch;
 

@@ -101,16 +101,19 @@ impl Output {
         Ending::new(analysis.exit(), stderr, stdout)
     }
 
-    /// Gives what went wrong, and keeps in `reports` only those that were written.
+    /// Gives what went wrong with each, and keeps in `reports` only those that were written.
     fn write_reports(&mut self, context: &Context, run: &Run, analysis: &Analysis) -> Vec<String> {
         let mut errors = Vec::new();
         self.reports.retain_mut(|(path, _)| {
+            let mut error = Vec::new();
             // The server may have made a file there during the run.
             if let Err(refusal) = destination::checked(&context.environment, path, &[]) {
                 *path = destination::free_name_beside(path);
-                errors.push(format!("{refusal}\nWriting it to {} instead.", path.display()));
+                error.push(format!("{refusal}\nWriting it to {} instead.", path.display()));
             }
-            report::write(path, run, analysis).map_err(|fault| errors.push(fault.message)).is_ok()
+            let is_written = report::write(path, run, analysis).map_err(|fault| error.push(fault.message)).is_ok();
+            errors.extend((!error.is_empty()).then(|| error.join("\n")));
+            is_written
         });
         errors
     }

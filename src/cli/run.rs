@@ -24,7 +24,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     let read_overlay = |path| suite::overlay::read(&environment.path(path), &environment.secrets).map(Arc::new);
     let overlay = extra.overlay.as_ref().map(read_overlay).transpose()?;
     let base = Options { overlay, keep_transcripts: output.needs_transcripts(), ..Options::default() };
-    let Prepared { mut suites, selection, subject, labels, digest, _calls } =
+    let Prepared { mut suites, selection, subject, labels, paths, _calls } =
         suites::prepare(context, &arguments, &extra, base).await?;
     if arguments.list {
         return list(context, &mut suites, &selection);
@@ -41,7 +41,7 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
         context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
         procedure = Arc::new(Audit);
     } else {
-        journal = JournalFile::open(context, &mut plan, &digest, extra.resume)?;
+        journal = JournalFile::open(context, &mut plan, &paths, extra.resume)?;
     }
     let is_in_default_order = plan.is_in_default_order();
     let Finished { mut run, is_resumable, .. } = with_progress(context, plan, procedure, output.baseline()).await;

@@ -1,14 +1,14 @@
 //! From a command line to suites that are ready to be planned, each with its own folder, server and settings.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::arguments::{RunArguments, SuiteArguments};
 use super::console::Context;
 use super::load::load;
 use super::operands::{Operands, SuiteFile};
-use crate::record::{EvalOutcome, Fault, Overlay, Result, digest};
+use crate::record::{EvalOutcome, Fault, Overlay, Result};
 use crate::runner::{self, Options, Recordings, Registration, RunContext, Selection, SuiteToRun};
 use crate::suite::{self, Loaded, Mark, MinScore, ServerSettings, ServerSpec, Settings, Suite, Whereabouts};
 use crate::support::environment::Environment;
@@ -21,8 +21,7 @@ pub struct Prepared {
     pub subject: String,
     /// For `Run::files`.
     pub labels: Vec<String>,
-    /// Of the suites' files, whose code a plan does not show.
-    pub digest: String,
+    pub paths: Vec<PathBuf>,
     /// Serves the API calls that eval files make outside their `run` functions.
     pub _calls: Registration,
 }
@@ -87,12 +86,10 @@ pub async fn prepare(
     if let [only] = suites.as_slice() {
         calls.replace(runner::calls_outside_evals(only.context.clone()));
     }
-    let texts =
-        files.iter().map(|file| digest(&String::from_utf8_lossy(&std::fs::read(&file.path).unwrap_or_default())));
-    let digest = texts.collect();
+    let paths = files.iter().map(|file| file.path.clone()).collect();
     let labels: Vec<_> = files.into_iter().map(|file| file.label).collect();
     let selection = selection(context, arguments, &labels)?;
-    Ok(Prepared { suites, selection, subject: operands.suites.join(", "), labels, digest, _calls: calls })
+    Ok(Prepared { suites, selection, subject: operands.suites.join(", "), labels, paths, _calls: calls })
 }
 
 fn options(context: &Context, arguments: &SuiteArguments, extra: &RunArguments, base: Options) -> Options {

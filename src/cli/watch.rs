@@ -7,23 +7,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use walkdir::{DirEntry, WalkDir};
-
 use super::arguments::SuiteArguments;
 use super::console::{Context, Ending};
 use super::load::folders_for;
 use super::operands::{Operands, SuiteFile};
+use super::sources::{self, CODE, MAX_ENTRIES, folder_of, has_ending};
 #[cfg(unix)]
 use crate::process::{Grace, Group};
 use crate::record::{Exit, Fault, Result};
-use crate::suite::{self, CodeCheck, Loaded, ServerSpec};
+use crate::suite::{self, CodeCheck, Loaded};
 
-const CODE: [&str; 16] =
-    ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
 /// A server or a report often writes such files, so they count only between runs.
 const DATA: [&str; 8] = ["csv", "tsv", "jsonl", "ndjson", "json", "yaml", "yml", "toml"];
-const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
-const MAX_ENTRIES: usize = 50_000;
 const POLL: Duration = Duration::from_millis(200);
 const CHILD_POLL: Duration = Duration::from_millis(20);
 /// In a large folder, the pause after a scan is this many times as long as the scan.
@@ -128,7 +123,7 @@ fn command_without_watch(context: &Context) -> Command {
 fn watched(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Watched {
     let cwd = &context.environment.cwd;
     let mut named: Vec<_> =
-        operands.server_spec().into_iter().flat_map(source_paths).map(|path| cwd.join(path)).collect();
+        operands.server_spec().into_iter().flat_map(sources::paths_of).map(|path| cwd.join(path)).collect();
     let mut may_build = false;
     for file in suites {
         named.push(file.path.clone());
@@ -140,10 +135,10 @@ fn watched(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Watc
         let of_evals = suite.evals.iter().flat_map(|eval| [&eval.setup, &eval.verify, &eval.cleanup]);
         may_build |= of_evals.chain([&suite.before_all, &suite.after_all]).flatten().any(|step| step.run.is_some());
         named.extend(inputs);
-        let mut paths: BTreeSet<_> = suite.defaults.server.into_iter().flat_map(source_paths).collect();
+        let mut paths: BTreeSet<_> = suite.defaults.server.into_iter().flat_map(sources::paths_of).collect();
         for check in suite.evals.iter().flat_map(|eval| eval.check.iter()) {
             if let CodeCheck::Named(name) = check {
-                paths.extend(name.split('#').next().map(str::to_owned));
+                paths.extend(name.split('#').next().map(PathBuf::from));
             }
         }
         named.extend(paths.iter().flat_map(|path| folders.iter().map(move |folder| folder.join(path))));
@@ -154,23 +149,6 @@ fn watched(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Watc
     named.retain(|_| !may_build);
     let handwritten = named.into_iter().chain(suites.iter().map(|suite| suite.path.clone())).collect();
     Watched { roots: roots.into_iter().collect(), handwritten }
-}
-
-/// The words of a server that may name its source.
-fn source_paths(server: ServerSpec) -> Vec<String> {
-    match server {
-        ServerSpec::Locator(path) => vec![path],
-        ServerSpec::Settings(settings) => {
-            let scripts = settings.args.into_iter().filter(|word| has_ending(Path::new(word), &CODE));
-            settings.path.into_iter().chain(scripts).collect()
-        }
-    }
-}
-
-/// The real path of a folder, or of a file's folder. None if there is no such path.
-fn folder_of(path: &Path) -> Option<PathBuf> {
-    let real = path.canonicalize().ok()?;
-    if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
 }
 
 /// Ends once the files have changed and come to rest, so that a save of several is one run.
@@ -194,8 +172,7 @@ fn differing<'a>(old: &'a Stamps, new: &'a Stamps) -> impl Iterator<Item = PathB
 }
 
 fn stamps(roots: &[PathBuf]) -> Result<Stamps> {
-    let walks = roots.iter().flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_followed));
-    let paths: Vec<_> = walks.filter_map(Result::ok).map(DirEntry::into_path).take(MAX_ENTRIES).collect();
+    let paths = sources::entries_below(roots);
     if paths.len() == MAX_ENTRIES {
         return Err(Fault::suite(format!(
             "--watch follows up to {MAX_ENTRIES} files. Run it from the server's own folder."
@@ -209,14 +186,4 @@ fn stamps(roots: &[PathBuf]) -> Result<Stamps> {
         }
     }
     Ok(stamps)
-}
-
-fn is_followed(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    let is_skipped = name.starts_with('.') || SKIPPED_FOLDERS.contains(&name.as_ref());
-    entry.depth() == 0 || !is_skipped
-}
-
-fn has_ending(path: &Path, endings: &[&str]) -> bool {
-    path.extension().and_then(|ending| ending.to_str()).is_some_and(|ending| endings.contains(&ending))
 }

@@ -42,7 +42,9 @@ pub async fn judge_again(run: &mut Run, plan: &Plan, concurrency: usize) {
 }
 
 fn is_whole(run: &Run) -> bool {
-    run.evals.iter().flat_map(EvalOutcome::all_trials).all(|trial| trial.has_result() && !trial.is_incomplete())
+    let has_opinions = |trial: &Trial| trial.opinions.iter().all(|opinion| opinion.verdict.is_some());
+    let mut trials = run.evals.iter().flat_map(EvalOutcome::all_trials);
+    trials.all(|trial| trial.has_result() && !trial.is_incomplete() && has_opinions(trial))
 }
 
 /// Whether a trial has the error that stopped the run.

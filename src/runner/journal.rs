@@ -102,7 +102,12 @@ impl Journal {
             start += line.len() as u64;
             line.clear();
         }
-        reader.get_ref().set_len(start).map_err(unreadable)?;
+        // The file's time stays, since it says when the run stopped.
+        if !line.is_empty() {
+            let file = reader.get_ref();
+            let stopped_at = file.metadata().and_then(|file| file.modified()).map_err(unreadable)?;
+            file.set_len(start).and_then(|()| file.set_modified(stopped_at)).map_err(unreadable)?;
+        }
         journal.has_results = !(journal.earlier.trials.is_empty() && journal.earlier.conversations.is_empty());
         Ok(journal)
     }

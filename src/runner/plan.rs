@@ -1,6 +1,7 @@
 //! Which evals a run holds, and under which models.
 
 use std::collections::HashSet;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexSet;
@@ -157,6 +158,16 @@ impl Plan {
 
     pub fn jobs(&self) -> impl Iterator<Item = &Job> {
         self.parts.iter().flat_map(|part| &part.jobs)
+    }
+
+    /// Each server once, with its suite's working directory. A `run` function may have none.
+    pub fn servers(&self) -> IndexSet<(&Path, Option<&ServerSpec>)> {
+        let mut servers = IndexSet::new();
+        for Part { context, jobs } in &self.parts {
+            servers
+                .extend(jobs.iter().map(|job| (context.environment.cwd.as_path(), job.eval.settings.server.as_ref())));
+        }
+        servers
     }
 
     /// The judge of the first eval that has a model, or else its agent; or the model that `name` means in its suite.

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::observe::{BadExit, close_and_observe, has_stopped_listening};
 use crate::mcp::rpc::Rpc;
-use crate::record::{Fault, Finding};
+use crate::record::{Fault, Finding, UNCLEAN_EXIT};
 use crate::support::http;
 use crate::support::sync::locked;
 
@@ -154,5 +154,5 @@ fn quiet_time(rpc: &Rpc, may_have_written: bool) -> Duration {
 fn unclean_exit(how: &str, stderr: &str) -> Finding {
     let message = format!("The server {how} after its stdin ended. It may have crashed, or failed to save.{stderr}");
     let fix = "Fix any error that it shows, take the end of stdin as a request to stop, and exit with code 0.";
-    Finding::advice("unclean-exit", "shutdown", message, fix)
+    Finding::advice(UNCLEAN_EXIT, "shutdown", message, fix)
 }

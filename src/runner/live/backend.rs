@@ -191,6 +191,14 @@ impl ToolBackend for LiveBackend {
 
 fn fill(server: &ServerSpec, variables: &Variables) -> Result<ServerSpec> {
     let mut json = serde_json::json!(server);
+    if let Some(command) = json["auth"]["command"].as_str() {
+        let is_plain = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_-./:@".contains(letter));
+        if !variables.shell(command)?.1.iter().all(|(_, value)| is_plain(value)) {
+            return Err(Fault::suite(
+                "A value in `auth.command` may hold only letters, digits and _-./:@, since a shell reads it.",
+            ));
+        }
+    }
     let mut failure = None;
     text::edit_strings(&mut json, &mut |text| match variables.text(text) {
         // It would be read as a variable next, and could put a secret where the value's author can see it.

@@ -1,0 +1,75 @@
+//! The source files of a project, whose changes `--watch` and `--resume` look for.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use walkdir::{DirEntry, WalkDir};
+
+use crate::suite::ServerSpec;
+
+pub const CODE: [&str; 16] =
+    ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
+pub const MAX_ENTRIES: usize = 50_000;
+const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
+
+/// At most `MAX_ENTRIES`.
+pub fn entries_below(roots: &[PathBuf]) -> Vec<PathBuf> {
+    let walks = roots.iter().flat_map(|root| WalkDir::new(root).into_iter().filter_entry(is_followed));
+    walks.filter_map(Result::ok).map(DirEntry::into_path).take(MAX_ENTRIES).collect()
+}
+
+fn is_followed(entry: &DirEntry) -> bool {
+    let name = entry.file_name().to_string_lossy();
+    let is_skipped = name.starts_with('.') || SKIPPED_FOLDERS.contains(&name.as_ref());
+    entry.depth() == 0 || !is_skipped
+}
+
+pub fn has_ending(path: &Path, endings: &[&str]) -> bool {
+    path.extension().and_then(|ending| ending.to_str()).is_some_and(|ending| endings.contains(&ending))
+}
+
+/// The words of a server that may name its program or its source.
+pub fn paths_of(server: ServerSpec) -> Vec<PathBuf> {
+    let file = |locator: &str| PathBuf::from(locator.split('#').next().unwrap_or_default());
+    match server {
+        ServerSpec::Locator(locator) => vec![file(&locator)],
+        ServerSpec::Settings(settings) => {
+            let cwd = PathBuf::from(settings.cwd.unwrap_or_default());
+            let scripts = settings.args.iter().filter(|word| has_ending(Path::new(word), &CODE));
+            let program = settings.command.iter().filter(|command| command.starts_with('.'));
+            let in_cwd = scripts.chain(program).map(|word| cwd.join(word));
+            settings.path.iter().map(|path| file(path)).chain(in_cwd).collect()
+        }
+    }
+}
+
+/// The real path of a folder, or of a file's folder. None if there is no such path.
+pub fn folder_of(path: &Path) -> Option<PathBuf> {
+    let real = path.canonicalize().ok()?;
+    if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
+}
+
+/// The files that have changed since `time`, of `named` and of the code in their folders.
+pub fn changed_since(named: &[PathBuf], time: SystemTime) -> Vec<PathBuf> {
+    let mut roots: Vec<_> = named.iter().filter_map(|path| folder_of(path)).collect();
+    roots.sort();
+    roots.dedup_by(|inner, outer| inner.starts_with(outer));
+    let code = entries_below(&roots).into_iter().filter(|path| has_ending(path, &CODE));
+    let has_changed =
+        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && changed_at(&file) > Some(time));
+    named.iter().cloned().chain(code).filter(has_changed).collect()
+}
+
+/// A file that is moved into place keeps its time of modification.
+#[cfg(unix)]
+fn changed_at(file: &Metadata) -> Option<SystemTime> {
+    use std::os::unix::fs::MetadataExt;
+    let since_epoch = std::time::Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    Some(SystemTime::UNIX_EPOCH + since_epoch)
+}
+
+#[cfg(windows)]
+fn changed_at(file: &Metadata) -> Option<SystemTime> {
+    file.modified().ok()
+}
