@@ -77,13 +77,18 @@ test('a token seen only in a result is hidden, is sent when its mark is repeated
   const replay = () => cli(['evals.json', '--replay', '--model', outcome.requests[0].model], { cwd: dir });
   assertExit(await replay(), 0);
 
-  // A recording that holds the tokens themselves.
-  const plain = recording
-    .replace('[redacted]', tokens[0])
-    .replace('[redacted]', tokens[1])
-    .replaceAll(/\{\{redacted(\d)\}\}/g, (_, number) => tokens[number - 1]);
+  // Recordings made before such tokens were hidden: one holds them, and one has them as `volatile` values.
+  const marks = /\[redacted[^\]]*\]/g;
+  const repeats = /\{\{redacted(\d)\}\}/g;
+  const inOrder = [...tokens];
+  const plain = recording.replace(marks, () => inOrder.shift()).replace(repeats, (_, number) => tokens[number - 1]);
   assert.doesNotMatch(plain, /redacted/);
   write(dir, { [path]: plain });
+  assertExit(await replay(), 0);
+  write(dir, {
+    [path]: recording.replace(marks, '{{volatile}}').replace(repeats, '{{volatile$1}}'),
+    'evals.json': { server: 'server.mjs', evals, volatile: [String.raw`(?<=old:\\n|new: \()[^ )]+`] },
+  });
   assertExit(await replay(), 0);
 });
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use crate::record::digest;
 
@@ -50,6 +50,7 @@ pub fn length_at_start(text: &str) -> Option<usize> {
     spans(text).next().filter(|span| span.start == 0).map(|span| span.end)
 }
 
+/// A token's digest stays: it is the same on every machine, and a `volatile` match must keep it to be put back.
 pub fn without_names(text: &str) -> Cow<'_, str> {
-    MARK.replace_all(text, BARE)
+    MARK.replace_all(text, |mark: &Captures| if is_of_token(&mark[0]) { mark[0].to_owned() } else { BARE.to_owned() })
 }
