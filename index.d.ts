@@ -24,7 +24,7 @@ export function runEvals(
 export function runAllEvals(
   config: EvalConfig,
   server?: Server,
-  options?: CallOptions & RecordingOptions,
+  options?: CallOptions & RecordingOptions & SnapshotOptions,
 ): Promise<Map<string, EvalResult | { error: string }>>;
 
 /**
@@ -33,7 +33,7 @@ export function runAllEvals(
  */
 export function evaluate(
   definition: Eval | EvalFunction<any, RunResult>,
-  options?: SuiteOptions & CallOptions & RecordingOptions,
+  options?: SuiteOptions & CallOptions & RecordingOptions & SnapshotOptions,
 ): Promise<EvalOutcome>;
 
 /** Throws the outcome's `message` unless it is `ok`. */
@@ -57,6 +57,13 @@ export interface RecordingOptions {
   record?: boolean | string;
   /** Accepts a replay that was recorded with other tool descriptions, which is otherwise an error. */
   allow_stale?: boolean;
+}
+
+export interface SnapshotOptions {
+  /** The folder of the snapshots. By default `__snapshots__/evaluate` or `__snapshots__/runAllEvals`. */
+  snapshots?: string;
+  /** Writes the snapshots that are missing or differ, also in CI. */
+  update_snapshots?: boolean;
 }
 
 /** An `AbortSignal`, described here so that these types need no other package. */
@@ -337,6 +344,8 @@ export interface TextCheck {
   schema?: object;
   /** Whether the result must be an error. */
   is_error?: boolean;
+  /** The result of a `call` or a step must equal its file in `__snapshots__`, which `-u` writes. */
+  snapshot?: boolean;
 }
 
 export interface Limits {

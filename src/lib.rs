@@ -20,6 +20,8 @@ mod agent;
 
 mod judge;
 
+mod snapshot;
+
 mod checks;
 
 mod status;

@@ -27,6 +27,15 @@ test('a pattern finds what it finds in JavaScript', async () => {
   assert.deepEqual(statuses(report), Object.fromEntries(expected));
 });
 
+test('`{}` in `json` means empty', async () => {
+  const { report } = await runEvals([
+    echo('empty', '{"errors":{},"n":1}', { json: { errors: {} } }),
+    echo('full', '{"errors":{"id":"unknown"}}', { json: { errors: {} } }),
+    echo('full in a list', '[{"id":1}]', { json: [{}] }),
+  ]);
+  assert.deepEqual(statuses(report), { empty: 'passed', full: 'failed', 'full in a list': 'failed' });
+});
+
 test('a boundary is found in a forbidden call, and at the end of a long result', async () => {
   const forbidden_tools = [{ name: 'echo', args: { text: { matches: '\\bprod\\b' } } }];
   const { report } = await runEvals([

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use crate::record::{Catalog, Check, CheckKind, Entry, FirstPick, MixUp, NO_SUCH_TOOL, Role, Scope, ToolResult};
+use crate::snapshot::Snapshot;
 use crate::suite::Variables;
 use crate::support::secrets::Secrets;
 use crate::support::text;
@@ -23,6 +24,8 @@ pub struct Checker<'a> {
     pub(super) may_lack_forbidden: bool,
     /// The whole transcript so far, in which a failed check finds the places of what broke it.
     pub entries: &'a [Entry],
+    /// Of the `call` or the step that is checked.
+    pub snapshot: Option<Snapshot<'a>>,
     pub checks: Vec<Check>,
     pub mix_ups: Vec<MixUp>,
     pub first_picks: Vec<FirstPick>,
@@ -39,6 +42,7 @@ impl<'a> Checker<'a> {
             wants_error: false,
             may_lack_forbidden: false,
             entries: &[],
+            snapshot: None,
             checks: Vec::new(),
             mix_ups: Vec::new(),
             first_picks: Vec::new(),

@@ -6,11 +6,13 @@ use crate::record::{Fault, Result};
 use crate::suite::argument_regex;
 use crate::support::{numbers, pattern, text};
 
-/// How closely a call's arguments must follow those of a pattern.
+/// How closely a call's arguments, or a result, must follow a pattern.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fit {
     /// Lists match item by item.
     Exact,
+    /// For a result, in which `{}` stands for an empty map.
+    Result,
     /// For a forbidden call, which does the same harm with `"5"` for `5`, or with one more item in a list.
     Loose,
 }
@@ -21,12 +23,13 @@ pub fn is_subset(wanted: &Value, given: &Value, fit: Fit) -> Result<bool> {
         return matches_any(pattern, [text::composed(&text::of_json(given)).as_ref()]);
     }
     match (wanted, given, fit) {
+        (Value::Object(wanted), Value::Object(given), Fit::Result) if wanted.is_empty() => Ok(given.is_empty()),
         (Value::Object(wanted), Value::Object(given), _) => has_fields(wanted, given, fit),
         // An empty list stands for itself, or it would forbid every list.
         (Value::Array(wanted), Value::Array(given), Fit::Loose) if !wanted.is_empty() => has_each_item(wanted, given),
-        (Value::Array(wanted), Value::Array(given), _) => has_same_items(wanted, given),
+        (Value::Array(wanted), Value::Array(given), _) => has_same_items(wanted, given, fit),
         (_, _, Fit::Loose) => Ok(same_or_spelt(wanted, given)),
-        (_, _, Fit::Exact) => Ok(same_json(wanted, given)),
+        (_, _, Fit::Exact | Fit::Result) => Ok(same_json(wanted, given)),
     }
 }
 
@@ -40,12 +43,12 @@ fn has_fields(wanted: &Map<String, Value>, given: &Map<String, Value>, fit: Fit)
     Ok(true)
 }
 
-fn has_same_items(wanted: &[Value], given: &[Value]) -> Result<bool> {
+fn has_same_items(wanted: &[Value], given: &[Value], fit: Fit) -> Result<bool> {
     if wanted.len() != given.len() {
         return Ok(false);
     }
     for (wanted, given) in wanted.iter().zip(given) {
-        if !is_subset(wanted, given, Fit::Exact)? {
+        if !is_subset(wanted, given, fit)? {
             return Ok(false);
         }
     }

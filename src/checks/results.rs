@@ -4,6 +4,7 @@ use super::arguments;
 use super::checker::Checker;
 use super::texts::Subject;
 use crate::record::{CheckKind, Result, Role, ToolCall, ToolResult, VALID_RESULT};
+use crate::snapshot::Compared;
 use crate::suite::{Call, Expectations, Step, TextCheck};
 
 impl Checker<'_> {
@@ -56,10 +57,15 @@ impl Checker<'_> {
                 self.describe(&[result]),
             );
         }
-        match check {
-            Some(check) => self.texts(Subject::Output, check, &[result]),
-            None => Ok(()),
+        let Some(check) = check else { return Ok(()) };
+        self.texts(Subject::Output, check, &[result])?;
+        if let Some(mut snapshot) = self.snapshot.take().filter(|_| check.has_snapshot()) {
+            snapshot.is_sound &= result.flaw.is_none() && self.checks.iter().all(|check| check.passed);
+            if let Some(Compared { passed, expected, actual }) = snapshot.compare(result, self.variables)? {
+                self.add(CheckKind::Output, "output.snapshot", Role::Demand, passed, expected, actual);
+            }
         }
+        Ok(())
     }
 
     /// For an agent's calls, of which one is to end in an error.

@@ -147,7 +147,7 @@ impl Checker<'_> {
     fn json(&self, template: &Value, results: &[&ToolResult]) -> Result<Part> {
         let mut is_found = false;
         for given in results.iter().flat_map(|result| as_json(result)) {
-            is_found |= is_subset(&self.variables.json_like(template, &given)?, &given, Fit::Exact)?;
+            is_found |= is_subset(&self.variables.json_like(template, &given)?, &given, Fit::Result)?;
         }
         let wanted = self.variables.json(template, &Value::Null)?;
         Ok(Part::demand("json", is_found, format!("JSON with {wanted}")))

@@ -145,6 +145,9 @@ pub struct RunArguments {
     pub record: bool,
     #[arg(long, help = ALLOW_STALE_HELP)]
     pub allow_stale: bool,
+    /// Write the snapshots that are missing or differ, and remove unused ones
+    #[arg(long, short)]
+    pub update_snapshots: bool,
     /// Go on with the last run of this command that did not finish
     #[arg(long, conflicts_with = "watch")]
     pub resume: bool,

@@ -26,6 +26,7 @@ pub async fn load(context: &Context, file: &SuiteFile, context_id: u64) -> Resul
         };
         let checks = runner::load_checks(&mut loaded.suite, &folders, &*context.console).await;
         checks.map_err(|fault| Fault::suite(format!("{shown}: {fault}")))?;
+        loaded.suite.path = Some(path.clone());
         Ok(loaded)
     };
     context.interrupt.run_until_cancelled(loading).await.ok_or_else(|| Fault::suite("Interrupted."))?

@@ -11,6 +11,7 @@ use super::suites::{self, Prepared};
 use crate::audit::{self, Audit, ModelCalls};
 use crate::record::{Exit, Fault, Result, Run};
 use crate::runner::{self, Finished, Options, Ordinary, Plan, Procedure, Selection, SuiteToRun};
+use crate::snapshot::SnapshotMode;
 use crate::suite;
 use crate::support::text::count;
 
@@ -23,7 +24,9 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     let environment = &context.environment;
     let read_overlay = |path| suite::overlay::read(&environment.path(path), &environment.secrets).map(Arc::new);
     let overlay = extra.overlay.as_ref().map(read_overlay).transpose()?;
-    let base = Options { overlay, keep_transcripts: output.needs_transcripts(), ..Options::default() };
+    let snapshot_mode =
+        if is_audit { SnapshotMode::ReadOnly } else { SnapshotMode::of_run(extra.update_snapshots, environment) };
+    let base = Options { overlay, snapshot_mode, keep_transcripts: output.needs_transcripts(), ..Options::default() };
     let Prepared { mut suites, selection, subject, labels, paths, _calls } =
         suites::prepare(context, &arguments, &extra, base).await?;
     if arguments.list {

@@ -71,16 +71,31 @@ const runEvals = (model, prompt, server, options) => callWithPrompt('runEvals', 
 
 /** @type {Api['runAllEvals']} */
 const runAllEvals = async (config, server, options) => {
-  const { signal, ...recordings } = options ?? {};
-  const fields = () => ({ suite: withRunIds(config), server: serverSpec(server), recordings });
+  const { signal, snapshots: folder, update_snapshots: update, ...recordings } = options ?? {};
+  const fields = () => ({
+    suite: withRunIds(config),
+    server: serverSpec(server),
+    recordings,
+    snapshots: { folder, update },
+  });
   return new Map(await whileHolding(() => call('runAllEvals', fields(), signal)));
 };
 
 /** @type {Api['evaluate']} */
 const evaluate = async (item, options) => {
-  const { signal, cache, replay, record, allow_stale, ...suite } = options ?? {};
+  const {
+    signal,
+    cache,
+    replay,
+    record,
+    allow_stale,
+    snapshots: folder,
+    update_snapshots: update,
+    ...suite
+  } = options ?? {};
   const recordings = { cache, replay, record, allow_stale };
-  return whileHolding(() => call('evaluate', { suite: withRunIds({ ...suite, evals: [item] }), recordings }, signal));
+  const fields = () => ({ suite: withRunIds({ ...suite, evals: [item] }), recordings, snapshots: { folder, update } });
+  return whileHolding(() => call('evaluate', fields(), signal));
 };
 
 /** @type {Api['defineConfig']} */

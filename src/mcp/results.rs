@@ -74,7 +74,7 @@ pub fn as_sent(result: &ToolResult) -> Value {
 }
 
 pub fn read_resource_result(mut raw: Value) -> ReadResult {
-    let mut reader = Reader::default();
+    let mut reader = Reader { raw: Some(Arc::new(raw.clone())), ..Reader::default() };
     for resource in reader.take_list(&mut raw, "contents") {
         reader.add_resource(resource);
     }
@@ -82,7 +82,7 @@ pub fn read_resource_result(mut raw: Value) -> ReadResult {
 }
 
 pub fn read_prompt_result(mut raw: Value) -> ReadResult {
-    let mut reader = Reader::default();
+    let mut reader = Reader { raw: Some(Arc::new(raw.clone())), ..Reader::default() };
     reader.require(raw.get("description").is_none_or(Value::is_string), "description is not a string");
     for mut message in reader.take_list(&mut raw, "messages") {
         let has_role = matches!(message["role"].as_str(), Some("user" | "assistant"));
@@ -100,6 +100,7 @@ pub fn read_prompt_result(mut raw: Value) -> ReadResult {
 
 #[derive(Default)]
 struct Reader {
+    raw: Option<Arc<Value>>,
     parts: Vec<String>,
     images: Vec<Image>,
     has_text: bool,
@@ -112,7 +113,7 @@ impl Reader {
     fn finish(mut self) -> ReadResult {
         // One part may be many megabytes, which joining would copy.
         let text = if self.parts.len() == 1 { self.parts.remove(0) } else { self.parts.join("\n") };
-        let mut result = ToolResult { text, images: self.images, ..ToolResult::default() };
+        let mut result = ToolResult { text, images: self.images, raw: self.raw, ..ToolResult::default() };
         if !self.is_legacy {
             result.flaw = self.flaw.map(|flaw| format!("an off-spec result: {flaw}"));
             result.is_off_spec = self.flaw.is_some();

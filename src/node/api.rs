@@ -13,6 +13,7 @@ use crate::cli::Console;
 use crate::record::{EvalKind, Fault, Result, Run, Status, Transcript, transcript};
 use crate::report;
 use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, Recordings, RunContext, SuiteCall};
+use crate::snapshot::{self, SnapshotMode};
 use crate::suite::{self, Loaded, ServerSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::secrets::Secrets;
@@ -44,8 +45,16 @@ struct Request {
     suite: Value,
     #[serde(default)]
     recordings: RecordingWishes,
+    #[serde(default)]
+    snapshots: SnapshotOptions,
     /// Whether the caller's `signal` is aborted already; none where it gave no signal.
     is_aborted: Option<bool>,
+}
+
+#[derive(Default, Deserialize)]
+struct SnapshotOptions {
+    folder: Option<String>,
+    update: Option<bool>,
 }
 
 /// Each is true, or a folder.
@@ -176,6 +185,8 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
     let options = Options {
         server,
         recordings,
+        snapshot_mode: SnapshotMode::of_run(request.snapshots.update == Some(true), &environment),
+        snapshot_folder: request.snapshots.folder.or_else(|| Some(format!("{}/{caller}", snapshot::FOLDER))),
         keep_transcripts: is_single,
         errs_on_stale: !allow_stale,
         interrupt: abort,

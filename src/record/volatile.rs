@@ -41,6 +41,10 @@ impl VolatileRule {
         Self::Named(NamedVolatile { kind: Some(kind), ..NamedVolatile::default() })
     }
 
+    pub fn tool(name: &str) -> Self {
+        Self::Named(NamedVolatile { tool: Some(name.into()), ..NamedVolatile::default() })
+    }
+
     pub fn field(name: &str) -> Self {
         Self::Named(NamedVolatile { field: Some(name.into()), ..NamedVolatile::default() })
     }

@@ -7,11 +7,12 @@ use std::sync::{Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::record::{Fault, Result, Usage, Verdict, digest};
+use crate::record::{Fault, Result, Usage, Verdict};
 use crate::support::files::{self, MEGABYTE};
 use crate::support::redact::redact_fields;
 use crate::support::secrets::Secrets;
 use crate::support::sync::locked;
+use crate::support::text;
 
 const VERSION: u64 = 1;
 const MAX_FILE_BYTES: u64 = 256 * MEGABYTE;
@@ -118,13 +119,8 @@ struct Samples {
 
 impl Recording {
     pub fn new(folder: &Path, eval: &str, is_made_again: bool, secrets: &Secrets) -> Self {
-        // A name may be made of a row's cells.
         let shown = secrets.redact(eval);
-        let words = shown.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        let mut slug = words.map(|word| word.to_ascii_lowercase() + "-").collect::<String>();
-        slug.truncate(60);
-        // The digest keeps apart names that differ only in case or punctuation.
-        let path = folder.join(format!("{slug}{}.json", &digest(eval)[..10]));
+        let path = folder.join(text::file_stem(eval, &shown) + ".json");
         Self { path, eval: shown.into(), is_made_again, samples: Mutex::default() }
     }
 

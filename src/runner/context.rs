@@ -17,6 +17,7 @@ use crate::agent::hosts::Host;
 use crate::checks::Schemas;
 use crate::model::{Model, Models};
 use crate::record::{Fault, Halt, Overlay, Result, Usage};
+use crate::snapshot::{self, Snapshots};
 use crate::suite::{Eval, Isolation, ServerSpec, Suite, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
@@ -42,6 +43,7 @@ pub struct RunContext {
     open_file_limit: Option<usize>,
     pub(super) schemas: Schemas,
     pub(super) volatile: Arc<Volatile>,
+    pub(super) snapshots: Snapshots,
     models: Models,
     pub(super) budget: Arc<Budget>,
     /// What `before_all` has saved.
@@ -85,6 +87,11 @@ impl RunContext {
         bridge: Arc<dyn Bridge>,
         process: ProcessState,
     ) -> Self {
+        let folder = environment.path(options.snapshot_folder.as_deref().unwrap_or(snapshot::FOLDER));
+        let snapshots = match &suite.path {
+            Some(path) => Snapshots::of_suite(path, options.snapshot_mode),
+            None => Snapshots::of_api(folder, options.snapshot_mode),
+        };
         let mut context = Self {
             environment,
             is_nested: false,
@@ -96,6 +103,7 @@ impl RunContext {
             open_file_limit: open_files::limit(),
             schemas: Schemas::default(),
             volatile: Arc::new(Volatile::new(&suite.volatile)),
+            snapshots,
             models: Models::new(suite.prices.clone(), bridge.clone()),
             budget: Arc::new(Budget::new(options.max_cost)),
             saved: Mutex::default(),
@@ -117,6 +125,7 @@ impl RunContext {
     pub(super) fn nested(&self, suite: Suite, options: Options, environment: Environment) -> Self {
         let mut nested = Self::new(suite, options, environment, self.bridge.clone(), self.process.clone());
         nested.is_nested = true;
+        nested.snapshots = self.snapshots.nested();
         nested.budget = self.budget.clone();
         nested.saved = Mutex::new(locked(&self.saved).clone());
         nested.take_turns_in(self.queues.clone());
@@ -144,6 +153,7 @@ impl RunContext {
             schemas: &self.schemas,
             functions: &*self.bridge,
             volatile: &self.volatile,
+            snapshots: &self.snapshots,
             interrupt: &self.options.interrupt,
             abort: &self.options.interrupt,
         }

@@ -18,6 +18,10 @@ pub fn finish<'a>(run: &mut Run, observations: Observations, contexts: impl Iter
         run.stopped.redact(secrets);
         run.interrupted = context.options.interrupt.is_cancelled();
         is_nested = context.is_nested;
+        if !is_nested {
+            let is_whole = !run.is_partial() && !run.interrupted && run.stopped.is_none();
+            run.notes.extend(context.snapshots.finish(is_whole, &context.environment.cwd));
+        }
     }
     run.evals.iter_mut().for_each(EvalOutcome::give_trials_ids);
     run.servers = observations.catalogs();

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::record::Overlay;
 use crate::recording::Recording;
+use crate::snapshot::SnapshotMode;
 use crate::suite::{Isolation, ServerSpec, Settings, Suite};
 use crate::support::secrets::Secrets;
 
@@ -34,6 +35,9 @@ pub struct Options {
     pub changes_directory: bool,
     pub overlay: Option<Arc<Overlay>>,
     pub recordings: Option<Recordings>,
+    pub snapshot_mode: SnapshotMode,
+    /// For a suite that has no file.
+    pub snapshot_folder: Option<String>,
     /// Of trials that went well; the others' are always kept.
     pub keep_transcripts: bool,
     pub allow_stale: bool,

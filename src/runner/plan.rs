@@ -62,6 +62,9 @@ pub fn select(suites: &mut [SuiteToRun], selection: &Selection) -> Result<Select
 impl Plan {
     /// `subject` names the suites in reports.
     pub fn new(mut suites: Vec<SuiteToRun>, selection: &Selection, subject: &str) -> Result<Self> {
+        for SuiteToRun { context, evals } in &suites {
+            context.snapshots.find_unused(&context.suite, evals, &context.environment.secrets);
+        }
         let Selected { evals, set_aside, is_filtered, shard } = select(&mut suites, selection)?;
         let mut run = Run { set_aside, filtered: is_filtered, shard, ..Run::begin(Command::Run, subject) };
         let mut parts: Vec<_> =

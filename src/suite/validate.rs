@@ -28,6 +28,8 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
     common(&suite.common)?;
     steps(&suite.before_all, "before_all")?;
     steps(&suite.after_all, "after_all")?;
+    let at_top = [("before_all", &suite.before_all), ("setup", &suite.common.setup), ("verify", &suite.common.verify)];
+    at_top.into_iter().try_for_each(|(phase, steps)| snapshots_in_steps(suite, steps, phase))?;
     references::check_hooks(suite)?;
     let has_judge = !matches!(suite.judge, Some(Judge::Enabled(false)));
     let has_common_checks = suite.common.expectations().has_checks() || !suite.common.verify.is_empty();
@@ -35,6 +37,7 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
         let at = format!("evals.{index}");
         let named = |mistake: Mistake| Mistake::new(mistake.path, format!("in \"{}\", {}", each.name, mistake.message));
         eval(each, each.judge.unwrap_or(has_judge), has_common_checks)
+            .and_then(|()| snapshots(suite, each))
             .map_err(|mistake| named(Mistake::new(format!("{at}.{}", mistake.path), mistake.message)))?;
         references::check(suite, each, &at).map_err(named)?;
     }
@@ -49,6 +52,31 @@ fn volatile(rule: &VolatileRule) -> Result<(), Mistake> {
             ensure(just_one(&[kind.is_some(), field.is_some(), tool.is_some()]), "volatile", message)
         }
     }
+}
+
+fn snapshots(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
+    if let Some(call) = &eval.call {
+        snapshot(suite, call.tool.as_ref(), eval.expectations.output.as_ref(), "output.snapshot")?;
+    }
+    snapshots_in_steps(suite, &eval.setup, "setup")?;
+    snapshots_in_steps(suite, &eval.verify, "verify")
+}
+
+fn snapshots_in_steps(suite: &Suite, steps: &[Step], phase: &str) -> Result<(), Mistake> {
+    for (index, step) in steps.iter().enumerate() {
+        snapshot(suite, step.tool.as_ref(), step.output.as_ref(), &format!("{phase}.{index}.output.snapshot"))?;
+    }
+    Ok(())
+}
+
+fn snapshot(suite: &Suite, tool: Option<&String>, check: Option<&TextCheck>, path: &str) -> Result<(), Mistake> {
+    let is_volatile = tool.is_some_and(|tool| suite.volatile.contains(&VolatileRule::tool(tool)));
+    let message = "`volatile` names this tool, so its snapshot would test nothing. Name the fields that vary instead.";
+    ensure(!(is_volatile && has_snapshot(check)), path, message)
+}
+
+fn has_snapshot(check: Option<&TextCheck>) -> bool {
+    check.is_some_and(TextCheck::has_snapshot)
 }
 
 fn settings(settings: &Settings) -> Result<(), Mistake> {
@@ -112,6 +140,12 @@ fn eval(eval: &Eval, has_judge: bool, has_common_checks: bool) -> Result<(), Mis
             &format!("{prefix}output.is_error"),
             "an agent's answer is never an error. Put `is_error` under `tool_output`.",
         )?;
+        ensure(
+            eval.call.is_some() || !has_snapshot(expected.output.as_ref()),
+            &format!("{prefix}output.snapshot"),
+            "an agent's answer differs from run to run, so it has no snapshot. Put `snapshot` in a `call` eval or a \
+             `verify` step, or check the answer with `contains`.",
+        )?;
         expectations(expected, &prefix)?;
         has_checks |= expected.has_checks();
     }
@@ -149,6 +183,11 @@ fn just_one(given: &[bool]) -> bool {
 fn steps(steps: &[Step], phase: &str) -> Result<(), Mistake> {
     for (index, each) in steps.iter().enumerate() {
         step(each, &format!("{phase}.{index}"))?;
+        ensure(
+            !(["cleanup", "after_all"].contains(&phase) && has_snapshot(each.output.as_ref())),
+            &format!("{phase}.{index}.output.snapshot"),
+            &format!("a step in `{phase}` fails no eval, so its snapshot would test nothing. Move it to `verify`."),
+        )?;
     }
     Ok(())
 }
@@ -184,6 +223,12 @@ fn expectations(expected: &Expectations, prefix: &str) -> Result<(), Mistake> {
         expected.success_criteria.iter().all(|criterion| !criterion.trim().is_empty()),
         &format!("{prefix}success_criteria"),
         "a criterion is blank, so it tests nothing. Fill it in.",
+    )?;
+    ensure(
+        !has_snapshot(expected.tool_output.as_ref()),
+        &format!("{prefix}tool_output.snapshot"),
+        "the agent chooses its calls, so `tool_output` has no snapshot. Put `snapshot` under the `output` of a `call` \
+         eval or a step.",
     )?;
     for (key, check) in [("output", &expected.output), ("tool_output", &expected.tool_output)] {
         if let Some(check) = check {
@@ -229,7 +274,8 @@ fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
         || check.equals.is_some()
         || check.json.is_some()
         || check.schema.is_some()
-        || check.is_error.is_some();
+        || check.is_error.is_some()
+        || check.has_snapshot();
     let is_filled = is_set && texts.iter().all(|text| !text.is_empty());
     ensure(is_filled, path, "a check is empty, so it tests nothing. Fill it in.")?;
     for pattern in check.matches.iter() {
@@ -240,7 +286,7 @@ fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
     if let Some(json) = &check.json {
         let path = format!("{path}.json");
         let is_empty = json.as_object().is_some_and(Map::is_empty);
-        ensure(!is_empty, &path, "`json` is empty, so any object would meet it. Name a field.")?;
+        ensure(!is_empty, &path, "`json` is empty, so any object would meet it. Name a field, or use `equals: {}`.")?;
         argument(json, &path)?;
     }
     match &check.schema {

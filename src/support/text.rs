@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::record::digest;
+
 /// Keeps the start and the end of `text` within about `max_bytes`, and marks what was left out.
 pub fn cut(text: &str, max_bytes: usize) -> Cow<'_, str> {
     if text.len() <= max_bytes {
@@ -90,6 +92,15 @@ pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut replacement: 
         done = done.max(span.end);
     }
     replaced + &text[done..]
+}
+
+/// Starts the name of an eval's file. `shown` is its `name` without secrets, since that may be made of a row's cells.
+pub fn file_stem(name: &str, shown: &str) -> String {
+    let words = shown.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut stem = words.map(|word| word.to_ascii_lowercase() + "-").collect::<String>();
+    stem.truncate(60);
+    // The digest keeps apart names that differ only in case or punctuation.
+    stem + &digest(name)[..10]
 }
 
 /// `1 eval`, `2 evals`.

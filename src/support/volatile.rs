@@ -16,6 +16,8 @@ use crate::support::secrets::Secrets;
 use crate::support::{pattern, text};
 
 pub const MASK: &str = "{{volatile}}";
+/// Stands between a masked key and its number.
+const KEY_NUMBER: &str = " ##";
 /// Results that take more rules than this have probably changed.
 const MAX_PROPOSED_RULES: usize = 5;
 
@@ -35,6 +37,12 @@ static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A whole word, which in JSON text may follow an escape such as `\n`. The exponent in `1.234567e10` is passed over.
 static HEX_WORD: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?-u)\d\.\d+e|(?:\\[nrt]|_|\b)([0-9a-f]{7,})\b"));
+/// Names of fields that tend to hold an id or a time.
+static VARYING_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let words =
+        "p?id|at|m?s|ts|time|timestamp|date|created|updated|modified|took|elapsed|duration|uptime|cursor|sha|commit";
+    fixed(&format!("(?i)(^|[_ -])({words})$"))
+});
 /// Where the value in a line such as `id: 7, name: mug` ends.
 static END_OF_VALUE: LazyLock<Regex> = LazyLock::new(|| fixed(r#"[\r\n]|[,;|]\s*['"*]*[\w -]+['"*]*:\s"#));
 
@@ -70,7 +78,7 @@ impl Volatile {
 
     /// Whether all the results of this tool are volatile.
     pub fn covers(&self, tool: &str) -> bool {
-        self.rules.iter().any(|rule| matches!(rule, VolatileRule::Named(named) if named.tool.as_deref() == Some(tool)))
+        self.rules.contains(&VolatileRule::tool(tool))
     }
 
     /// All the patterns and kinds, then all but the last, and so on: what they may have been before one was added.
@@ -130,12 +138,18 @@ impl Volatile {
     /// The `volatile` line under which the two texts would agree, if a few kinds or fields are all that it takes.
     /// It is a guess, and fit only for a hint.
     pub fn propose(&self, before: &str, after: &str) -> Option<String> {
+        // A price that differs once has changed, and masking it would hide the next change too.
+        self.propose_fields(before, after, |name| VARYING_NAME.is_match(&text::split_camel_case(name)))
+    }
+
+    fn propose_fields(&self, before: &str, after: &str, may_vary: fn(&str) -> bool) -> Option<String> {
         let mut rules = self.rules.clone();
         let (mut before, mut after) = (self.mask_text(before), self.mask_text(after));
         for _ in 0..MAX_PROPOSED_RULES {
             let at = first_difference(&before, &after)?;
             let kinds = [VolatileKind::Uuid, VolatileKind::Timestamp, VolatileKind::Hash].map(VolatileRule::kind);
-            let mut candidates = kinds.into_iter().chain(last_key(&after[..at]).map(VolatileRule::field));
+            let field = last_key(&after[..at]).filter(|name| may_vary(name));
+            let mut candidates = kinds.into_iter().chain(field.map(VolatileRule::field));
             let (rule, masked) = candidates.find_map(|rule| {
                 let trial = Self::new(std::slice::from_ref(&rule));
                 let holds = |text: &str| trial.find(text).iter().any(|it| (it.span.start..=it.span.end).contains(&at));
@@ -151,17 +165,15 @@ impl Volatile {
         None
     }
 
-    /// The same for two results of `tool`. Where nothing less will do, the line names the whole tool.
+    /// The line for two results of `tool` that are known to vary. Where nothing less will do, it names the whole tool.
     #[allow(dead_code)]
     pub fn propose_for_results(&self, tool: &str, before: &ToolResult, after: &ToolResult) -> String {
         let shown = |result: &ToolResult| {
             let ToolResult { text, structured, .. } = self.mask_result(tool, result);
             format!("{text}\n{}", structured.unwrap_or_default())
         };
-        self.propose(&shown(before), &shown(after)).unwrap_or_else(|| {
-            let whole = VolatileRule::Named(NamedVolatile { tool: Some(tool.into()), ..NamedVolatile::default() });
-            line(&[&self.rules[..], &[whole]].concat())
-        })
+        self.propose_fields(&shown(before), &shown(after), |_| true)
+            .unwrap_or_else(|| line(&[&self.rules[..], &[VolatileRule::tool(tool)]].concat()))
     }
 }
 
@@ -216,16 +228,36 @@ impl Finder {
 
 /// JSON text in which a mask may stand for a number or a map. It stays text if a pattern has masked its syntax.
 fn read_masked(masked: String) -> Value {
-    static STRING_OR_MASK: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r#"(?s)"(?:[^"\\]|\\.)*"|((?:(?-u:[\w.+-])*\{\{volatile\}\})+(?-u:[\w.+-])*)"#));
-    if let Ok(value) = serde_json::from_str(&masked) {
-        return value;
-    }
-    let json = STRING_OR_MASK.replace_all(&masked, |found: &Captures| match found.get(1) {
-        Some(bare) => format!("\"{}\"", bare.as_str()),
-        None => found[0].to_owned(),
+    static KEY_OR_MASK: LazyLock<Regex> = LazyLock::new(|| {
+        fixed(r#"(?s)("(?:[^"\\]|\\.)*)"(\s*:)?|((?:(?-u:[\w.+-])*\{\{volatile\}\})+(?-u:[\w.+-])*)"#)
     });
-    serde_json::from_str(&json).unwrap_or(Value::String(masked))
+    if !masked.contains(MASK) {
+        return serde_json::from_str(&masked).unwrap_or(Value::String(masked));
+    }
+    let json = KEY_OR_MASK.replace_all(&masked, |found: &Captures| match (found.get(2), found.get(3)) {
+        // Masked keys are alike, and each must keep its entry.
+        (Some(colon), _) if found[1].contains(MASK) => format!("{}{KEY_NUMBER}{}\":", &found[1], colon.start()),
+        (_, Some(bare)) => format!("\"{}\"", bare.as_str()),
+        _ => found[0].to_owned(),
+    });
+    serde_json::from_str(&json).map_or(Value::String(masked), with_masked_keys_in_order)
+}
+
+/// Entries whose keys are masked come last, in the order of their values, and are numbered from 1.
+fn with_masked_keys_in_order(value: Value) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(with_masked_keys_in_order).collect(),
+        Value::Object(fields) => {
+            let fields = fields.into_iter().map(|(key, field)| (key, with_masked_keys_in_order(field)));
+            let (mut masked, plain): (Vec<_>, Vec<_>) = fields.partition(|(key, _)| key.contains(MASK));
+            masked.iter_mut().for_each(|(key, _)| key.truncate(key.find(KEY_NUMBER).unwrap_or(key.len())));
+            masked.sort_by_cached_key(|(key, field)| format!("{key}{field}"));
+            let numbered =
+                masked.into_iter().zip(1..).map(|((key, field), n)| (format!("{key}{KEY_NUMBER}{n}"), field));
+            plain.into_iter().chain(numbered).collect()
+        }
+        other => other,
+    }
 }
 
 /// Of the value that `rest` starts with. A string's quotes are left out, since a model repeats only what they hold.

@@ -104,6 +104,7 @@ fn check(
     if let Some(number) = turn {
         checker = checker.within(Scope::Turn, format!("turn {number}: "));
     }
+    checker.snapshot = Some(state.snapshot(None));
     checker.entries = &state.transcript.entries;
     apply(&mut checker, &state.transcript.entries)?;
     if matches!(ending, Ok(()) | Err(Halt::NoAnswer(_))) {

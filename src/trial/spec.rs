@@ -11,6 +11,7 @@ use crate::agent::Agent;
 use crate::checks::Schemas;
 use crate::mcp::ToolBackend;
 use crate::record::{Catalog, Halt, Result, Trial};
+use crate::snapshot::Snapshots;
 use crate::status;
 use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
@@ -32,6 +33,7 @@ pub struct TrialSpec<'a> {
     pub schemas: &'a Schemas,
     pub functions: &'a dyn CheckCaller,
     pub volatile: &'a Volatile,
+    pub snapshots: &'a Snapshots,
     /// Ends every trial of the run.
     pub interrupt: &'a CancellationToken,
     /// Ends this trial alone.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::server::WatchedServer;
 use super::spec::TrialSpec;
 use crate::mcp::ToolBackend;
-use crate::record::{Catalog, Fault, Transcript, Trial};
+use crate::record::{Catalog, Fault, Phase, Transcript, Trial};
+use crate::snapshot::Snapshot;
 use crate::suite::Variables;
 
 pub struct State<'a> {
@@ -30,6 +31,13 @@ impl<'a> State<'a> {
     pub fn new(spec: TrialSpec<'a>, server: Box<dyn ToolBackend>, variables: Variables) -> Self {
         let server = WatchedServer::new(server);
         Self { spec, server, variables, transcript: Transcript::default(), trial: Trial::default() }
+    }
+
+    /// `step` has its number in its phase, and is none for the eval's `call`.
+    pub fn snapshot(&self, step: Option<(Phase, usize)>) -> Snapshot<'a> {
+        let TrialSpec { snapshots, eval, volatile, environment, .. } = self.spec;
+        let is_sound = self.trial.checks.iter().all(|check| check.passed);
+        Snapshot { all: snapshots, eval, step, volatile, environment, is_sound }
     }
 
     /// Stops the server and drops its backend.

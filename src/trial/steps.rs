@@ -96,8 +96,9 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
         Phase::Verify => Scope::Verify,
         Phase::Cleanup => Scope::Cleanup,
     };
-    let checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets)
+    let mut checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets)
         .within(scope, format!("{} {number} ({}): ", phase.as_str(), call.tool));
+    checker.snapshot = Some(state.snapshot(Some((phase, number))));
     let checks = check_step(state, step, &call, &catalog, checker);
     if let Some(name) = &step.save
         && !call.result.is_error

@@ -144,6 +144,7 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
         functions: &NoFunctions,
         schemas: &Schemas::default(),
         volatile: &Default::default(),
+        snapshots: &Default::default(),
         interrupt: &never,
         abort: &never,
     };

@@ -92,9 +92,15 @@ pub struct TextCheck {
     pub schema: Option<Map<String, Value>>,
     /// Whether the result must be an error.
     pub is_error: Option<bool>,
+    /// The result of a `call` or a step must equal its file in __snapshots__, which -u writes.
+    pub snapshot: Option<bool>,
 }
 
 impl TextCheck {
+    pub fn has_snapshot(&self) -> bool {
+        self.snapshot == Some(true)
+    }
+
     /// It asks for an error, and does not say which.
     pub fn takes_any_error(&self) -> bool {
         self.is_error == Some(true) && !self.asks_for_content()

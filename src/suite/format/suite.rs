@@ -1,6 +1,7 @@
 //! The keys at the top of a suite.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,9 @@ pub struct Suite {
     #[serde(flatten)]
     pub common: Common,
     pub evals: Vec<Eval>,
+    /// The file that it was read from.
+    #[serde(skip)]
+    pub path: Option<PathBuf>,
 }
 
 /// The checks and steps that a suite adds to those of each eval.

@@ -46,6 +46,16 @@ fn json_stays_json() {
 }
 
 #[test]
+fn a_map_by_id_keeps_every_entry() {
+    let rules = volatile(json!([{ "kind": "uuid" }]));
+    let masked = |json: Value| rules.mask_result("a", &result(&json.to_string())).text;
+    let both = masked(json!({ ID: "mug", OTHER_ID: "cup" }));
+    assert_eq!(both, r#"{"{{volatile}} ##1":"cup","{{volatile}} ##2":"mug"}"#);
+    assert_eq!(masked(json!({ ID: "cup", OTHER_ID: "mug" })), both);
+    assert_eq!(rules.mask_result("a", &result(&both)).text, both);
+}
+
+#[test]
 fn a_volatile_tool_keeps_its_errors() {
     let rules = volatile(json!([{ "tool": "stats" }]));
     assert_eq!(rules.mask_result("stats", &result("12")).text, MASK);

@@ -1,0 +1,109 @@
+//! Brings a result into the form that a snapshot keeps: no secret, no value of this one trial, no order of keys.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Number, Value};
+
+use crate::record::{Image, ToolResult, digest};
+use crate::suite::{Eval, Variables};
+use crate::support::environment::Environment;
+use crate::support::redact::Redact;
+use crate::support::secrets::{Secrets, mark};
+use crate::support::varying::{DISTINCTIVE_LENGTH, replace_words};
+
+/// A shorter value may occur by chance, so it stays in the result and is noted beside it. So does any number.
+const REPLACED_LENGTH: usize = 2 * DISTINCTIVE_LENGTH;
+
+/// The values that belong to one trial, by path.
+pub struct TrialValues {
+    /// Each with its placeholder.
+    replaced: Vec<(String, String)>,
+    pub kept: BTreeMap<String, String>,
+    /// For every path, the text that stands for it where its value is replaced.
+    pub placeholders: BTreeMap<String, String>,
+}
+
+impl TrialValues {
+    /// Of a saved result, only what the eval refers to. The rest, such as an order's total, must stay under test.
+    pub fn of(eval: &Eval, variables: &Variables, environment: &Environment) -> Self {
+        let mut values = variables.leaves();
+        let is_built_in = |path: &str| path == "workspace" || path == "trial";
+        if !values.keys().all(|path| is_built_in(path)) {
+            let used = paths_in(eval);
+            let is_used = |path: &str| used.iter().any(|start| format!("{path}.").starts_with(start));
+            values.retain(|path, _| is_built_in(path) || is_used(path));
+        }
+        if environment.cwd.parent().is_some() {
+            values.insert("cwd".into(), environment.cwd.to_string_lossy().into_owned());
+        }
+        values.retain(|_, value| !value.is_empty() && environment.secrets.redact(value) == *value);
+
+        let placeholders: BTreeMap<_, _> =
+            values.keys().map(|path| (path.clone(), format!("{{{{{path}}}}}"))).collect();
+        let long = values.extract_if(.., |_, value| value.len() >= REPLACED_LENGTH && value.parse::<Number>().is_err());
+        let replaced = long.map(|(path, value)| (value, placeholders[&path].clone())).collect();
+        Self { replaced, kept: values, placeholders }
+    }
+
+    fn hide(&self, text: &str) -> String {
+        let pairs = self.replaced.iter().map(|(value, placeholder)| (value.as_str(), placeholder.as_str()));
+        // A secret's variable may have another name on another machine.
+        replace_words(&mark::without_names(text), pairs)
+    }
+
+    fn hide_in_json(&self, value: Value) -> Value {
+        match value {
+            Value::Array(items) => items.into_iter().map(|item| self.hide_in_json(item)).collect(),
+            Value::Object(fields) => {
+                let fields = fields.into_iter().map(|(key, field)| (self.hide(&key), self.hide_in_json(field)));
+                let mut fields: Vec<_> = fields.collect();
+                fields.sort_by(|(one, _), (other, _)| one.cmp(other));
+                fields.into_iter().collect()
+            }
+            Value::String(text) => self.hide(&text).into(),
+            other => other,
+        }
+    }
+
+    /// For a live result, and for a stored one, which may hold what was not known as a secret then.
+    pub fn hidden_in(&self, mut result: ToolResult, secrets: &Secrets) -> ToolResult {
+        result.redact(secrets);
+        result.text = match result.json_text() {
+            Some(json) => format!("{:#}", self.hide_in_json(json)),
+            None => self.hide(&result.text.replace("\r\n", "\n")),
+        };
+        result.structured = result.structured.map(|json| self.hide_in_json(json));
+        result
+    }
+}
+
+/// The path of each placeholder in the eval, with a dot after it.
+fn paths_in(eval: &Eval) -> Vec<String> {
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"\{\{\s*([^{}\s"]+)\s*\}\}"#).expect("a fixed pattern"));
+    let json = serde_json::json!(eval).to_string();
+    PLACEHOLDER.captures_iter(&json).map(|found| found[1].replace('[', ".").replace(']', "") + ".").collect()
+}
+
+/// A live result, whose `images` are the digests of all its binary content.
+pub fn with_digests(result: &ToolResult) -> ToolResult {
+    let mut images = Vec::new();
+    result.raw.iter().for_each(|raw| add_binary_digests(raw, &mut images));
+    ToolResult { images, ..result.clone() }
+}
+
+/// Images, audio and the blobs of resources, wherever a reply holds them.
+fn add_binary_digests(raw: &Value, digests: &mut Vec<Image>) {
+    if let Some(data) = raw["data"].as_str().or(raw["blob"].as_str()) {
+        digests.push(Image { mime_type: raw["mimeType"].as_str().unwrap_or_default().into(), base64: digest(data) });
+    }
+    for key in ["content", "contents", "messages", "resource"] {
+        match raw.get(key) {
+            Some(Value::Array(blocks)) => blocks.iter().for_each(|block| add_binary_digests(block, digests)),
+            Some(block) => add_binary_digests(block, digests),
+            None => {}
+        }
+    }
+}

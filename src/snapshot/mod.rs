@@ -1,0 +1,10 @@
+//! Snapshots: results kept in files beside a suite, which later results must equal.
+
+mod content;
+mod diff;
+mod file;
+mod folder;
+mod matching;
+
+pub use folder::{FOLDER, SnapshotMode, Snapshots};
+pub use matching::{Compared, Snapshot};
