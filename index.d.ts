@@ -276,8 +276,8 @@ export interface Eval extends Expectations, Settings {
 
 export type CheckFunction = (trial: CheckInput) => CheckResult | Promise<CheckResult>;
 
-/** A string is the reason for a failure. A function with assertions in it may return nothing. */
-export type CheckResult = boolean | string | { pass: boolean; reason?: string } | void;
+/** Only `true` and `{ pass: true }` pass. A string is the reason for a failure. */
+export type CheckResult = boolean | string | { pass: boolean; reason?: string };
 
 export interface CheckInput {
   /** The agent's last answer, or the text of a `call`'s result. */

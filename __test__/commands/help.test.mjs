@@ -34,6 +34,7 @@ const RUN = [
   '--cache',
   '--replay',
   '--record',
+  '--update-snapshots',
   '--watch',
   '--version',
 ];

@@ -10,8 +10,6 @@ use super::{keywords, references};
 use crate::record::{NamedVolatile, VolatileRule};
 use crate::support::{pattern, schema};
 
-pub const MAX_EVALS: usize = 250_000;
-
 fn ensure(holds: bool, path: &str, message: &str) -> Result<(), Mistake> {
     if holds { Ok(()) } else { Err(Mistake::new(path, message)) }
 }
@@ -22,7 +20,6 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
         "evals",
         "`evals` is empty. Uncomment an eval, or add one with a `name` and a `prompt`.",
     )?;
-    ensure(suite.evals.len() <= MAX_EVALS, "evals", &format!("a suite may have {MAX_EVALS} evals. Split it."))?;
     suite.volatile.iter().try_for_each(volatile)?;
     settings(&suite.defaults)?;
     common(&suite.common)?;
