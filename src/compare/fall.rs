@@ -151,5 +151,5 @@ fn has_fallen(measure: Measure, before: &Tally, now: &Tally, by: f64) -> bool {
 fn is_unlikely(measure: Measure, before: &Tally, now: &Tally, alpha: f64) -> bool {
     let Some(before) = measure.passes(before) else { return false };
     let Some(now) = measure.passes(now) else { return false };
-    now.share() < before.share() && math::chance_of_so_few(now, before) <= alpha
+    now.share() < before.share() && math::fisher_test(now, before) <= alpha
 }

@@ -17,8 +17,8 @@ impl Gain {
             |pair: &&Pair| Some((pair.history.as_ref()?.total().passes(), Tally::of(&pair.after.eval.trials).passes()));
         let first_picks = |pair: &&Pair| right_picks(pair.before.eval).zip(right_picks(pair.after.eval));
         Self {
-            p_passes: math::chance_of_so_many(&Vec::from_iter(pairs.iter().filter_map(passes))),
-            p_first_picks: math::chance_of_so_many(&Vec::from_iter(pairs.iter().filter_map(first_picks))),
+            p_passes: math::stratified_fisher_test(&Vec::from_iter(pairs.iter().filter_map(passes))),
+            p_first_picks: math::stratified_fisher_test(&Vec::from_iter(pairs.iter().filter_map(first_picks))),
         }
     }
 

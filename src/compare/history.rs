@@ -169,8 +169,7 @@ impl History {
         (earliest..self.runs.len()).rev().find(|&start| {
             let before = Tally::sum(&self.runs[..start]).passes();
             let since = Tally::sum(&self.runs[start..]).passes();
-            since.share() - before.share() + EPSILON >= CLEAR_RISE
-                && math::chance_of_so_few(before, since) <= RISE_ALPHA
+            since.share() - before.share() + EPSILON >= CLEAR_RISE && math::fisher_test(before, since) <= RISE_ALPHA
         })
     }
 }

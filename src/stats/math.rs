@@ -86,7 +86,7 @@ impl Passes {
 
 /// Fisher's exact test, one-sided: if all trials were dealt to the two sides at random, the chance that `lower` gets
 /// as few passes as it has.
-pub fn chance_of_so_few(lower: Passes, higher: Passes) -> f64 {
+pub fn fisher_test(lower: Passes, higher: Passes) -> f64 {
     let (fewest, chances) = dealt_passes(lower, higher);
     chances[..=lower.passed - fewest].iter().sum::<f64>().min(1.0)
 }
@@ -111,7 +111,7 @@ fn dealt_passes(side: Passes, other: Passes) -> (usize, Vec<f64>) {
 
 /// Fisher's test over many evals, each given as its passes before and after: if each eval's trials were dealt to the
 /// two sides at random, the chance that `after` gets as many passes in all as it has.
-pub fn chance_of_so_many(evals: &[(Passes, Passes)]) -> f64 {
+pub fn stratified_fisher_test(evals: &[(Passes, Passes)]) -> f64 {
     /// The work grows faster than their number, and from here on the sign-flip test is as sharp.
     const MAX_VARYING_EVALS: usize = 2000;
     let varies = |(before, after): &&(Passes, Passes)| {

@@ -81,7 +81,7 @@ fn fisher_tests() {
         (13, 20, 9, 10, 0.153969169262),
         (850, 1000, 7000, 8000, 0.015823964927),
     ] {
-        assert_close(math::chance_of_so_few(Passes { passed: a, trials: n }, Passes { passed: b, trials: m }), p);
+        assert_close(math::fisher_test(Passes { passed: a, trials: n }, Passes { passed: b, trials: m }), p);
     }
 }
 
