@@ -16,8 +16,14 @@ const CHAINED = ['--baseline', 'chain.json'];
 const HOW_TO_ACCEPT = /To accept a known failure, make a baseline in a run without --baseline\./;
 const WHAT_TO_PASS = /Give that baseline as --baseline FILE/;
 
-/** An eval that passes unless the agent is told otherwise. Its prompt starts with its name. */
-const adding = (name, more) => ({ name, prompt: `${name}\ncall add {"a":1,"b":2}`, expected_tools: ['add'], ...more });
+/** An eval that passes unless the agent is told otherwise. Its prompt starts with its name, and its cleanup allows extra trials. */
+const adding = (name, more) => ({
+  name,
+  prompt: `${name}\ncall add {"a":1,"b":2}`,
+  expected_tools: ['add'],
+  cleanup: [{ tool: 'pid' }],
+  ...more,
+});
 const suite = (evals, more) => ({ 'evals.json': { server: shop, isolation: 'shared', judge: false, evals, ...more } });
 const JUDGED = { judge: undefined };
 const oneLine = (text) => text.replace(/\s+/g, ' ');
@@ -227,7 +233,7 @@ describe('a saved run that is opened without --baseline', { concurrency: 2 }, ()
     assertExit(await run('s2', '--shard', '2/2', '--baseline', 'main.json'), 1);
     const merged = await reopen('merged', 's1.json', 's2.json');
     assertExit(merged, 1);
-    assert.match(merged.stderr, /^✗ 2 passed · regressed$/m);
+    assert.match(merged.stderr, /^✗ 2 passed · regressed/m);
     assert.match(merged.stderr, /Shard 2\/2: 1 eval did worse/);
     assert.match(merged.junit, /failures="1"/);
     assert.match(oneLine(merged.stderr), WHAT_TO_PASS);
@@ -342,7 +348,7 @@ describe('a scored trial is no pass', { concurrency: 2 }, () => {
     const { comparison, stderr } = await run('now', '--baseline', 'main.json');
     assert.equal(comparison.suspects[0].before.passed, 0);
     assert.equal(comparison.suspects[0].after.passed, 0);
-    assert.match(stderr, /a +5 scored, score 5\.0/);
+    assert.match(stderr, /a +lowest score +5 scored, score 5\.0/);
     assert.match(stderr, /passed or scored +100% +80%/);
     assert.match(stderr, /scored, lowest score 5\.0 → 0\/5 passed/);
   });

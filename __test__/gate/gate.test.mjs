@@ -15,6 +15,8 @@ const sumEvals = (count, more) =>
     name: `sum${at}`,
     prompt: `call add {"a":${at},"b":1}`,
     expected_tools: ['add'],
+    // So that it may get extra trials.
+    cleanup: [{ tool: 'pid' }],
     ...more,
   }));
 

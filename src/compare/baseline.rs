@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::calls::CallRules;
+use super::changed_results::ResultChanges;
 use super::changes::{self, ServerChange};
 use super::delta::PairedDeltas;
-use super::fall::Fall;
+use super::fall::{self, Fall};
 use super::flip::Flip;
 use super::gate::{Conclusion, Excuse, Gate};
 use super::pairing::{self, Exclusion, Pair};
@@ -34,6 +36,8 @@ pub struct Comparison {
     pub flips: Vec<Flip>,
     /// What changed in the server's tools and instructions.
     pub changes: Vec<ServerChange>,
+    #[serde(default)]
+    pub results: ResultChanges,
     /// Not in the baseline, at least under this model.
     pub added: Vec<EvalId>,
     /// Only in the baseline. Empty for a shard or a filtered run, which cannot tell.
@@ -78,6 +82,9 @@ pub struct Counted {
 pub struct Suspect {
     #[serde(flatten)]
     pub eval: EvalId,
+    /// What fell, where its passes as a whole did not: checks, or its lowest score.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
     /// Its whole history.
     pub before: Figures,
     /// This run's trials, the extra ones included.
@@ -132,9 +139,12 @@ pub struct Swap {
 
 pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Comparison {
     let baseline_stats: Vec<_> = baseline.evals.iter().map(EvalStats::of).collect();
-    let pairs = pairing::with_history(&stats::measured(&baseline.evals, &baseline_stats), measured);
+    let rules = CallRules::of(run);
+    let earlier = stats::measured(&baseline.evals, &baseline_stats);
+    let pairs = pairing::with_history(&earlier, measured, &rules, fall::alpha_against(baseline));
     let gate = Gate::new(&pairs);
-    let decision = gate.decide();
+    let results = ResultChanges::find(run, baseline, &pairs, &rules);
+    let decision = gate.decide(results.has_any());
     let changes = changes::between(baseline, run, &pairs);
     let sides = Sides { run, baseline, pairs: &pairs };
     let left_out = sides.only_in_baseline();
@@ -146,6 +156,7 @@ pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Compa
         compared: pairs.iter().filter(|pair| pair.is_tested()).count(),
         flips: sides.flips(&changes),
         changes,
+        results,
         added: sides.added(),
         removed: if run.is_partial() { Vec::new() } else { left_out },
         uncompared: sides.uncompared(),
@@ -262,10 +273,11 @@ impl Sides<'_> {
             Fall::None => return None,
             Fall::Cleared => Suspicion::Cleared,
             Fall::Confirmed => Suspicion::Confirmed,
-            Fall::Open(_) => Suspicion::Undecided,
+            Fall::Open => Suspicion::Undecided,
         };
         Some(Suspect {
             eval: self.id(eval),
+            checks: fall::suspect_checks(eval, ruling.pair.history.as_ref()?),
             before: Figures::of(&Tally::sum(ruling.pair.earlier_runs())),
             after: Figures::of(&Tally::of(eval.all_trials())),
             extra_trials: eval.extra_trials.len(),
@@ -301,6 +313,13 @@ impl Sides<'_> {
                 "{evals} failed with no history to compare with. Such an eval counts whenever it fails, until it has passed once. To \
                  accept a known failure, make a baseline in a run without --baseline."
             ));
+        }
+        if self.run.evals.iter().any(|eval| eval.is_unrepeatable) {
+            notes.push(
+                "An eval is run again only where that cannot repeat a write. To allow it, give the eval several \
+                 `trials`, a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`."
+                    .to_owned(),
+            );
         }
         notes
     }

@@ -1,7 +1,7 @@
 //! Whether one eval did clearly worse than its history, and whether further trials confirm that.
 //! docs/statistics.md gives the rules in words, with their error rates.
 
-use crate::record::{EvalOutcome, History, Tally, Trial};
+use crate::record::{EvalKind, EvalOutcome, History, Run, Tally, Trial};
 use crate::stats::math::{self, EPSILON, Passes};
 
 /// A suspect is decided over this many trials, its first ones included.
@@ -15,6 +15,10 @@ const CONFIRMED_FALL_FROM_ONE_RUN: f64 = 0.75;
 /// A smaller fall makes a suspect where the history is long enough for it to be this unlikely.
 const SUSPECT_ALPHA: f64 = 0.05;
 
+/// For the exact tests of all single evals together, and for any one of them.
+const ALL_EVALS_ALPHA: f64 = 0.01;
+const ONE_EVAL_ALPHA: f64 = 0.005;
+
 const LOWEST_SCORE: f64 = 1.0;
 const HIGHEST_SCORE: f64 = 5.0;
 /// A fall of so many points is confirmed if it shows in every single trial.
@@ -27,8 +31,8 @@ pub enum Fall {
     /// No further trial could confirm it.
     Cleared,
     Confirmed,
-    /// It cannot be decided in fewer than this many further trials.
-    Open(usize),
+    /// Further trials would decide.
+    Open,
 }
 
 /// What an eval is compared on. Each check is, so that an eval which already fails cannot hide a new failure.
@@ -44,7 +48,6 @@ struct Earlier<'a> {
     total: Tally,
     /// The first run and the latest.
     single_runs: [&'a Tally; 2],
-    alpha: f64,
 }
 
 /// An eval's trials so far.
@@ -54,15 +57,29 @@ struct Now {
     best_score: f64,
 }
 
+/// It goes by the baseline's size, which is known before the first eval ends and is the same for every shard.
+pub fn alpha_against(baseline: &Run) -> f64 {
+    let evals = baseline.evals.iter().filter(|eval| eval.kind != EvalKind::Call).count();
+    ONE_EVAL_ALPHA.min(ALL_EVALS_ALPHA / evals as f64)
+}
+
+/// What made an eval a suspect, where that was not its passes as a whole.
+pub fn suspect_checks(eval: &EvalOutcome, history: &History) -> Vec<String> {
+    let regular = Tally::of(&eval.trials);
+    let suspect = Earlier::of(history).map(|earlier| earlier.suspect_measures(&regular)).unwrap_or_default();
+    let name = |measure| match measure {
+        Measure::Passes => None,
+        Measure::Check(name) => Some(name.to_owned()),
+        Measure::LowestScore => Some("lowest score".to_owned()),
+    };
+    suspect.into_iter().map_while(name).collect()
+}
+
 /// A fall of any size is also confirmed if chance explains it with a probability of at most `alpha`.
 pub fn assess(eval: &EvalOutcome, history: &History, alpha: f64) -> Fall {
-    let Some(first) = history.runs.first() else { return Fall::None };
-    let latest = history.runs.last().unwrap_or(first);
-    let earlier = Earlier { total: history.total(), single_runs: [first, latest], alpha };
+    let Some(earlier) = Earlier::of(history) else { return Fall::None };
     let regular = Tally::of(&eval.trials);
-    let checks = regular.failed_checks.keys().map(|name| Measure::Check(name));
-    let measures = [Measure::Passes, Measure::LowestScore].into_iter().chain(checks);
-    let suspect: Vec<_> = measures.filter(|&measure| earlier.is_suspect(measure, &regular)).collect();
+    let suspect = earlier.suspect_measures(&regular);
     if suspect.is_empty() {
         return Fall::None;
     }
@@ -72,20 +89,29 @@ pub fn assess(eval: &EvalOutcome, history: &History, alpha: f64) -> Fall {
     let remaining = DECIDING_TRIALS.saturating_sub(now.tally.trials);
     let is_confirmed_with = |good: usize| {
         let whole = now.with_further(good, remaining - good);
-        suspect.iter().any(|&measure| earlier.is_confirmed(measure, &whole))
+        suspect.iter().any(|&measure| earlier.is_confirmed(measure, &whole, alpha))
     };
-    let good_trials_that_clear = (0..=remaining).find(|&good| !is_confirmed_with(good));
-    match good_trials_that_clear {
-        None => Fall::Confirmed,
-        Some(0) => Fall::Cleared,
-        Some(to_clear) => {
-            let to_confirm = remaining + 1 - to_clear;
-            Fall::Open(to_clear.min(to_confirm))
-        }
+    if is_confirmed_with(remaining) {
+        Fall::Confirmed
+    } else if is_confirmed_with(0) {
+        Fall::Open
+    } else {
+        Fall::Cleared
     }
 }
 
-impl Earlier<'_> {
+impl<'a> Earlier<'a> {
+    fn of(history: &'a History) -> Option<Self> {
+        Some(Self { total: history.total(), single_runs: [history.runs.first()?, history.runs.last()?] })
+    }
+
+    /// `Passes` comes first.
+    fn suspect_measures<'m>(&self, regular: &'m Tally) -> Vec<Measure<'m>> {
+        let checks = regular.failed_checks.keys().map(|name| Measure::Check(name));
+        let measures = [Measure::Passes, Measure::LowestScore].into_iter().chain(checks);
+        measures.filter(|&measure| self.is_suspect(measure, regular)).collect()
+    }
+
     fn all(&self) -> impl Iterator<Item = &Tally> {
         [&self.total].into_iter().chain(self.single_runs)
     }
@@ -95,13 +121,13 @@ impl Earlier<'_> {
             || is_unlikely(measure, &self.total, now, SUSPECT_ALPHA)
     }
 
-    fn is_confirmed(&self, measure: Measure, now: &Now) -> bool {
+    fn is_confirmed(&self, measure: Measure, now: &Now, alpha: f64) -> bool {
         let is_always_lower = |before: &Tally| {
             before.lowest_score().is_some_and(|score| score - now.best_score + EPSILON >= UNBROKEN_SCORE_FALL)
         };
         has_fallen(measure, &self.total, &now.tally, CONFIRMED_FALL)
             || self.single_runs.iter().any(|run| has_fallen(measure, run, &now.tally, CONFIRMED_FALL_FROM_ONE_RUN))
-            || is_unlikely(measure, &self.total, &now.tally, self.alpha)
+            || is_unlikely(measure, &self.total, &now.tally, alpha)
             || (matches!(measure, Measure::LowestScore) && self.all().any(is_always_lower))
     }
 }

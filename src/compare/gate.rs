@@ -6,11 +6,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::delta::PairedDeltas;
-use super::fall::Fall;
 use super::gain::Gain;
-use super::pairing::{self, Pair};
+use super::pairing::Pair;
 use super::ruling::{Cause, Ruling};
-use crate::record::{EvalKind, Run, Status, Tally};
+use crate::record::{EvalKind, Status, Tally};
 use crate::support::text::count;
 
 /// For the sign-flip test on passes. Six evals that all fall reach it: 2^-6 is 0.0156.
@@ -21,15 +20,14 @@ const PASSES_ALPHA_WITH_HISTORY: f64 = 0.008;
 const SCORES_ALPHA: f64 = 0.005;
 /// For a rise. History starts again after one, and a lucky run would be a poor start.
 const RISE_ALPHA: f64 = 0.002;
-/// For the exact tests of all single evals together, and for any one of them.
-const ALL_EVALS_ALPHA: f64 = 0.01;
-const ONE_EVAL_ALPHA: f64 = 0.005;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Conclusion {
     Regressed,
     Improved,
+    /// Neither, but the server gave another result for the same call.
+    ResultsChanged,
     NoEvidenceOfChange,
     /// No eval could be compared, so each gates as it would with no baseline.
     TooLittleData,
@@ -40,6 +38,7 @@ impl Conclusion {
         match self {
             Self::Regressed => "regressed",
             Self::Improved => "improved",
+            Self::ResultsChanged => "results changed",
             Self::NoEvidenceOfChange => "no evidence of change",
             Self::TooLittleData => "too little data",
         }
@@ -78,13 +77,7 @@ pub(super) struct Decision {
 impl<'a> Gate<'a> {
     pub fn new(pairs: &'a [Pair<'a>]) -> Self {
         let tested: Vec<_> = pairs.iter().filter(|pair| pair.is_tested()).collect();
-        let alpha = ONE_EVAL_ALPHA.min(ALL_EVALS_ALPHA / tested.len() as f64);
-        let mut rulings = Vec::new();
-        for pair in pairs {
-            if let Some(history) = pair.comparable_history() {
-                rulings.push(Ruling::new(pair, history, alpha));
-            }
-        }
+        let rulings = pairs.iter().filter_map(Ruling::new).collect();
         let with_several_runs = tested.iter().filter(|pair| pair.earlier_runs().len() > 1).count();
         let passes_alpha = if with_several_runs * 2 > tested.len() { PASSES_ALPHA_WITH_HISTORY } else { PASSES_ALPHA };
         Self { rulings, deltas: PairedDeltas::of(&tested), passes_alpha }
@@ -137,7 +130,7 @@ impl<'a> Gate<'a> {
         Some(if tally.failed < tally.trials { Excuse::KnownFlaky } else { Excuse::StillFailing })
     }
 
-    pub fn decide(&self) -> Decision {
+    pub fn decide(&self, have_results_changed: bool) -> Decision {
         if self.rulings.is_empty() {
             let reason = "No eval could be compared. Failures count as with no baseline.".to_owned();
             return Decision { conclusion: Conclusion::TooLittleData, reason };
@@ -155,7 +148,8 @@ impl<'a> Gate<'a> {
         } else {
             format!("{} But some evals still fail in a way that is never excused.", improvements.join(" "))
         };
-        Decision { conclusion: Conclusion::NoEvidenceOfChange, reason }
+        let conclusion = if have_results_changed { Conclusion::ResultsChanged } else { Conclusion::NoEvidenceOfChange };
+        Decision { conclusion, reason }
     }
 
     /// A sentence for each way in which the run got worse.
@@ -167,7 +161,7 @@ impl<'a> Gate<'a> {
         let mut sentences = Vec::new();
         if let Some(fall) = self.suite_fall() {
             sentences.push(fall);
-            // After such a fall no suspect is run again, so it is no news that none was cleared.
+            // Such a fall makes many suspects, and not all are run again.
             evals_by_cause.remove(&Cause::UnconfirmedFall);
         }
         for (cause, evals) in evals_by_cause {
@@ -179,29 +173,6 @@ impl<'a> Gate<'a> {
 
 fn beyond_chance(movement: &str) -> String {
     format!("The {movement} by more than chance explains.")
-}
-
-/// The evals to run again, by their place in `run.evals`, and how many trials each needs next. Ask again after those.
-pub fn extra_trials_wanted(run: &Run, baseline: &Run) -> Vec<(usize, usize)> {
-    pairing::with_pairs(run, baseline, |pairs| {
-        let gate = Gate::new(pairs);
-        // No further trial could change the verdict, and a broken server would make every eval a suspect.
-        if gate.suite_fall().is_some() {
-            return Vec::new();
-        }
-        let mut wanted = Vec::new();
-        for ruling in &gate.rulings {
-            let extra_trials = &ruling.pair.after.eval.extra_trials;
-            let can_go_on = extra_trials.iter().all(|trial| trial.has_result() && !trial.is_incomplete());
-            if let Fall::Open(trials) = ruling.fall
-                && ruling.is_up_to_trials()
-                && can_go_on
-            {
-                wanted.push((ruling.pair.place, trials));
-            }
-        }
-        wanted
-    })
 }
 
 pub fn p_value(p: f64) -> String {

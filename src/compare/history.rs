@@ -117,7 +117,8 @@ impl History {
             return None;
         }
         let rubric = eval.rubric().unwrap_or_default();
-        Some(Self { fingerprint: eval.fingerprint.clone(), judge: eval.judge.clone(), rubric, runs: vec![tally] })
+        let (fingerprint, judge) = (eval.fingerprint.clone(), eval.judge.clone());
+        Some(Self { fingerprint, judge, rubric, runs: vec![tally], ..Self::default() })
     }
 
     /// A report may have been edited by hand.

@@ -4,6 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::calls::CallRules;
+use super::fall;
+use super::server_faults::{self, ServerFault};
 use crate::record::{EvalKind, EvalOutcome, History, Run, Tally, Trial};
 use crate::stats::{self, EvalStats, Measured};
 
@@ -42,11 +45,16 @@ pub struct Pair<'a> {
     pub exclusion: Option<Exclusion>,
     /// Why the two sides' scores are not on one scale, if they are not.
     pub scale_change: Option<Exclusion>,
+    /// Only against a baseline.
+    pub server_fault: Option<ServerFault>,
+    /// For the exact test of a fall. Only against a baseline.
+    pub alpha: f64,
 }
 
 impl<'a> Pair<'a> {
     fn new(before: Measured<'a>, after: Measured<'a>, place: usize, history: Option<History>) -> Self {
-        let mut pair = Self { before, after, place, history, exclusion: None, scale_change: None };
+        let mut pair =
+            Self { before, after, place, history, exclusion: None, scale_change: None, server_fault: None, alpha: 0.0 };
         pair.scale_change = pair.find_scale_change();
         pair.exclusion = pair.find_exclusion();
         if pair.scale_change.is_some()
@@ -121,12 +129,25 @@ pub fn with_pairs<T>(run: &Run, baseline: &Run, work: impl FnOnce(&[Pair]) -> T)
     let stats_after: Vec<_> = run.evals.iter().map(EvalStats::of).collect();
     let before = stats::measured(&baseline.evals, &stats_before);
     let after = stats::measured(&run.evals, &stats_after);
-    work(&with_history(&before, &after))
+    work(&with_history(&before, &after, &CallRules::of(run), fall::alpha_against(baseline)))
 }
 
 /// Pairs a run with its baseline.
-pub fn with_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> Vec<Pair<'a>> {
-    pairs(before, after, History::behind)
+pub fn with_history<'a>(
+    before: &[Measured<'a>],
+    after: &[Measured<'a>],
+    rules: &CallRules,
+    alpha: f64,
+) -> Vec<Pair<'a>> {
+    let mut pairs = pairs(before, after, History::behind);
+    for pair in &mut pairs {
+        let (before, after) = (pair.before.eval, pair.after.eval);
+        pair.alpha = alpha;
+        if let Some(history) = pair.history.as_mut().filter(|history| history.fingerprint == after.fingerprint) {
+            pair.server_fault = server_faults::find(before, after, history, rules.reader(after));
+        }
+    }
+    pairs
 }
 
 /// Pairs two sets of outcomes on their own trials alone.
@@ -134,7 +155,6 @@ pub fn without_history<'a>(before: &[Measured<'a>], after: &[Measured<'a>]) -> V
     pairs(before, after, History::starting_with)
 }
 
-/// An eval's earlier self has the same name and model; or, where each side has just one of that name, is that one.
 fn pairs<'a>(
     before: &[Measured<'a>],
     after: &[Measured<'a>],
@@ -145,16 +165,25 @@ fn pairs<'a>(
     let mut pairs = Vec::new();
     for (place, now) in after.iter().enumerate() {
         let name = now.eval.name.as_str();
-        let earlier = match old.get(name).map(Vec::as_slice) {
-            None => None,
-            Some([only]) if new[name].len() == 1 => Some(only),
-            Some(namesakes) => namesakes.iter().find(|then| then.eval.model == now.eval.model),
-        };
-        if let Some(then) = earlier {
+        let namesakes = old.get(name).map_or(&[][..], Vec::as_slice);
+        if let Some(then) = earlier_self(now.eval, new[name].len() == 1, namesakes, |then| then.eval) {
             pairs.push(Pair::new(*then, *now, place, history_of(then.eval)));
         }
     }
     pairs
+}
+
+/// The namesake with the same model; or, where each side has just one eval of that name, that one.
+pub fn earlier_self<'a, T>(
+    eval: &EvalOutcome,
+    is_only_one: bool,
+    namesakes: &'a [T],
+    outcome: fn(&T) -> &EvalOutcome,
+) -> Option<&'a T> {
+    match namesakes {
+        [only] if is_only_one => Some(only),
+        _ => namesakes.iter().find(|then| outcome(then).model == eval.model),
+    }
 }
 
 fn by_name<'a>(all: &[Measured<'a>]) -> HashMap<&'a str, Vec<Measured<'a>>> {

@@ -39,6 +39,8 @@ pub enum ReasonKind {
     /// Error findings, outside `check`.
     FlawsThatClientsRefuse,
     UncleanExit,
+    ChangedResults,
+    ResultsAfterOtherWrites,
 
     /// No eval ran, none could be audited, or all were only scored.
     NothingProved,
@@ -117,6 +119,10 @@ impl Reasons {
             all.add(Kind::FlawsThatClientsRefuse, Warning, error_findings);
         }
         all.add(Kind::UncleanExit, Warning, run.findings.iter().any(|finding| finding.id == UNCLEAN_EXIT).into());
+        if let Some(Comparison { results, .. }) = comparison {
+            all.add(Kind::ChangedResults, Warning, results.changed.count);
+            all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);
+        }
         all.add(Kind::NothingProved, Unproven, is_unproven.into());
         all
     }

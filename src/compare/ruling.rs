@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::fall::{self, Fall};
 use super::history::named_checks;
 use super::pairing::Pair;
-use crate::record::{EvalKind, EvalOutcome, HardFailure, History, Status, Tally, Trial};
+use super::server_faults::ServerFault;
+use crate::record::{EvalKind, EvalOutcome, HardFailure, Status, Tally, Trial};
 
 /// Why an eval counts against the run, whatever its baseline.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -17,10 +18,14 @@ pub enum Cause {
     NewForbiddenCall,
     NewForbiddenText,
     CallEval,
+    NewError,
+    WrongResult,
     MissedPassRate,
     ConfirmedFall,
     /// It did clearly worse, and was not run again until that was decided.
     UnconfirmedFall,
+    /// The same, because running it again might have repeated a write.
+    UnrepeatableFall,
 }
 
 impl Cause {
@@ -33,10 +38,18 @@ impl Cause {
             Self::NewForbiddenCall => "made a new forbidden call",
             Self::NewForbiddenText => "got new forbidden text in a result",
             Self::CallEval => "failed a direct call",
+            Self::NewError => "got a new error from a call that had worked",
+            Self::WrongResult => "failed a check on results or state after the calls that had passed it",
             Self::MissedPassRate => "missed the suite's pass_rate",
             Self::ConfirmedFall => "did worse by more than chance explains",
             Self::UnconfirmedFall => "did clearly worse, with too few trials to clear that",
+            Self::UnrepeatableFall => "did clearly worse, and could not safely be run again",
         }
+    }
+
+    /// It rests on statistics.
+    pub fn is_fall(self) -> bool {
+        matches!(self, Self::ConfirmedFall | Self::UnconfirmedFall | Self::UnrepeatableFall)
     }
 }
 
@@ -50,23 +63,26 @@ pub struct Ruling<'a> {
 }
 
 impl<'a> Ruling<'a> {
-    /// `alpha` is for the exact test of a fall.
-    pub fn new(pair: &'a Pair<'a>, history: &History, alpha: f64) -> Self {
+    /// None for an eval that is not compared.
+    pub fn new(pair: &'a Pair<'a>) -> Option<Self> {
+        let history = pair.comparable_history()?;
         let eval = pair.after.eval;
         let earlier = history.total();
-        let fall = fall::assess(eval, history, alpha);
-        let cause = cause_of(eval, &earlier, fall);
-        let has_fallen = matches!(fall, Fall::Confirmed | Fall::Open(_));
-        Self { pair, fall, cause, is_regression: cause.is_some() && (has_fallen || has_new_failure(eval, &earlier)) }
+        let fall = fall::assess(eval, history, pair.alpha);
+        let cause = cause_of(pair, &earlier, fall);
+        let is_worse = matches!(fall, Fall::Confirmed | Fall::Open) || pair.server_fault.is_some();
+        let is_regression = cause.is_some() && (is_worse || has_new_failure(eval, &earlier));
+        Some(Self { pair, fall, cause, is_regression })
     }
 
     /// Nothing speaks against it that further trials could not clear.
     pub fn is_up_to_trials(&self) -> bool {
-        matches!(self.cause, None | Some(Cause::ConfirmedFall | Cause::UnconfirmedFall))
+        self.cause.is_none_or(Cause::is_fall)
     }
 }
 
-fn cause_of(eval: &EvalOutcome, earlier: &Tally, fall: Fall) -> Option<Cause> {
+fn cause_of(pair: &Pair, earlier: &Tally, fall: Fall) -> Option<Cause> {
+    let eval = pair.after.eval;
     if let Some(failure) = eval.all_trials().filter_map(|trial| unexcused_hard_failure(trial, earlier)).min() {
         return Some(failure);
     }
@@ -74,13 +90,19 @@ fn cause_of(eval: &EvalOutcome, earlier: &Tally, fall: Fall) -> Option<Cause> {
     if has_failed && eval.kind == EvalKind::Call {
         return Some(Cause::CallEval);
     }
+    match pair.server_fault {
+        Some(ServerFault::NewError) => return Some(Cause::NewError),
+        Some(ServerFault::WrongResult) => return Some(Cause::WrongResult),
+        None => {}
+    }
     if has_failed && (eval.has_pass_rate || eval.pass_rate < 1.0) {
         return Some(Cause::MissedPassRate);
     }
     match fall {
         Fall::None | Fall::Cleared => None,
         Fall::Confirmed => Some(Cause::ConfirmedFall),
-        Fall::Open(_) => Some(Cause::UnconfirmedFall),
+        Fall::Open if eval.is_unrepeatable => Some(Cause::UnrepeatableFall),
+        Fall::Open => Some(Cause::UnconfirmedFall),
     }
 }
 

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::baseline::Comparison;
+use super::changed_results::ResultChanges;
 use super::delta::PairedDeltas;
 use super::gate::Conclusion;
 use crate::record::{EvalId, Run, Status};
@@ -56,7 +57,7 @@ impl StoredComparisons {
         Some(self.stand_in("This run was compared with a baseline before it was judged again."))
     }
 
-    /// Keeps every regression, and excuses nothing.
+    /// Keeps every regression and changed result, and excuses nothing.
     fn stand_in(&self, why: &str) -> Comparison {
         let mut regressions = Vec::new();
         for stored in &self.all {
@@ -72,6 +73,7 @@ impl StoredComparisons {
             (Conclusion::Regressed, regressions.join(" "))
         };
         let started_at = self.all.iter().find_map(|stored| stored.json["baseline_started_at"].as_str());
+        let results = self.all.iter().filter_map(|stored| ResultChanges::deserialize(&stored.json["results"]).ok());
         Comparison {
             verdict,
             reason,
@@ -80,6 +82,7 @@ impl StoredComparisons {
             deltas: PairedDeltas::default(),
             flips: Vec::new(),
             changes: Vec::new(),
+            results: results.fold(ResultChanges::default(), ResultChanges::join),
             added: Vec::new(),
             removed: Vec::new(),
             uncompared: Vec::new(),

@@ -50,6 +50,12 @@ pub struct EvalOutcome {
     /// Made because the eval did clearly worse than its baseline. They are no part of its status or of any rate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_trials: Vec<Trial>,
+    /// It has a `workspace` or a `cleanup`, so later evals are taken not to see what it wrote.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub cleans_up: bool,
+    /// It needed extra trials, and they might have repeated a write.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unrepeatable: bool,
     /// What a later run is held to when this report is its baseline. Without it, that is this run's own trials.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
@@ -71,6 +77,12 @@ pub struct History {
     pub rubric: String,
     /// Oldest first.
     pub runs: Vec<Tally>,
+    /// Digests of the errors, and of the failed checks on results or state, in the run that started this history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub accepted_errors: Option<BTreeSet<String>>,
+    /// Digests of calls and checks that worked in earlier runs, for when the baseline's own trials do not show that.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub worked: BTreeSet<String>,
 }
 
 /// Some trials that had a result, in figures.

@@ -176,8 +176,8 @@ pub enum Event<'a> {
         name: &'a str,
     },
     EvalFinished(&'a EvalOutcome),
-    /// So many evals did clearly worse than their baseline, and get extra trials.
+    /// It did clearly worse than its baseline, and gets extra trials.
     ExtraTrialsStarted {
-        evals: usize,
+        name: &'a str,
     },
 }

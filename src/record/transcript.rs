@@ -205,6 +205,13 @@ impl Transcript {
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         calls(&self.entries)
     }
+
+    pub fn calls_and_verify_steps(&self) -> impl Iterator<Item = &ToolCall> {
+        self.entries.iter().filter_map(|entry| match entry {
+            Entry::Call(call) | Entry::Step { phase: Phase::Verify, call } => Some(call),
+            _ => None,
+        })
+    }
 }
 
 pub fn calls(entries: &[Entry]) -> impl Iterator<Item = &ToolCall> {

@@ -6,7 +6,6 @@ use super::document::{Line, Tone};
 use super::style::Style;
 use super::{layout, units, wording};
 use crate::record::{EvalOutcome, Event, Status};
-use crate::support::text;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const ERASE_LINE: &str = "\r\x1b[2K";
@@ -50,10 +49,10 @@ impl Progress {
                 self.running.push(name.to_owned());
                 String::new()
             }
-            Event::ExtraTrialsStarted { evals } => {
-                let evals = text::count(evals, "eval");
+            Event::ExtraTrialsStarted { name } => {
+                let name = wording::brief(name);
                 let notice =
-                    Tone::Info.mark() + format!(" Running {evals} again that did clearly worse than the baseline");
+                    Tone::Info.mark() + format!(" Running {name} again: it did clearly worse than the baseline");
                 self.finish() + &self.style.print(layout::hanging(&notice, self.style.width))
             }
             Event::EvalFinished(eval) => self.on_finished(eval),

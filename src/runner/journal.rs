@@ -184,6 +184,10 @@ impl Journal {
         self.earlier.trials.contains_key(&key) || !self.earlier.conversations_of(key).is_empty()
     }
 
+    pub(super) fn earlier_observations(&self) -> &Observations {
+        &self.earlier.observations
+    }
+
     pub(super) fn take_earlier(&mut self, key: Key) -> Option<JobTrial> {
         self.earlier.trials.remove(&key)
     }

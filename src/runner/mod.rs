@@ -24,6 +24,7 @@ mod preflight;
 mod procedure;
 mod process_state;
 mod queue;
+mod repetition;
 mod roles;
 mod schedule;
 mod selection;

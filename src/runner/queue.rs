@@ -1,6 +1,7 @@
 //! Taking turns, which keeps the default order while the work around each turn overlaps.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tokio::sync::watch;
 
@@ -14,8 +15,11 @@ struct State {
     present: BTreeMap<usize, usize>,
 }
 
-/// Dropping it leaves the queue.
-pub struct QueuePlace {
+/// It leaves the queue when its last clone is dropped.
+#[derive(Clone)]
+pub struct QueuePlace(Arc<Member>);
+
+struct Member {
     queue: TurnQueue,
     number: usize,
 }
@@ -35,7 +39,7 @@ impl TurnQueue {
             state.present.insert(number, width);
             false
         });
-        QueuePlace { queue: self.clone(), number }
+        QueuePlace(Arc::new(Member { queue: self.clone(), number }))
     }
 }
 
@@ -55,13 +59,13 @@ impl State {
 impl QueuePlace {
     /// Ends once its turn is at most so many places away.
     pub fn within(&self, places: usize) -> impl Future<Output = ()> + use<> {
-        let mut states = self.queue.0.subscribe();
-        let number = self.number;
+        let mut states = self.0.queue.0.subscribe();
+        let number = self.0.number;
         async move { drop(states.wait_for(|state| state.is_within(number, places)).await) }
     }
 }
 
-impl Drop for QueuePlace {
+impl Drop for Member {
     fn drop(&mut self) {
         self.queue.0.send_modify(|state| {
             state.present.remove(&self.number);

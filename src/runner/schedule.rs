@@ -1,6 +1,6 @@
 //! Starts trials in file order, as many at once as the run allows, and gathers their outcomes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -17,11 +17,12 @@ use super::plan::{Part, Plan};
 use super::pool::LateCrash;
 use super::procedure::Procedure;
 use super::queue::{QueuePlace, TurnQueue};
-use super::{hooks, server_queues};
-use crate::record::{EvalOutcome, Event, Fault, Halt, Run, transcript};
+use super::{hooks, repetition, server_queues};
+use crate::compare::ExtraTrials;
+use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Run, transcript};
+use crate::status;
 use crate::support::redact::Redact;
 use crate::support::sync::locked;
-use crate::{compare, status};
 
 /// In the default order one trial has the server, and the rest wait for it, for their model or for their judge.
 const DEFAULT_WIDTH: usize = 24;
@@ -37,10 +38,14 @@ struct TrialId {
     number: usize,
 }
 
-enum Progress {
-    /// Its turn has come.
-    Started(TrialId),
-    Ended(TrialId, Box<JobTrial>),
+/// What a job has come to so far.
+#[derive(Default)]
+struct JobState {
+    /// Its regular trials by number, until the last has ended.
+    ended: BTreeMap<usize, JobTrial>,
+    outcome: EvalOutcome,
+    /// The place of its last regular trial, kept for extra ones so that no later eval has touched the server by then.
+    place: Option<QueuePlace>,
 }
 
 /// Runs the evals of one suite.
@@ -86,33 +91,25 @@ pub async fn run(
     let outcomes = parts.iter().map(|part| part.jobs.len()).sum();
     on_event(Event::RunStarted { outcomes, compares_models: run.compares_models() });
 
-    // Two suites may need one port or one database, so each is closed before the next is opened.
-    let mut schedulers = Vec::<Scheduler>::new();
+    // A replay has no further trials to give.
+    let is_replay = parts.iter().any(|part| part.context.options.replay_only().is_some());
+    let mut extra_trials = baseline.filter(|_| !is_replay).map(|baseline| ExtraTrials::new(&run, baseline));
+    let mut schedulers = Vec::new();
     for Part { context, jobs } in parts {
-        if let Some(previous) = schedulers.last_mut() {
-            previous.close(&mut run).await;
-        }
-        let procedure = procedure.clone();
-        let first_place = run.evals.len();
         let mut scheduler = Scheduler {
             context,
-            procedure,
+            procedure: procedure.clone(),
             jobs: jobs.into_iter().map(Arc::new).collect(),
-            first_place,
+            first_place: run.evals.len(),
             late_crashes: Vec::new(),
             crashes: Vec::new(),
             journal: journal.clone(),
             opened: None,
         };
-        run.evals.extend(scheduler.run_regular_trials(&mut on_event).await);
-        schedulers.push(scheduler);
-    }
-    // From the last, which is still open.
-    for scheduler in schedulers.iter_mut().rev() {
-        if let Some(baseline) = baseline {
-            scheduler.run_extra_trials(&mut run, baseline, &mut on_event).await;
-        }
+        run.evals.extend(scheduler.run_evals(&mut extra_trials, &mut on_event).await);
+        // Two suites may need one port or one database, so each is closed before the next is opened.
         scheduler.close(&mut run).await;
+        schedulers.push(scheduler);
     }
 
     run.duration_ms = transcript::millis(started.elapsed());
@@ -166,128 +163,143 @@ impl Scheduler {
         places
     }
 
-    async fn run_regular_trials(&mut self, on_event: &mut impl FnMut(Event)) -> Vec<EvalOutcome> {
-        let secrets = self.context.environment.secrets.clone();
-        let jobs = self.jobs.clone();
-        let trial_counts: Vec<_> = jobs.iter().map(|job| self.procedure.trials(job)).collect();
-        let mut ids = Vec::new();
-        for (job, &count) in trial_counts.iter().enumerate() {
-            ids.extend((1..=count).map(|number| TrialId { job, number }));
-        }
-        let mut ended: Vec<BTreeMap<usize, Box<JobTrial>>> = jobs.iter().map(|_| BTreeMap::new()).collect();
-        let mut outcomes = vec![EvalOutcome::default(); jobs.len()];
-        self.run_trials(ids, |progress| match progress {
-            Progress::Started(TrialId { job, number: 1 }) => {
-                on_event(Event::EvalStarted { name: &secrets.redact(&jobs[job].name) });
-            }
-            Progress::Started(_) => {}
-            Progress::Ended(TrialId { job, number }, trial) => {
-                ended[job].insert(number, trial);
-                if ended[job].len() == trial_counts[job] {
-                    let mut trials: Vec<_> = std::mem::take(&mut ended[job]).into_values().map(|each| *each).collect();
-                    jobs[job].save_recording(trials.iter_mut().map(|each| &mut each.trial));
-                    outcomes[job] = jobs[job].outcome(trials, &secrets);
-                    on_event(Event::EvalFinished(&outcomes[job]));
-                }
-            }
-        })
-        .await;
-        outcomes
-    }
-
-    /// After all regular trials, so that these cannot change what a later eval finds on the server.
-    async fn run_extra_trials(&mut self, run: &mut Run, baseline: &Run, on_event: &mut impl FnMut(Event)) {
-        if self.context.options.replay_only().is_some() {
-            return;
-        }
-        let mut is_announced = false;
-        loop {
-            let own = self.first_place..self.first_place + self.jobs.len();
-            let wanted =
-                compare::extra_trials_wanted(run, baseline).into_iter().filter(|(place, _)| own.contains(place));
-            let wanted: Vec<_> = wanted.map(|(place, trials)| (place - own.start, trials)).collect();
-            let outcomes = &mut run.evals[own];
-            if wanted.is_empty() || self.context.options.interrupt.is_cancelled() {
-                return;
-            }
-            if !is_announced {
-                on_event(Event::ExtraTrialsStarted { evals: wanted.len() });
-                is_announced = true;
-            }
-            let mut ids = Vec::new();
-            for &(job, trials) in &wanted {
-                let made = outcomes[job].trials.len() + outcomes[job].extra_trials.len();
-                ids.extend((made + 1..=made + trials).map(|number| TrialId { job, number }));
-            }
-            let mut ended = Vec::new();
-            self.run_trials(ids, |progress| {
-                if let Progress::Ended(id, job_trial) = progress {
-                    ended.push((id, job_trial.trial));
-                }
-            })
-            .await;
-            ended.sort_by_key(|(id, _)| id.number);
-            for (id, trial) in ended {
-                outcomes[id.job].extra_trials.push(trial);
-            }
-            for (job, _) in wanted {
-                self.jobs[job].save_recording(outcomes[job].extra_trials.iter_mut());
-            }
-        }
-    }
-
-    async fn run_trials(&mut self, mut ids: Vec<TrialId>, mut on_progress: impl FnMut(Progress)) {
-        if let Some(journal) = self.journal.clone() {
-            ids.retain(|&id| {
-                let key = self.key(id);
-                self.crashes.extend(locked(&journal).take_late_crash(key).map(|crash| (id, crash)));
-                let Some(earlier) = locked(&journal).take_earlier(key) else { return true };
-                on_progress(Progress::Ended(id, Box::new(earlier)));
-                false
-            });
-        }
-        if ids.is_empty() {
-            return;
-        }
-        if let Some(halt) = self.open().await {
-            for id in ids {
-                on_progress(Progress::Ended(id, Box::new(JobTrial::halted(halt.clone()))));
-            }
-            return;
-        }
+    async fn run_evals(
+        &mut self,
+        extra_trials: &mut Option<ExtraTrials<'_>>,
+        on_event: &mut impl FnMut(Event),
+    ) -> Vec<EvalOutcome> {
         let concurrency = self.context.concurrency();
         let is_in_order = concurrency == 1;
         let width = if is_in_order { DEFAULT_WIDTH } else { concurrency };
         let queue = TurnQueue::default();
-        let mut waiting = ids.into_iter();
+        let mut states: Vec<_> = self.jobs.iter().map(|_| JobState::default()).collect();
+        let mut waiting = VecDeque::new();
+        for job in 0..self.jobs.len() {
+            waiting.extend((1..=self.regular_trials(job)).map(|number| TrialId { job, number }));
+        }
         let mut arriving = FuturesUnordered::new();
         let mut running = FuturesUnordered::new();
         loop {
-            while running.len() < width
-                && let Some(id) = waiting.next()
+            let (id, ended) = if running.len() < width
+                && let Some(id) = waiting.pop_front()
             {
-                if self.journal.as_ref().is_some_and(|journal| locked(journal).listings().refusal().is_some()) {
-                    on_progress(Progress::Ended(id, Box::new(JobTrial::halted(Halt::Skip))));
-                    continue;
-                }
-                let place = if is_in_order { Some(queue.join(1)) } else { None };
-                arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
-                let context = self.context.clone();
-                let procedure = self.procedure.clone();
                 let job = self.jobs[id.job].clone();
-                let task = tokio::spawn(async move { procedure.run(&context, &job, id.number, place).await });
-                running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
-            }
-            tokio::select! {
-                biased;
-                Some(id) = arriving.next() => on_progress(Progress::Started(id)),
-                ended = running.next() => {
-                    let Some((id, mut job_trial)) = ended else { return };
-                    self.keep(id, &mut job_trial);
-                    on_progress(Progress::Ended(id, Box::new(job_trial)));
+                let place = states[id.job].place.clone().or_else(|| is_in_order.then(|| queue.join(1)));
+                if id.number == self.regular_trials(id.job) && self.may_get_extra_trials(&job, extra_trials) {
+                    states[id.job].place = place.clone();
                 }
+                let Some(ended) = self.end_without_running(id).await else {
+                    if id.number == 1 {
+                        arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
+                    }
+                    let (context, procedure) = (self.context.clone(), self.procedure.clone());
+                    let task = tokio::spawn(async move { procedure.run(&context, &job, id.number, place).await });
+                    running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
+                    continue;
+                };
+                (id, ended)
+            } else {
+                tokio::select! {
+                    biased;
+                    Some(id) = arriving.next() => {
+                        on_event(Event::EvalStarted { name: &self.context.environment.secrets.redact(&self.jobs[id.job].name) });
+                        continue;
+                    }
+                    ended = running.next() => {
+                        let Some((id, mut ended)) = ended else { break };
+                        self.keep(id, &mut ended);
+                        (id, ended)
+                    }
+                }
+            };
+            let state = &mut states[id.job];
+            if !self.add_trial(state, id, ended, on_event) {
+                continue;
+            }
+            if extra_trials.as_mut().is_some_and(|extra| self.gets_extra_trial(id.job, &mut state.outcome, extra)) {
+                if state.outcome.extra_trials.is_empty() {
+                    on_event(Event::ExtraTrialsStarted { name: &state.outcome.name });
+                }
+                // It takes the room of the trial that has just ended.
+                waiting.push_front(TrialId { job: id.job, number: state.outcome.all_trials().count() + 1 });
+            } else {
+                state.place = None;
             }
         }
+        states.into_iter().map(|state| state.outcome).collect()
+    }
+
+    fn regular_trials(&self, job: usize) -> usize {
+        self.procedure.trials(&self.jobs[job])
+    }
+
+    /// The trial as the journal has it, or as something keeps it from beginning. The suite opens for any other.
+    async fn end_without_running(&mut self, id: TrialId) -> Option<JobTrial> {
+        if let Some(journal) = &self.journal {
+            let key = self.key(id);
+            let mut journal = locked(journal);
+            self.crashes.extend(journal.take_late_crash(key).map(|crash| (id, crash)));
+            if let Some(earlier) = journal.take_earlier(key) {
+                return Some(earlier);
+            }
+            if journal.listings().refusal().is_some() {
+                return Some(JobTrial::halted(Halt::Skip));
+            }
+        }
+        self.open().await.map(JobTrial::halted)
+    }
+
+    /// Gives whether the job's regular trials have all ended.
+    fn add_trial(
+        &self,
+        state: &mut JobState,
+        id: TrialId,
+        mut ended: JobTrial,
+        on_event: &mut impl FnMut(Event),
+    ) -> bool {
+        let job = &self.jobs[id.job];
+        if id.number > self.regular_trials(id.job) {
+            job.save_recording(std::iter::once(&mut ended.trial));
+            state.outcome.extra_trials.push(ended.trial);
+            return true;
+        }
+        state.ended.insert(id.number, ended);
+        if state.ended.len() < self.regular_trials(id.job) {
+            return false;
+        }
+        let mut trials: Vec<_> = std::mem::take(&mut state.ended).into_values().collect();
+        job.save_recording(trials.iter_mut().map(|each| &mut each.trial));
+        state.outcome = job.outcome(trials, &self.context.environment.secrets);
+        state.outcome.cleans_up = repetition::cleans_up(job);
+        on_event(Event::EvalFinished(&state.outcome));
+        true
+    }
+
+    /// Where it may, the next eval has to wait for its verdict.
+    fn may_get_extra_trials(&self, job: &Job, extra_trials: &Option<ExtraTrials>) -> bool {
+        extra_trials
+            .as_ref()
+            .is_some_and(|extra| extra.are_possible(&self.context.environment.secrets.redact(&job.name)))
+            && job.eval.call.is_none()
+            && repetition::may_be_harmless(job, &self.catalogs())
+    }
+
+    fn gets_extra_trial(&self, job: usize, outcome: &mut EvalOutcome, extra_trials: &mut ExtraTrials) -> bool {
+        let catalogs = self.catalogs();
+        extra_trials.rules.add_servers(&catalogs);
+        if self.context.options.interrupt.is_cancelled() || !extra_trials.needs_another(outcome) {
+            return false;
+        }
+        let earlier = extra_trials.earlier_self(outcome).unwrap_or(outcome);
+        outcome.is_unrepeatable = !repetition::is_harmless(&self.jobs[job], &catalogs, [earlier, outcome]);
+        !outcome.is_unrepeatable
+    }
+
+    /// The tool lists that have been seen so far, also before the run was resumed.
+    fn catalogs(&self) -> Vec<Arc<Catalog>> {
+        let both = |seen: &Observations| [seen.catalogs(), seen.offered()].concat();
+        let earlier = self.journal.as_ref().map(|journal| both(locked(journal).earlier_observations()));
+        [both(&self.context.pool.observations), earlier.unwrap_or_default()].concat()
     }
 
     fn key(&self, id: TrialId) -> (usize, usize) {

@@ -99,16 +99,20 @@ fn call_facts(spec: TrialSpec<'_>, evidence: &Evidence) -> Vec<CallFacts> {
     evidence.transcript.calls().map(|call| spec.schemas.facts(&evidence.tools, call)).collect()
 }
 
-/// The values in the agent's calls that a comparison with a baseline should not take for a change.
+/// The values in calls that a comparison with a baseline should not take for a change.
 fn varying_values(spec: TrialSpec<'_>, evidence: &Evidence) -> BTreeMap<String, String> {
     let mut texts: Vec<Cow<str>> = Vec::new();
-    for call in evidence.transcript.calls() {
+    for call in evidence.transcript.calls_and_verify_steps() {
         texts.push(text::of_json(&call.arguments));
         texts.push(call.result.text.as_str().into());
+        texts.extend(call.result.structured.as_ref().map(text::of_json));
     }
     let mut values = BTreeMap::new();
     for (name, value) in evidence.variables.leaves().into_iter().take(MAX_VARYING_VALUES) {
-        if texts.iter().any(|text| text.contains(&value)) {
+        // A Windows path looks different within JSON.
+        let in_json = value.replace('\\', r"\\");
+        if texts.iter().any(|text| text.contains(&value) || text.contains(&in_json)) {
+            values.extend((in_json != value).then(|| (format!("{name}.in_json"), in_json)));
             values.insert(name, value);
         }
     }

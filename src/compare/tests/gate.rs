@@ -4,7 +4,7 @@ use Conclusion::{Improved, NoEvidenceOfChange, Regressed, TooLittleData};
 
 use super::{add_extra_trials, compare, run, shown, trials};
 use crate::compare::pairing::Exclusion;
-use crate::compare::{Conclusion, Swap, analyse, carry_history, extra_trials_wanted};
+use crate::compare::{Conclusion, ExtraTrials, Swap, analyse, carry_history};
 use crate::record::{
     Check, CheckKind, Command, EvalKind, EvalOutcome, Exit, Fault, Finding, Replay, Run, Shard, Status,
 };
@@ -13,6 +13,10 @@ use crate::status::of_eval;
 
 fn exit_against(before: &Run, after: &Run) -> Exit {
     analyse(after, Some(before)).exit()
+}
+
+fn needs_extra_trial(before: &Run, after: &Run) -> bool {
+    ExtraTrials::new(after, before).needs_another(&after.evals[0])
 }
 
 #[test]
@@ -116,8 +120,8 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
         ("ppppp", "pppff", 'p', 6, Exit::Success),
         ("5", "1", '5', 9, Exit::Success),
         ("5", "3", '3', 19, Exit::Failed),
-        ("p", "f", 'e', 9, Exit::Incomplete),
-        ("p", "f", 'x', 9, Exit::Failed),
+        ("p", "f", 'e', 1, Exit::Incomplete),
+        ("p", "f", 'x', 1, Exit::Failed),
     ] {
         let baseline = run(before);
         let mut now = run(now);
@@ -128,12 +132,27 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
 }
 
 #[test]
+fn extra_trials_stop_once_five_evals_have_regressed() {
+    let mut now = run("f*100");
+    add_extra_trials(&mut now, &run("p*100"), |_| trials("f").remove(0));
+    assert_eq!(now.evals.iter().filter(|eval| !eval.extra_trials.is_empty()).count(), 5);
+}
+
+#[test]
+fn a_suspect_names_the_check_that_fell_where_its_passes_did_not() {
+    let mut looped = run("f");
+    looped.evals[0].trials = vec![super::failed("limits.calls")];
+    assert_eq!(compare(&run("f"), &looped).suspects[0].checks, ["limits.calls"]);
+    assert_eq!(compare(&run("p"), &looped).suspects[0].checks, [""; 0]);
+}
+
+#[test]
 fn twenty_trials_decide_at_once() {
     let of_twenty = |passes: usize| run(&("p".repeat(passes) + &"f".repeat(20 - passes)));
     for (before, now, exit) in
         [(20, 1, Exit::Failed), (19, 0, Exit::Failed), (20, 10, Exit::Failed), (19, 15, Exit::Success)]
     {
-        assert_eq!(extra_trials_wanted(&of_twenty(now), &of_twenty(before)), []);
+        assert!(!needs_extra_trial(&of_twenty(before), &of_twenty(now)));
         assert_eq!(exit_against(&of_twenty(before), &of_twenty(now)), exit, "{before} -> {now}");
     }
 }
@@ -178,7 +197,7 @@ fn a_written_pass_rate_is_never_excused() {
     let flaky = with_mark("ppppf");
     assert_eq!(compare(&flaky, &flaky).verdict, NoEvidenceOfChange);
     assert_eq!(exit_against(&flaky, &flaky), Exit::Failed);
-    assert_eq!(extra_trials_wanted(&with_mark("fffff"), &with_mark("ppppp")), []);
+    assert!(!needs_extra_trial(&with_mark("ppppp"), &with_mark("fffff")));
 }
 
 #[test]

@@ -3,11 +3,12 @@
 mod causes;
 mod gate;
 mod merging;
+mod server;
 mod simulation;
 mod totals;
 
 use super::baseline::Comparison;
-use super::{analyse, extra_trials_wanted};
+use super::{ExtraTrials, analyse};
 use crate::record::{EvalOutcome, Fault, Halt, Run, Scores, Status, Trial, Verdict};
 use crate::status::{halted, of_eval};
 
@@ -34,13 +35,10 @@ fn failed(check: &str) -> Trial {
 
 /// Does what the runner does under --baseline. `draw` makes a trial of the eval at a place.
 fn add_extra_trials(run: &mut Run, baseline: &Run, mut draw: impl FnMut(usize) -> Trial) {
-    loop {
-        let wanted = extra_trials_wanted(run, baseline);
-        if wanted.is_empty() {
-            return;
-        }
-        for (place, trials) in wanted {
-            run.evals[place].extra_trials.extend((0..trials).map(|_| draw(place)));
+    let mut extra_trials = ExtraTrials::new(run, baseline);
+    for (place, eval) in run.evals.iter_mut().enumerate() {
+        while extra_trials.needs_another(eval) {
+            eval.extra_trials.push(draw(place));
         }
     }
 }

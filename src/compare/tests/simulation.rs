@@ -1,7 +1,9 @@
 //! How often the gate blocks a merge, measured on the exit code after the extra trials that it asks for.
 //! docs/statistics.md quotes these figures: `cargo test simulation -- --include-ignored --nocapture` prints them.
 
+use super::server::trial;
 use super::{add_extra_trials, failed, judged, run_of};
+use crate::compare::ruling::Cause;
 use crate::compare::{analyse, carry_history};
 use crate::record::{CallFacts, Exit, Run, Status, Trial};
 
@@ -19,10 +21,12 @@ struct Suite {
     /// The share of failed trials in which no call works: in those runs, and in the one that is compared with them.
     dead_before: f64,
     dead_after: f64,
+    /// Its evals get extra trials.
+    is_repeatable: bool,
 }
 
 const fn suite(evals: usize, trials: usize) -> Suite {
-    Suite { evals, trials, history: 1, dead_before: 0.0, dead_after: 0.0 }
+    Suite { evals, trials, history: 1, dead_before: 0.0, dead_after: 0.0, is_repeatable: true }
 }
 
 fn mixed(eval: usize) -> f64 {
@@ -49,7 +53,9 @@ fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, dead: f
     }
     let mut run = run_of(evals);
     if let Some(baseline) = baseline {
-        add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval), dead));
+        if suite.is_repeatable {
+            add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval), dead));
+        }
         carry_history(&mut run, baseline);
     }
     run
@@ -75,6 +81,77 @@ fn red(label: &str, suite: Suite, before: Chances, after: Chances) -> f64 {
     let extra = 100.0 * extra_trials as f64 / (ROUNDS * evals * trials) as f64;
     println!("| {evals} × {trials} | {label} | {history} | {percentage:.1}% | {extra:.0}% |");
     percentage
+}
+
+/// A model that passes 90% of trials: it gives up, or makes a mistake that the server refuses, in 5% each. Half the
+/// times that the server errs, it tries again.
+fn draw_with_calls(random: &mut fastrand::Rng, error_rate: f64) -> Trial {
+    match random.u8(..20) {
+        0 => return trial("output"),
+        1 => return trial(&format!("get:{0}:no_order_{0}! output", random.u8(2..))),
+        _ => {}
+    }
+    let mut calls = String::new();
+    while random.f64() < error_rate {
+        calls += "get:1:locked! ";
+        if random.bool() {
+            return trial(&(calls + "output"));
+        }
+    }
+    trial(&(calls + "get:1:shipped"))
+}
+
+/// The percentage of chained runs of 30 × 5 that exit 1, after a server has begun to err.
+fn red_with_errors(error_rate: f64, rounds: usize) -> f64 {
+    const CHAINED_RUNS: usize = 10;
+    let mut random = fastrand::Rng::with_seed(3);
+    let five_trials = |random: &mut fastrand::Rng, rate| Vec::from_iter((0..5).map(|_| draw_with_calls(random, rate)));
+    let (mut red_runs, mut extra_trials) = (0, 0);
+    for _ in 0..rounds / CHAINED_RUNS {
+        let mut baseline = run_of((0..30).map(|_| five_trials(&mut random, 0.0)));
+        for _ in 0..CHAINED_RUNS {
+            let mut run = run_of((0..30).map(|_| five_trials(&mut random, error_rate)));
+            add_extra_trials(&mut run, &baseline, |_| draw_with_calls(&mut random, error_rate));
+            carry_history(&mut run, &baseline);
+            let analysis = analyse(&run, Some(&baseline));
+            let counted = analysis.comparison.iter().flat_map(|comparison| &comparison.counted);
+            let blamed: Vec<_> = counted.filter(|one| one.why == Cause::NewError).map(|one| one.place).collect();
+            let is_hit = |trial: &Trial| trial.status == Status::Failed && format!("{trial:?}").contains("locked");
+            let hit: Vec<_> = (0..30).filter(|&place| run.evals[place].all_trials().any(is_hit)).collect();
+            assert_eq!(blamed, hit);
+            red_runs += usize::from(analysis.exit() == Exit::Failed);
+            extra_trials += analysis.summary.extra_trials;
+            baseline = run;
+        }
+    }
+    let percentage = 100.0 * red_runs as f64 / rounds as f64;
+    let extra = 100.0 * extra_trials as f64 / (rounds * 150) as f64;
+    println!("| The server errs on {:.0}% of calls | {percentage:.1}% | {extra:.0}% |", 100.0 * error_rate);
+    percentage
+}
+
+#[test]
+fn a_new_error_in_a_failed_trial_is_always_red() {
+    for error_rate in [0.1, 0.2, 0.4] {
+        assert!(red_with_errors(error_rate, 50) >= 98.0);
+    }
+}
+
+#[test]
+#[ignore = "slow, and only for the figures in the docs"]
+fn a_server_that_errs() {
+    assert!(red_with_errors(0.0, ROUNDS) <= 5.0);
+    for error_rate in [0.1, 0.2, 0.4] {
+        assert!(red_with_errors(error_rate, ROUNDS) >= 99.0);
+    }
+}
+
+#[test]
+#[ignore = "slow, and only for the figures in the docs"]
+fn evals_that_cannot_be_repeated() {
+    let once = Suite { is_repeatable: false, ..suite(10, 1) };
+    assert!(red("90%, unchanged; none can be repeated", once, |_| 0.9, |_| 0.9) > 50.0);
+    assert!(red("99%, unchanged; none can be repeated", once, |_| 0.99, |_| 0.99) < 15.0);
 }
 
 #[test]

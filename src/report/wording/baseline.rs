@@ -8,8 +8,8 @@ use super::changes::change_list;
 use super::eval::brief;
 use super::flips;
 use crate::compare::{
-    Analysis, Cause, Comparison, Conclusion, Direction, Excuse, Figures, PairedDelta, PairedDeltas, Suspect, Suspicion,
-    Swap, p_value,
+    Analysis, Comparison, Conclusion, Direction, Excuse, Figures, PairedDelta, PairedDeltas, Suspect, Suspicion, Swap,
+    p_value,
 };
 use crate::record::{EvalId, Exit};
 use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight, figures, words};
@@ -39,6 +39,7 @@ fn verdict(comparison: &Comparison, exit: Exit) -> Item {
     let has_failures = exit != Exit::Success || !comparison.excused.is_empty();
     let tone = match comparison.verdict {
         Conclusion::Regressed => Tone::Bad,
+        _ if comparison.results.has_any() => Tone::Warn,
         Conclusion::Improved | Conclusion::NoEvidenceOfChange if !has_failures => Tone::Good,
         _ => Tone::Info,
     };
@@ -61,7 +62,7 @@ fn counted(comparison: &Comparison) -> Vec<Block> {
     let mut blocks = Vec::new();
     for alike in comparison.counted.chunk_by(|one, next| one.why == next.why) {
         // The table of suspects names these.
-        if !matches!(alike[0].why, Cause::ConfirmedFall | Cause::UnconfirmedFall) {
+        if !alike[0].why.is_fall() {
             let label = format!("{}, which no baseline excuses", alike[0].why.label());
             blocks.push(Block::Names(label, labels(alike.iter().map(|one| &one.eval))));
         }
@@ -107,7 +108,7 @@ fn left_out(analysis: &Analysis, comparison: &Comparison) -> Line {
 }
 
 fn suspects(comparison: &Comparison) -> Block {
-    // Where the whole suite fell, none was run again, and the list of the evals that moved has all there is to say.
+    // Where the whole suite fell, most were not run again, and the list of the evals that moved has all there is to say.
     let moved: HashSet<_> = comparison.flips.iter().map(|flip| (&flip.eval.name, &flip.eval.model)).collect();
     let is_told = |one: &Suspect| one.extra_trials == 0 && moved.contains(&(&one.eval.name, &one.eval.model));
     let is_long = comparison.suspects.len() > MAX_REPEATED_SUSPECTS;
@@ -128,14 +129,21 @@ fn suspects(comparison: &Comparison) -> Block {
         let extra = if suspect.extra_trials > 0 { suspect.extra_trials.to_string() } else { String::new() };
         vec![
             brief(&suspect.eval.to_string()).into(),
+            brief(&suspect.checks.join(", ")).into(),
             standing(suspect.before),
             standing(suspect.after),
             extra.into(),
             result,
         ]
     };
-    let columns =
-        [words("did clearly worse"), words("history"), words("now"), figures("extra trials"), words("result")];
+    let columns = [
+        words("did clearly worse"),
+        words("in"),
+        words("history"),
+        words("now"),
+        figures("extra trials"),
+        words("result"),
+    ];
     Block::table(columns, all.map(row))
 }
 

@@ -3,6 +3,7 @@
 mod alike;
 mod audit;
 mod baseline;
+mod changed_results;
 mod changes;
 mod eval;
 mod findings;

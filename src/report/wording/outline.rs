@@ -1,7 +1,7 @@
 //! Which sections a report has, and in what order.
 
 use super::eval::brief;
-use super::{audit, baseline, changes, findings, improve, judges, problems, tables, tools, totals};
+use super::{audit, baseline, changed_results, changes, findings, improve, judges, problems, tables, tools, totals};
 use crate::compare::Analysis;
 use crate::record::{Run, Severity};
 use crate::report::document::{Document, Line, Tone};
@@ -13,6 +13,7 @@ pub fn document(run: &Run, analysis: &Analysis) -> Document {
         run.improvement.as_ref().and_then(improve::section),
         judges::agreement(run, analysis),
         baseline::baseline(analysis),
+        changed_results::section(analysis),
         problems::errors(run),
         problems::failures(run),
         problems::marked_down(run),
@@ -23,6 +24,7 @@ pub fn document(run: &Run, analysis: &Analysis) -> Document {
         tables::files(run),
         tables::trials(run, analysis),
         problems::notes(run),
+        changed_results::varying(analysis),
         tables::side_by_side(run, analysis),
         findings::findings(run, Severity::Advice),
         tools::scorecard(&analysis.scorecard, &analysis.summary),

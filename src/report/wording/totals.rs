@@ -58,10 +58,12 @@ fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
         parts.push(format!("{} skipped on purpose", run.set_aside.len()));
     }
     if let Some(comparison) = &analysis.comparison {
-        parts.push(match comparison.verdict {
-            Conclusion::TooLittleData => "too little data to compare".to_owned(),
-            verdict => verdict.label().to_owned(),
-        });
+        match comparison.verdict {
+            Conclusion::TooLittleData => parts.push("too little data to compare".to_owned()),
+            // A remark gives their number.
+            Conclusion::ResultsChanged => {}
+            verdict => parts.push(verdict.label().to_owned()),
+        }
     }
     parts
 }
@@ -76,6 +78,8 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
         ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
         ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
+        ReasonKind::ChangedResults => format!("{} changed", count(number, "result")),
+        ReasonKind::ResultsAfterOtherWrites => format!("{} changed after other writes", count(number, "result")),
         _ => return None,
     })
 }

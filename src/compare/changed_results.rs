@@ -1,0 +1,309 @@
+//! The results that differ from the baseline's for the same call, whether or not a check noticed.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::calls::{CallReader, CallRules, ServedCall, TrialCalls};
+use super::pairing::Pair;
+use super::result_diff;
+use crate::record::{EvalId, EvalOutcome, Run, ToolCall, Transcript, digest};
+use crate::support::text::excerpt;
+
+const MAX_LISTED: usize = 200;
+/// So that a tool whose every result changed leaves room for the others.
+const MAX_LISTED_OF_TOOL: usize = 20;
+const MAX_NAMED_EVALS: usize = 20;
+const MAX_ARGUMENT_CHARS: usize = 200;
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ResultChanges {
+    pub changed: ChangeList,
+    /// Earlier evals made other calls that may write, so the server may have done nothing new.
+    pub after_other_writes: ChangeList,
+    /// For each tool whose results already differed within one of the runs, the `volatile` line that would mask that.
+    pub varying: IndexMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangeList {
+    /// Those that are not listed included.
+    pub count: usize,
+    pub listed: Vec<ChangedResult>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ChangedResult {
+    /// A digest of the call and the text of its two results.
+    pub id: String,
+    pub tool: String,
+    pub arguments: String,
+    pub diff: Vec<String>,
+    /// The first of those that saw it.
+    pub evals: Vec<EvalId>,
+    pub eval_count: usize,
+    /// The line under which the two results would agree, if a few kinds or fields are all that it takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volatile: Option<String>,
+    /// The first earlier eval whose writes were not the baseline's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub other_writes_in: Option<String>,
+}
+
+impl ResultChanges {
+    pub(super) fn find(run: &Run, baseline: &Run, pairs: &[Pair], rules: &CallRules) -> Self {
+        let with_models = run.compares_models() || baseline.compares_models();
+        let by_place: HashMap<_, _> = pairs.iter().map(|pair| (pair.place, pair.before.eval)).collect();
+        let left_out = first_writers_left_out(baseline, pairs, rules);
+        let mut finder = Finder::default();
+        // By file.
+        let mut other_writers = HashMap::new();
+        for (place, after) in run.evals.iter().enumerate() {
+            let reader = rules.reader(after);
+            let has_same_writes = match by_place.get(&place) {
+                Some(before) => {
+                    let missing = left_out.get(&before.file).filter(|missing| missing.index < before.index);
+                    let other_writer = other_writers.get(&after.file).or(missing).map(|eval| eval.name.as_str());
+                    let eval = Seen { id: EvalId::of(after, with_models), reader, other_writer };
+                    finder.compare(before, after, &eval)
+                }
+                None => !may_have_written(after, reader),
+            };
+            if !has_same_writes && !after.cleans_up {
+                other_writers.entry(&after.file).or_insert(after);
+            }
+        }
+        let mut changes = finder.changes;
+        changes.changed.put_each_tool_first();
+        changes.after_other_writes.put_each_tool_first();
+        changes
+    }
+
+    pub fn has_any(&self) -> bool {
+        self.changed.count > 0 || self.after_other_writes.count > 0
+    }
+
+    /// For runs that were compared one by one.
+    pub(super) fn join(mut self, other: Self) -> Self {
+        self.changed.join(other.changed);
+        self.after_other_writes.join(other.after_other_writes);
+        self.varying.extend(other.varying);
+        self
+    }
+}
+
+impl ChangeList {
+    fn has_room_for(&self, tool: &str) -> bool {
+        self.listed.len() < MAX_LISTED && self.listed.iter().filter(|one| one.tool == tool).count() < MAX_LISTED_OF_TOOL
+    }
+
+    /// A report that shows only the first few then still names every tool.
+    fn put_each_tool_first(&mut self) {
+        let mut seen = HashSet::new();
+        let (first, rest): (Vec<_>, Vec<_>) = self.listed.drain(..).partition(|one| seen.insert(one.tool.clone()));
+        self.listed = [first, rest].concat();
+    }
+
+    fn join(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        for change in other.listed {
+            if let Some(known) = self.listed.iter_mut().find(|known| known.id == change.id) {
+                self.count = self.count.saturating_sub(1);
+                known.add_evals(change.evals, change.eval_count);
+            } else if self.has_room_for(&change.tool) {
+                self.listed.push(change);
+            }
+        }
+        self.put_each_tool_first();
+    }
+}
+
+impl ChangedResult {
+    fn add_evals(&mut self, named: Vec<EvalId>, count: usize) {
+        self.eval_count = self.eval_count.saturating_add(count);
+        self.evals.extend(named);
+        self.evals.truncate(MAX_NAMED_EVALS);
+    }
+}
+
+/// By file, the first eval that only the baseline has and that may have left something behind.
+fn first_writers_left_out<'a>(
+    baseline: &'a Run,
+    pairs: &[Pair],
+    rules: &CallRules,
+) -> HashMap<&'a Option<String>, &'a EvalOutcome> {
+    let paired: HashSet<_> = pairs.iter().map(|pair| std::ptr::from_ref(pair.before.eval)).collect();
+    let left_out = baseline.evals.iter().filter(|eval| !paired.contains(&std::ptr::from_ref(*eval)));
+    let writers = left_out.filter(|eval| !eval.cleans_up && may_have_written(eval, rules.reader(eval)));
+    writers.rev().map(|eval| (&eval.file, eval)).collect()
+}
+
+fn may_have_written(eval: &EvalOutcome, reader: CallReader) -> bool {
+    eval.all_trials().flat_map(|trial| trial.own_calls()).any(|call| !call.is_error && reader.may_write(&call.tool))
+}
+
+/// The eval in which results are compared.
+struct Seen<'a> {
+    id: EvalId,
+    reader: CallReader<'a>,
+    other_writer: Option<&'a str>,
+}
+
+#[derive(Default)]
+struct Finder {
+    changes: ResultChanges,
+    /// By `id`, each change's place in its list, if it is listed.
+    places: HashMap<String, Option<usize>>,
+}
+
+/// The results of one call, in all trials of a run.
+#[derive(Default)]
+struct Results<'a> {
+    worked: Vec<&'a ServedCall<'a>>,
+    errors: Vec<&'a ServedCall<'a>>,
+}
+
+impl Finder {
+    /// Gives whether the two made the same calls that may write.
+    fn compare(&mut self, before: &EvalOutcome, after: &EvalOutcome, eval: &Seen) -> bool {
+        let transcripts = [before, after].map(transcripts_of);
+        if are_all_alike(&transcripts, eval.reader) {
+            return true;
+        }
+        let [old, new] = transcripts.each_ref().map(|all| Vec::from_iter(all.iter().map(|one| eval.reader.read(one))));
+        // An edit may have changed the eval's server, its workspace or its setup.
+        if before.fingerprint == after.fingerprint {
+            let earlier = by_call(&old);
+            let mut ids = HashSet::new();
+            for (call, now) in by_call(&new) {
+                if let Some((old, new)) = earlier.get(call).and_then(|then| self.difference(then, &now, eval.reader)) {
+                    self.add(old, new, eval, &mut ids);
+                }
+            }
+        }
+        writes(&old) == writes(&new)
+    }
+
+    /// The two results that show a change, if there is one.
+    fn difference<'a>(
+        &mut self,
+        then: &Results<'a>,
+        now: &Results<'a>,
+        reader: CallReader,
+    ) -> Option<(&'a ServedCall<'a>, &'a ServedCall<'a>)> {
+        // A first error is news, however seldom it comes.
+        if then.errors.is_empty() && !now.errors.is_empty() {
+            return Some((then.worked[0], now.errors[0]));
+        }
+        if then.worked.is_empty() && !now.worked.is_empty() {
+            return Some((then.errors[0], now.worked[0]));
+        }
+        let (old, new) = if now.worked.is_empty() { (&then.errors, &now.errors) } else { (&then.worked, &now.worked) };
+        for results in [old, new] {
+            if let Some(other) = results[1..].iter().find(|other| !agree(results[0], other, reader)) {
+                let (first, other) = (results[0].call, other.call);
+                let line = || reader.volatile.propose_for_results(&first.tool, &first.result, &other.result);
+                if self.changes.varying.len() < MAX_LISTED {
+                    self.changes.varying.entry(first.tool.clone()).or_insert_with(line);
+                }
+                return None;
+            }
+        }
+        (!agree(old[0], new[0], reader)).then_some((old[0], new[0]))
+    }
+
+    /// `ids` are those of the changes that this eval has seen so far.
+    fn add(&mut self, old: &ServedCall, new: &ServedCall, eval: &Seen, ids: &mut HashSet<String>) {
+        let tool = &new.call.tool;
+        let arguments = eval.reader.arguments(new.call, &new.saved);
+        let is_unsure = eval.other_writer.is_some();
+        let [old_text, new_text] =
+            [old, new].map(|one| one.saved.mask_text(&eval.reader.volatile.mask_text(&one.call.result.text)));
+        let id = digest(&format!("{is_unsure} {tool} {arguments}\0{old_text}\0{new_text}"));
+        if !ids.insert(id.clone()) {
+            return;
+        }
+        let list = if is_unsure { &mut self.changes.after_other_writes } else { &mut self.changes.changed };
+        let place = *self.places.entry(id.clone()).or_insert_with(|| {
+            list.count += 1;
+            list.has_room_for(tool).then(|| {
+                let (before, after) = (masked_text(old, eval.reader), masked_text(new, eval.reader));
+                // A short saved value also occurs by chance, so masks may differ where the texts do not, and the reverse.
+                let with_new_values = old.saved.changes_to(&new.saved).text(&before);
+                let before = if with_new_values == after { before } else { with_new_values };
+                list.listed.push(ChangedResult {
+                    id,
+                    tool: tool.clone(),
+                    arguments: excerpt(&arguments, MAX_ARGUMENT_CHARS),
+                    diff: result_diff::diff(&before, &after),
+                    volatile: eval.reader.volatile.propose(&before, &after),
+                    other_writes_in: eval.other_writer.map(str::to_owned),
+                    ..ChangedResult::default()
+                });
+                list.listed.len() - 1
+            })
+        });
+        if let Some(place) = place {
+            list.listed[place].add_evals(vec![eval.id.clone()], 1);
+        }
+    }
+}
+
+/// Those that are on disk do not stay in memory.
+fn transcripts_of(eval: &EvalOutcome) -> Vec<Cow<'_, [Transcript]>> {
+    let whole = eval.all_trials().filter(|trial| trial.has_result() && !trial.has_crashed());
+    whole.map(|trial| trial.transcripts.read()).collect()
+}
+
+/// The usual case, told without the work of finding which calls are the same.
+fn are_all_alike([before, after]: &[Vec<Cow<[Transcript]>>; 2], reader: CallReader) -> bool {
+    let mut trials = before
+        .iter()
+        .chain(after)
+        .map(|trial| Vec::from_iter(trial.iter().flat_map(Transcript::calls_and_verify_steps)));
+    let first = trials.next().unwrap_or_default();
+    let is_alike = |(one, other): (&&ToolCall, &&ToolCall)| {
+        one.tool == other.tool && one.arguments == other.arguments && agree_at_once(one, other, reader)
+    };
+    before.len() == after.len()
+        && trials.all(|calls| calls.len() == first.len() && first.iter().zip(&calls).all(is_alike))
+}
+
+fn by_call<'a>(trials: &'a [TrialCalls<'a>]) -> IndexMap<&'a str, Results<'a>> {
+    let mut all = IndexMap::<_, Results>::new();
+    for served in trials.iter().flat_map(|trial| &trial.served) {
+        let results = all.entry(served.id.as_str()).or_default();
+        if served.call.result.is_error { results.errors.push(served) } else { results.worked.push(served) }
+    }
+    all
+}
+
+fn writes<'a>(trials: &'a [TrialCalls]) -> Vec<&'a str> {
+    let mut all: Vec<_> = trials.iter().map(|trial| trial.writes.as_str()).filter(|one| !one.is_empty()).collect();
+    all.sort_unstable();
+    all
+}
+
+/// Without reading any JSON.
+fn agree_at_once(one: &ToolCall, other: &ToolCall, reader: CallReader) -> bool {
+    let (one, other) = (&one.result, &other.result);
+    (one.is_error, &one.structured, &one.images) == (other.is_error, &other.structured, &other.images)
+        && (one.text == other.text || reader.volatile.mask_text(&one.text) == reader.volatile.mask_text(&other.text))
+}
+
+fn agree(one: &ServedCall, other: &ServedCall, reader: CallReader) -> bool {
+    if agree_at_once(one.call, other.call, reader) {
+        return true;
+    }
+    let saved = one.saved.changes_to(&other.saved);
+    saved.first_difference(&masked_text(one, reader), &masked_text(other, reader)).is_none()
+}
+
+fn masked_text(served: &ServedCall, reader: CallReader) -> String {
+    result_diff::as_text(&reader.volatile.mask_result(&served.call.tool, &served.call.result))
+}

@@ -1,0 +1,68 @@
+//! The results that differ from the baseline's, each with its diff.
+
+use super::baseline::labels;
+use super::eval::brief;
+use crate::compare::{Analysis, ChangeList, ChangedResult};
+use crate::report::document::{Block, Item, Line, Section, Tone, Weight};
+
+pub fn section(analysis: &Analysis) -> Option<Section> {
+    let results = &analysis.comparison.as_ref()?.results;
+    let mut blocks = list(&results.changed, "The server gave another result for the same call.");
+    blocks.extend(list(
+        &results.after_other_writes,
+        "An earlier eval made other calls that may write, so these may not be the server's doing. To rule that out, \
+         give that eval a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`.",
+    ));
+    Section::new("Changed results", Weight::Vital, blocks)
+}
+
+fn list(list: &ChangeList, lead: &str) -> Vec<Block> {
+    let unlisted = list.count.saturating_sub(list.listed.len());
+    vec![
+        Block::Text(Tone::Muted.say_if(list.count > 0, lead)),
+        Block::Items(list.listed.iter().map(item).collect()),
+        Block::Text(Tone::Muted.say_if(unlisted > 0, format!("{unlisted} more are not listed."))),
+    ]
+}
+
+fn item(change: &ChangedResult) -> Item {
+    let diff = change.diff.iter().map(|line| match line.chars().next() {
+        Some('-') => Tone::Bad.say(line),
+        Some('+') => Tone::Good.say(line),
+        _ => Tone::Muted.say(line),
+    });
+    let mut evals = labels(&change.evals);
+    let unnamed = change.eval_count.saturating_sub(evals.len());
+    evals.extend((unnamed > 0).then(|| format!("… {} in all", change.eval_count)));
+    let hint = |line: &String| Tone::Muted.say("if it differs in every run: ") + Tone::Code.say(line);
+    Item {
+        title: Tone::Warn.say("Δ")
+            + " "
+            + Tone::Strong.say(brief(&change.tool))
+            + " "
+            + Tone::Code.say(&change.arguments),
+        body: vec![
+            Block::Listing(vec![Block::Text(Line::join(diff, "\n"))]),
+            Block::Names("seen by".into(), evals),
+            Block::Names(
+                "after other writes in".into(),
+                change.other_writes_in.iter().map(|name| brief(name)).collect(),
+            ),
+            Block::Text(change.volatile.as_ref().map(hint).unwrap_or_default()),
+        ],
+    }
+}
+
+pub fn varying(analysis: &Analysis) -> Option<Section> {
+    let varying = &analysis.comparison.as_ref()?.results.varying;
+    let lead = "These differ between the trials of one run, so they are not compared. If that is meant, declare it.";
+    let item = |(tool, line): (&String, &String)| Item {
+        title: Tone::Strong.say(brief(tool)) + "  " + Tone::Code.say(line),
+        body: Vec::new(),
+    };
+    let blocks = vec![
+        Block::Text(Tone::Muted.say_if(!varying.is_empty(), lead)),
+        Block::Items(varying.iter().map(item).collect()),
+    ];
+    Section::new("Results that vary", Weight::Notable, blocks)
+}
