@@ -148,7 +148,7 @@ pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Compa
     let changes = changes::between(baseline, run, &pairs);
     let sides = Sides { run, baseline, pairs: &pairs };
     let left_out = sides.only_in_baseline();
-    let notes = sides.notes(left_out.len());
+    let notes = sides.notes(&gate, left_out.len());
     Comparison {
         verdict: decision.conclusion,
         reason: decision.reason,
@@ -286,7 +286,7 @@ impl Sides<'_> {
     }
 
     /// `left_out` is the number of evals that only the baseline has.
-    fn notes(&self, left_out: usize) -> Vec<String> {
+    fn notes(&self, gate: &Gate, left_out: usize) -> Vec<String> {
         let mut notes = Vec::new();
         if self.run.is_partial() && left_out > 0 {
             let evals = count(left_out, "eval");
@@ -314,7 +314,7 @@ impl Sides<'_> {
                  accept a known failure, make a baseline in a run without --baseline."
             ));
         }
-        if self.run.evals.iter().any(|eval| eval.is_unrepeatable) {
+        if gate.suite_fall().is_none() && self.run.evals.iter().any(|eval| eval.is_unrepeatable) {
             notes.push(
                 "An eval is run again only where that cannot repeat a write. To allow it, give the eval several \
                  `trials`, a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`."

@@ -162,7 +162,7 @@ impl<'a> Gate<'a> {
         if let Some(fall) = self.suite_fall() {
             sentences.push(fall);
             // Such a fall makes many suspects, and not all are run again.
-            evals_by_cause.remove(&Cause::UnconfirmedFall);
+            evals_by_cause.retain(|cause, _| !matches!(cause, Cause::UnconfirmedFall | Cause::UnrepeatableFall));
         }
         for (cause, evals) in evals_by_cause {
             sentences.push(format!("{} {}.", count(evals, "eval"), cause.label()));

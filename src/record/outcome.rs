@@ -286,7 +286,7 @@ impl Mutant {
 }
 
 /// Names one outcome.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct EvalId {
     pub name: String,
     /// Only where the run compares models.

@@ -1,27 +1,37 @@
 //! The results that differ from the baseline's, each with its diff.
 
+use std::collections::HashSet;
+
 use super::baseline::labels;
 use super::eval::brief;
-use crate::compare::{Analysis, ChangeList, ChangedResult};
+use crate::compare::{Analysis, ChangeList, ChangedResult, Comparison};
+use crate::record::EvalId;
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight};
 
 pub fn section(analysis: &Analysis) -> Option<Section> {
-    let results = &analysis.comparison.as_ref()?.results;
-    let mut blocks = list(&results.changed, "The server gave another result for the same call.");
+    let Comparison { results, flips, .. } = analysis.comparison.as_ref()?;
+    let told = flips.iter().filter_map(|flip| Some((&flip.eval, flip.divergence.as_ref()?.tool_with_other_result()?)));
+    let told: HashSet<_> = told.collect();
+    let mut blocks = list(&results.changed, &told, "The server gave another result for the same call.");
     blocks.extend(list(
         &results.after_other_writes,
+        &told,
         "An earlier eval made other calls that may write, so these may not be the server's doing. To rule that out, \
          give that eval a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`.",
     ));
     Section::new("Changed results", Weight::Vital, blocks)
 }
 
-fn list(list: &ChangeList, lead: &str) -> Vec<Block> {
-    let unlisted = list.count.saturating_sub(list.listed.len());
+/// `told` has the evals that the Baseline section shows with another result of that tool. One example of those will do.
+fn list(list: &ChangeList, told: &HashSet<(&EvalId, &str)>, lead: &str) -> Vec<Block> {
+    let mut tools = HashSet::new();
+    let is_told = |one: &ChangedResult| one.evals.iter().all(|eval| told.contains(&(eval, one.tool.as_str())));
+    let items: Vec<_> = list.listed.iter().filter(|one| tools.insert(&one.tool) || !is_told(one)).map(item).collect();
+    let left_out = list.count.saturating_sub(items.len());
     vec![
         Block::Text(Tone::Muted.say_if(list.count > 0, lead)),
-        Block::Items(list.listed.iter().map(item).collect()),
-        Block::Text(Tone::Muted.say_if(unlisted > 0, format!("{unlisted} more are not listed."))),
+        Block::Items(items),
+        Block::Text(Tone::Muted.say_if(left_out > 0, format!("… and {left_out} more"))),
     ]
 }
 
