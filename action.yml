@@ -72,7 +72,7 @@ outputs:
     description: The number of evals that were skipped.
     value: ${{ steps.evals.outputs.skipped }}
   verdict:
-    description: With a baseline, regressed, improved, no_evidence_of_change or too_little_data.
+    description: With a baseline, regressed, improved, results_changed, no_evidence_of_change or too_little_data.
     value: ${{ steps.evals.outputs.verdict }}
   breaking_changes:
     description: For a check with a baseline, the number of changes in the tool list that break clients.
