@@ -112,7 +112,7 @@ describe('the gate', { concurrency: 2 }, () => {
     assert.equal(conclusion, 'regressed');
     assert.equal(flips.length, 6);
     const [{ impact, ...change }, ...others] = changes;
-    assert.equal(impact.class, 'harmless');
+    assert.equal(impact.class, 'wording');
     assert.deepEqual(
       [change, ...others],
       [{ kind: 'description', tool: 'add', path: '', before: 'Adds two numbers.', after: 'Deprecated.' }],
