@@ -110,14 +110,14 @@ describe('a run function', { concurrency: 2 }, () => {
       {
         silent: `return grade(undefined, 'Silent').catch(() => (${FIVES}));`,
         errors: `return JSON.parse(await grade(undefined, 'call fail'));`,
-        expected: `return (await runEvals(undefined, 'call fail')).includes('closed');`,
+        undeclared: `return (await runEvals(undefined, 'call fail')).includes('closed');`,
       },
       { agent, judge },
     );
     assert.equal(evals.silent.status, 'failed');
     assert.equal(evals.silent.trials[0].fault.blame, 'agent');
     assert.deepEqual(failedNames(evals.errors), ['working_call']);
-    assert.equal(evals.expected.status, 'passed');
+    assert.deepEqual(failedNames(evals.undeclared), ['working_call']);
   });
 
   test("is held to the suite's checks and steps", async () => {

@@ -32,11 +32,11 @@ for (const [form, item] of Object.entries(FORMS)) {
     test(`--resume asks only the judge for a ${form} that ${stop} left with no verdict`, onUnix, async () => {
       const cwd = projectOf(item);
       const judge = () => (stop.startsWith('SIG') ? (first.child.kill(stop), new Promise(() => {})) : WRONG_KEY);
-      const first = start(ARGS, { cwd, env: (await startProvider({ judge })).env });
+      const first = start([...ARGS, '--cache'], { cwd, env: (await startProvider({ judge })).env });
       assert.notEqual((await first.done).code, 0);
 
       const { env, requests } = await startProvider();
-      const { code, stderr } = await cli([...ARGS, '--resume'], { cwd, env });
+      const { code, stderr } = await cli([...ARGS, '--cache', '--resume'], { cwd, env });
       assert.equal(code, 0, stderr);
       assert.deepEqual(
         requests.map((request) => request.isJudge),
@@ -45,6 +45,8 @@ for (const [form, item] of Object.entries(FORMS)) {
       assert.equal(read(cwd, 'ledger.txt'), 'a');
       const { servers, evals } = readJson(cwd, 'run.json');
       assert.deepEqual([servers.length, evals[0].status, evals[0].trials[0].usage.input], [1, 'passed', 200]);
+      rmSync(join(cwd, 'ledger.txt'));
+      assert.equal((await cli(['evals.mjs', '--replay'], { cwd })).code, 0);
     });
   }
 }

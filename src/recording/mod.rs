@@ -8,6 +8,6 @@ mod replayer;
 mod tools;
 mod wrappers;
 
-pub use file::{Recording, SampleId};
+pub use file::{Recording, Sample, SampleId};
 pub use replayer::ReplaySettings;
 pub use wrappers::Recorder;

@@ -167,17 +167,30 @@ impl Replayer {
         }
     }
 
-    pub fn keep(&mut self) {
-        if !self.has_live_reply {
-            return;
+    pub fn go_on_from(&mut self, sample: Sample, replay: Option<Replay>) {
+        self.new = sample;
+        self.is_stale = replay == Some(Replay::Stale);
+        if replay.is_none() {
+            self.has_live_reply = true;
+            self.old = Err(Mismatch::of_suite(PAST_THE_END));
         }
-        let mut sample = std::mem::take(&mut self.new);
+    }
+
+    pub fn keep(&self) {
+        if self.has_live_reply {
+            self.recording.add(self.sample());
+        }
+    }
+
+    /// Redacted.
+    pub fn sample(&self) -> Sample {
+        let mut sample = self.new.clone();
         let inputs = sample.steps.iter().flat_map(|step| &step.given);
         let mut texts: Vec<_> = inputs.map(|input| &input.text).collect();
         texts.push(&sample.system);
         sample.saved.retain(|_, value| texts.iter().any(|text| text.contains(value.as_str())));
         sample.redact(&self.settings.secrets);
-        self.recording.add(sample);
+        sample
     }
 
     /// `hidden` has an item for each of `given`, but for the last where that stands for `new_tools`.

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
-use super::file::{Recording, SampleId};
+use super::file::{Recording, Sample, SampleId};
 use super::inputs::Mismatch;
 use super::replayer::{ReplaySettings, Replayer};
 use crate::judge::{Judge, Question};
@@ -39,6 +39,16 @@ impl Recorder {
     /// Says so if every reply came from the recording.
     pub fn replay(&self) -> Option<Replay> {
         locked(&self.replayer).replay()
+    }
+
+    /// The conversation so far.
+    pub fn sample(&self) -> Sample {
+        locked(&self.replayer).sample()
+    }
+
+    /// Takes up a conversation that now lacks only its verdict. `replay` is what it was so far.
+    pub fn go_on_from(&self, sample: Sample, replay: Option<Replay>) {
+        locked(&self.replayer).go_on_from(sample, replay);
     }
 
     /// Adds the conversation to the recording, if any of it was new.

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use super::context::RunContext;
 use super::journal::{Conversation, Journal};
 use super::listings::Listings;
+use crate::recording::Sample;
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
 use crate::support::sync::locked;
@@ -33,15 +34,17 @@ impl Checkpoint {
     }
 
     /// What it gives is redacted.
-    pub fn take_earlier(&self) -> Option<TrialResult> {
-        locked(&self.journal).take_conversation(&self.key)
+    pub fn take_earlier(&self) -> Option<(TrialResult, Option<Sample>)> {
+        let (Conversation { trial, tool_lists, sample }, tools) = locked(&self.journal).take_conversation(&self.key)?;
+        Some((TrialResult { trial, tools, tool_lists, ..TrialResult::default() }, sample))
     }
 
-    pub fn keep(&self, result: &TrialResult, context: &RunContext, secrets: &Secrets) {
+    pub fn keep(&self, result: &TrialResult, sample: Option<Sample>, context: &RunContext, secrets: &Secrets) {
         let mut trial = result.trial.clone();
         trial.redact(secrets);
         let mut journal = locked(&self.journal);
         journal.add_observations(&context.pool.observations, secrets);
-        journal.add_conversation(self.key.clone(), Conversation { trial, tool_lists: result.tool_lists.clone() });
+        journal
+            .add_conversation(self.key.clone(), Conversation { trial, tool_lists: result.tool_lists.clone(), sample });
     }
 }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::checkpoint::Checkpoint;
 use super::choice::ModelChoice;
+use super::journal::Asked;
 use super::launch::Launched;
 use super::pool::LateCrash;
 use super::roles::ModelRoles;
@@ -46,14 +45,6 @@ pub struct JobTrial {
     /// Only of a `run` function that made API calls.
     pub(super) asked: Option<Asked>,
     pub(super) late_crashes: Vec<LateCrash>,
-}
-
-/// What an outcome takes from the API calls of a `run` function.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Asked {
-    model: Option<String>,
-    judge: Option<String>,
-    fingerprint: String,
 }
 
 pub struct Question {

@@ -9,12 +9,11 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::job::{Asked, JobTrial};
 use super::listings::{Listing, Listings};
 use super::observations::Observations;
 use crate::record::{Catalog, Ending, Fault, Finding, Result, Run, Store, Transcripts, Trial, transcript};
+use crate::recording::Sample;
 use crate::support::secrets::Secrets;
-use crate::trial::TrialResult;
 
 /// The place of a trial's outcome in the run, and its number.
 pub(super) type Key = (usize, usize);
@@ -30,12 +29,22 @@ enum Record {
     LateCrash { key: Key, crash: Fault },
 }
 
+/// What an outcome takes from the API calls of a `run` function.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Asked {
+    pub model: Option<String>,
+    pub judge: Option<String>,
+    pub fingerprint: String,
+}
+
 /// The part of a trial that took place on the server, redacted.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Conversation {
     pub trial: Trial,
     /// The `id` of each catalog that the agent was offered.
     pub tool_lists: Vec<String>,
+    /// What is to go into the recording, once it has the verdict.
+    pub sample: Option<Sample>,
 }
 
 pub struct Journal {
@@ -56,7 +65,7 @@ struct Earlier {
     started_at: Option<String>,
     elapsed_ms: f64,
     observations: Observations,
-    trials: HashMap<Key, JobTrial>,
+    trials: HashMap<Key, (Trial, Option<Asked>)>,
     /// Of the trials that did not finish, by their checkpoint's key.
     conversations: BTreeMap<String, Conversation>,
     late_crashes: HashMap<Key, Fault>,
@@ -130,9 +139,7 @@ impl Journal {
                 for finished in earlier.conversations_of(key) {
                     earlier.conversations.remove(&finished);
                 }
-                earlier
-                    .trials
-                    .insert(key, JobTrial { trial: Trial { transcripts, ..*trial }, asked, ..JobTrial::default() });
+                earlier.trials.insert(key, (Trial { transcripts, ..*trial }, asked));
             }
             Record::Conversation { key, conversation } => {
                 earlier.conversations.insert(key, *conversation);
@@ -159,7 +166,7 @@ impl Journal {
 
     pub(super) fn earlier_cost(&self) -> f64 {
         let unfinished = self.earlier.conversations.values().map(|conversation| &conversation.trial);
-        self.earlier.trials.values().map(|ended| &ended.trial).chain(unfinished).filter_map(|trial| trial.cost).sum()
+        self.earlier.trials.values().map(|(trial, _)| trial).chain(unfinished).filter_map(|trial| trial.cost).sum()
     }
 
     pub(super) fn begin(&mut self, run: &mut Run) {
@@ -188,7 +195,7 @@ impl Journal {
         &self.earlier.observations
     }
 
-    pub(super) fn take_earlier(&mut self, key: Key) -> Option<JobTrial> {
+    pub(super) fn take_earlier(&mut self, key: Key) -> Option<(Trial, Option<Asked>)> {
         self.earlier.trials.remove(&key)
     }
 
@@ -196,10 +203,12 @@ impl Journal {
         self.earlier.late_crashes.remove(&key)
     }
 
-    pub(super) fn take_conversation(&mut self, key: &str) -> Option<TrialResult> {
-        let Conversation { trial, tool_lists } = self.earlier.conversations.remove(key)?;
-        let tools = Catalog::merged(tool_lists.iter().filter_map(|id| self.earlier.observations.catalog(id)));
-        Some(TrialResult { trial, tools: tools.unwrap_or_default(), tool_lists, ..TrialResult::default() })
+    /// With every tool that its agent was offered.
+    pub(super) fn take_conversation(&mut self, key: &str) -> Option<(Conversation, Arc<Catalog>)> {
+        let conversation = self.earlier.conversations.remove(key)?;
+        let lists = conversation.tool_lists.iter().filter_map(|id| self.earlier.observations.catalog(id));
+        let tools = Catalog::merged(lists).unwrap_or_default();
+        Some((conversation, tools))
     }
 
     pub(super) fn add_conversation(&mut self, key: String, conversation: Conversation) {
@@ -217,15 +226,14 @@ impl Journal {
     }
 
     /// Moves the trial's transcripts to the file. One that an error or an interrupt has cut short is left to be run again.
-    pub(super) fn add_trial(&mut self, key: Key, ended: &mut JobTrial) {
-        let is_cut_short =
-            matches!(ended.trial.ending, Ending::Unjudged | Ending::Stopped) || ended.trial.is_incomplete();
+    pub(super) fn add_trial(&mut self, key: Key, trial: &mut Trial, asked: Option<Asked>) {
+        let is_cut_short = matches!(trial.ending, Ending::Unjudged | Ending::Stopped) || trial.is_incomplete();
         if is_cut_short || !self.add_listings() {
             return;
         }
-        let transcripts = std::mem::take(&mut ended.trial.transcripts);
-        let (trial, asked) = (Box::new(ended.trial.clone()), ended.asked.clone());
-        let mut line = line_of(&Record::Trial { key, trial, asked, elapsed_ms: self.elapsed_ms() });
+        let transcripts = std::mem::take(&mut trial.transcripts);
+        let mut line =
+            line_of(&Record::Trial { key, trial: trial.clone().into(), asked, elapsed_ms: self.elapsed_ms() });
         let record_bytes = line.len();
         if !transcripts.is_empty() {
             line.push(b'\t');
@@ -234,7 +242,7 @@ impl Journal {
         let bytes = line.len() - record_bytes;
         let start = self.append(line);
         self.has_results |= start.is_some();
-        ended.trial.transcripts = match start.filter(|_| bytes > 0) {
+        trial.transcripts = match start.filter(|_| bytes > 0) {
             Some(start) => Transcripts::stored_at(&self.store, start + record_bytes as u64, bytes),
             None => transcripts,
         };

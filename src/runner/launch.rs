@@ -103,9 +103,12 @@ impl Launch {
     }
 
     async fn try_run(mut self) -> Result<Launched, Halt> {
-        if let Some(result) = self.checkpoint.as_ref().and_then(Checkpoint::take_earlier) {
+        if let Some((result, sample)) = self.checkpoint.as_ref().and_then(Checkpoint::take_earlier) {
             self.turn = TurnRequest::default();
-            let kit = ModelKit::new(None);
+            let kit = ModelKit::new(self.recorder()?);
+            if let (Some(recorder), Some(sample)) = (&kit.recorder, sample) {
+                recorder.go_on_from(sample, result.trial.replay);
+            }
             kit.meter.add(result.trial.cost);
             return Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await);
         }
@@ -114,7 +117,8 @@ impl Launch {
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| launched.result.trial.is_conversation_whole()) {
             launched.result.trial.cost = kit.meter.total();
             launched.result.trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
-            checkpoint.keep(&launched.result, &self.context, &self.environment.secrets);
+            let sample = kit.recorder.as_ref().map(Recorder::sample);
+            checkpoint.keep(&launched.result, sample, &self.context, &self.environment.secrets);
         }
         Ok(self.judged(&kit, launched).await)
     }

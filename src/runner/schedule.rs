@@ -239,8 +239,8 @@ impl Scheduler {
             let key = self.key(id);
             let mut journal = locked(journal);
             self.crashes.extend(journal.take_late_crash(key).map(|crash| (id, crash)));
-            if let Some(earlier) = journal.take_earlier(key) {
-                return Some(earlier);
+            if let Some((trial, asked)) = journal.take_earlier(key) {
+                return Some(JobTrial { trial, asked, ..JobTrial::default() });
             }
             if journal.listings().refusal().is_some() {
                 return Some(JobTrial::halted(Halt::Skip));
@@ -315,7 +315,7 @@ impl Scheduler {
                 job.save_recording(std::iter::once(&mut ended.trial));
             }
             self.keep_observations();
-            locked(&journal).add_trial(self.key(id), ended);
+            locked(&journal).add_trial(self.key(id), &mut ended.trial, ended.asked.clone());
         }
         self.collect_late_crashes();
     }

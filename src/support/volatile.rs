@@ -25,8 +25,8 @@ fn fixed(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a fixed pattern")
 }
 
-/// A recording numbers its masks.
-static MASKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\{\{volatile[0-9]*\}\}"));
+/// A recording numbers its masks. A token's mark counts as one, since no rule for the token can match it any more.
+static MASKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\{\{volatile[0-9]*\}\}|\[redacted:token-[0-9a-f]{8}\]"));
 static UUID: LazyLock<Regex> = LazyLock::new(|| fixed("[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}"));
 /// As ISO 8601, HTTP, JavaScript and git write one.
 static TIMESTAMP: LazyLock<Regex> = LazyLock::new(|| {

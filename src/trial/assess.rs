@@ -36,6 +36,7 @@ pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, i
     let Evidence { mut trial, transcript, tools, tool_lists, variables, .. } = evidence;
     let mut checker = Checker::new(&tools, &variables, &spec.environment.secrets);
     checker.valid_results(&trial.calls);
+    checker.note_errors(spec.eval, &transcript.calls().collect::<Vec<_>>(), &mut trial.calls);
     trial.checks.append(&mut checker.checks);
     trial.usage = transcript::usage(&transcript.entries);
     trial.duration_ms = transcript::duration_ms(&transcript.entries);

@@ -5,11 +5,10 @@ use super::converse::converse;
 use super::spec::{Participants, TrialResult, TrialSpec};
 use super::state::State;
 use super::steps::{clean_up, set_up, verify};
-use crate::checks::Checker;
-use crate::record::Transcript;
 use crate::suite::Variables;
 
-/// Stops short of the verdict, so that what was done on the server can be kept first. `variables` are those that the trial starts with, such as `workspace`.
+/// Stops short of the verdict, so that what was done on the server can be kept first.
+/// `variables` are those that the trial starts with, such as `workspace`.
 pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Variables) -> TrialResult {
     let Participants { server, agent, is_judged } = participants;
     let mut state = State::new(spec, server, variables);
@@ -25,11 +24,5 @@ pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Var
     clean_up(&mut state, halt.as_ref()).await;
     let evidence = state.into_evidence().await;
 
-    let mut result = assess(spec, evidence, halt, is_judged);
-    let TrialResult { trial, tools, variables, .. } = &mut result;
-    let transcripts = trial.transcripts.read();
-    let calls: Vec<_> = transcripts.iter().flat_map(Transcript::calls).collect();
-    let checker = Checker::new(tools, variables, &spec.environment.secrets);
-    checker.note_errors(spec.eval, &calls, &mut trial.calls);
-    result
+    assess(spec, evidence, halt, is_judged)
 }
