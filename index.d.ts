@@ -538,6 +538,12 @@ export interface CallFacts {
   duration_ms: number;
   result_bytes: number;
   is_error: boolean;
+  /** The start of an error that the server gave the agent, and that the eval does not expect. */
+  error?: string;
+  /** A digest that like errors share. */
+  error_kind?: string;
+  /** A guess at the argument that caused the error. */
+  error_argument?: string;
   /** How the arguments break the tool's `inputSchema`. */
   bad_arguments?: string;
   /** How the result breaks the tool's `outputSchema`. */

@@ -78,8 +78,8 @@ test('a token seen only in a result is hidden, is sent when its mark is repeated
   assertExit(await replay(), 0);
 
   // Recordings made before such tokens were hidden: one holds them, and one has them as `volatile` values.
-  const marks = /\[redacted[^\]]*\]/g;
-  const repeats = /\{\{redacted(\d)\}\}/g;
+  const marks = /\{\{volatile\}\}/g;
+  const repeats = /\{\{volatile(\d)\}\}/g;
   const inOrder = [...tokens];
   const plain = recording.replace(marks, () => inOrder.shift()).replace(repeats, (_, number) => tokens[number - 1]);
   assert.doesNotMatch(plain, /redacted/);

@@ -27,7 +27,7 @@ impl RecordedCalls {
         for tool in &mut catalog.tools {
             tool.output_schema = None;
         }
-        let calls = result.trial.transcripts.iter().flat_map(|transcript| transcript.calls()).cloned().collect();
+        let calls = result.trial.transcripts.load().iter().flat_map(|transcript| transcript.calls()).cloned().collect();
         Self { catalog: Arc::new(catalog), variables: result.variables.clone(), calls }
     }
 

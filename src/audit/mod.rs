@@ -3,10 +3,10 @@
 mod backend;
 mod checked;
 mod figures;
+mod hooks;
 mod mutate;
 mod noticed;
-mod procedure;
+mod trials;
 mod values;
-mod variants;
 
-pub use procedure::{Audit, ModelCalls, model_calls};
+pub use trials::{Audit, ModelCalls, model_calls};

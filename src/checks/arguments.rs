@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::matching::{same_or_spelt, spelt_value};
 use crate::suite::argument_regex;
+use crate::support::schema::referenced;
 use crate::support::text;
 
 /// Says why no value that fits `schema` could match the forbidden `wanted`.
@@ -16,7 +17,7 @@ fn impossibility_at(wanted: &Value, schema: &Value, root: &Value, path: &str) ->
     if argument_regex(wanted).is_some() {
         return None;
     }
-    let schema = referenced(schema, root);
+    let schema = referenced(schema, root).unwrap_or(schema);
     if let Some(allowed) = schema["enum"].as_array()
         && !allowed.iter().any(|value| same_or_spelt(value, wanted))
     {
@@ -46,7 +47,7 @@ pub fn undeclared(arguments: &Value, schema: &Value) -> Option<String> {
 }
 
 fn undeclared_within(given: &Value, schema: &Value, root: &Value) -> Option<String> {
-    let schema = referenced(schema, root);
+    let schema = referenced(schema, root).unwrap_or(schema);
     if let Value::Array(items) = given {
         return items.iter().find_map(|item| undeclared_within(item, &schema["items"], root));
     }
@@ -60,11 +61,6 @@ fn undeclared_within(given: &Value, schema: &Value, root: &Value) -> Option<Stri
         None if may_have_others => None,
         None => Some(key.clone()),
     })
-}
-
-fn referenced<'a>(schema: &'a Value, root: &'a Value) -> &'a Value {
-    let target = schema["$ref"].as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
-    target.unwrap_or(schema)
 }
 
 /// A forbidden number or boolean matches its text, and the other way round.

@@ -37,7 +37,7 @@ pub async fn improve(context: &Context, arguments: ImproveArguments) -> Result<E
     run.files = labels;
     run.duration_ms = transcript::millis(started.elapsed());
     if let (Some(improvement), Some(overlay)) = (&mut run.improvement, &run.overlay)
-        && improvement.is_shown
+        && improvement.is_significant
     {
         match write(context, overlay) {
             Ok(name) => improvement.file = Some(name),

@@ -9,7 +9,7 @@ use super::operands::files_of;
 use super::output::Output;
 use crate::compare::{self, StoredComparisons};
 use crate::record::{EvalOutcome, Fault, Result, transcript};
-use crate::rejudge::{self, Plan, Wishes};
+use crate::rejudge::{self, JudgeOptions, JudgePlan};
 use crate::report;
 use crate::runner::{self, Options};
 use crate::suite::Suite;
@@ -36,9 +36,12 @@ pub async fn judge(context: &Context, arguments: JudgeArguments) -> Result<Endin
         };
         suite = load(context, file, calls.id).await?.suite;
     }
-    let wishes =
-        Wishes { judges: &arguments.judges, only_missing: arguments.only_missing, min_score: arguments.min_score };
-    let plan = Plan::new(&run, &context.run_context(suite, options), &wishes)?;
+    let wanted = JudgeOptions {
+        judges: &arguments.judges,
+        only_missing: arguments.only_missing,
+        min_score: arguments.min_score,
+    };
+    let plan = JudgePlan::new(&run, &context.run_context(suite, options), &wanted)?;
     context.warn(plan.warnings.clone());
 
     context.say(&format!("Asking {} for {}.", plan.labels().join(" and "), count(plan.questions(), "verdict")));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::console::Context;
 use crate::record::Run;
 use crate::report::Progress;
-use crate::runner::{self, Finished, Plan, Procedure};
+use crate::runner::{self, Finished, Plan, TrialRunner};
 use crate::support::sync::locked;
 
 /// Lines gather between ticks, since each write is a trip to JavaScript.
@@ -18,7 +18,7 @@ struct Display {
 pub async fn with_progress(
     context: &Context,
     plan: Plan,
-    procedure: Arc<dyn Procedure>,
+    trial_runner: Arc<dyn TrialRunner>,
     baseline: Option<&Run>,
 ) -> Finished {
     let progress = Progress::new(context.style(context.terminal.stderr));
@@ -30,7 +30,7 @@ pub async fn with_progress(
             context.console.write(text);
         }
     };
-    let mut running = std::pin::pin!(runner::run(plan, procedure, baseline, |event| {
+    let mut running = std::pin::pin!(runner::run(plan, trial_runner, baseline, |event| {
         let Display { progress, pending } = &mut *locked(&display);
         *pending += &progress.on(event);
     }));

@@ -10,7 +10,7 @@ use super::progress::with_progress;
 use super::suites::{self, Prepared};
 use crate::audit::{self, Audit, ModelCalls};
 use crate::record::{Exit, Fault, Result, Run};
-use crate::runner::{self, Finished, Options, Ordinary, Plan, Procedure, Selection, SuiteToRun};
+use crate::runner::{self, Finished, Options, Ordinary, Plan, Selection, SuiteToRun, TrialRunner};
 use crate::snapshot::SnapshotMode;
 use crate::suite;
 use crate::support::text::count;
@@ -37,17 +37,17 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
     plan.set_files(labels);
     context.warn(plan.warnings());
 
-    let mut procedure: Arc<dyn Procedure> = Arc::new(Ordinary);
+    let mut trial_runner: Arc<dyn TrialRunner> = Arc::new(Ordinary);
     let mut journal = JournalFile::default();
     if is_audit {
         let ModelCalls { usual, most } = audit::model_calls(&plan);
         context.say(&format!("The audit will make about {usual} model calls, and at most {most}."));
-        procedure = Arc::new(Audit);
+        trial_runner = Arc::new(Audit);
     } else {
         journal = JournalFile::open(context, &mut plan, &paths, extra.resume)?;
     }
     let is_in_default_order = plan.is_in_default_order();
-    let Finished { mut run, is_resumable, .. } = with_progress(context, plan, procedure, output.baseline()).await;
+    let Finished { mut run, is_resumable, .. } = with_progress(context, plan, trial_runner, output.baseline()).await;
     journal.ensure_same_tools()?;
     // It may be an assertion that an eval did not wait for.
     if let Some(error) = context.console.stray_error().await {

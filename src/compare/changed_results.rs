@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{CallReader, CallRules, ServedCall, TrialCalls};
 use super::pairing::Pair;
-use super::result_diff;
-use crate::record::{EvalId, EvalOutcome, Run, ToolCall, Transcript, digest};
+use crate::record::{EvalId, EvalOutcome, Run, ToolCall, ToolResult, Transcript, digest};
+use crate::support::diff::diff;
 use crate::support::text::excerpt;
 
 const MAX_LISTED: usize = 200;
@@ -240,7 +240,7 @@ impl Finder {
                     id,
                     tool: tool.clone(),
                     arguments: excerpt(&arguments, MAX_ARGUMENT_CHARS),
-                    diff: result_diff::diff(&before, &after),
+                    diff: diff(&before, &after),
                     volatile: eval.reader.volatile.propose(&before, &after),
                     other_writes_in: eval.other_writer.map(str::to_owned),
                     ..ChangedResult::default()
@@ -305,5 +305,22 @@ fn agree(one: &ServedCall, other: &ServedCall, reader: CallReader) -> bool {
 }
 
 fn masked_text(served: &ServedCall, reader: CallReader) -> String {
-    result_diff::as_text(&reader.volatile.mask_result(&served.call.tool, &served.call.result))
+    as_text(&reader.volatile.mask_result(&served.call.tool, &served.call.result))
+}
+
+/// JSON has a line for each value. An image stands as a digest.
+fn as_text(result: &ToolResult) -> String {
+    let json = result.json_text();
+    let mut text = String::from(if result.is_error { "error: " } else { "" });
+    text += &json.as_ref().map_or_else(|| result.text.clone(), |json| format!("{json:#}"));
+    if let Some(structured) = &result.structured {
+        let mut sorted = structured.clone();
+        sorted.sort_all_objects();
+        let shown = if json.as_ref() == Some(structured) { "as the text".into() } else { format!("{sorted:#}") };
+        text += &format!("\nstructuredContent: {shown}");
+    }
+    for image in &result.images {
+        text += &format!("\nimage: {} {}", image.mime_type, digest(&image.base64));
+    }
+    text
 }

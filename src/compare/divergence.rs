@@ -95,7 +95,7 @@ fn between(before: &Trial, after: &Trial) -> Option<Divergence> {
     if before.transcripts.is_empty() || after.transcripts.is_empty() {
         return by_tool_names(before, after);
     }
-    let varying = varying_between(&before.transcripts, &after.transcripts);
+    let varying = varying_between(before.transcripts.load(), after.transcripts.load());
     let old_calls = calls(before);
     let new_calls = calls(after);
     for at in 0..old_calls.len().max(new_calls.len()) {
@@ -108,11 +108,11 @@ fn between(before: &Trial, after: &Trial) -> Option<Divergence> {
 }
 
 fn calls(trial: &Trial) -> Vec<&ToolCall> {
-    trial.transcripts.iter().flat_map(|transcript| transcript.calls()).collect()
+    trial.transcripts.load().iter().flat_map(|transcript| transcript.calls()).collect()
 }
 
 fn answer(trial: &Trial) -> &str {
-    trial.transcripts.last().map_or("", |last| transcript::answer(&last.entries))
+    trial.transcripts.load().last().map_or("", |last| transcript::answer(&last.entries))
 }
 
 pub fn varying_between(before: &[Transcript], after: &[Transcript]) -> VaryingValues {

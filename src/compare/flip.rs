@@ -89,7 +89,7 @@ impl EarlierTrial {
         if before.transcripts.is_empty() || after.transcripts.is_empty() {
             return None;
         }
-        let mut transcripts = before.transcripts.to_vec();
+        let mut transcripts = before.transcripts.load().to_vec();
         for entry in transcripts.iter_mut().flat_map(|transcript| &mut transcript.entries) {
             if let Entry::Call(call) | Entry::Step { call, .. } = entry {
                 call.result.images.clear();
@@ -101,7 +101,7 @@ impl EarlierTrial {
 
     /// What is expected to differ between this trial and a later one.
     pub fn varying_values(&self, later: &Trial) -> VaryingValues {
-        divergence::varying_between(&self.transcripts, &later.transcripts)
+        divergence::varying_between(&self.transcripts, later.transcripts.load())
     }
 }
 

@@ -112,6 +112,11 @@ fn join(whole: &mut Run, part: Run) -> Result<()> {
     }
     let distinct_findings: IndexSet<_> = whole.findings.drain(..).chain(part.findings).collect();
     whole.findings.extend(distinct_findings);
+    for (file, rules) in part.volatile {
+        let known = whole.volatile.entry(file).or_default();
+        let added: Vec<_> = rules.into_iter().filter(|rule| !known.contains(rule)).collect();
+        known.extend(added);
+    }
     whole.set_aside.extend(part.set_aside);
     whole.notes.extend(part.notes);
     // Separate runs of single suites keep their evals' own names, and so stay a run of no known file.

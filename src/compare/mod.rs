@@ -21,7 +21,6 @@ mod models;
 mod names;
 mod pairing;
 mod reasons;
-mod result_diff;
 mod ruling;
 mod server_faults;
 mod stored;

@@ -103,7 +103,7 @@ impl Reasons {
         all.add(Kind::WorseThanBaseline, Failed, is_worse.into());
         all.add(Kind::HollowEvals, Failed, audit.map_or(0, |audit| audit.hollow.len()));
         all.add(Kind::BreakingChanges, Failed, tool_changes.map_or(0, |changes| changes.breaking));
-        all.add(Kind::NoGain, Failed, run.improvement.as_ref().is_some_and(|one| !one.is_shown).into());
+        all.add(Kind::NoGain, Failed, run.improvement.as_ref().is_some_and(|one| !one.is_significant).into());
         all.add(Kind::ToleratedFailures, Warning, tolerated);
         if run.allows_stale {
             all.add(Kind::AllowedStaleReplays, Warning, summary.stale);

@@ -50,7 +50,7 @@ pub fn of<'a>(run: &'a Run, split: &Split) -> Option<Brief<'a>> {
 }
 
 fn prompts(trial: &Trial) -> impl Iterator<Item = &str> {
-    trial.transcripts.iter().flat_map(|transcript| &transcript.entries).filter_map(|entry| match entry {
+    trial.transcripts.load().iter().flat_map(|transcript| &transcript.entries).filter_map(|entry| match entry {
         Entry::Prompt { text } => Some(text.as_str()),
         _ => None,
     })
@@ -83,7 +83,7 @@ fn describe_example(eval: &EvalOutcome, trial: &Trial) -> String {
 
 /// The start of the conversation, then what was wrong with it.
 fn steps(trial: &Trial, max_bytes: usize) -> Vec<String> {
-    let entries = trial.transcripts.iter().flat_map(|transcript| &transcript.entries);
+    let entries = trial.transcripts.load().iter().flat_map(|transcript| &transcript.entries);
     let said = entries.filter_map(|entry| match entry {
         Entry::Prompt { text } => Some(format!("User: {text}")),
         Entry::Reply { text, .. } if !text.is_empty() => Some(format!("Agent: {text}")),

@@ -2,8 +2,8 @@
 
 mod brief;
 mod evidence;
-mod procedure;
+mod experiment;
 mod rewriter;
 mod split;
 
-pub use procedure::{Experiment, Runs};
+pub use experiment::{Experiment, Runs};

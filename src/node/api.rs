@@ -44,7 +44,7 @@ struct Request {
     #[serde(default)]
     suite: Value,
     #[serde(default)]
-    recordings: RecordingWishes,
+    recordings: RecordingOptions,
     #[serde(default)]
     snapshots: SnapshotOptions,
     /// Whether the caller's `signal` is aborted already; none where it gave no signal.
@@ -60,14 +60,14 @@ struct SnapshotOptions {
 /// Each is true, or a folder.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct RecordingWishes {
+struct RecordingOptions {
     cache: Value,
     replay: Value,
     record: Value,
     allow_stale: bool,
 }
 
-impl RecordingWishes {
+impl RecordingOptions {
     fn recordings(&self, environment: &Environment, caller: &str) -> Result<Option<Recordings>> {
         if [&self.cache, &self.replay, &self.record].iter().any(|wish| *wish == "true" || *wish == "false") {
             return Err(Fault::suite(
@@ -149,7 +149,7 @@ fn results(run: Run) -> Value {
 fn only_outcome(run: &Run) -> Result<Value> {
     let outcome = run.evals.first().ok_or_else(|| Fault::suite("`evaluate` needs an eval."))?;
     let mut json = json!(outcome);
-    let transcripts = outcome.telling_trial().map_or(&[][..], |trial| trial.transcripts.as_slice());
+    let transcripts = outcome.telling_trial().map_or(&[][..], |trial| trial.transcripts.load());
     let calls: Vec<_> = transcripts.iter().flat_map(Transcript::calls).collect();
     json["answer"] = match calls.last() {
         Some(call) if outcome.kind == EvalKind::Call => call.result.text.as_str().into(),

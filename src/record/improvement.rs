@@ -9,7 +9,8 @@ use super::transcript::Usage;
 #[serde(default)]
 pub struct Improvement {
     /// The new wording did better on the held-out evals, and nothing regressed.
-    pub is_shown: bool,
+    #[serde(rename = "is_shown")]
+    pub is_significant: bool,
     /// Why, in a sentence or two.
     pub reason: String,
     pub rewriter: String,

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
@@ -23,7 +22,7 @@ struct Stored {
     bytes: usize,
 }
 
-/// To look at stored ones through `Deref` keeps them in memory. What goes through a whole run uses `read`, or a clone.
+/// `load` keeps stored ones in memory. What goes through a whole run uses `read`, or a clone.
 #[derive(Debug, Clone, Default)]
 pub struct Transcripts {
     held: OnceLock<Vec<Transcript>>,
@@ -81,6 +80,16 @@ impl Transcripts {
         self.try_read().unwrap_or_default()
     }
 
+    pub fn load(&self) -> &[Transcript] {
+        self.held.get_or_init(|| self.read().into_owned())
+    }
+
+    pub fn load_mut(&mut self) -> &mut Vec<Transcript> {
+        self.load();
+        self.stored = None;
+        self.held.get_mut().expect("it was just filled")
+    }
+
     fn try_read(&self) -> io::Result<Cow<'_, [Transcript]>> {
         match (self.held.get(), &self.stored) {
             (None, Some(stored)) => stored.load().map(Cow::Owned),
@@ -92,22 +101,6 @@ impl Transcripts {
 impl From<Vec<Transcript>> for Transcripts {
     fn from(all: Vec<Transcript>) -> Self {
         Self { held: all.into(), stored: None }
-    }
-}
-
-impl Deref for Transcripts {
-    type Target = Vec<Transcript>;
-
-    fn deref(&self) -> &Self::Target {
-        self.held.get_or_init(|| self.read().into_owned())
-    }
-}
-
-impl DerefMut for Transcripts {
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        self.held.get_or_init(|| self.read().into_owned());
-        self.stored = None;
-        self.held.get_mut().expect("it was just filled")
     }
 }
 

@@ -5,5 +5,5 @@ mod plan;
 mod verdicts;
 
 pub use labels::apply_labels;
-pub use plan::{Plan, Wishes};
+pub use plan::{JudgeOptions, JudgePlan};
 pub use verdicts::judge_again;

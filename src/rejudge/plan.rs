@@ -9,7 +9,7 @@ use crate::record::{Case, Catalog, Command, EvalKind, EvalOutcome, Fault, Opinio
 use crate::runner::{RunContext, StandaloneModel};
 use crate::support::text::count;
 
-pub struct Wishes<'a> {
+pub struct JudgeOptions<'a> {
     /// As `--judge` takes them. With none, it is the run's own.
     pub judges: &'a [String],
     /// A verdict stands where the same judge gave it.
@@ -18,7 +18,7 @@ pub struct Wishes<'a> {
     pub min_score: Option<f64>,
 }
 
-pub struct Plan {
+pub struct JudgePlan {
     /// The first gives the verdicts.
     pub(super) judges: Vec<StandaloneModel>,
     pub(super) tasks: Vec<Task>,
@@ -37,12 +37,12 @@ pub(super) struct Task {
     pub judges: Vec<usize>,
 }
 
-impl Plan {
-    pub fn new(run: &Run, context: &Arc<RunContext>, wishes: &Wishes) -> Result<Self> {
+impl JudgePlan {
+    pub fn new(run: &Run, context: &Arc<RunContext>, wanted: &JudgeOptions) -> Result<Self> {
         if run.command != Command::Run {
             return Err(Fault::suite("This report is of a check or an audit. Give the report of a run."));
         }
-        let judges = choose_judges(run, context, wishes)?;
+        let judges = choose_judges(run, context, wanted)?;
         let labels: Vec<_> = judges.iter().map(StandaloneModel::label).collect();
         let catalogs: HashMap<_, _> =
             run.servers.iter().chain(&run.offered).map(|catalog| (catalog.id.as_str(), catalog)).collect();
@@ -56,14 +56,14 @@ impl Plan {
             }
             for (trial_place, trial) in eval.all_trials().enumerate() {
                 let Some(case) = &trial.case else { continue };
-                let is_wanted = |&judge: &usize| !(wishes.only_missing && has_verdict(eval, trial, &labels, judge));
+                let is_wanted = |&judge: &usize| !(wanted.only_missing && has_verdict(eval, trial, &labels, judge));
                 let asked = (0..labels.len()).filter(is_wanted).collect();
                 let catalog = catalog_of(case, trial, &catalogs).ok_or_else(|| damaged(eval))?;
                 tasks.push(Task { eval: eval_place, trial: trial_place, catalog, judges: asked });
             }
         }
         // Such verdicts can still be measured as they are.
-        let is_measuring = wishes.only_missing && labels.len() == 1 && wishes.min_score.is_none();
+        let is_measuring = wanted.only_missing && labels.len() == 1 && wanted.min_score.is_none();
         let has_own_verdicts =
             |eval: &&EvalOutcome| eval.kind == EvalKind::Prompt && eval.judge.as_ref() == labels.first();
         if tasks.is_empty() && !(is_measuring && left_alone.iter().any(has_own_verdicts)) {
@@ -74,8 +74,8 @@ impl Plan {
                 .retain(|eval| eval.all_trials().any(Trial::is_incomplete) || eval.judge.as_ref() != labels.first());
         }
 
-        let plan = Self { judges, tasks, min_score: wishes.min_score, warnings: warnings(&left_alone) };
-        plan.ensure_judges_usable(run, wishes)?;
+        let plan = Self { judges, tasks, min_score: wanted.min_score, warnings: warnings(&left_alone) };
+        plan.ensure_judges_usable(run, wanted)?;
         Ok(plan)
     }
 
@@ -88,13 +88,13 @@ impl Plan {
         self.judges.iter().map(StandaloneModel::label).collect()
     }
 
-    fn ensure_judges_usable(&self, run: &Run, wishes: &Wishes) -> Result<()> {
+    fn ensure_judges_usable(&self, run: &Run, wanted: &JudgeOptions) -> Result<()> {
         for (place, judge) in self.judges.iter().enumerate() {
             if !self.tasks.iter().any(|task| task.judges.contains(&place)) {
                 continue;
             }
             // The conversations must not go to a provider's public address where the suite had named a private one.
-            if wishes.judges.is_empty() && cases(run).any(|case| case.has_judge_settings) && !judge.has_own_settings() {
+            if wanted.judges.is_empty() && cases(run).any(|case| case.has_judge_settings) && !judge.has_own_settings() {
                 let label = judge.label();
                 return Err(Fault::suite(format!(
                     "This run's judge, {label}, had settings that a report does not hold, such as a `base_url`. Take \
@@ -111,8 +111,8 @@ fn cases(run: &Run) -> impl Iterator<Item = &Case> {
     run.evals.iter().flat_map(EvalOutcome::all_trials).filter_map(|trial| trial.case.as_ref())
 }
 
-fn choose_judges(run: &Run, context: &Arc<RunContext>, wishes: &Wishes) -> Result<Vec<StandaloneModel>> {
-    let names = if wishes.judges.is_empty() { vec![own_judge(run)?] } else { wishes.judges.to_vec() };
+fn choose_judges(run: &Run, context: &Arc<RunContext>, wanted: &JudgeOptions) -> Result<Vec<StandaloneModel>> {
+    let names = if wanted.judges.is_empty() { vec![own_judge(run)?] } else { wanted.judges.to_vec() };
     let judges: Vec<_> = names.iter().map(|name| StandaloneModel::new(context.clone(), name)).collect();
     if judges.iter().map(StandaloneModel::label).collect::<IndexSet<_>>().len() < judges.len() {
         return Err(Fault::suite("--judge names one judge twice. Name each once."));

@@ -2,14 +2,14 @@
 
 use futures::stream::{self, StreamExt};
 
-use super::plan::{Plan, Task, stored_opinion};
+use super::plan::{JudgePlan, Task, stored_opinion};
 use crate::judge::Question;
 use crate::record::{EvalOutcome, Fault, Opinion, Run, Status, Trial};
 use crate::support::text::count;
 use crate::{stats, status};
 
 /// Asks `concurrency` questions at once.
-pub async fn judge_again(run: &mut Run, plan: &Plan, concurrency: usize) {
+pub async fn judge_again(run: &mut Run, plan: &JudgePlan, concurrency: usize) {
     let labels = plan.labels();
     let was_whole = is_whole(run);
     let was_stopped_by_trial = is_stopped_by_trial(run);
@@ -67,7 +67,7 @@ fn never_ran(run: &Run) -> Option<Fault> {
     })
 }
 
-async fn opinion_of(run: &Run, plan: &Plan, task: &Task, judge: usize) -> Option<Opinion> {
+async fn opinion_of(run: &Run, plan: &JudgePlan, task: &Task, judge: usize) -> Option<Opinion> {
     let eval = &run.evals[task.eval];
     let trial = eval.all_trials().nth(task.trial)?;
     if !task.judges.contains(&judge) {
@@ -81,7 +81,7 @@ async fn opinion_of(run: &Run, plan: &Plan, task: &Task, judge: usize) -> Option
 
 /// `all` has the opinions for each task, in the order of the judges. A verdict that was paid for is not lost to an
 /// error, and an eval never mixes the verdicts of two judges. So an opinion that cannot replace one stands beside it.
-fn take_opinions(eval: &mut EvalOutcome, plan: &Plan, tasks: &[Task], all: Vec<Vec<Opinion>>) {
+fn take_opinions(eval: &mut EvalOutcome, plan: &JudgePlan, tasks: &[Task], all: Vec<Vec<Opinion>>) {
     let label = plan.judges[0].label();
     let mut trials: Vec<_> = eval.trials.iter_mut().chain(&mut eval.extra_trials).collect();
     let would_lose = |trial: &Trial, opinions: &[Opinion]| trial.verdict.is_some() && opinions[0].verdict.is_none();

@@ -62,7 +62,8 @@ fn run() -> impl Strategy<Value = Run> {
         Run {
             command,
             evals: if command == Command::Check { Vec::new() } else { evals },
-            improvement: (command == Command::Improve).then(|| Improvement { is_shown: is_good, ..Default::default() }),
+            improvement: (command == Command::Improve)
+                .then(|| Improvement { is_significant: is_good, ..Default::default() }),
             findings: Vec::from_iter(has_flaw.then(|| Finding::advice("a", "b", "c", "d").rejected_by(&["e"]))),
             stopped: is_stopped.then(|| Fault::provider("wrong key")),
             interrupted,

@@ -11,7 +11,7 @@ use super::options::{DEFAULT_TIMEOUT_MS, Options};
 use super::pool::Pool;
 use super::process_state::ProcessState;
 use super::queue::TurnQueue;
-use super::roles::{self, ModelRoles, RoleWishes};
+use super::roles::{self, ModelRoles, RoleRequest};
 use super::server_queues::{self, ServerQueues};
 use crate::agent::hosts::Host;
 use crate::checks::Schemas;
@@ -63,7 +63,7 @@ impl RunContext {
         let mut suite = options.applied_to(suite);
         environment.declare_secrets(&suite.redact, &suite.not_secret);
         roles::prepare_models(&mut suite, &environment);
-        options.models = roles::contenders(&suite, &options);
+        options.models = roles::compared_models(&suite, &options);
         Self::assembled(suite, options, Arc::new(environment), bridge, process)
     }
 
@@ -198,8 +198,8 @@ impl RunContext {
         self.queues.queue(server_queues::identity(server, environment))
     }
 
-    pub(super) fn roles(&self, wishes: RoleWishes) -> ModelRoles {
-        ModelRoles::choose(&self.suite, &self.options, wishes)
+    pub(super) fn roles(&self, request: RoleRequest) -> ModelRoles {
+        ModelRoles::choose(&self.suite, &self.options, request)
     }
 
     /// Fails for a missing key or host, or for a price that `--max-cost` needs.

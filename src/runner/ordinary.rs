@@ -1,4 +1,4 @@
-//! Running one trial of a job, and the procedure that does just that.
+//! Running one trial of a job, and the runner that does just that.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use super::context::RunContext;
 use super::job::{Job, JobTrial, no_server};
 use super::js_eval::{self, CallContext};
 use super::launch::{Launch, Launched, RecordingPlace};
-use super::procedure::Procedure;
 use super::queue::{QueuePlace, TurnRequest};
-use super::variant::{Nested, Variant};
+use super::trial_hooks::{Nested, TrialHooks};
+use super::trial_runner::TrialRunner;
 use crate::record::{Command, Fault, Halt, Replay, Transcripts};
 use crate::status;
 use crate::support::redact::Redact;
@@ -23,7 +23,7 @@ const STALE: &str = "The tools have changed since the recording. Record again wi
 pub struct Ordinary;
 
 #[async_trait]
-impl Procedure for Ordinary {
+impl TrialRunner for Ordinary {
     fn command(&self) -> Command {
         Command::Run
     }
@@ -39,12 +39,12 @@ impl Procedure for Ordinary {
         number: usize,
         place: Option<QueuePlace>,
     ) -> JobTrial {
-        run_variant(context, job, number, place, Arc::new(Self)).await
+        run_with_hooks(context, job, number, place, Arc::new(Self)).await
     }
 }
 
 #[async_trait]
-impl Variant for Ordinary {
+impl TrialHooks for Ordinary {
     async fn run_conversation(&self, _number: usize, launch: Launch) -> Launched {
         launch.run().await
     }
@@ -60,16 +60,16 @@ pub fn calls_outside_evals(context: Arc<RunContext>) -> Arc<dyn ApiCalls> {
 }
 
 /// `number` counts from 1, and `place` is the trial's in the suite's order. What it gives is redacted.
-pub async fn run_variant(
+pub async fn run_with_hooks(
     context: &Arc<RunContext>,
     job: &Arc<Job>,
     number: usize,
     place: Option<QueuePlace>,
-    variant: Arc<dyn Variant>,
+    hooks: Arc<dyn TrialHooks>,
 ) -> JobTrial {
     let mut ended = match job.eval.run {
-        Some(function) => js_eval::run_function(context, job, function, number, place, variant).await,
-        None => run_declarative(context, job, number, place, &*variant).await,
+        Some(function) => js_eval::run_function(context, job, function, number, place, hooks).await,
+        None => run_declarative(context, job, number, place, &*hooks).await,
     };
     let trial = &mut ended.trial;
     if context.options.errs_on_stale && trial.replay == Some(Replay::Stale) && trial.status.is_passed_or_scored() {
@@ -88,7 +88,7 @@ async fn run_declarative(
     job: &Job,
     number: usize,
     place: Option<QueuePlace>,
-    variant: &dyn Variant,
+    hooks: &dyn TrialHooks,
 ) -> JobTrial {
     if context.options.interrupt.is_cancelled() {
         return JobTrial::halted(Halt::Skip);
@@ -111,5 +111,5 @@ async fn run_declarative(
         turn: TurnRequest { place, then: Some((server_queue, context.concurrency())) },
         abort: context.options.interrupt.clone(),
     };
-    variant.run_conversation(1, launch).await.into()
+    hooks.run_conversation(1, launch).await.into()
 }

@@ -14,7 +14,7 @@ use super::job::Job;
 use super::journal::Journal;
 use super::options::Options;
 use super::preflight;
-use super::roles::{ModelRoles, RoleWishes};
+use super::roles::{ModelRoles, RoleRequest};
 use super::selection::{Candidate, Selected, Selection};
 use super::standalone_model::StandaloneModel;
 use crate::record::{Command, Fault, Overlay, Result, Run, digest, name_in_run};
@@ -74,7 +74,7 @@ impl Plan {
             part.jobs.extend(jobs_of(&part.context, index, eval));
         }
         for Part { context, jobs } in &parts {
-            let models = contender_labels(context)?;
+            let models = compared_model_labels(context)?;
             if models.len() > run.models.len() {
                 run.models = models;
             }
@@ -178,7 +178,7 @@ impl Plan {
         self.parts.iter().find_map(|Part { context, jobs }| {
             let job = jobs.iter().find(|job| job.eval.call.is_none())?;
             let roles =
-                context.roles(RoleWishes { given: None, replacement: job.replacement.as_deref(), is_judged: true });
+                context.roles(RoleRequest { given: None, replacement: job.replacement.as_deref(), is_judged: true });
             Some(match name {
                 Some(name) => StandaloneModel::new(context.clone(), name),
                 None => StandaloneModel { context: context.clone(), choice: roles.judge? },
@@ -223,7 +223,7 @@ impl Plan {
     }
 }
 
-fn contender_labels(context: &RunContext) -> Result<Vec<String>> {
+fn compared_model_labels(context: &RunContext) -> Result<Vec<String>> {
     let label = |name: &String| ModelChoice::replacing(context.suite.model.as_ref(), name).label();
     let labels: Vec<_> = context.options.models.iter().map(label).collect();
     if labels.iter().collect::<HashSet<_>>().len() < labels.len() {
@@ -265,7 +265,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
     for replacement in replacements {
         let mut roles = ModelRoles::default();
         if eval.call.is_none() && (eval.run.is_none() || replacement.is_some()) {
-            roles = context.roles(RoleWishes { given: None, replacement, is_judged });
+            roles = context.roles(RoleRequest { given: None, replacement, is_judged });
         }
         jobs.push(Job {
             eval: eval.clone(),

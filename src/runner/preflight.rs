@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use super::choice::{ModelChoice, cannot_record};
 use super::context::RunContext;
 use super::job::{Job, no_server};
-use super::roles::RoleWishes;
+use super::roles::RoleRequest;
 use crate::mcp::Target;
 use crate::record::{Fault, Result};
 use crate::suite::{AgentName, ModelSettings, ModelSpec, Settings};
@@ -94,7 +94,7 @@ fn check_models(context: &RunContext, jobs: &[Job]) -> Result<()> {
     for job in jobs {
         let likely_uses_suite_model = job.eval.run.is_some() && context.suite.model.is_some();
         let roles = if likely_uses_suite_model && options.max_cost.is_some() {
-            &context.roles(RoleWishes { given: None, replacement: job.replacement.as_deref(), is_judged: true })
+            &context.roles(RoleRequest { given: None, replacement: job.replacement.as_deref(), is_judged: true })
         } else {
             &job.roles
         };

@@ -83,7 +83,7 @@ pub struct TurnRequest {
 }
 
 /// Hold it until the server has exited.
-pub struct Turn {
+pub struct QueueTurn {
     _on_server: Option<QueuePlace>,
     _first_place: Option<QueuePlace>,
 }
@@ -100,13 +100,13 @@ impl TurnRequest {
     }
 
     /// Waits until a server may start.
-    pub async fn wait(self) -> Turn {
+    pub async fn wait(self) -> QueueTurn {
         self.within(0).await;
         let on_server = self.then.map(|(queue, width)| queue.join(width));
         if let Some(place) = &on_server {
             place.within(0).await;
         }
-        Turn { _on_server: on_server, _first_place: self.place }
+        QueueTurn { _on_server: on_server, _first_place: self.place }
     }
 }
 

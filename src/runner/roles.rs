@@ -17,7 +17,7 @@ pub struct ModelRoles {
 
 /// What one eval or call says of its models.
 #[derive(Clone, Copy)]
-pub struct RoleWishes<'a> {
+pub struct RoleRequest<'a> {
     /// The model that was passed to `grade`.
     pub given: Option<&'a ModelSpec>,
     /// The `--model` value that it runs under.
@@ -26,10 +26,10 @@ pub struct RoleWishes<'a> {
 }
 
 impl ModelRoles {
-    pub(super) fn choose(suite: &Suite, options: &Options, wishes: RoleWishes) -> Self {
-        let in_file = wishes.given.or(suite.model.as_ref());
-        let agent = Some(replaced_or_default(in_file, wishes.replacement));
-        if !wishes.is_judged {
+    pub(super) fn choose(suite: &Suite, options: &Options, request: RoleRequest) -> Self {
+        let in_file = request.given.or(suite.model.as_ref());
+        let agent = Some(replaced_or_default(in_file, request.replacement));
+        if !request.is_judged {
             return Self { agent, judge: None };
         }
         let judge = match (&options.judge, judge_of(suite)) {
@@ -51,7 +51,7 @@ fn replaced_or_default(in_file: Option<&ModelSpec>, replacement: Option<&str>) -
 }
 
 /// What each eval runs under: every agent with every `--model`, as names for `ModelChoice::replacing`.
-pub fn contenders(suite: &Suite, options: &Options) -> Vec<String> {
+pub fn compared_models(suite: &Suite, options: &Options) -> Vec<String> {
     let of_suite = suite.agent.map(|agent| text::of_json(&serde_json::json!(agent)).into_owned());
     let agents = if options.agents.is_empty() { Vec::from_iter(of_suite.clone()) } else { options.agents.clone() };
     if agents.iter().all(|agent| agent == BUILTIN) {

@@ -15,8 +15,8 @@ use super::journal::Journal;
 use super::observations::Observations;
 use super::plan::{Part, Plan};
 use super::pool::LateCrash;
-use super::procedure::Procedure;
 use super::queue::{QueuePlace, TurnQueue};
+use super::trial_runner::TrialRunner;
 use super::{hooks, repetition, server_queues};
 use crate::compare::ExtraTrials;
 use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Run, transcript};
@@ -51,7 +51,7 @@ struct JobState {
 /// Runs the evals of one suite.
 struct Scheduler {
     context: Arc<RunContext>,
-    procedure: Arc<dyn Procedure>,
+    trial_runner: Arc<dyn TrialRunner>,
     jobs: Vec<Arc<Job>>,
     /// The place of its first job's outcome in the run.
     first_place: usize,
@@ -80,14 +80,14 @@ pub struct Finished {
 /// With a `baseline`, the evals that did clearly worse than it get extra trials.
 pub async fn run(
     plan: Plan,
-    procedure: Arc<dyn Procedure>,
+    trial_runner: Arc<dyn TrialRunner>,
     baseline: Option<&Run>,
     mut on_event: impl FnMut(Event),
 ) -> Finished {
     let Plan { parts, mut run, journal } = plan;
     journal.iter().for_each(|journal| locked(journal).begin(&mut run));
     let started = Instant::now();
-    run.command = procedure.command();
+    run.command = trial_runner.command();
     let outcomes = parts.iter().map(|part| part.jobs.len()).sum();
     on_event(Event::RunStarted { outcomes, compares_models: run.compares_models() });
 
@@ -98,7 +98,7 @@ pub async fn run(
     for Part { context, jobs } in parts {
         let mut scheduler = Scheduler {
             context,
-            procedure: procedure.clone(),
+            trial_runner: trial_runner.clone(),
             jobs: jobs.into_iter().map(Arc::new).collect(),
             first_place: run.evals.len(),
             late_crashes: Vec::new(),
@@ -192,8 +192,8 @@ impl Scheduler {
                     if id.number == 1 {
                         arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
                     }
-                    let (context, procedure) = (self.context.clone(), self.procedure.clone());
-                    let task = tokio::spawn(async move { procedure.run(&context, &job, id.number, place).await });
+                    let (context, trial_runner) = (self.context.clone(), self.trial_runner.clone());
+                    let task = tokio::spawn(async move { trial_runner.run(&context, &job, id.number, place).await });
                     running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
                     continue;
                 };
@@ -230,7 +230,7 @@ impl Scheduler {
     }
 
     fn regular_trials(&self, job: usize) -> usize {
-        self.procedure.trials(&self.jobs[job])
+        self.trial_runner.trials(&self.jobs[job])
     }
 
     /// The trial as the journal has it, or as something keeps it from beginning. The suite opens for any other.
@@ -311,7 +311,7 @@ impl Scheduler {
         if let Some(journal) = self.journal.clone() {
             // A resumed run will not make this trial's model calls again.
             let job = &self.jobs[id.job];
-            if self.procedure.trials(job) <= MAX_TRIALS_SAVED_SINGLY {
+            if self.trial_runner.trials(job) <= MAX_TRIALS_SAVED_SINGLY {
                 job.save_recording(std::iter::once(&mut ended.trial));
             }
             self.keep_observations();

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 
 use super::content::{TrialValues, with_digests};
-use super::diff;
 use super::file::{self, Contents, Stored};
 use super::folder::{self, SnapshotMode, Snapshots};
 use crate::record::{Fault, Phase, Result, ToolResult};
 use crate::suite::{Eval, Variables};
+use crate::support::diff::diff;
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::support::varying::VaryingValues;
@@ -94,7 +94,7 @@ impl Snapshot<'_> {
 
     /// `is_settled` where another trial of this run agreed with the file, so that no update can help.
     fn explain(&self, then: &str, now: &str, is_settled: bool) -> String {
-        let mut lines = vec!["another result:".to_owned(), diff::short(then, now)];
+        let mut lines = vec!["another result:".to_owned(), diff(then, now).join("\n")];
         if is_settled {
             lines.push("It differs between the trials of this run.".into());
         } else if self.is_sound {

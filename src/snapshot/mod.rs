@@ -1,7 +1,6 @@
 //! Snapshots: results kept in files beside a suite, which later results must equal.
 
 mod content;
-mod diff;
 mod file;
 mod folder;
 mod matching;

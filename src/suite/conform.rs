@@ -32,7 +32,7 @@ pub struct Conformer<'a> {
 
 /// Where a value stands, for messages.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct Location<'a> {
     key: &'a str,
     in_eval: bool,
 }
@@ -43,10 +43,10 @@ impl<'a> Conformer<'a> {
     }
 
     pub fn suite(&mut self, node: &Node) -> Result<Value, Problem> {
-        self.value(node, self.root, Place { key: "the suite", in_eval: false })
+        self.value(node, self.root, Location { key: "the suite", in_eval: false })
     }
 
-    fn value(&mut self, node: &Node, schema: &'a Value, place: Place) -> Result<Value, Problem> {
+    fn value(&mut self, node: &Node, schema: &'a Value, place: Location) -> Result<Value, Problem> {
         let forms = Forms::of(schema, self.root);
         let is_model_object = node.get("$model").is_some() && matches!(place.key, "model" | "judge");
         let is_function = node.get("$check").is_some() && self.source.is_empty();
@@ -93,11 +93,11 @@ impl<'a> Conformer<'a> {
             .map_err(|why| Problem { line: node.line, message: format!("for `{key}`, {why}.") })
     }
 
-    fn list(&mut self, items: &[Node], form: &'a Value, place: Place) -> Result<Value, Problem> {
+    fn list(&mut self, items: &[Node], form: &'a Value, place: Location) -> Result<Value, Problem> {
         items.iter().map(|item| self.value(item, &form["items"], place)).collect()
     }
 
-    fn map(&mut self, node: &Node, fields: &[Field], form: &'a Value, place: Place) -> Result<Value, Problem> {
+    fn map(&mut self, node: &Node, fields: &[Field], form: &'a Value, place: Location) -> Result<Value, Problem> {
         let Some(known) = form["properties"].as_object() else {
             return self.free_map(fields, &form["additionalProperties"], place);
         };
@@ -110,7 +110,7 @@ impl<'a> Conformer<'a> {
                 }
                 Some(schema) => {
                     let in_eval = place.in_eval || key == "evals" || CHECK_KEYS.contains(&key);
-                    Some(self.value(&field.value, schema, Place { key, in_eval })?)
+                    Some(self.value(&field.value, schema, Location { key, in_eval })?)
                 }
                 None if key == "$run" && self.source.is_empty() => Some(field.value.to_value()),
                 None if key == "$schema" || key.starts_with("x-") => None,
@@ -134,10 +134,10 @@ impl<'a> Conformer<'a> {
     }
 
     /// A map whose keys the user chooses, such as `env`.
-    fn free_map(&mut self, fields: &[Field], schema: &'a Value, place: Place) -> Result<Value, Problem> {
+    fn free_map(&mut self, fields: &[Field], schema: &'a Value, place: Location) -> Result<Value, Problem> {
         let mut conformed = Map::new();
         for field in fields {
-            let value = self.value(&field.value, schema, Place { key: &field.key, ..place })?;
+            let value = self.value(&field.value, schema, Location { key: &field.key, ..place })?;
             conformed.insert(field.key.clone(), value);
         }
         Ok(conformed.into())
@@ -148,7 +148,7 @@ impl<'a> Conformer<'a> {
         field: &Field,
         form: &Value,
         known: &Map<String, Value>,
-        place: Place,
+        place: Location,
     ) -> Result<(), Problem> {
         let key = field.key.as_str();
         let problem = |message: String| Problem { line: field.line, message };
@@ -172,7 +172,7 @@ impl<'a> Conformer<'a> {
 }
 
 /// Whether a map takes no key but its own. Within a check, a key that is ignored would weaken the check.
-fn is_closed(form: &Value, place: Place) -> bool {
+fn is_closed(form: &Value, place: Location) -> bool {
     form["additionalProperties"] == false || CHECK_KEYS.contains(&place.key) || place.key == "any_of"
 }
 

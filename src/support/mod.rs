@@ -1,5 +1,6 @@
 //! Text, files, HTTP, secrets and the caller's surroundings: what every part needs, and none owns.
 
+pub mod diff;
 pub mod environment;
 pub mod files;
 pub mod http;

@@ -149,7 +149,7 @@ impl Redact for BTreeMap<String, String> {
 
 impl Redact for Transcripts {
     fn redact(&mut self, secrets: &Secrets) {
-        Vec::redact(self, secrets);
+        self.load_mut().redact(secrets);
     }
 }
 

@@ -166,7 +166,6 @@ impl Volatile {
     }
 
     /// The line for two results of `tool` that are known to vary. Where nothing less will do, it names the whole tool.
-    #[allow(dead_code)]
     pub fn propose_for_results(&self, tool: &str, before: &ToolResult, after: &ToolResult) -> String {
         let shown = |result: &ToolResult| {
             let ToolResult { text, structured, .. } = self.mask_result(tool, result);

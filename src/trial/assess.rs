@@ -41,7 +41,7 @@ pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, i
     trial.usage = transcript::usage(&transcript.entries);
     trial.duration_ms = transcript::duration_ms(&transcript.entries);
     if !transcript.entries.is_empty() {
-        trial.transcripts.push(transcript);
+        trial.transcripts.load_mut().push(transcript);
     }
     status::conclude(&mut trial, &tools);
     TrialResult { trial, tools, tool_lists, variables }

@@ -8,7 +8,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::adapter::{RejectedCall, RelayedServer};
 use super::limits::{Limits, server_name};
-use super::session::{Host, HostAnswer, Session, Turn};
+use super::session::{Host, HostAnswer, HostTurn, Session};
 use super::{delivery, findings};
 use crate::agent::calls::{self, Caller};
 use crate::agent::interface::{Agent, no_answer};
@@ -150,7 +150,7 @@ impl Serving {
     /// Ends when the host has nothing more to say.
     async fn serve(
         &mut self,
-        turn: &mut Turn<'_>,
+        turn: &mut HostTurn<'_>,
         relay: &mut Relay,
         server: &mut dyn ToolBackend,
         entries: &mut Vec<Entry>,

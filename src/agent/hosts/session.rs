@@ -104,7 +104,7 @@ impl Session {
     }
 
     /// `prompt` is redacted.
-    pub fn begin_turn(&mut self, prompt: &str, servers: &[RelayedServer], token: &str) -> Result<Turn<'_>> {
+    pub fn begin_turn(&mut self, prompt: &str, servers: &[RelayedServer], token: &str) -> Result<HostTurn<'_>> {
         let Host { choice, environment, .. } = &self.host;
         let cwd = self.folder.path().join("work");
         let start = (choice.adapter.start)(&Invocation {
@@ -126,7 +126,7 @@ impl Session {
         let (process, pipes) = started.map_err(|error| cannot_start(&self.host, &error))?;
         tokio::spawn(write_and_close(pipes.stdin, as_plain_text(&prompt)));
         self.output.turn = TurnOutput::default();
-        Ok(Turn {
+        Ok(HostTurn {
             stdout: BufReader::new(pipes.stdout.take(MAX_OUTPUT_BYTES)),
             stderr: process::Output::tail_of(pipes.stderr, |_| {}),
             line: Vec::new(),
@@ -190,7 +190,7 @@ fn cannot_start(host: &Host, error: &io::Error) -> Fault {
 }
 
 /// Dropping it ends the host.
-pub struct Turn<'a> {
+pub struct HostTurn<'a> {
     session: &'a mut Session,
     process: Process,
     stdout: BufReader<tokio::io::Take<ChildStdout>>,
@@ -203,7 +203,7 @@ pub struct Turn<'a> {
     started: Instant,
 }
 
-impl Turn<'_> {
+impl HostTurn<'_> {
     /// Reads one line, and says whether more may come. It is safe to cancel.
     pub async fn read_on(&mut self) -> Result<bool> {
         let Session { host, output, .. } = &mut *self.session;

@@ -11,7 +11,7 @@ use super::case::{Case, Kind, value_lists};
 use super::limits;
 use super::parts::Parts;
 use super::problems::{Problems, Role};
-use super::schema::{Place, Schema, allows_anything, entries};
+use super::schema::{NodeId, Schema, allows_anything, entries};
 
 /// Keywords that are only tested for having stayed the same. Those of a group work together.
 const OPAQUE: [&[&str]; 6] = [
@@ -34,7 +34,7 @@ pub fn problems(inner: &Schema, outer: &Schema, role: Role) -> Bounded<Problems>
 }
 
 /// The inner and the outer nodes of one comparison.
-type Question = [Vec<Place>; 2];
+type Question = [Vec<NodeId>; 2];
 
 struct Proof<'a> {
     inner: &'a Schema,
@@ -49,7 +49,7 @@ struct Proof<'a> {
 impl<'a> Proof<'a> {
     fn compare(&mut self, inner: &[&'a Value], outer: &[&'a Value], depth: usize) -> Bounded<Problems> {
         self.budget.spend(1)?;
-        let question = [inner, outer].map(|nodes| nodes.iter().map(|node| Place::of(node)).collect::<Vec<_>>());
+        let question = [inner, outer].map(|nodes| nodes.iter().map(|node| NodeId::of(node)).collect::<Vec<_>>());
         if let Some(problems) = self.failed.get(&question) {
             self.budget.spend(problems.len())?;
             return Ok(problems.clone());

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::schema::Place;
+use super::schema::NodeId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -30,13 +30,13 @@ impl Role {
 
 /// The first reason that was found for each place.
 #[derive(Clone, Default)]
-pub struct Problems(IndexMap<Place, String>);
+pub struct Problems(IndexMap<NodeId, String>);
 
 impl Problems {
     /// There is at least one place.
     pub fn add<'a>(&mut self, places: impl IntoIterator<Item = &'a Value>, reason: &str) {
         for place in places {
-            self.0.entry(Place::of(place)).or_insert_with(|| reason.to_owned());
+            self.0.entry(NodeId::of(place)).or_insert_with(|| reason.to_owned());
         }
     }
 
@@ -67,7 +67,7 @@ impl Problems {
 
     /// The earliest reason for any of these places.
     pub fn reason_at<'a>(&self, places: impl IntoIterator<Item = &'a Value>) -> Option<&str> {
-        let earliest = places.into_iter().filter_map(|place| self.0.get_index_of(&Place::of(place))).min()?;
+        let earliest = places.into_iter().filter_map(|place| self.0.get_index_of(&NodeId::of(place))).min()?;
         Some(&self.0[earliest])
     }
 }

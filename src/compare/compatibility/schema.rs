@@ -32,9 +32,9 @@ pub const DYNAMIC_REFERENCES: [&str; 2] = ["$dynamicRef", "$recursiveRef"];
 
 /// Tells a place in a schema from an equal value elsewhere.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Place(*const Value);
+pub struct NodeId(*const Value);
 
-impl Place {
+impl NodeId {
     pub fn of(value: &Value) -> Self {
         Self(value)
     }
@@ -94,7 +94,7 @@ impl Schema {
                         pending.push((value, counterpart));
                         if key == "$ref" && value.is_string() {
                             let Some(targets) = self.resolve(value).zip(other.resolve(value)) else { return Ok(false) };
-                            if followed.insert(Place::of(targets.0)) {
+                            if followed.insert(NodeId::of(targets.0)) {
                                 pending.push(targets);
                             }
                         }

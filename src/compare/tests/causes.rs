@@ -25,7 +25,7 @@ fn make_calls(trial: &mut Trial, calls: &str) {
     };
     let calls: Vec<_> = calls.split_whitespace().map(call).collect();
     trial.calls = calls.iter().map(|call| CallFacts { tool: call.tool.clone(), ..Default::default() }).collect();
-    *trial.transcripts =
+    *trial.transcripts.load_mut() =
         vec![Transcript { entries: calls.into_iter().map(Entry::Call).collect(), ..Default::default() }];
 }
 
@@ -92,7 +92,7 @@ fn what_varied_within_the_baseline_is_not_the_divergence() {
     make_calls(&mut after.evals[0].trials[1], "find:1:a drop:2:b");
     assert!(divergence(&before, &after).starts_with("call 2 differs"));
     for trial in &mut before.evals[0].trials {
-        trial.transcripts.clear();
+        trial.transcripts.load_mut().clear();
     }
     assert_eq!(divergence(&before, &after), "call 2 differs: get -> drop");
 }

@@ -6,12 +6,12 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{compare, failed, run_of};
-use crate::compare::result_diff::diff;
 use crate::compare::ruling::Cause;
 use crate::compare::{Conclusion, carry_history};
 use crate::record::{
     CallFacts, Catalog, Entry, Image, Phase, Run, Status, Tool, ToolCall, ToolResult, Transcript, Trial, VolatileRule,
 };
+use crate::support::diff::diff;
 
 /// A call is a tool, an argument and a result, as in `get:1:ok`. A result with `!` is an error, and a tool with `?` is
 /// called by a `verify` step. A word with no colon names the check that failed.
@@ -58,7 +58,7 @@ fn changed(before: &Run, after: &Run) -> Vec<String> {
 }
 
 fn first_call(run: &mut Run) -> &mut ToolCall {
-    let Entry::Call(call) = &mut run.evals[0].trials[0].transcripts[0].entries[0] else { panic!() };
+    let Entry::Call(call) = &mut run.evals[0].trials[0].transcripts.load_mut()[0].entries[0] else { panic!() };
     call
 }
 
@@ -101,7 +101,7 @@ fn a_chain_never_learns_an_error_that_counted() {
 fn missing_transcripts_blame_no_one() {
     for (before, missing) in [("get:1:a, get:1:locked! output", 1), ("get:1:a", 0)] {
         let mut before = notes(before);
-        before.evals[0].trials[missing].transcripts.clear();
+        before.evals[0].trials[missing].transcripts.load_mut().clear();
         assert_eq!(server_cause(&before, &notes("get:1:locked! tool_output")), None);
     }
 }
@@ -157,7 +157,7 @@ fn structured_content_and_images_are_results_too() {
 fn saved_values_and_a_new_volatile_line_mask_the_baseline_too() {
     let with_id = |id: &str, rest: &str| {
         let mut run = notes(&format!("get:{id}:order_{id}_has_1_{rest}"));
-        run.evals[0].trials[0].transcripts[0].varying.insert("order.id".into(), id.into());
+        run.evals[0].trials[0].transcripts.load_mut()[0].varying.insert("order.id".into(), id.into());
         run
     };
     assert_eq!(changed(&with_id("1", "mug"), &with_id("2", "mug")).len(), 0);

@@ -60,7 +60,7 @@ pub struct ShownTrial<'a> {
 
 impl<'a> ShownTrial<'a> {
     pub fn new(trial: &'a Trial, anchor: &'a str) -> Self {
-        Self { trial, anchor, steps: steps(&trial.transcripts) }
+        Self { trial, anchor, steps: steps(trial.transcripts.load()) }
     }
 
     fn calls(&self) -> impl Iterator<Item = &Step<'a>> {
@@ -69,7 +69,7 @@ impl<'a> ShownTrial<'a> {
 
     /// The call that the judge means by this number. Of several conversations, it is not known which it judged.
     pub fn judged_call(&self, number: usize) -> Option<&Step<'a>> {
-        self.calls().nth(number.checked_sub(1)?).filter(|_| self.trial.transcripts.len() == 1)
+        self.calls().nth(number.checked_sub(1)?).filter(|_| self.trial.transcripts.load().len() == 1)
     }
 
     /// The steps that broke a check. For the checks that every eval has, the facts of the calls tell.

@@ -19,7 +19,7 @@ pub fn timeline(shown: &ShownTrial) -> Markup {
     let trial = shown.trial;
     let flags = flags(shown);
     html! {
-        @for (at, transcript) in trial.transcripts.iter().enumerate() {
+        @for (at, transcript) in trial.transcripts.load().iter().enumerate() {
             @if !transcript.system.is_empty() { (folded("Instructions", &prose(&transcript.system))) }
             ol.timeline {
                 @for one in shown.steps.iter().filter(|step| step.transcript == at) {

@@ -34,7 +34,7 @@ struct Row {
 pub fn two_runs(eval: &EvalOutcome, flip: &Flip) -> Markup {
     let Some(earlier) = &flip.earlier else { return Markup::default() };
     let Some(trial) = eval.trials.get(earlier.compared_with) else { return Markup::default() };
-    let rows = rows(&earlier.transcripts, &trial.transcripts, &earlier.varying_values(trial));
+    let rows = rows(&earlier.transcripts, trial.transcripts.load(), &earlier.varying_values(trial));
     let first_difference = rows.iter().position(|row| row.differs);
     html! {
         div.runs {

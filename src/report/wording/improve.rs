@@ -7,11 +7,11 @@ use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures,
 use crate::report::units;
 
 pub fn verdict(improvement: &Improvement) -> &'static str {
-    if improvement.is_shown { "gain shown" } else { "not shown" }
+    if improvement.is_significant { "gain shown" } else { "not shown" }
 }
 
 pub fn section(improvement: &Improvement) -> Option<Section> {
-    let tone = if improvement.is_shown { Tone::Good } else { Tone::Warn };
+    let tone = if improvement.is_significant { Tone::Good } else { Tone::Warn };
     let names = |all: &[String]| all.iter().map(|name| brief(name)).collect();
     let body = vec![
         Block::Text(improvement.reason.as_str().into()),

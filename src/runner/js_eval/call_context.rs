@@ -8,7 +8,7 @@ use crate::runner::checkpoint::Checkpoint;
 use crate::runner::context::RunContext;
 use crate::runner::job::{Job, Question};
 use crate::runner::launch::Launched;
-use crate::runner::variant::Variant;
+use crate::runner::trial_hooks::TrialHooks;
 use crate::suite::Settings;
 use crate::support::environment::Environment;
 
@@ -16,7 +16,7 @@ pub struct CallContext {
     pub(super) run: Arc<RunContext>,
     /// None for calls outside any `run` function.
     pub(super) function: Option<FunctionTrial>,
-    pub(super) variant: Arc<dyn Variant>,
+    pub(super) hooks: Arc<dyn TrialHooks>,
     pub(super) log: CallLog,
 }
 
@@ -28,8 +28,8 @@ pub struct FunctionTrial {
 }
 
 impl CallContext {
-    pub fn new(run: Arc<RunContext>, function: Option<FunctionTrial>, variant: Arc<dyn Variant>) -> Self {
-        Self { run, function, variant, log: CallLog::default() }
+    pub fn new(run: Arc<RunContext>, function: Option<FunctionTrial>, hooks: Arc<dyn TrialHooks>) -> Self {
+        Self { run, function, hooks, log: CallLog::default() }
     }
 
     /// Makes what a call did part of the function's trial. Outside a function, nothing would ever read it.

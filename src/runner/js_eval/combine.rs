@@ -6,7 +6,7 @@ use crate::record::{Ending, EvalOutcome, Status, Trial};
 pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
     let mut whole = Trial { cost: Some(0.0), ..Trial::default() };
     for (index, mut part) in parts.into_iter().enumerate() {
-        let earlier_entries: usize = whole.transcripts.iter().map(|transcript| transcript.entries.len()).sum();
+        let earlier_entries: usize = whole.transcripts.load().iter().map(|transcript| transcript.entries.len()).sum();
         for place in part.checks.iter_mut().flat_map(|check| &mut check.broken_by) {
             *place += earlier_entries;
         }
@@ -16,7 +16,7 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
         whole.calls.extend(part.calls);
         whole.mix_ups.extend(part.mix_ups);
         whole.first_picks.extend(part.first_picks);
-        whole.transcripts.append(&mut part.transcripts);
+        whole.transcripts.load_mut().append(part.transcripts.load_mut());
         let verdicts = part.verdict.into_iter().chain(whole.verdict.take());
         whole.verdict = verdicts.min_by(|one, other| one.scores.lowest().total_cmp(&other.scores.lowest()));
         // One verdict cannot stand for several conversations.

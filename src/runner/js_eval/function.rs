@@ -15,7 +15,7 @@ use crate::runner::bridge::{ApiCalls, GradeCall, SuiteCall};
 use crate::runner::context::RunContext;
 use crate::runner::job::{Job, JobTrial};
 use crate::runner::queue::QueuePlace;
-use crate::runner::variant::Variant;
+use crate::runner::trial_hooks::TrialHooks;
 use crate::status;
 use crate::suite::Eval;
 
@@ -39,7 +39,7 @@ pub async fn run_function(
     function: u64,
     number: usize,
     place: Option<QueuePlace>,
-    variant: Arc<dyn Variant>,
+    hooks: Arc<dyn TrialHooks>,
 ) -> JobTrial {
     if let Some(place) = &place {
         place.within(0).await;
@@ -47,7 +47,7 @@ pub async fn run_function(
     if run.options.interrupt.is_cancelled() {
         return JobTrial::halted(Halt::Skip);
     }
-    let context = Arc::new(CallContext::new(run.clone(), Some(FunctionTrial { job: job.clone(), number }), variant));
+    let context = Arc::new(CallContext::new(run.clone(), Some(FunctionTrial { job: job.clone(), number }), hooks));
     let registration = run.process.calls.register(context.clone());
     let limit = run.timeout() * IDLE_TIMEOUTS;
     let returned = tokio::select! {
@@ -59,7 +59,7 @@ pub async fn run_function(
         () = run.options.interrupt.cancelled() => Err(Halt::Skip),
     };
     let calls = context.log.take_all().await;
-    merge(job, returned, calls, context.variant.fails_on_throw())
+    merge(job, returned, calls, context.hooks.fails_on_throw())
 }
 
 /// Makes one trial of the facts of the calls and of what the function returned.

@@ -14,7 +14,7 @@ use crate::runner::checkpoint::Checkpoint;
 use crate::runner::job::{Question, no_server};
 use crate::runner::launch::{Launch, Launched, RecordingPlace};
 use crate::runner::queue::TurnRequest;
-use crate::runner::roles::{ModelRoles, RoleWishes};
+use crate::runner::roles::{ModelRoles, RoleRequest};
 use crate::suite::{Eval, ServerSpec, Settings};
 use crate::trial::TrialResult;
 
@@ -25,15 +25,15 @@ pub fn begin(context: Arc<CallContext>, mut call: GradeCall) -> BoxFuture<'stati
     let turn = TurnRequest { place: queue.map(|queue| queue.join(context.run.concurrency())), then: None };
     let active = context.log.begin(CallKind::Grade);
     async move {
-        let wishes =
-            RoleWishes { given: call.model.as_ref(), replacement: context.replacement(), is_judged: call.is_judged };
+        let request =
+            RoleRequest { given: call.model.as_ref(), replacement: context.replacement(), is_judged: call.is_judged };
         let question = Question {
-            roles: context.run.roles(wishes),
+            roles: context.run.roles(request),
             prompt: call.prompt.clone(),
             servers: Vec::from_iter(call.server.clone()),
         };
         let launched = match launch(&context, call, active.number, question.roles.clone(), turn) {
-            Ok(launch) => context.variant.run_conversation(active.number, launch).await,
+            Ok(launch) => context.hooks.run_conversation(active.number, launch).await,
             Err(fault) => Launched::halted(fault.into()),
         };
         let value = value_of(&context, &launched.result);
@@ -113,6 +113,6 @@ fn value_of(context: &CallContext, result: &TrialResult) -> Result<String> {
     let secrets = &context.run.environment.secrets;
     Ok(match &trial.verdict {
         Some(verdict) => verdict.scores.eval_result(&secrets.redact(&verdict.overall_comments)).to_string(),
-        None => trial.transcripts.iter().map(|said| secrets.redact(transcript::answer(&said.entries))).collect(),
+        None => trial.transcripts.load().iter().map(|said| secrets.redact(transcript::answer(&said.entries))).collect(),
     })
 }

@@ -20,7 +20,7 @@ use crate::runner::options::{Options, Recordings};
 use crate::runner::plan::Plan;
 use crate::runner::roles::ModelRoles;
 use crate::runner::schedule::{self, Finished};
-use crate::runner::variant::Nested;
+use crate::runner::trial_hooks::Nested;
 use crate::suite::{Eval, OneOrMany, ServerSpec, Settings};
 use crate::trial::TrialResult;
 
@@ -31,8 +31,8 @@ pub fn begin(context: Arc<CallContext>, call: SuiteCall) -> BoxFuture<'static, R
 }
 
 async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) -> Result<Run> {
-    let procedure = match context.variant.nested(active.number) {
-        Nested::RunWith(procedure) => procedure,
+    let trial_runner = match context.hooks.nested(active.number) {
+        Nested::RunWith(trial_runner) => trial_runner,
         Nested::AnswerWith(stored) => return Ok(*stored?),
     };
     let abort = call.abort.clone();
@@ -54,7 +54,7 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
     if let Some(job) = plan.jobs().find(|job| job.roles.agent.is_some()) {
         question.roles = job.roles.clone();
     }
-    let mut running = pin!(schedule::run(plan, procedure, None, |_| {}));
+    let mut running = pin!(schedule::run(plan, trial_runner, None, |_| {}));
     let Finished { run, late_crashes, .. } = match abort.run_until_cancelled(&mut running).await {
         Some(finished) => finished,
         None => {
@@ -62,7 +62,7 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
             running.await
         }
     };
-    context.variant.note_nested_run(active.number, &run);
+    context.hooks.note_nested_run(active.number, &run);
     context.run.pool.observations.adopt(&run);
     let result = TrialResult { trial: as_one_trial(&run.evals), ..TrialResult::default() };
     context.keep(active, question, Launched { result, late_crashes });

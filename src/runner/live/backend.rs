@@ -11,7 +11,7 @@ use crate::record::{Catalog, Fault, Halt, Result};
 use crate::runner::context::RunContext;
 use crate::runner::listings::Listings;
 use crate::runner::pool::{LateCrash, Lease, Pool};
-use crate::runner::queue::Turn;
+use crate::runner::queue::QueueTurn;
 use crate::runner::workspace::Workspace;
 use crate::suite::{ServerSpec, Variables};
 use crate::support::environment::Environment;
@@ -40,7 +40,7 @@ pub struct LiveBackend {
 
 /// What is the trial's own for as long as it may use its server.
 pub struct Reserved {
-    pub _turn: Turn,
+    pub _turn: QueueTurn,
     pub _workspace: Option<Workspace>,
 }
 

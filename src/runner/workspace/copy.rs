@@ -21,7 +21,7 @@ pub fn copy(source: &Path, target: &Path) -> io::Result<Option<TempDir>> {
     // Named after the workspace, so that a recording's `{{workspace}}` covers its path too.
     let mut linked = target.as_os_str().to_owned();
     linked.push("-linked");
-    let mut plan = Plan {
+    let mut plan = CopyPlan {
         source,
         target,
         linked: linked.into(),
@@ -44,7 +44,7 @@ enum Item {
 }
 
 /// All is listed before anything is copied, so that too much is refused at once.
-struct Plan<'a> {
+struct CopyPlan<'a> {
     source: &'a Path,
     target: &'a Path,
     linked: PathBuf,
@@ -56,7 +56,7 @@ struct Plan<'a> {
     bytes_outside: u64,
 }
 
-impl Plan<'_> {
+impl CopyPlan<'_> {
     fn add_source(&mut self) -> io::Result<()> {
         let target = self.target;
         for entry in WalkDir::new(self.source).min_depth(1).into_iter().filter_entry(|entry| entry.path() != target) {

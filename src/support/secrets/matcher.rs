@@ -9,7 +9,7 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 
-use super::place::Place;
+use super::match_rule::MatchRule;
 use super::secret::Secret;
 use super::{credentials, escapes, mark};
 
@@ -80,7 +80,7 @@ impl Matcher {
         for found in self.automaton.find_overlapping_iter(text) {
             let rank = self.owners[found.pattern()];
             let (secret, mark) = &self.secrets[rank];
-            if secret.place.holds(text, found.range()) {
+            if secret.rule.holds(text, found.range()) {
                 hits.push(Hit { span: found.range(), rank, mark: mark.into() });
             }
         }
@@ -128,7 +128,7 @@ fn forms(secret: &Secret) -> BTreeSet<Vec<u8>> {
 
     let mut forms = BTreeSet::new();
     for form in plain {
-        if secret.place == Place::Anywhere && form.len() >= MIN_BASE64_BYTES {
+        if secret.rule == MatchRule::Anywhere && form.len() >= MIN_BASE64_BYTES {
             forms.extend(base64_forms(&form).into_iter().map(String::into_bytes));
         }
         // A query writes a space as a plus.

@@ -4,8 +4,8 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::credentials::{self, Kind};
+use super::match_rule::MatchRule;
 use super::name::{self, Hint};
-use super::place::Place;
 use super::{escapes, shape};
 
 /// A value that the user named is hidden everywhere from this length.
@@ -16,7 +16,7 @@ const MIN_UNMISTAKABLE_LENGTH: usize = 8;
 #[derive(Clone)]
 pub struct Secret {
     pub value: String,
-    pub place: Place,
+    pub rule: MatchRule,
 }
 
 /// How sure it is that a whole value is a secret.
@@ -57,7 +57,7 @@ pub fn is_secret_variable(name: &str, value: &str) -> bool {
 }
 
 pub fn hides_everywhere(secrets: &[Secret], value: &str) -> bool {
-    secrets.iter().any(|secret| secret.value == value && secret.place == Place::Anywhere)
+    secrets.iter().any(|secret| secret.value == value && secret.rule == MatchRule::Anywhere)
 }
 
 /// `evidence` is for the whole value that holds the credential.
@@ -73,7 +73,7 @@ fn secrets_of_credential(text: &str, kind: Kind, evidence: Evidence) -> Vec<Secr
             secrets
         }
         Kind::InUrl { start } if evidence == Evidence::Name(Hint::Nothing) => {
-            vec![Secret { value: text.into(), place: Place::After(start.into()) }]
+            vec![Secret { value: text.into(), rule: MatchRule::After(start.into()) }]
         }
         Kind::Token | Kind::InUrl { .. } => vec![Secret::anywhere(text)],
     }
@@ -83,8 +83,8 @@ fn secrets_of_credential(text: &str, kind: Kind, evidence: Evidence) -> Vec<Secr
 fn login(user: &str, password: &str) -> Vec<Secret> {
     let token = BASE64_STANDARD.encode(format!("{}:{}", escapes::decoded(user), escapes::decoded(password)));
     vec![
-        Secret::by_shape(password, Place::AsPasswordOf { user: user.into() }),
-        Secret::by_shape(&token, Place::AsPassword { label: "Basic".into() }),
+        Secret::by_shape(password, MatchRule::AsPasswordOf { user: user.into() }),
+        Secret::by_shape(&token, MatchRule::AsPassword { label: "Basic".into() }),
     ]
 }
 
@@ -109,30 +109,30 @@ fn lines_of(value: &str) -> Vec<Secret> {
 
 impl Secret {
     fn anywhere(value: &str) -> Self {
-        Self { value: value.into(), place: Place::Anywhere }
+        Self { value: value.into(), rule: MatchRule::Anywhere }
     }
 
     fn after_label(label: &str, value: &str) -> Self {
-        Self { value: value.into(), place: Place::AsPassword { label: label.into() } }
+        Self { value: value.into(), rule: MatchRule::AsPassword { label: label.into() } }
     }
 
     fn labelled(label: &str, value: &str) -> Self {
         if shape::is_number(value) && name::is_of_measure(label) {
             return Self::after_label(label, value);
         }
-        Self::by_shape(value, Place::AsPassword { label: label.into() })
+        Self::by_shape(value, MatchRule::AsPassword { label: label.into() })
     }
 
     /// A value that ordinary text may hold too is hidden only in `narrow_place`.
-    fn by_shape(value: &str, narrow_place: Place) -> Self {
+    fn by_shape(value: &str, narrow_place: MatchRule) -> Self {
         let decoded = escapes::decoded(value);
-        let place = if shape::is_ordinary(&decoded) {
+        let rule = if shape::is_ordinary(&decoded) {
             narrow_place
         } else if decoded.chars().count() < MIN_UNMISTAKABLE_LENGTH {
-            Place::Word
+            MatchRule::Word
         } else {
-            Place::Anywhere
+            MatchRule::Anywhere
         };
-        Self { value: value.into(), place }
+        Self { value: value.into(), rule }
     }
 }

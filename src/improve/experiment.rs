@@ -75,7 +75,7 @@ impl Experiment {
         ));
         let mut shown = runs.run(self.plan(None, &self.selection)?, None).await;
         match self.test(runs, &mut shown).await {
-            Ok(reason) => (self.result.is_shown, self.result.reason) = (true, reason),
+            Ok(reason) => (self.result.is_significant, self.result.reason) = (true, reason),
             Err(reason) => self.result.reason = reason,
         }
         Ok(Run { command: Command::Improve, improvement: Some(self.result), ..shown })

@@ -1,8 +1,6 @@
-//! A tool's result as lines of text, and a short diff of two such texts.
+//! A short diff of two texts.
 
 use similar::{Algorithm, DiffTag, capture_diff_slices};
-
-use crate::record::{ToolResult, digest};
 
 const GAP: &str = "…";
 const MAX_LINES: usize = 16;
@@ -12,23 +10,6 @@ const MAX_COMPARED_LINES: usize = 400;
 const MAX_LINE_CHARS: usize = 200;
 /// How much of two long lines is shown before their first difference.
 const LEAD_IN_CHARS: usize = 60;
-
-/// JSON has a line for each value. An image stands as a digest.
-pub fn as_text(result: &ToolResult) -> String {
-    let json = result.json_text();
-    let mut text = String::from(if result.is_error { "error: " } else { "" });
-    text += &json.as_ref().map_or_else(|| result.text.clone(), |json| format!("{json:#}"));
-    if let Some(structured) = &result.structured {
-        let mut sorted = structured.clone();
-        sorted.sort_all_objects();
-        let shown = if json.as_ref() == Some(structured) { "as the text".into() } else { format!("{sorted:#}") };
-        text += &format!("\nstructuredContent: {shown}");
-    }
-    for image in &result.images {
-        text += &format!("\nimage: {} {}", image.mime_type, digest(&image.base64));
-    }
-    text
-}
 
 /// Each line starts with `- `, `+ ` or two spaces, or is `…` where some are left out.
 pub fn diff(before: &str, after: &str) -> Vec<String> {

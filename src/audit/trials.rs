@@ -6,18 +6,18 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 
 use super::backend::RecordedCalls;
+use super::hooks::{Original, WithPlantedFault, WithoutAgent};
 use super::noticed::{applies, noticed};
-use super::variants::{Original, WithPlantedFault, WithoutAgent};
 use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Scope, Trial};
 use crate::runner::{
-    Job, JobTrial, Launch, Launched, Nested, Plan, Procedure, QueuePlace, RunContext, Variant, run_variant,
+    Job, JobTrial, Launch, Launched, Nested, Plan, QueuePlace, RunContext, TrialHooks, TrialRunner, run_with_hooks,
 };
 use crate::support::sync::locked;
 
 pub struct Audit;
 
 #[async_trait]
-impl Procedure for Audit {
+impl TrialRunner for Audit {
     fn command(&self) -> Command {
         Command::Audit
     }
@@ -43,10 +43,10 @@ impl Procedure for Audit {
         // First, since what the agent leaves on the server could meet `verify` afterwards.
         let mut without_agent = None;
         if tries_verify {
-            without_agent = Some(run_variant(context, job, number, None, Arc::new(WithoutAgent)).await.trial);
+            without_agent = Some(run_with_hooks(context, job, number, None, Arc::new(WithoutAgent)).await.trial);
         }
         let observer = Arc::new(Observer::default());
-        let mut ended = run_variant(context, job, number, place, observer.clone()).await;
+        let mut ended = run_with_hooks(context, job, number, place, observer.clone()).await;
         if ended.trial.status.is_passed_or_scored() {
             ended.mutants = plant_faults(context, job, &ended.trial, Arc::new(observer.take())).await;
             if let Some(trial) = without_agent {
@@ -70,8 +70,8 @@ async fn plant_faults(
     let mut mutants = Vec::new();
     for mutation in Mutation::OF_TOOLS {
         if !rests_on_verify && applies(mutation, &job.eval, &original.conversations) {
-            let variant = Arc::new(WithPlantedFault { mutation, original: original.clone(), is_checked_in_code });
-            mutants.push(mutant(mutation, passed, run_variant(context, job, 1, None, variant).await.trial));
+            let hooks = Arc::new(WithPlantedFault { mutation, original: original.clone(), is_checked_in_code });
+            mutants.push(mutant(mutation, passed, run_with_hooks(context, job, 1, None, hooks).await.trial));
         } else if original.nested_runs.is_empty() {
             let trial = JobTrial::halted(Halt::Skip).trial;
             mutants.push(Mutant { mutation, noticed: Noticed::NotApplicable, trial });
@@ -104,7 +104,7 @@ impl Observer {
 }
 
 #[async_trait]
-impl Variant for Observer {
+impl TrialHooks for Observer {
     async fn run_conversation(&self, number: usize, launch: Launch) -> Launched {
         let launched = launch.run().await;
         locked(&self.conversations).insert(number, Arc::new(RecordedCalls::of(&launched.result)));

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::backend::{PlantedBackend, RecordedCalls};
 use super::checked::Checked;
 use crate::record::{Fault, Mutation, Run};
-use crate::runner::{Launch, Launched, ModelRoles, Nested, Ordinary, Variant};
+use crate::runner::{Launch, Launched, ModelRoles, Nested, Ordinary, TrialHooks};
 
 const UNKNOWN_CALL: &str = "With a planted fault, `run` made a call that it had not made before.";
 
@@ -27,7 +27,7 @@ pub struct WithPlantedFault {
 }
 
 #[async_trait]
-impl Variant for WithPlantedFault {
+impl TrialHooks for WithPlantedFault {
     async fn run_conversation(&self, number: usize, mut launch: Launch) -> Launched {
         let conversations = &self.original.conversations;
         let Some(recorded) = conversations.get(number - 1).or(conversations.last()) else {
@@ -64,7 +64,7 @@ impl Variant for WithPlantedFault {
 pub struct WithoutAgent;
 
 #[async_trait]
-impl Variant for WithoutAgent {
+impl TrialHooks for WithoutAgent {
     async fn run_conversation(&self, _number: usize, mut launch: Launch) -> Launched {
         Arc::make_mut(&mut launch.eval).call = None;
         launch.roles = ModelRoles::default();

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::launch::{Launch, Launched};
-use super::procedure::Procedure;
+use super::trial_runner::TrialRunner;
 use crate::record::{Result, Run};
 
 /// A `run` function may make many calls. `number` counts those of one kind, from 1.
 #[async_trait]
-pub trait Variant: Send + Sync {
+pub trait TrialHooks: Send + Sync {
     /// A declarative eval's one conversation, or a call of `grade`.
     async fn run_conversation(&self, number: usize, launch: Launch) -> Launched;
 
@@ -26,7 +26,7 @@ pub trait Variant: Send + Sync {
 }
 
 pub enum Nested {
-    RunWith(Arc<dyn Procedure>),
+    RunWith(Arc<dyn TrialRunner>),
     /// Nothing runs, and nothing is added to the function's trial.
     AnswerWith(Result<Box<Run>>),
 }

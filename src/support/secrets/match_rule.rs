@@ -8,7 +8,7 @@ use super::name::{self, Hint};
 const CONTEXT_BYTES: usize = 200;
 
 #[derive(Clone, PartialEq)]
-pub enum Place {
+pub enum MatchRule {
     Anywhere,
     /// Not inside a longer word.
     Word,
@@ -24,7 +24,7 @@ pub enum Place {
     After(String),
 }
 
-impl Place {
+impl MatchRule {
     /// Whether the value that stands at `span` is to be hidden there.
     pub fn holds(&self, text: &[u8], span: Range<usize>) -> bool {
         let before = &text[span.start.saturating_sub(CONTEXT_BYTES)..span.start];

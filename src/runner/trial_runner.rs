@@ -1,4 +1,4 @@
-//! What the scheduler does with a job. An ordinary run is one procedure, and the audit another.
+//! Runs a job's trials for the scheduler. An ordinary run has one such runner, and the audit another.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use super::queue::QueuePlace;
 use crate::record::Command;
 
 #[async_trait]
-pub trait Procedure: Send + Sync {
+pub trait TrialRunner: Send + Sync {
     /// What the report says that it is of.
     fn command(&self) -> Command;
 
