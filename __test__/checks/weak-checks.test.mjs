@@ -49,10 +49,10 @@ describe('where every call ended in an error', { concurrency: 2 }, () => {
     assertAll(outcome, 'failed', ['working_call']);
   });
 
-  test('with no judge, only a check on the answer speaks for the eval', async () => {
+  test('with no judge, not even a check on the answer speaks for the eval', async () => {
     const options = { suite: { ...suite, judge: false } };
     assertAll(await runOnStore('erring', silent, options), 'failed', ['working_call']);
-    assertAll(await runOnStore('erring', onAnswer, options), 'passed');
+    assertAll(await runOnStore('erring', onAnswer, options), 'failed', ['working_call']);
   });
 
   test('fair scores earn a tick only beside a check on the answer', async () => {
@@ -295,7 +295,11 @@ describe("the suite's limit on errors", { concurrency: 2 }, () => {
       'item, tried twice': { prompt: calls(mug, mug), expected_tools },
       tool_output: { prompt: calls(mug, cup), tool_output: { is_error: true } },
       turn: { setup: [{ tool: 'wipe' }], turns: ['Hello', { prompt: GET_STOCK, expected_tools }] },
-      "a turn's limit": { turns: [{ prompt: GET_STOCK, limits: { tool_errors: 1 } }], output: { contains: 'mug' } },
+      "a turn's limit": {
+        turns: [{ prompt: GET_STOCK, limits: { tool_errors: 1 } }],
+        output: { contains: 'mug' },
+        judge: true,
+      },
     });
     assertAll(await runOnStore('erring', evals, { suite }), 'passed');
   });

@@ -199,7 +199,8 @@ describe('changed results', { concurrency: 2 }, () => {
     await run('main');
     const once = await run('now', ...AGAINST_MAIN);
     assert.match(once.stderr, /if it differs in every run: volatile: \[\{ kind: uuid \}\]/);
-    const twice = await run('now', ...AGAINST_MAIN, '--trials', '2');
+    await run('twice', '--trials', '2');
+    const twice = await run('now', '--baseline', 'twice.json');
     assert.match(twice.stderr, /Results that vary[^]*stamp +volatile: \[\{ kind: uuid \}\][^]*^✓ 1 passed/m);
 
     write(cwd, { 'evals.json': suite([using('stamp')], { volatile: [{ kind: 'uuid' }] }) });

@@ -58,7 +58,7 @@ describe('snapshots', { concurrency: 2 }, () => {
     assert.deepEqual(files(cwd), [first]);
     assert.doesNotMatch((await runIn(cwd, 0, { CI: 'true' })).stderr, /written/);
     const { stderr } = await runIn(cwd, 1, { PRICE: '13' });
-    assert.match(stderr, /- +"price": 12\n.*\+ +"price": 13\n.*with -u/);
+    assert.match(stderr, /- +"price": 12\n.*\+ +"price": 13\n.*\n.*with -u/);
     assert.deepEqual(files(cwd), [first]);
     assert.match((await runIn(cwd, 0, { PRICE: '13', CI: 'true' }, '-u')).stderr, /1 snapshot updated/);
     assert.deepEqual(files(cwd), [first.replace('12', '13')]);
@@ -118,9 +118,8 @@ describe('snapshots', { concurrency: 2 }, () => {
     );
     const env = { SHOP_API_KEY: 'other-Pk55vBn19c', CI: '1' };
     for (const ORDER of ['2', '123456789']) await runIn(cwd, 0, { ...env, ORDER });
-    assert.deepEqual((await runIn(cwd, 1, { ...env, ORDER: '5', PRICE: '13' })).failures, [
-      'another result:\n-    "price": 12,\n+    "price": 13,\nTo accept it, run mcp-eval with -u.',
-    ]);
+    const { failures } = await runIn(cwd, 1, { ...env, ORDER: '5', PRICE: '13' });
+    assert.deepEqual(failures.join('\n').match(/^[-+].*/gm), ['-     "price": 12,', '+     "price": 13,']);
   });
 
   test('binary content of the same size is told apart', async () => {

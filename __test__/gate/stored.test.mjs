@@ -13,7 +13,15 @@ test('a version 1 report is written back with nothing lost', async () => {
   const { code, stderr } = await cli(['report', 'report-1.json', '--report', 'again.json'], { cwd });
   assert.equal(code, 1, stderr);
   const stored = ({ evals, servers, findings }) => ({ evals, servers, findings });
-  assert.deepEqual(stored(readJson(cwd, 'again.json')), stored(readJson(cwd, 'report-1.json')));
+  const again = readJson(cwd, 'again.json');
+  const checks = again.evals.flatMap((each) => each.trials).flatMap((trial) => trial.checks);
+  // The stored checks have no kind, which is worked out on reading.
+  assert.deepEqual(
+    checks.slice(0, 3).map((check) => check.kind),
+    ['expected_call', 'output', 'criterion'],
+  );
+  for (const check of checks) delete check.kind;
+  assert.deepEqual(stored(again), stored(readJson(cwd, 'report-1.json')));
 });
 
 test('a version 1 recording replays, and its evals still match their baseline', async () => {

@@ -29,6 +29,7 @@ test('a failure leads with what was not done, by whose fault, and each false cla
     cause: 'agent',
     contradicted: [{ answer: 'there are 99 MUGS', call: 3, result: '12' }],
     accuracy: 2,
+    completeness: 2,
   });
   const result = await runOnStore('', [{ ...stock, min_score: 3 }], { agent: lying, judge });
   assert.equal(result.code, 1, result.stderr);

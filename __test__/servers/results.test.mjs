@@ -218,7 +218,7 @@ describe('--verbose', () => {
       `process: ${pid} stderr: second`,
       `process: ${pid} stderr: no line ending`,
     ]);
-    assertInOrder(lines, [/^process: pid \d+ started in .*"set -e; exit 4"$/, /^process: pid \d+ exited with code 4$/]);
+    assertInOrder(lines, [/^process: pid \d+ started in .*"exit 4"$/, /^process: pid \d+ exited with code 4$/]);
     assert.deepEqual(traceOf(await runOn(options)), []);
   });
 

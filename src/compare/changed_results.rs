@@ -24,7 +24,7 @@ pub struct ResultChanges {
     pub changed: ChangeList,
     /// Earlier evals made other calls that may write, so the server may have done nothing new.
     pub after_other_writes: ChangeList,
-    /// For each tool whose results already differed within one of the runs, the `volatile` line that would mask that.
+    /// For each tool whose results already differed within the baseline, the `volatile` line that would mask that.
     pub varying: IndexMap<String, String>,
 }
 
@@ -204,17 +204,16 @@ impl Finder {
             return Some((then.errors[0], now.worked[0]));
         }
         let (old, new) = if now.worked.is_empty() { (&then.errors, &now.errors) } else { (&then.worked, &now.worked) };
-        for results in [old, new] {
-            if let Some(other) = results[1..].iter().find(|other| !agree(results[0], other, reader)) {
-                let (first, other) = (results[0].call, other.call);
-                let line = || reader.volatile.propose_for_results(&first.tool, &first.result, &other.result);
-                if self.changes.varying.len() < MAX_LISTED {
-                    self.changes.varying.entry(first.tool.clone()).or_insert_with(line);
-                }
-                return None;
+        // Only the baseline can show that a result varies. One that begins to vary has changed.
+        if let Some(other) = old[1..].iter().find(|other| !agree(old[0], other, reader)) {
+            let (first, other) = (old[0].call, other.call);
+            let line = || reader.volatile.propose_for_results(&first.tool, &first.result, &other.result);
+            if self.changes.varying.len() < MAX_LISTED {
+                self.changes.varying.entry(first.tool.clone()).or_insert_with(line);
             }
+            return None;
         }
-        (!agree(old[0], new[0], reader)).then_some((old[0], new[0]))
+        new.iter().find(|new| !agree(old[0], new, reader)).map(|new| (old[0], *new))
     }
 
     /// `ids` are those of the changes that this eval has seen so far.

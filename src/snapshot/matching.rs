@@ -94,7 +94,10 @@ impl Snapshot<'_> {
 
     /// `is_settled` where another trial of this run agreed with the file, so that no update can help.
     fn explain(&self, then: &str, now: &str, is_settled: bool) -> String {
-        let mut lines = vec!["another result:".to_owned(), diff(then, now).join("\n")];
+        let mut lines = vec![
+            "another result:".to_owned(),
+            diff(then.trim_end_matches('\n'), now.trim_end_matches('\n')).join("\n"),
+        ];
         if is_settled {
             lines.push("It differs between the trials of this run.".into());
         } else if self.is_sound {

@@ -125,6 +125,8 @@ fn lists_each_changed_result_once() {
     let varying = compare(&notes("get:1:a, get:1:b"), &notes("get:1:c"));
     assert_eq!(varying.results.varying["get"], "volatile: [{ tool: get }]");
     assert_eq!(varying.verdict, Conclusion::NoEvidenceOfChange);
+    let newly_varying = compare(&notes("get:1:a, get:1:a"), &notes("get:1:a, get:1:b"));
+    assert_eq!(newly_varying.results.changed.listed[0].diff, ["- a", "+ b"]);
 }
 
 #[test]

@@ -65,7 +65,7 @@ fn item(change: &ChangedResult) -> Item {
 
 pub fn varying(analysis: &Analysis) -> Option<Section> {
     let varying = &analysis.comparison.as_ref()?.results.varying;
-    let lead = "These differ between the trials of one run, so they are not compared. If that is meant, declare it.";
+    let lead = "These differ between the baseline's trials, so they are not compared. If that is meant, declare it.";
     let item = |(tool, line): (&String, &String)| Item {
         title: Tone::Strong.say(brief(tool)) + "  " + Tone::Code.say(line),
         body: Vec::new(),
