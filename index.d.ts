@@ -489,6 +489,7 @@ export interface Check {
     | 'expected_call'
     | 'forbidden_call'
     | 'output'
+    | 'new_snapshot'
     | 'tool_output'
     | 'forbidden_text'
     | 'limit'

@@ -28,6 +28,8 @@ const server = `
   tool('create', () => json(order));
   tool('order', () => json(order), { id: z.number(), token: z.string() });
   tool('photo', () => ({ content: [{ type: 'image', mimeType: 'image/png', data: PIXELS }] }));
+  tool('file', () => ({ content: [{ type: 'resource', resource: { uri: 'shop://' + PRICE, text: 'a' } }] }));
+  tool('stock', () => ({ ...json({ left: 1 }), ...(PRICE !== '12' && { content: [] }) }));
   server.registerResource('logo', 'shop://logo', {}, ({ href }) => ({ contents: [{ uri: href, blob: PIXELS }] }));
   await server.connect(new StdioServerTransport());`;
 
@@ -52,7 +54,7 @@ async function runIn(cwd, exit, env = {}, ...args) {
 describe('snapshots', { concurrency: 2 }, () => {
   test('one is written, holds, fails with a diff, and is updated', async () => {
     const cwd = project(suite([calling('list')]));
-    assert.match((await runIn(cwd, 0)).stderr, /1 snapshot written in __snapshots__/);
+    assert.match((await runIn(cwd, 0)).stderr, /1 snapshot written in __snapshots__[^]*^! 1 passed · 1 new snapshot/m);
     const first =
       'mcp-evals snapshot 1\nof:\n  list\ntext and structured:\n  {\n    "name": "mug",\n    "price": 12\n  }\n';
     assert.deepEqual(files(cwd), [first]);
@@ -127,6 +129,13 @@ describe('snapshots', { concurrency: 2 }, () => {
     await runIn(cwd, 0);
     await runIn(cwd, 0);
     assert.equal((await runIn(cwd, 1, { PIXELS: 'BBBB' })).failures.length, 2);
+  });
+
+  test("a resource's URI counts, and so does text that is gone", async () => {
+    const cwd = project(suite([calling('file'), calling('stock')]));
+    await runIn(cwd, 0);
+    await runIn(cwd, 0);
+    assert.equal((await runIn(cwd, 1, { PRICE: '13' })).failures.length, 2);
   });
 
   test('a version 1 file opens, also with CRLF and a BOM; a later or damaged one is named', async () => {

@@ -49,12 +49,17 @@ impl Checker<'_> {
     }
 }
 
-/// Equal for errors that differ only in the call's arguments, in numbers and in paths.
+/// Equal for errors that differ only in the call's arguments, in paths, and in numbers other than an HTTP status.
 fn kind_of(error: &str, arguments: &Value) -> String {
     let given = arguments.as_object().into_iter().flat_map(|fields| fields.values()).filter_map(Value::as_str);
     let rest = given.fold(error.to_owned(), |rest, value| without(&rest, value));
     let varies = |letter: char| letter.is_ascii_digit() || matches!(letter, '/' | '\\');
-    let words = rest.split(' ').filter(|word| word.contains(char::is_alphabetic) && !word.contains(varies));
+    let is_http_error = |word: &str| {
+        word.trim_matches(['(', ')', ':', ',', '.']).parse().is_ok_and(|code: u16| (400..600).contains(&code))
+    };
+    let words = rest
+        .split(' ')
+        .filter(|word| is_http_error(word) || (word.contains(char::is_alphabetic) && !word.contains(varies)));
     digest(&words.take(WORDS_OF_KIND).collect::<Vec<_>>().join(" "))
 }
 

@@ -61,8 +61,8 @@ impl Checker<'_> {
         self.texts(Subject::Output, check, &[result])?;
         if let Some(mut snapshot) = self.snapshot.take().filter(|_| check.has_snapshot()) {
             snapshot.is_sound &= result.flaw.is_none() && self.checks.iter().all(|check| check.passed);
-            if let Some(Compared { passed, expected, actual }) = snapshot.compare(result, self.variables)? {
-                self.add(CheckKind::Output, "output.snapshot", Role::Demand, passed, expected, actual);
+            if let Some(Compared { kind, passed, expected, actual }) = snapshot.compare(result, self.variables)? {
+                self.add(kind, "output.snapshot", Role::Demand, passed, expected, actual);
             }
         }
         Ok(())

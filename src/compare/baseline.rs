@@ -144,11 +144,13 @@ pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Compa
     let pairs = pairing::with_history(&earlier, measured, &rules, fall::alpha_against(baseline));
     let gate = Gate::new(&pairs);
     let results = ResultChanges::find(run, baseline, &pairs, &rules);
-    let decision = gate.decide(results.has_any());
+    let decision = gate.decide(results.has_changes());
     let changes = changes::between(baseline, run, &pairs);
     let sides = Sides { run, baseline, pairs: &pairs };
     let left_out = sides.only_in_baseline();
-    let notes = sides.notes(&gate, left_out.len());
+    let counted = sides.counted(&gate);
+    let mut notes = sides.notes(&gate, left_out.len());
+    notes.extend(note_on_other_writes(&results, &counted));
     Comparison {
         verdict: decision.conclusion,
         reason: decision.reason,
@@ -163,11 +165,23 @@ pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Compa
         model_changes: sides.swaps(|eval| eval.model.as_deref()),
         judge_changes: sides.swaps(|eval| eval.judge.as_deref()),
         excused: sides.excused(&gate),
-        counted: sides.counted(&gate),
+        counted,
         suspects: sides.suspects(&gate),
         notes,
         deltas: gate.deltas,
     }
+}
+
+fn note_on_other_writes(results: &ResultChanges, counted: &[Counted]) -> Option<String> {
+    let affected: HashSet<_> = results.after_other_writes.listed.iter().flat_map(|change| &change.evals).collect();
+    let evals = counted.iter().filter(|one| affected.contains(&one.eval)).count();
+    (evals > 0).then(|| {
+        format!(
+            "Of those that count, {} ran after an earlier eval's other writes, so the cause may be the model. A baseline \
+             cannot tell. Let each eval make its own data in `setup`, and remove it in `cleanup`.",
+            count(evals, "eval")
+        )
+    })
 }
 
 /// A run, its baseline, and the evals that both have. Its methods make the lists of a `Comparison`.

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, ToolCall, Transcript, digest};
+use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, ToolCall, ToolResult, Transcript, digest};
+use crate::support::text::replace_spans;
 use crate::support::varying::VaryingValues;
 use crate::support::volatile::Volatile;
 
@@ -101,7 +102,8 @@ impl CallReader<'_> {
                     Entry::Step { phase: Phase::Verify, call } if !is_shell_command(call) => (call, true),
                     _ => continue,
                 };
-                let id = digest(&format!("{} {} {}", calls.writes, call.tool, self.arguments(call, &saved)));
+                let arguments = saved.to_names.arguments(&self.arguments_by_source(call, &calls.served));
+                let id = digest(&format!("{} {} {arguments}", calls.writes, call.tool));
                 if !is_step {
                     calls.sequence += &id;
                 }
@@ -121,7 +123,25 @@ impl CallReader<'_> {
         !self.read_only.is_some_and(|tools| tools.contains(tool))
     }
 
-    /// Masked, with the keys in order.
+    /// A volatile value stands as where the server gave it. Which one the model passed, or made up, is its own choice.
+    fn arguments_by_source(self, call: &ToolCall, earlier: &[ServedCall]) -> String {
+        let mut arguments = call.arguments.clone();
+        arguments.sort_all_objects();
+        let text = arguments.to_string();
+        let spans = self.volatile.find(&text).into_iter().map(|found| found.span).collect();
+        replace_spans(&text, spans, |value| {
+            earlier.iter().find_map(|served| self.source_in(served, value)).unwrap_or_else(|| value.to_owned())
+        })
+    }
+
+    fn source_in(self, served: &ServedCall, value: &str) -> Option<String> {
+        let ToolResult { text, structured, .. } = &served.call.result;
+        let text = format!("{text}\n{}", structured.as_ref().unwrap_or_default());
+        let position = self.volatile.find(&text).into_iter().position(|found| &text[found.span] == value)?;
+        Some(format!("{}.{position}", served.id))
+    }
+
+    /// For a reader: masked, with the keys in order.
     pub fn arguments(self, call: &ToolCall, saved: &SavedValues) -> String {
         let mut arguments = self.volatile.mask_json(&call.arguments);
         arguments.sort_all_objects();

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::calls::{CallReader, CallRules, ServedCall, TrialCalls};
 use super::pairing::Pair;
-use crate::record::{EvalId, EvalOutcome, Run, ToolCall, ToolResult, Transcript, digest};
+use crate::record::{CallFacts, EvalId, EvalOutcome, Run, ToolCall, ToolResult, Transcript, Trial, digest};
+use crate::stats::Measured;
 use crate::support::diff::diff;
 use crate::support::text::excerpt;
 
@@ -26,6 +27,8 @@ pub struct ResultChanges {
     pub after_other_writes: ChangeList,
     /// For each tool whose results already differed within the baseline, the `volatile` line that would mask that.
     pub varying: IndexMap<String, String>,
+    /// The tools that worked in the baseline and now gave only errors, whatever the arguments.
+    pub only_errors: IndexSet<String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -81,11 +84,16 @@ impl ResultChanges {
         let mut changes = finder.changes;
         changes.changed.put_each_tool_first();
         changes.after_other_writes.put_each_tool_first();
+        changes.only_errors = tools_with_only_errors(pairs);
         changes
     }
 
-    pub fn has_any(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         self.changed.count > 0 || self.after_other_writes.count > 0
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_changes() && self.varying.is_empty() && self.only_errors.is_empty()
     }
 
     /// For runs that were compared one by one.
@@ -93,6 +101,7 @@ impl ResultChanges {
         self.changed.join(other.changed);
         self.after_other_writes.join(other.after_other_writes);
         self.varying.extend(other.varying);
+        self.only_errors.extend(other.only_errors);
         self
     }
 }
@@ -129,6 +138,22 @@ impl ChangedResult {
         self.evals.extend(named);
         self.evals.truncate(MAX_NAMED_EVALS);
     }
+}
+
+fn tools_with_only_errors(pairs: &[Pair]) -> IndexSet<String> {
+    fn calls<'a>(side: Measured<'a>) -> impl Iterator<Item = &'a CallFacts> {
+        side.eval.all_trials().flat_map(Trial::own_calls)
+    }
+    let mut tools = IndexSet::new();
+    for pair in pairs {
+        let has_worked = |tool: &str| calls(pair.before).any(|call| !call.is_error && call.tool == tool);
+        let errors = calls(pair.after).filter(|call| call.error.is_some() && call.bad_arguments.is_none());
+        tools.extend(errors.filter(|call| has_worked(&call.tool)).map(|call| call.tool.clone()));
+    }
+    for call in pairs.iter().flat_map(|pair| calls(pair.after)).filter(|call| !call.is_error) {
+        tools.shift_remove(&call.tool);
+    }
+    tools
 }
 
 /// By file, the first eval that only the baseline has and that may have left something behind.
@@ -202,6 +227,11 @@ impl Finder {
         }
         if then.worked.is_empty() && !now.worked.is_empty() {
             return Some((then.errors[0], now.worked[0]));
+        }
+        // Where a call errs now and then, it is the kind of error that may be news.
+        let is_new = |new: &&&ServedCall| !then.errors.iter().any(|old| agree(old, new, reader));
+        if let Some(new) = now.errors.iter().find(is_new).filter(|_| !then.worked.is_empty()) {
+            return Some((then.errors[0], new));
         }
         let (old, new) = if now.worked.is_empty() { (&then.errors, &now.errors) } else { (&then.worked, &now.worked) };
         // Only the baseline can show that a result varies. One that begins to vary has changed.

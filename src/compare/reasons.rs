@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::baseline::Comparison;
 use super::gate::Conclusion;
 use super::tool_changes::ToolChanges;
-use crate::record::{Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT};
+use crate::record::{CheckKind, Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT};
 use crate::stats::{AuditTotals, Summary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -41,6 +41,10 @@ pub enum ReasonKind {
     UncleanExit,
     ChangedResults,
     ResultsAfterOtherWrites,
+    /// Tools whose results could not be compared.
+    VaryingResults,
+    ToolsWithOnlyErrors,
+    NewSnapshots,
 
     /// No eval ran, none could be audited, or all were only scored.
     NothingProved,
@@ -122,7 +126,11 @@ impl Reasons {
         if let Some(Comparison { results, .. }) = comparison {
             all.add(Kind::ChangedResults, Warning, results.changed.count);
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);
+            all.add(Kind::VaryingResults, Warning, results.varying.len());
+            all.add(Kind::ToolsWithOnlyErrors, Warning, results.only_errors.len());
         }
+        let checks = run.evals.iter().flat_map(EvalOutcome::all_trials).flat_map(|trial| &trial.checks);
+        all.add(Kind::NewSnapshots, Warning, checks.filter(|check| check.kind == CheckKind::NewSnapshot).count());
         all.add(Kind::NothingProved, Unproven, is_unproven.into());
         all
     }

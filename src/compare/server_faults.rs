@@ -25,6 +25,7 @@ struct Attempt {
     /// A digest of how it went wrong, if it did.
     error: Option<String>,
     fault_if_new: ServerFault,
+    only_reads: bool,
 }
 
 /// Looks at the failed trials of `after`, and notes in `history` what the next run will need to do the same.
@@ -46,12 +47,29 @@ pub fn find(
     let earlier = before.all_trials().flat_map(|trial| attempts(trial, reader));
     let mut worked: BTreeSet<_> = earlier.filter(|one| one.error.is_none()).map(|one| one.id).collect();
     worked.append(&mut history.worked);
+    worked.extend(calls_that_can_work(after, reader));
 
     let mut faults: Vec<_> = failed.into_iter().flat_map(|trial| attempts(trial, reader)).collect();
     faults.retain(|one| worked.contains(&one.id) && one.error.as_ref().is_some_and(|error| !accepted.contains(error)));
     // This run may be the next baseline, and have no trial in which they worked.
     history.worked = faults.iter().map(|one| one.id.clone()).chain(worked).take(MAX_DIGESTS).collect();
     faults.iter().map(|one| one.fault_if_new).min()
+}
+
+/// For a way that the model did not take in the baseline. A write may rightly work only once, so it must work after
+/// it has erred.
+fn calls_that_can_work(eval: &EvalOutcome, reader: CallReader) -> Vec<String> {
+    let mut erred = BTreeSet::new();
+    let mut worked = Vec::new();
+    let all = eval.all_trials().flat_map(|trial| attempts(trial, reader));
+    for one in all.filter(|one| one.fault_if_new == ServerFault::NewError) {
+        if one.error.is_some() {
+            erred.insert(one.id);
+        } else if one.only_reads || erred.contains(&one.id) {
+            worked.push(one.id);
+        }
+    }
+    worked
 }
 
 /// None where they are not all known, so that no error can be called new.
@@ -77,7 +95,8 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
         let (tool, result) = (&served.call.tool, &served.call.result);
         let error = || digest(&format!("{tool} {}", served.saved.mask_text(&reader.volatile.mask_text(&result.text))));
         let error = result.is_error.then(error);
-        attempts.push(Attempt { id: served.id.clone(), error, fault_if_new: ServerFault::NewError });
+        let only_reads = !reader.may_write(tool);
+        attempts.push(Attempt { id: served.id.clone(), error, fault_if_new: ServerFault::NewError, only_reads });
     }
     // A server that the agent never reached has caused nothing.
     if attempts.is_empty() {
@@ -88,7 +107,7 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
             if check.scope == Scope::Verify { answers_given_to_commands(&transcripts) } else { String::new() };
         let id = digest(&format!("{} {name} {answers}", calls.sequence));
         let error = (!check.passed).then(|| id.clone());
-        attempts.push(Attempt { id, error, fault_if_new: ServerFault::WrongResult });
+        attempts.push(Attempt { id, error, fault_if_new: ServerFault::WrongResult, only_reads: false });
     }
     attempts
 }

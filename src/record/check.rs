@@ -38,6 +38,8 @@ pub enum CheckKind {
     ForbiddenCall,
     /// The agent's answer; or the result of a `call` or a step.
     Output,
+    /// A snapshot that had no file, so that nothing was compared.
+    NewSnapshot,
     /// The results of the agent's calls.
     ToolOutput,
     /// `tool_output.not_contains`.

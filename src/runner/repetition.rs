@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::job::Job;
 use crate::compare::is_shell_command;
-use crate::record::{Catalog, Entry, EvalOutcome, Origin, Phase};
+use crate::record::{Catalog, Entry, EvalOutcome, Origin};
 use crate::suite::ToolPattern;
 
 pub fn cleans_up(job: &Job) -> bool {
@@ -28,8 +28,7 @@ pub fn is_harmless(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome
     let only_reads = |tool: &str| is_read_only(catalogs, tool) == Some(true);
     let is_harmless = |entry: &Entry| match entry {
         Entry::Call(call) => call.rejected || call.result.origin == Some(Origin::Stub) || only_reads(&call.tool),
-        Entry::Step { phase, call } if is_shell_command(call) => *phase == Phase::Verify,
-        Entry::Step { call, .. } => only_reads(&call.tool),
+        Entry::Step { call, .. } => !is_shell_command(call) && only_reads(&call.tool),
         _ => true,
     };
     // Of a `run` function that calls neither `grade` nor `evaluate`, nothing is known.

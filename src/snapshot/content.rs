@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Number, Value};
 
+use super::file::Contents;
 use crate::record::{Image, ToolResult, digest};
 use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
@@ -87,22 +88,33 @@ fn paths_in(eval: &Eval) -> Vec<String> {
     PLACEHOLDER.captures_iter(&json).map(|found| found[1].replace('[', ".").replace(']', "") + ".").collect()
 }
 
-/// A live result, whose `images` are the digests of all its binary content.
-pub fn with_digests(result: &ToolResult) -> ToolResult {
-    let mut images = Vec::new();
-    result.raw.iter().for_each(|raw| add_binary_digests(raw, &mut images));
-    ToolResult { images, ..result.clone() }
+/// Of a live result. Its `images` are the digests of all its binary content.
+pub fn contents_of(result: &ToolResult) -> Contents {
+    let mut contents = Contents { result: ToolResult { images: Vec::new(), ..result.clone() }, ..Contents::default() };
+    if let Some(raw) = &result.raw {
+        add_blocks(raw, &mut contents);
+        // The text was then made of the structured content, which not every client does.
+        if raw["content"].as_array().is_some_and(Vec::is_empty) {
+            contents.result.text.clear();
+        }
+    }
+    contents
 }
 
-/// Images, audio and the blobs of resources, wherever a reply holds them.
-fn add_binary_digests(raw: &Value, digests: &mut Vec<Image>) {
+/// Images, audio and resources, wherever a reply holds them.
+fn add_blocks(raw: &Value, contents: &mut Contents) {
+    let mime_type = raw["mimeType"].as_str().unwrap_or_default();
     if let Some(data) = raw["data"].as_str().or(raw["blob"].as_str()) {
-        digests.push(Image { mime_type: raw["mimeType"].as_str().unwrap_or_default().into(), base64: digest(data) });
+        contents.result.images.push(Image { mime_type: mime_type.into(), base64: digest(data) });
+    }
+    if let Some(uri) = raw["uri"].as_str() {
+        contents.resources += format!("{uri} {mime_type}").trim_end();
+        contents.resources.push('\n');
     }
     for key in ["content", "contents", "messages", "resource"] {
         match raw.get(key) {
-            Some(Value::Array(blocks)) => blocks.iter().for_each(|block| add_binary_digests(block, digests)),
-            Some(block) => add_binary_digests(block, digests),
+            Some(Value::Array(blocks)) => blocks.iter().for_each(|block| add_blocks(block, contents)),
+            Some(block) => add_blocks(block, contents),
             None => {}
         }
     }

@@ -15,6 +15,8 @@ const INDENT: &str = "  ";
 pub struct Contents {
     /// Each of `images` has a digest in place of its data.
     pub result: ToolResult,
+    /// A line for each resource or link, with its URI and MIME type.
+    pub resources: String,
     /// The saved values that stand in the result as they are, by path.
     pub saved: BTreeMap<String, String>,
 }
@@ -26,7 +28,7 @@ pub enum Stored {
 }
 
 /// The sections of a result, which are what is compared.
-pub fn sections(result: &ToolResult) -> String {
+pub fn sections(Contents { result, resources, .. }: &Contents) -> String {
     let json = result.json_text();
     let text = json.as_ref().map_or_else(|| result.text.clone(), |json| format!("{json:#}"));
     let mut all = if result.is_error { "error:\n".to_owned() } else { String::new() };
@@ -34,6 +36,9 @@ pub fn sections(result: &ToolResult) -> String {
         None => all += &section("text", &text),
         structured if *structured == json => all += &section("text and structured", &text),
         Some(structured) => all += &(section("text", &text) + &section("structured", &format!("{structured:#}"))),
+    }
+    if !resources.is_empty() {
+        all += &section("resources", resources);
     }
     for Image { mime_type, base64: digest } in &result.images {
         all += &section("binary", &format!("{digest} {mime_type}"));
@@ -61,7 +66,7 @@ fn section(heading: &str, text: &str) -> String {
 
 /// `name` says whose snapshot it is, for a reader.
 pub fn write(path: &Path, name: &str, contents: &Contents) -> Result<()> {
-    let mut text = format!("{TITLE}{VERSION}\n{}{}", section("of", name), sections(&contents.result));
+    let mut text = format!("{TITLE}{VERSION}\n{}{}", section("of", name), sections(contents));
     if !contents.saved.is_empty() {
         text += &section("saved", &format!("{:#}", serde_json::json!(contents.saved)));
     }
@@ -84,7 +89,7 @@ pub fn read(path: &Path) -> Result<Stored> {
 
 fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Contents> {
     let mut lines = lines.peekable();
-    let Contents { mut result, mut saved } = Contents::default();
+    let Contents { mut result, mut resources, mut saved } = Contents::default();
     while let Some(heading) = lines.next() {
         let body = std::iter::from_fn(|| lines.next_if(|line| line.is_empty() || line.starts_with(INDENT)));
         let body = body.map(|line| line.strip_prefix(INDENT).unwrap_or(line)).collect::<Vec<_>>().join("\n");
@@ -101,11 +106,12 @@ fn parse<'a>(lines: impl Iterator<Item = &'a str>) -> Option<Contents> {
                 let (digest, mime_type) = body.split_once(' ').unwrap_or((&body, ""));
                 result.images.push(Image { mime_type: mime_type.into(), base64: digest.into() });
             }
+            "resources:" => resources = body,
             "saved:" => saved = serde_json::from_str(&body).ok()?,
             _ => return None,
         }
     }
-    Some(Contents { result, saved })
+    Some(Contents { result, resources, saved })
 }
 
 #[cfg(test)]
@@ -119,9 +125,10 @@ mod tests {
 
         #[test]
         fn any_text_reads_back_the_same(text in r#"(text:|error:|\n|\r|  | |\x1b|\x{85}|é|\[1\]|"){0,12}"#, is_error: bool) {
-            let written = sections(&ToolResult { text, is_error, ..ToolResult::default() });
+            let result = ToolResult { text, is_error, ..ToolResult::default() };
+            let written = sections(&Contents { result, ..Contents::default() });
             let checked_out = written.replace('\n', "\r\n");
-            prop_assert_eq!(sections(&parse(checked_out.lines()).unwrap().result), written);
+            prop_assert_eq!(sections(&parse(checked_out.lines()).unwrap()), written);
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::content::{TrialValues, with_digests};
+use super::content::{TrialValues, contents_of};
 use super::file::{self, Contents, Stored};
 use super::folder::{self, SnapshotMode, Snapshots};
-use crate::record::{Fault, Phase, Result, ToolResult};
+use crate::record::{CheckKind, Fault, Phase, Result, ToolResult};
 use crate::suite::{Eval, Variables};
 use crate::support::diff::diff;
 use crate::support::environment::Environment;
@@ -26,6 +26,7 @@ pub struct Snapshot<'a> {
 }
 
 pub struct Compared {
+    pub kind: CheckKind,
     pub passed: bool,
     pub expected: String,
     pub actual: String,
@@ -37,24 +38,30 @@ impl Snapshot<'_> {
         let Environment { secrets, cwd, .. } = self.environment;
         let values = TrialValues::of(self.eval, variables, self.environment);
         // No tool is named, since one that is volatile as a whole has no snapshot.
-        let masked = |result: ToolResult| self.volatile.mask_result("", &values.hidden_in(result, secrets));
-        let live = masked(with_digests(result));
+        let mask = |result: ToolResult| self.volatile.mask_result("", &values.hidden_in(result, secrets));
+        let masked = |contents: Contents| Contents {
+            result: mask(contents.result),
+            resources: mask(ToolResult { text: contents.resources, ..ToolResult::default() }).text,
+            saved: contents.saved,
+        };
+        let live = masked(contents_of(result));
         let now = file::sections(&live);
         let path = self.all.path(&self.eval.name, self.step, secrets);
         let shown = folder::shown(&path, cwd);
         let update = self.all.way_to_update();
+        let expected = || format!("the result in {shown}");
         let compared =
-            |passed, actual| Ok(Some(Compared { passed, expected: format!("the result in {shown}"), actual }));
+            |passed, actual| Ok(Some(Compared { kind: CheckKind::Output, passed, expected: expected(), actual }));
 
         let mut activity = locked(&self.all.activity);
         let may_update = self.all.mode == SnapshotMode::Update && self.is_sound && !activity.settled.contains(&path);
         match file::read(&path)? {
             Stored::Whole(stored) => {
-                let Contents { result, saved } = *stored;
-                let then = file::sections(&masked(result));
+                let stored = masked(*stored);
+                let then = file::sections(&stored);
                 let with_placeholders = |kept| values.placeholders.clone().into_iter().chain(kept).collect();
                 let varying =
-                    VaryingValues::between(&with_placeholders(saved), &with_placeholders(values.kept.clone()));
+                    VaryingValues::between(&with_placeholders(stored.saved), &with_placeholders(values.kept.clone()));
                 if varying.first_difference(&then, &now).is_none() {
                     activity.settled.insert(path);
                     return compared(true, "the same".into());
@@ -79,9 +86,15 @@ impl Snapshot<'_> {
         }
         let mut saved = values.kept.clone();
         saved.retain(|_, value| now.contains(value.as_str()));
-        file::write(&path, &secrets.redact(&self.name()), &Contents { result: live, saved })?;
+        file::write(&path, &secrets.redact(&self.name()), &Contents { saved, ..live })?;
         activity.settled.insert(path);
-        compared(true, "a result that was written to it".into())
+        let kind = if self.all.mode == SnapshotMode::Update { CheckKind::Output } else { CheckKind::NewSnapshot };
+        Ok(Some(Compared {
+            kind,
+            passed: true,
+            expected: expected(),
+            actual: "a result that was written to it".into(),
+        }))
     }
 
     fn name(&self) -> String {

@@ -43,8 +43,9 @@ static VARYING_NAME: LazyLock<Regex> = LazyLock::new(|| {
         "p?id|at|m?s|ts|time|timestamp|date|created|updated|modified|took|elapsed|duration|uptime|cursor|sha|commit";
     fixed(&format!("(?i)(^|[_ -])({words})$"))
 });
-/// Where the value in a line such as `id: 7, name: mug` ends.
-static END_OF_VALUE: LazyLock<Regex> = LazyLock::new(|| fixed(r#"[\r\n]|[,;|]\s*['"*]*[\w -]+['"*]*:\s"#));
+/// Where the value in a line such as `id: 7, name: mug` ends. A comma before a digit is part of a date or a number.
+static END_OF_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| fixed(r#"[\r\n\t;|]|  | [-–—·] |,\s*[^\s\d]| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
 
 #[derive(Clone, Default)]
 pub struct Volatile {
@@ -192,7 +193,7 @@ impl Finder {
             VolatileRule::Named(NamedVolatile { field, .. }) => {
                 let name = field.clone()?;
                 let key = regex::escape(&name);
-                let in_a_line = format!(r"(?m:^|[,;|{{(])[ \t*-]*{key}\**:\**");
+                let in_a_line = format!(r"(?m:^|[,;|{{(\t])[ \t*-]*{key}\**:\**");
                 let key = Regex::new(&format!(r#"(["']{key}["'] ?:\s*)|{in_a_line}[ \t]*"#)).ok()?;
                 Some(Self::Field { name, key })
             }
@@ -261,6 +262,10 @@ fn with_masked_keys_in_order(value: Value) -> Value {
 
 /// Of the value that `rest` starts with. A string's quotes are left out, since a model repeats only what they hold.
 fn value_span(rest: &str, has_quoted_key: bool) -> Range<usize> {
+    // A value that has gone missing is a change.
+    if has_quoted_key && rest.starts_with("null") {
+        return 0..0;
+    }
     let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
     let may_be_json = has_quoted_key || rest.starts_with('"');
     if may_be_json && matches!(values.next(), Some(Ok(_))) {
@@ -274,7 +279,16 @@ fn value_span(rest: &str, has_quoted_key: bool) -> Range<usize> {
     if has_quoted_key {
         return 0..0;
     }
-    0..END_OF_VALUE.find(rest).map_or(rest.len(), |end| end.start())
+    let value = &rest[..END_OF_VALUE.find(rest).map_or(rest.len(), |end| end.start())];
+    0..unopened_bracket(value).unwrap_or(value.len())
+}
+
+fn unopened_bracket(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    text.find(|letter| {
+        depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        depth < 0
+    })
 }
 
 fn first_difference(before: &str, after: &str) -> Option<usize> {

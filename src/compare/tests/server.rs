@@ -34,7 +34,8 @@ pub(super) fn trial(words: &str) -> Trial {
         if word.contains('?') {
             entries.push(Entry::Step { phase: Phase::Verify, call });
         } else {
-            trial.calls.push(CallFacts { tool, is_error: call.result.is_error, ..CallFacts::default() });
+            let error = call.result.is_error.then(|| text.to_owned());
+            trial.calls.push(CallFacts { tool, is_error: error.is_some(), error, ..CallFacts::default() });
             entries.push(Entry::Call(call));
         }
     }
@@ -70,6 +71,9 @@ fn only_what_the_server_caused_counts_at_once() {
         ("get:1:a", "get:2:b get:1:locked! output", Some(NewError)),
         ("get:1:a", "get:1:locked! get:1:a", None),
         ("get:1:a", "get:2:none! output", None),
+        ("get:1:a", "get:2:b, get:2:locked! output", Some(NewError)),
+        ("add:1:ok", "add:2:ok, add:2:exists! output", None),
+        ("add:1:ok", "add:2:locked! output, add:2:ok", Some(NewError)),
         ("get:1:a", "drop:1:ok get:1:none! output", None),
         ("get:1:a, get:1:locked! output", "get:1:locked! output", None),
         ("get:1:a, get:1:locked! output", "get:1:full! output", Some(NewError)),
@@ -83,6 +87,27 @@ fn only_what_the_server_caused_counts_at_once() {
     ] {
         assert_eq!(server_cause(&notes(before), &notes(after)), cause, "{before} -> {after}");
     }
+}
+
+#[test]
+fn which_volatile_value_is_passed_is_the_choice_of_the_model() {
+    let before = notes("get:all:R1+R2 get:R2:a");
+    for (after, cause) in [
+        ("get:all:R3+R4 get:R4:locked! output", Some(Cause::NewError)),
+        ("get:all:R3+R4 get:R3:none! output", None),
+        ("get:all:R3+R4 get:R5:none! output", None),
+    ] {
+        let mut run = notes(after);
+        run.volatile.insert(String::new(), vec![VolatileRule::Pattern(r"R\d".into())]);
+        assert_eq!(server_cause(&before, &run), cause, "{after}");
+    }
+}
+
+#[test]
+fn a_tool_that_now_only_errs_is_named_whatever_its_arguments() {
+    let only_errors = |after: &str| compare(&notes("get:1:a; add:1:ok"), &notes(after)).results.only_errors.len();
+    assert_eq!(only_errors("get:2:broken!; add:1:ok"), 1);
+    assert_eq!(only_errors("get:2:none!; get:3:a"), 0);
 }
 
 #[test]
@@ -117,7 +142,8 @@ fn lists_each_changed_result_once() {
         ("add:1:ok get:1:a", "add:x:bad! add:1:ok get:1:b", &["get ×1: - a + b"]),
         ("add:1:ok; get:1:a", "add:1:ok; get:1:b", &["get ×1: - a + b"]),
         ("get:1:a, get:1:b", "get:1:c, get:1:c", &[]),
-        ("get:1:a, get:1:a", "get:1:b, get:1:c", &[]),
+        ("get:1:a, get:1:a", "get:1:a, get:1:c", &["get ×1: - a + c"]),
+        ("get:1:a, get:1:busy!", "get:1:a, get:1:full!", &["get ×1: - error: busy! + error: full!"]),
     ] {
         assert_eq!(changed(&notes(before), &notes(after)), expected, "{before} -> {after}");
         assert_eq!(changed(&notes(before), &notes(before)), [""; 0], "{before}");
@@ -125,8 +151,6 @@ fn lists_each_changed_result_once() {
     let varying = compare(&notes("get:1:a, get:1:b"), &notes("get:1:c"));
     assert_eq!(varying.results.varying["get"], "volatile: [{ tool: get }]");
     assert_eq!(varying.verdict, Conclusion::NoEvidenceOfChange);
-    let newly_varying = compare(&notes("get:1:a, get:1:a"), &notes("get:1:a, get:1:b"));
-    assert_eq!(newly_varying.results.changed.listed[0].diff, ["- a", "+ b"]);
 }
 
 #[test]

@@ -16,9 +16,11 @@ pub fn section(analysis: &Analysis) -> Option<Section> {
     blocks.extend(list(
         &results.after_other_writes,
         &told,
-        "An earlier eval made other calls that may write, so these may not be the server's doing. To rule that out, \
+        "An earlier eval made other or more calls that may write, so these may not be the server's doing. To rule that out, \
          give that eval a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`.",
     ));
+    let tools = results.only_errors.iter().map(|tool| brief(tool)).collect();
+    blocks.push(Block::Names("worked in the baseline, and now gave only errors".into(), tools));
     Section::new("Changed results", Weight::Vital, blocks)
 }
 

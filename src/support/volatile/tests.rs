@@ -28,6 +28,12 @@ fn a_rule_masks_its_value_and_no_more() {
             "at: Jan 4, 2027\r\n- **at:** 5, name: mug\nseat: 3\nlook at: it",
             "at: #\r\n- **at:** #, name: mug\nseat: 3\nlook at: it",
         ),
+        (
+            &at,
+            "(at: 1 (UTC)) - $12\nat: 2 paid: yes\nn\tat: 3\t4\nat: 5, paid",
+            "(at: #) - $12\nat: # paid: yes\nn\tat: #\t4\nat: #, paid",
+        ),
+        (&at, r#"{"at": null}"#, r#"{"at": null}"#),
         (&at, "{'at': 'noon', 'n': 1}", "{'at': '#', 'n': 1}"),
         (&json!(r"R-\d+"), "R-12 and R-x", "# and R-x"),
     ] {
