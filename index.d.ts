@@ -454,6 +454,8 @@ export interface Trial {
   fault?: { blame: Blame; message: string };
   checks: Check[];
   verdict?: Verdict;
+  /** A `run` function got a verdict with low scores, and returned other scores. */
+  has_other_poor_verdict?: boolean;
   /** What a `run` function returned. */
   returned?: unknown;
   /** Things to know that are not faults, such as a `cleanup` step that failed. */

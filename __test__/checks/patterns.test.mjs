@@ -27,6 +27,11 @@ test('a pattern finds what it finds in JavaScript', async () => {
   assert.deepEqual(statuses(report), Object.fromEntries(expected));
 });
 
+test('a line may end in CRLF', async () => {
+  const { report } = await runEvals([echo('a', 'a\r\nb', { matches: '(?m)^a$' })]);
+  assert.deepEqual(statuses(report), { a: 'passed' });
+});
+
 test('`{}` in `json` means empty', async () => {
   const { report } = await runEvals([
     echo('empty', '{"errors":{},"n":1}', { json: { errors: {} } }),

@@ -201,7 +201,10 @@ describe('changed results', { concurrency: 2 }, () => {
     assert.match(once.stderr, /if it differs in every run: volatile: \[\{ kind: uuid \}\]/);
     await run('twice', '--trials', '2');
     const twice = await run('now', '--baseline', 'twice.json');
-    assert.match(twice.stderr, /Results that vary[^]*stamp +volatile: \[\{ kind: uuid \}\][^]*^! 1 passed.*not compared/m);
+    assert.match(
+      twice.stderr,
+      /Results that vary[^]*stamp +volatile: \[\{ kind: uuid \}\][^]*^! 1 passed.*not compared/m,
+    );
 
     write(cwd, { 'evals.json': suite([using('stamp')], { volatile: [{ kind: 'uuid' }] }) });
     const masked = await run('now', ...AGAINST_MAIN);

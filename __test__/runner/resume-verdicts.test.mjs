@@ -83,7 +83,7 @@ test("--resume is refused once the server's code has changed", async () => {
   write(cwd, { 'lib/rules.mjs': '// edited' });
   const { code, stderr } = await cli([...ARGS, '--resume'], { cwd, env: (await startProvider()).env });
   assert.equal(code, 2);
-  assert.match(stderr, /rules\.mjs has changed since the run stopped/);
+  assert.match(stderr, /rules\.mjs has changed since the run began/);
 });
 
 test('judging a report in place with a wrong key loses no verdict', async () => {
@@ -100,4 +100,17 @@ test('judging a report in place with a wrong key loses no verdict', async () => 
   const mended = await cli(['judge', 'run.json', '--only-missing', '--report', 'run.json'], { cwd, env });
   assert.equal(mended.code, 0, mended.stderr);
   assert.deepEqual(statusList(readJson(cwd, 'run.json')), ['passed']);
+});
+
+test('--resume is refused after an edit during the run, but not after a build', async () => {
+  for (const [file, exit] of [
+    ['lib/rules.mjs', 2],
+    ['dist/rules.mjs', 0],
+  ]) {
+    const cwd = projectOf(FORMS.prompt);
+    const judge = () => (write(cwd, { [file]: '// edited' }), WRONG_KEY);
+    await cli(ARGS, { cwd, env: (await startProvider({ judge })).env });
+    const { code, stderr } = await cli([...ARGS, '--resume'], { cwd, env: (await startProvider()).env });
+    assert.equal(code, exit, stderr);
+  }
 });

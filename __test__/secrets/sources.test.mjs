@@ -7,6 +7,7 @@ import { test } from 'node:test';
 import { cli, write } from '../support/cli.mjs';
 import { read } from '../support/files.mjs';
 import { withProvider } from '../support/provider.mjs';
+import { onUnix } from '../support/requirements.mjs';
 import { assertExit, call, raw, runOn } from '../support/servers.mjs';
 
 const secret = (number) => `Zq7xK2m9Vt4w${number}`;
@@ -32,6 +33,20 @@ test("the env files of a server's command line, cwd and package are secret, and 
   assertExit(outcome, 0);
   assert.doesNotMatch(shown(outcome), /Zq7xK2/);
   assert.match(outcome.of('reads').result.text, /^API_KEY=\[redacted:API_KEY[^]*your-key-goes-here$/);
+});
+
+test('what dotenv drops from a file is secret too, also for a server that a shell starts', onUnix, async () => {
+  const lines = [
+    `DB_PASSWORD=${secret(1)}`,
+    `DB_PASSWORD=x9#${secret(2)}`,
+    `# OLD_TOKEN=${secret(3)}`,
+    `DB=postgres://app:a#${secret(4)}@db/shop`,
+  ];
+  const files = { 'shop/.env': lines.join('\r\n'), 'shop/server.mjs': READER };
+  const server = { command: 'sh', args: ['-c', 'cd shop && node server.mjs'] };
+  const outcome = await runAgent({ server, files, evals: [reads(['.env'])] });
+  assertExit(outcome, 0);
+  assert.doesNotMatch(shown(outcome), /Zq7xK2/);
 });
 
 test("the other entries of a host's file are secret, and their references are not", async () => {

@@ -209,7 +209,7 @@ test('a server may save on SIGTERM, and one that ignores it is killed', onUnix, 
   const saved = await runOn({ server: ofSource, source: saves, evals: [counts('a', 1)] });
   assertExit(saved, 0);
   assert.ok(existsSync(join(saved.dir, 'saved')));
-  assert.deepEqual(saved.findings, ['host-refuses-json-text at count']);
+  assert.deepEqual(saved.findings, ['host-refuses-json-text at count', 'unclean-exit at shutdown']);
 
   const source = `process.on('SIGTERM', () => {}); ${SERVES}`;
   const killed = await runOn({ server: { ...ofSource, shutdown: '100ms' }, source, evals: [counts('a', 1)] });

@@ -94,6 +94,52 @@ test('`run` cannot make a pass of a dead tool, or earn a tick beside poor scores
   assert.match(poor.stderr, /^! 1 passed · 1 with low scores$/m);
 });
 
+test('a poor verdict that `run` does not return costs the tick', async () => {
+  const judge = (request) => (request.prompt.includes('Hello.') ? poorJudge(request) : undefined);
+  const { stderr } = await inEvalFile("async (model) => (await grade(model, 'Hello.'), grade(model, prompt))", {
+    judge,
+  });
+  assert.match(stderr, /^! 1 scored · 1 with low scores$/m);
+});
+
+test('an outcome of `evaluate` that was only scored stays so', async () => {
+  for (const judge of [undefined, poorJudge]) {
+    assert.equal((await inEvalFile("() => evaluate({ name: 'b', prompt })", { judge })).outcome.status, 'scored');
+  }
+});
+
+test('a false claim, or a server that the judge blames for nothing but errors, costs the tick', async () => {
+  const evals = [{ name: 'a', prompt: GET_STOCK, min_score: 3 }];
+  const contradicted = [{ answer: '99 mugs', call: 1, result: '12' }];
+  const lied = await runOnStore('', evals, {
+    agent: ({ step }) => (step ? { text: 'There are 99 mugs.' } : undefined),
+    judge: (request) => verdict(request, { contradicted }),
+  });
+  assert.match(lied.stderr, /^! 1 passed · 1 with a false claim$/m);
+  const blamed = await runOnStore('erring', evals, {
+    judge: (request) => verdict(request, { outcome: 'partly', cause: 'server' }),
+  });
+  assert.match(blamed.stderr, /^! 1 passed/m);
+});
+
+test('with no judge, a checked turn needs a call that works', async () => {
+  const output = { matches: '\\w' };
+  const evals = [
+    { name: 'checked', turns: [calls(WORKS), { prompt: calls(ERRS), output }] },
+    { name: 'last', turns: [calls(WORKS), calls(ERRS)], output },
+    { name: 'mended', turns: [calls(ERRS), calls(WORKS)], output },
+    { name: 'expected', turns: [calls(WORKS), { prompt: calls(ERRS), output, tool_output: { is_error: true } }] },
+  ];
+  const { report } = await runOnStore('', evals, { suite: { judge: false } });
+  assert.deepEqual(statuses(report), { checked: 'failed', last: 'failed', mended: 'passed', expected: 'passed' });
+});
+
+test('a negated pipeline under `verify` is refused', async () => {
+  const verifying = (run) => runOnStore('', [{ name: 'a', prompt: GET_STOCK, verify: [{ run }] }]);
+  assert.match((await verifying('! seq 9 | grep -q 5')).stderr, /also passes where/);
+  assert.doesNotMatch((await verifying("! grep -qE 'a | b' nothing")).stderr, /also passes where/);
+});
+
 test('scores that `run` makes itself stand in for a judge where every call erred', async () => {
   const scoring = (score) => `async (model) => (await runEvals(model, prompt),
     { accuracy: ${score}, completeness: 5, relevance: 5, clarity: 5, reasoning: 5 })`;

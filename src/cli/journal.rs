@@ -1,6 +1,6 @@
 //! Where the journal of a command is kept: with the user's own state, outside the project.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -33,12 +33,12 @@ impl JournalFile {
             context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
         let journal = if resumes {
             let file = earlier_file(path.as_deref())?;
-            let stopped_at = file.metadata().and_then(|file| file.modified()).ok();
+            let times = file.metadata().ok();
             let journal = Journal::resume(file, identity)?;
-            if let Some(changed) = stopped_at.and_then(|time| changed_source(plan, suites, time)) {
+            if let Some(changed) = times.and_then(|times| changed_source(plan, suites, &times)) {
                 let changed = changed.display();
                 return Err(Fault::suite(format!(
-                    "{changed} has changed since the run stopped, so its results would mix. Run it again without --resume."
+                    "{changed} has changed since the run began, so its results would mix. Run it again without --resume."
                 )));
             }
             context.say(&format!("Going on after {}.", count(journal.earlier_trials(), "finished trial")));
@@ -77,14 +77,23 @@ impl JournalFile {
 }
 
 /// The suites are held to their text instead.
-fn changed_source(plan: &Plan, suites: &[PathBuf], time: SystemTime) -> Option<PathBuf> {
+fn changed_source(plan: &Plan, suites: &[PathBuf], journal: &Metadata) -> Option<PathBuf> {
     let mut named = Vec::new();
     for (cwd, server) in plan.servers() {
         named.push(cwd.to_owned());
         named.extend(server.cloned().into_iter().flat_map(sources::paths_of).map(|path| cwd.join(path)));
     }
     let suites: Vec<_> = suites.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    sources::changed_since(&named, time).into_iter().find(|path| !suites.contains(path))
+    let stopped_at = journal.modified().ok()?;
+    let mut since_start = sources::changed_since(&named, journal.created().unwrap_or(stopped_at));
+    since_start.retain(|path| !is_built(path, &suites));
+    since_start.into_iter().chain(sources::changed_since(&named, stopped_at)).find(|path| !suites.contains(path))
+}
+
+/// The run itself may have built it, in `before_all` or as the server started.
+fn is_built(path: &Path, suites: &[PathBuf]) -> bool {
+    let mut folders = path.ancestors().filter(|folder| !suites.iter().any(|suite| suite.starts_with(folder)));
+    folders.any(|folder| ["dist", "build", "out"].iter().any(|name| folder.ends_with(name)))
 }
 
 fn earlier_file(path: Option<&Path>) -> Result<File> {

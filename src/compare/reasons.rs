@@ -35,6 +35,7 @@ pub enum ReasonKind {
     AllowedStaleReplays,
     LowScores,
     DisputedEvals,
+    FalseClaims,
     EvalsBlindToResults,
     /// Error findings, outside `check`.
     FlawsThatClientsRefuse,
@@ -116,6 +117,7 @@ impl Reasons {
         }
         all.add(Kind::LowScores, Warning, evals(|eval| eval.has_low_scores() && !eval.is_disputed()));
         all.add(Kind::DisputedEvals, Warning, evals(EvalOutcome::is_disputed));
+        all.add(Kind::FalseClaims, Warning, evals(EvalOutcome::has_false_claim));
         all.add(Kind::EvalsBlindToResults, Warning, audit.map_or(0, |audit| audit.ignore_results.len()));
         if is_check {
             all.add(Kind::ErrorFindings, Failed, error_findings);

@@ -86,8 +86,8 @@ fn unopened_thought(text: &str) -> Option<(&str, &str)> {
     None
 }
 
-/// A model closes its reasoning at the end of a line, or right after its last word. Prose that names the tag has a space
-/// or a quote before it, and a judge's verdict has it in a JSON string.
+/// A model closes its reasoning at the end of a line, right after its last word, or after a sentence. Prose that
+/// names the tag has a space or a quote before it, and a judge's verdict has it in a JSON string.
 fn closing_tag_in(line: &str) -> Option<usize> {
     line.match_indices(THINK.close).map(|(at, _)| at).find(|&at| {
         let (before, after) = (&line[..at], &line[at + THINK.close.len()..]);
@@ -97,7 +97,8 @@ fn closing_tag_in(line: &str) -> Option<usize> {
         }
         let is_open = |quote: char| before.replace("\\\"", "").matches(quote).count() % 2 == 1;
         let follows_word = before.ends_with(|last: char| !last.is_whitespace() && !"'(“‘".contains(last));
-        follows_word && !is_open('`') && !is_open('"')
+        let follows_sentence = before.trim_end().ends_with(['.', '?', '!']);
+        (follows_word || follows_sentence) && !is_open('`') && !is_open('"')
     })
 }
 
@@ -152,6 +153,7 @@ mod tests {
             ("Maybe 12? No.</think>\n7", "Maybe 12? No."),
             ("Maybe 12? No. </think>\n7", "Maybe 12? No."),
             ("Is it \"12\"?\nNo.</think>7", "Is it \"12\"?\nNo."),
+            ("Maybe 12. </think> 7", "Maybe 12."),
             ("12?\r\n</think> \r\n7", "12?"),
             ("`stock` says 12?\n</think>\n7", "`stock` says 12?"),
             ("I end with </think>. 12?\n</think>\n7", "I end with </think>. 12?"),

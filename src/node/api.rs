@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::bridge::JavaScript;
 use crate::cli::Console;
-use crate::record::{EvalKind, Fault, Result, Run, Status, Transcript, transcript};
+use crate::record::{EvalKind, Fault, Result, Run, Status, Transcript, UNCLEAN_EXIT, transcript};
 use crate::report;
 use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, Recordings, RunContext, SuiteCall};
 use crate::snapshot::{self, SnapshotMode};
@@ -199,6 +199,8 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         let plan = Plan::of_suite(Arc::new(context), evals, caller).map_err(redacted)?;
         warn(&bridge, plan.warnings());
         let mut run = runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run;
+        let bad_exits = run.findings.iter().filter(|finding| finding.id == UNCLEAN_EXIT);
+        warn(&bridge, bad_exits.map(|finding| finding.message.clone()).collect());
         warn(&bridge, std::mem::take(&mut run.notes));
         Ok(run)
     };

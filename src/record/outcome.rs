@@ -135,9 +135,17 @@ impl EvalOutcome {
 
     /// It did not fail, and yet a trial that did not fail has poor scores, or a job that was not done.
     pub fn has_low_scores(&self) -> bool {
-        let standing = self.trials.iter().filter(|trial| trial.status.is_passed_or_scored());
-        let mut verdicts = standing.filter_map(|trial| trial.verdict.as_ref());
-        self.status.is_passed_or_scored() && verdicts.any(|verdict| verdict.scores.are_poor() || verdict.is_not_done())
+        self.has_standing_trial(|trial| trial.has_other_poor_verdict || trial.verdict.iter().any(|one| one.is_poor()))
+    }
+
+    /// It did not fail, and yet a result contradicts the answer of a trial that did not fail.
+    pub fn has_false_claim(&self) -> bool {
+        self.has_standing_trial(|trial| trial.verdict.iter().any(|verdict| !verdict.contradicted.is_empty()))
+    }
+
+    fn has_standing_trial(&self, is_meant: fn(&Trial) -> bool) -> bool {
+        self.status.is_passed_or_scored()
+            && self.trials.iter().any(|trial| trial.status.is_passed_or_scored() && is_meant(trial))
     }
 
     pub fn passes(&self) -> usize {

@@ -8,7 +8,7 @@ use super::check::{Check, HardFailure, is_default};
 use super::fault::{Blame, Fault, Halt};
 use super::transcript::{Origin, Usage};
 use super::transcripts::Transcripts;
-use super::verdict::{Opinion, Verdict};
+use super::verdict::{JobCause, Opinion, Verdict};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -136,6 +136,9 @@ pub struct Trial {
     pub checks: Vec<Check>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// A `run` function got one, and returned other scores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_other_poor_verdict: bool,
     /// Only where another verdict could take the place of this one, or of a missing one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub case: Option<Case>,
@@ -272,9 +275,11 @@ impl Trial {
         Some(own.all(|check| check.passed))
     }
 
-    /// Its own checks all held, and yet the judge says that the job was not done.
+    /// Its own checks all held, and yet the judge says that the job was not done; or no call worked, and it blames the server.
     pub fn is_disputed(&self) -> bool {
-        self.do_own_checks_hold() == Some(true) && self.verdict.as_ref().is_some_and(Verdict::is_not_done)
+        let Some(verdict) = &self.verdict else { return false };
+        (self.do_own_checks_hold() == Some(true) && verdict.is_not_done())
+            || (self.status == Status::Passed && self.has_no_working_call() && verdict.cause == Some(JobCause::Server))
     }
 
     /// None where it was not judged.

@@ -139,6 +139,10 @@ impl Verdict {
     pub fn is_not_done(&self) -> bool {
         self.outcome == Some(JobOutcome::NotDone)
     }
+
+    pub fn is_poor(&self) -> bool {
+        self.scores.are_poor() || self.is_not_done()
+    }
 }
 
 /// What one of the further judges of `mcp-eval judge` made of a trial.

@@ -11,4 +11,4 @@ mod working_call;
 pub use eval::of_eval;
 pub use scores::verdict_checks;
 pub use trial::{conclude, decide, end, halted, take_verdict};
-pub use working_call::require_working_call;
+pub use working_call::{require_working_call, require_working_turns};

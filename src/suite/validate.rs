@@ -194,6 +194,9 @@ fn step(step: &Step, path: &str) -> Result<(), Mistake> {
     if let Some(command) = &step.run {
         ensure(!command.trim().is_empty(), path, "`run` is blank, so it cannot fail. Write a command.")?;
         ensure(step.args.is_empty(), path, "a `run` step takes no `args`. Put them in the command.")?;
+        let message = "`! a | b` also passes where `a` fails, or where `b` stops reading, as `grep -q` does. Run `a` \
+                       alone, with `output: { not_contains: … }`.";
+        ensure(!(path.starts_with("verify") && command.lines().any(negates_pipeline)), path, message)?;
     }
     if let Some(name) = &step.save {
         let is_free = name != "workspace" && name != "trial";
@@ -203,6 +206,10 @@ fn step(step: &Step, path: &str) -> Result<(), Mistake> {
         Some(check) => text_check(check, &format!("{path}.output")),
         None => Ok(()),
     }
+}
+
+fn negates_pipeline(line: &str) -> bool {
+    line.trim_start().starts_with("! ") && shlex::split(line).unwrap_or_default().iter().any(|word| word == "|")
 }
 
 fn expectations(expected: &Expectations, prefix: &str) -> Result<(), Mistake> {

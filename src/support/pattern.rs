@@ -11,7 +11,7 @@ const MAX_BACKTRACKS: usize = 10_000_000;
 pub fn compile(pattern: &str) -> Result<Regex, Error> {
     // An error should give its position in what the user wrote.
     fancy_regex::Expr::parse_tree(pattern)?;
-    RegexBuilder::new(&with_ascii_classes(pattern)).backtrack_limit(MAX_BACKTRACKS).build()
+    RegexBuilder::new(&with_ascii_classes(pattern)).crlf(true).backtrack_limit(MAX_BACKTRACKS).build()
 }
 
 fn with_ascii_classes(pattern: &str) -> String {

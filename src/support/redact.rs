@@ -30,7 +30,8 @@ macro_rules! redact_fields {
 pub(crate) use redact_fields;
 
 redact_fields!(Trial: fault, checks, verdict, returned, case, opinions, notes, calls, mix_ups, first_picks, transcripts;
-    except id, status, ending, label, replay, server, duration_ms, usage, judge_usage, discarded_usage, cost, judge_cost);
+    except id, status, ending, label, replay, server, duration_ms, usage, judge_usage, discarded_usage, cost, judge_cost,
+    has_other_poor_verdict);
 redact_fields!(Check: name, expected, actual; except passed, kind, scope, by_judge, role, broken_by);
 redact_fields!(Verdict: overall_comments, findings, criteria, needs, contradicted;
     except scores, outcome, cause, unverified, rubric);

@@ -12,10 +12,11 @@ use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::model::ConversationStart;
 use crate::record::{Blame, Catalog, Entry, Fault, Halt, HardFailure, Result, Scope, transcript};
+use crate::status;
 use crate::suite::{Call, Turn};
 
 /// With neither a `call` nor an agent, it only starts the server.
-pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>) -> Result<(), Halt> {
+pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_judged: bool) -> Result<(), Halt> {
     let eval = state.spec.eval;
     let catalog = state.server.start(&state.variables).await?;
     state.trial.server = Some(catalog.source.clone().unwrap_or_else(|| catalog.id.clone()));
@@ -33,6 +34,9 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>) -> R
             let ending = take_turns(state, &mut *agent, &catalog).await;
             state.trial.notes.extend(agent.notes());
             ending?;
+            if !is_judged {
+                status::require_working_turns(&mut state.trial, eval, &state.transcript.entries);
+            }
         }
         (None, None) => return Ok(()),
     }

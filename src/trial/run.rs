@@ -15,7 +15,7 @@ pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Var
 
     let work = async {
         set_up(&mut state).await?;
-        converse(&mut state, agent).await?;
+        converse(&mut state, agent, is_judged).await?;
         verify(&mut state).await
     };
     let halt = spec.unless_stopped(work).await.err();

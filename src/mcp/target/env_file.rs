@@ -26,17 +26,32 @@ static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a fixed pattern")
 });
 
-/// Lines that assign nothing are skipped.
+/// Of a name that is assigned twice, the last value counts.
 pub fn parse(source: &str) -> BTreeMap<String, String> {
-    let mut variables = BTreeMap::new();
+    assignments(source).into_iter().collect()
+}
+
+/// Lines that assign nothing are skipped.
+fn assignments(source: &str) -> Vec<(String, String)> {
+    let mut all = Vec::new();
     for assignment in ASSIGNMENT.captures_iter(&source.replace("\r\n", "\n").replace('\r', "\n")) {
         let value = match ["single", "backtick", "bare"].iter().find_map(|form| assignment.name(form)) {
             Some(plain) => plain.as_str().to_owned(),
             None => assignment["double"].replace("\\n", "\n").replace("\\r", "\r"),
         };
-        variables.insert(assignment["name"].to_owned(), value);
+        all.push((assignment["name"].to_owned(), value));
     }
-    variables
+    all
+}
+
+/// What the file's text holds and dotenv drops: a line that is commented out, and a value's rest after a `#`, which
+/// a shell and Python keep.
+fn assignments_as_written(source: &str) -> Vec<(String, String)> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^[ \t#]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"']+)["']?(?:[ \t]+#.*|[ \t\r]*)$"#)
+            .expect("a fixed pattern")
+    });
+    LINE.captures_iter(source).map(|found| (found[1].to_owned(), found[2].to_owned())).collect()
 }
 
 /// Adds the secrets of the env files that a server may load: those that its command line names, and those in its
@@ -44,7 +59,9 @@ pub fn parse(source: &str) -> BTreeMap<String, String> {
 pub fn add_secrets_near(cwd: &Path, words: &[String], environment: &Environment) {
     let mut folders = BTreeSet::from([cwd.to_owned(), environment.cwd.clone()]);
     let mut before = "";
-    for word in words {
+    // A word may be a script, as after `sh -c`.
+    let pieces = words.iter().flat_map(|word| word.split([' ', ';', '&'])).filter(|piece| !piece.is_empty());
+    for word in words.iter().map(String::as_str).chain(pieces) {
         let (flag, value) = word.split_once('=').unwrap_or((before, word));
         before = word;
         let path = cwd.join(value);
@@ -67,7 +84,9 @@ pub fn add_secrets_near(cwd: &Path, words: &[String], environment: &Environment)
 pub fn add_secrets_in(file: &Path, secrets: &Secrets) {
     if file.metadata().is_ok_and(|found| found.is_file() && found.len() <= MAX_BYTES) {
         let source = fs::read(file).unwrap_or_default();
-        for (name, value) in parse(String::from_utf8_lossy(&source).trim_start_matches('\u{feff}')) {
+        let source = String::from_utf8_lossy(&source);
+        let source = source.trim_start_matches('\u{feff}');
+        for (name, value) in [assignments(source), assignments_as_written(source)].concat() {
             secrets.add_variable(&name, &value);
         }
     }

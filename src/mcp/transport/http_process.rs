@@ -1,6 +1,7 @@
 //! A server that runs as a child process and listens on HTTP: its start, its death and its shutdown.
 
 use std::io::ErrorKind;
+use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -15,7 +16,7 @@ use super::incoming::Incoming;
 use super::output_trace::traced_tail;
 use crate::mcp::target::{Endpoint, HttpLaunch};
 use crate::process::{Grace, Output, Phase, PortClaim, Process, describe_exit};
-use crate::record::{Fault, Finding, Result};
+use crate::record::{Fault, Finding, Result, UNCLEAN_EXIT};
 use crate::support::environment::Environment;
 use crate::support::http;
 use crate::support::sync::locked;
@@ -160,6 +161,7 @@ impl HttpProcess {
 
     /// Returns once the group is gone.
     pub async fn close(&self) {
+        let was_running = self.process.status().is_none() && !self.has_died();
         if self.process.shut_down().await.phase == Phase::Killed && cfg!(unix) {
             let waited = self.grace.before_kill;
             let message = format!(
@@ -168,6 +170,12 @@ impl HttpProcess {
             let fix = "On SIGTERM, save, close open connections, and exit. If that takes longer, raise the server's \
                        `shutdown` in the suite.";
             self.incoming.findings.add(Finding::advice("killed", "shutdown", message, fix));
+        } else if was_running && let Some(status) = self.process.status().filter(is_error_on_terminate) {
+            self.wait_for_output().await;
+            let (how, output) = (describe_exit(status), self.last_lines());
+            let message = format!("The server {how} after SIGTERM. It may have failed to save.{output}");
+            let fix = "Fix any error that it shows, and exit with code 0 on SIGTERM.";
+            self.incoming.findings.add(Finding::advice(UNCLEAN_EXIT, "shutdown", message, fix));
         }
         if self.process.trace().is_on() {
             self.wait_for_output().await;
@@ -205,6 +213,11 @@ impl HttpProcess {
     async fn wait_for_output(&self) {
         tokio::join!(self.stdout.wait_for_end(), self.stderr.wait_for_end());
     }
+}
+
+/// A shell gives 143 for a child that SIGTERM ended. Windows has no such signal, and kills the server.
+fn is_error_on_terminate(status: &ExitStatus) -> bool {
+    cfg!(unix) && status.code().is_some_and(|code| code != 0 && code != 143)
 }
 
 fn claim_port(server: &HttpLaunch, label: &str) -> Result<PortClaim> {

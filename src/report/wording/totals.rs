@@ -75,6 +75,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::UnwrittenReports => format!("{} not written as asked", count(number, "report")),
         ReasonKind::LowScores => format!("{number} with low scores"),
         ReasonKind::DisputedEvals => format!("{number} not done, says the judge"),
+        ReasonKind::FalseClaims => format!("{number} with a false claim"),
         ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
         ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
         ReasonKind::VaryingResults => format!("results of {} not compared", count(number, "tool")),

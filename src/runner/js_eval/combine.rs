@@ -13,6 +13,7 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
         whole.note_ending(part.ending, part.fault);
         whole.checks.extend(part.checks);
         whole.notes.extend(part.notes);
+        whole.has_other_poor_verdict |= part.has_other_poor_verdict;
         whole.calls.extend(part.calls);
         whole.mix_ups.extend(part.mix_ups);
         whole.first_picks.extend(part.first_picks);

@@ -114,7 +114,12 @@ fn merge(job: &Job, returned: Result<Value, Halt>, mut calls: Vec<EndedCall>, fa
     let has_judges_scores = said.verdict.is_none() || passed_on.is_some();
     if let Some(Verdict { scores, overall_comments, .. }) = said.verdict {
         // The judge's evidence goes with its own scores. Others may still be made from them, so the rubric stays.
-        let rubric = trial.verdict.take().and_then(|judged| judged.rubric);
+        let worst = trial.verdict.take();
+        if let Some(poor) = worst.as_ref().filter(|worst| worst.is_poor() && worst.scores != scores) {
+            trial.has_other_poor_verdict = true;
+            trial.notes.push(format!("`run` did not return a verdict with low scores: {}", poor.overall_comments));
+        }
+        let rubric = worst.and_then(|judged| judged.rubric);
         let evidence = passed_on.unwrap_or(Verdict { rubric, ..Verdict::default() });
         trial.verdict = Some(Verdict { scores, overall_comments, ..evidence });
     }

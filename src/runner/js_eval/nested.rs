@@ -101,6 +101,10 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
         outer.suite.common.add_to(eval);
     }
     suite.defaults.server = suite.defaults.server.or_else(|| outer_server.cloned());
+    if suite.model.is_none() {
+        suite.model = outer.suite.model.clone();
+        suite.judge = suite.judge.or_else(|| outer.suite.judge.clone());
+    }
     suite.agent = suite.agent.filter(|_| outer.options.agents.is_empty());
     suite.isolation = suite.isolation.or(outer.suite.isolation);
     suite.concurrency = suite.concurrency.or(outer.suite.concurrency);

@@ -54,10 +54,12 @@ impl Returned {
     }
 
     fn add_object(&mut self, object: &Value) {
-        let flags: Vec<_> = FLAGS.iter().filter_map(|name| object[name].as_bool()).collect();
+        let status = object["status"].as_str().unwrap_or_default();
+        // The `ok` of an outcome that was only scored is neither a pass nor a failure.
+        let names = FLAGS.iter().filter(|&&name| name != "ok" || status != "scored");
+        let flags: Vec<_> = names.filter_map(|name| object[name].as_bool()).collect();
         // As from `answer.match(/12/)`, which is null where the answer is wrong.
         let null_flag = FLAGS.iter().find(|name| object.get(name) == Some(&Value::Null));
-        let status = object["status"].as_str().unwrap_or_default();
         let reason = match REASONS.iter().find_map(|name| object[name].as_str()) {
             Some(given) => given.to_owned(),
             None => object.to_string(),
