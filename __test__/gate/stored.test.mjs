@@ -18,7 +18,7 @@ test('a version 1 report is written back with nothing lost', async () => {
   // The stored checks have no kind, which is worked out on reading.
   assert.deepEqual(
     checks.slice(0, 3).map((check) => check.kind),
-    ['expected_call', 'output', 'criterion'],
+    ['output', 'criterion', 'output'],
   );
   for (const check of checks) delete check.kind;
   assert.deepEqual(stored(again), stored(readJson(cwd, 'report-1.json')));

@@ -117,14 +117,14 @@ impl Volatile {
         read_masked(self.mask_text(&value.to_string()))
     }
 
-    /// Keeps only `text`, `structured`, `images` and `is_error`. Text that is JSON loses its spacing.
+    /// Keeps only `text`, `structured`, `images` and `is_error`. Text that is JSON may lose its spacing.
     pub fn mask_result(&self, tool: &str, result: &ToolResult) -> ToolResult {
         if self.covers(tool) && !result.is_error {
             return ToolResult { text: MASK.into(), ..ToolResult::default() };
         }
         // A pattern may count on the server's own spacing.
         let mut text = self.mask_text(&result.text);
-        if result.json_text().is_some() {
+        if !self.finders.is_empty() && result.json_text().is_some() {
             text = text::of_json(&self.mask_json(&read_masked(text))).into_owned();
         }
         ToolResult {
