@@ -31,6 +31,7 @@ const server = `
   tool('file', () => ({ content: [{ type: 'resource', resource: { uri: 'shop://' + PRICE, text: 'a' } }] }));
   tool('stock', () => ({ ...json({ left: 1 }), ...(PRICE !== '12' && { content: [] }) }));
   server.registerResource('logo', 'shop://logo', {}, ({ href }) => ({ contents: [{ uri: href, blob: PIXELS }] }));
+  server.registerResource('note', 'shop://note', {}, ({ href }) => ({ contents: [{ uri: href, mimeType: 'text/plain', blob: btoa(crypto.randomUUID()) }] }));
   await server.connect(new StdioServerTransport());`;
 
 const FOLDER = '__snapshots__/evals.json';
@@ -136,6 +137,14 @@ describe('snapshots', { concurrency: 2 }, () => {
     await runIn(cwd, 0);
     await runIn(cwd, 0);
     assert.equal((await runIn(cwd, 1, { PRICE: '13' })).failures.length, 2);
+  });
+
+  test('a blob of text can be masked', async () => {
+    const cwd = project(
+      suite([{ name: 'note', call: { resource: 'shop://note' }, output }], { volatile: { kind: 'uuid' } }),
+    );
+    await runIn(cwd, 0);
+    await runIn(cwd, 0, { CI: '1' });
   });
 
   test('a version 1 file opens, also with CRLF and a BOM; a later or damaged one is named', async () => {

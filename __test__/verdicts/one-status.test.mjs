@@ -108,6 +108,19 @@ test('an outcome of `evaluate` that was only scored stays so', async () => {
   }
 });
 
+test("`evaluate` takes the config's models", async () => {
+  const cwd = project({
+    'evals.mjs': `import { evaluate } from 'mcp-evals';
+    export default { server: ${JSON.stringify(store)}, model: 'openai/ours', judge: 'openai/strict',
+      evals: [{ name: 'a', run: () => evaluate({ name: 'b', prompt: 'Hello.' }) }] };`,
+  });
+  const { requests } = await withProvider({}, ({ env }) => cli(['evals.mjs'], { cwd, env }));
+  assert.deepEqual(
+    requests.map(({ model }) => model),
+    ['ours', 'strict'],
+  );
+});
+
 test('a false claim, or a server that the judge blames for nothing but errors, costs the tick', async () => {
   const evals = [{ name: 'a', prompt: GET_STOCK, min_score: 3 }];
   const contradicted = [{ answer: '99 mugs', call: 1, result: '12' }];
@@ -127,11 +140,20 @@ test('with no judge, a checked turn needs a call that works', async () => {
   const evals = [
     { name: 'checked', turns: [calls(WORKS), { prompt: calls(ERRS), output }] },
     { name: 'last', turns: [calls(WORKS), calls(ERRS)], output },
+    { name: 'after one', turns: [{ prompt: calls(ERRS), tool_output: { is_error: true } }, calls(ERRS)], output },
+    { name: 'guard', turns: [calls(WORKS), { prompt: calls(ERRS), output: { not_contains: 'stack' } }] },
     { name: 'mended', turns: [calls(ERRS), calls(WORKS)], output },
     { name: 'expected', turns: [calls(WORKS), { prompt: calls(ERRS), output, tool_output: { is_error: true } }] },
   ];
   const { report } = await runOnStore('', evals, { suite: { judge: false } });
-  assert.deepEqual(statuses(report), { checked: 'failed', last: 'failed', mended: 'passed', expected: 'passed' });
+  assert.deepEqual(statuses(report), {
+    checked: 'failed',
+    last: 'failed',
+    'after one': 'failed',
+    guard: 'passed',
+    mended: 'passed',
+    expected: 'passed',
+  });
 });
 
 test('a negated pipeline under `verify` is refused', async () => {

@@ -25,5 +25,6 @@ pub use auth::{Grant, Login, finish_refreshes, finishing_refreshes, logout};
 pub use backend::{Sent, ToolBackend, send};
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
 pub use probe::{Probe, probe};
+pub use results::text_of_blob;
 pub use session::{Request, Response, Session};
 pub use target::Target;

@@ -7,6 +7,7 @@ use regex::Regex;
 use serde_json::{Number, Value};
 
 use super::file::Contents;
+use crate::mcp::text_of_blob;
 use crate::record::{Image, ToolResult, digest};
 use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
@@ -104,7 +105,8 @@ pub fn contents_of(result: &ToolResult) -> Contents {
 /// Images, audio and resources, wherever a reply holds them.
 fn add_blocks(raw: &Value, contents: &mut Contents) {
     let mime_type = raw["mimeType"].as_str().unwrap_or_default();
-    if let Some(data) = raw["data"].as_str().or(raw["blob"].as_str()) {
+    // A blob of text is in the result's text, where it can be masked.
+    if let Some(data) = raw["data"].as_str().or(raw["blob"].as_str().filter(|_| text_of_blob(raw).is_none())) {
         contents.result.images.push(Image { mime_type: mime_type.into(), base64: digest(data) });
     }
     if let Some(uri) = raw["uri"].as_str() {

@@ -1,7 +1,8 @@
 //! `working_call`: checks that held say nothing of a server on which no call worked.
 
+use std::ops::Range;
+
 use crate::record::{Catalog, Check, CheckKind, Ending, Entry, Role, Scope, Trial, WORKING_CALL, transcript};
-use crate::suite::Eval;
 use crate::support::text;
 
 const NOT_EXPECTED: &str = "no check expects one, as `tool_output: { is_error: true }` would";
@@ -18,21 +19,27 @@ pub fn require_working_call(trial: &mut Trial, further: &[Check], catalog: &Cata
     trial.checks.extend(failed);
 }
 
-/// With no judge, the same goes for each turn whose answer is checked.
-pub fn require_working_turns(trial: &mut Trial, eval: &Eval, entries: &[Entry]) {
-    if eval.turns.len() < 2 || trial.checks.iter().any(|check| !check.passed || check.role == Role::ExpectedError) {
+/// With no judge, the same goes for each turn whose answer is checked. `checks_by_turn` are ranges of the trial's.
+pub fn require_working_turns(trial: &mut Trial, checks_by_turn: &[Range<usize>], entries: &[Entry]) {
+    let turns = checks_by_turn.len();
+    if turns < 2 || trial.checks.iter().any(|check| !check.passed) {
         return;
     }
+    let asks_for_answer = |check: &Check| check.kind == CheckKind::Output && check.role == Role::Demand;
+    let of_eval = || trial.checks.iter().filter(|check| check.scope == Scope::Eval);
     let entries_by_turn = entries.split(|entry| matches!(entry, Entry::Prompt { .. })).skip(1);
-    for ((turn, entries), number) in eval.turns.iter().zip(entries_by_turn).zip(1..) {
-        let is_checked = turn.expectations().is_some_and(|expected| expected.output.is_some())
-            || (number == eval.turns.len() && eval.expectations.output.is_some());
+    let mut failed = Vec::new();
+    for ((range, entries), number) in checks_by_turn.iter().zip(entries_by_turn).zip(1..) {
+        let own = &trial.checks[range.clone()];
+        let is_checked = own.iter().any(asks_for_answer) || (number == turns && of_eval().any(asks_for_answer));
+        let expects_error = own.iter().chain(of_eval()).any(|check| check.role == Role::ExpectedError);
         let calls: Vec<_> = transcript::calls(entries).filter(|call| call.result.origin.is_none()).collect();
-        if is_checked && !calls.is_empty() && calls.iter().all(|call| call.result.is_error) {
+        if is_checked && !expects_error && !calls.is_empty() && calls.iter().all(|call| call.result.is_error) {
             let name = format!("turn {number}: {WORKING_CALL}");
-            trial.checks.push(Check { name, scope: Scope::Turn, ..failed_check(calls.len(), NOT_EXPECTED) });
+            failed.push(Check { name, scope: Scope::Turn, ..failed_check(calls.len(), NOT_EXPECTED) });
         }
     }
+    trial.checks.extend(failed);
 }
 
 fn failed_check(errors: usize, other_sign: &str) -> Check {

@@ -43,9 +43,9 @@ static VARYING_NAME: LazyLock<Regex> = LazyLock::new(|| {
         "p?id|at|m?s|ts|time|timestamp|date|created|updated|modified|took|elapsed|duration|uptime|cursor|sha|commit";
     fixed(&format!("(?i)(^|[_ -])({words})$"))
 });
-/// Where the value in a line such as `id: 7, name: mug` ends. A comma before a digit is part of a date or a number.
+/// Where the value in a line such as `id: 7, name: mug` ends. It goes on only as a date or a number does.
 static END_OF_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| fixed(r#"[\r\n\t;|]|  | [-–—·] |,\s*[^\s\d]| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
+    LazyLock::new(|| fixed(r#"[\r\n\t;|]|  | [-–—·] |,\s*[^\s\d]| \p{Ll}| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
 
 #[derive(Clone, Default)]
 pub struct Volatile {

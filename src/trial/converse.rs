@@ -1,5 +1,6 @@
 //! The middle of a trial: the agent's turns or the direct call, and the checks on them.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -33,9 +34,9 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_j
         (None, Some(mut agent)) => {
             let ending = take_turns(state, &mut *agent, &catalog).await;
             state.trial.notes.extend(agent.notes());
-            ending?;
+            let checks_by_turn = ending?;
             if !is_judged {
-                status::require_working_turns(&mut state.trial, eval, &state.transcript.entries);
+                status::require_working_turns(&mut state.trial, &checks_by_turn, &state.transcript.entries);
             }
         }
         (None, None) => return Ok(()),
@@ -43,29 +44,38 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_j
     Ok(code::run_checks(state).await?)
 }
 
-async fn take_turns(state: &mut State<'_>, agent: &mut dyn Agent, catalog: &Arc<Catalog>) -> Result<(), Halt> {
+/// Gives the range of each turn's own checks among the trial's.
+async fn take_turns(
+    state: &mut State<'_>,
+    agent: &mut dyn Agent,
+    catalog: &Arc<Catalog>,
+) -> Result<Vec<Range<usize>>, Halt> {
     let eval = state.spec.eval;
     let system = state.variables.text(eval.system())?;
     state.transcript.system = agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables });
 
     let stubs = StubResults::new(state.spec, catalog, &state.variables)?;
     let mut ending = Ok(());
+    let mut checks_by_turn = Vec::new();
     for (index, prompt) in eval.prompts().enumerate() {
         let turn_start = state.transcript.entries.len();
         let prompt = state.variables.text(prompt)?;
         ending = agent.answer(prompt, &mut stubs.around(&mut state.server), &mut state.transcript.entries).await;
+        let first_check = state.trial.checks.len();
         if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
             check(state, Some(index + 1), &ending, |checker, entries| {
                 checker.turn(eval, expectations, &entries[turn_start..])
             })?;
         }
+        checks_by_turn.push(first_check..state.trial.checks.len());
         if ending.is_err() {
             break;
         }
     }
     check(state, None, &ending, |checker, entries| checker.eval(eval, entries))?;
     ending?;
-    Ok(ensure_tokens_counted(state)?)
+    ensure_tokens_counted(state)?;
+    Ok(checks_by_turn)
 }
 
 /// A provider that reports no usage would meet any limit.

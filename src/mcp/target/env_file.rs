@@ -45,10 +45,10 @@ fn assignments(source: &str) -> Vec<(String, String)> {
 }
 
 /// What the file's text holds and dotenv drops: a line that is commented out, and a value's rest after a `#`, which
-/// a shell and Python keep.
+/// a shell and Python keep. The form is strict, so that a comment in prose is left alone.
 fn assignments_as_written(source: &str) -> Vec<(String, String)> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^[ \t#]*(?:export[ \t]+)?(\w+)[ \t]*=[ \t]*["']?([^\s"']+)["']?(?:[ \t]+#.*|[ \t\r]*)$"#)
+        Regex::new(r#"(?m)^[ \t#]*(?:export[ \t]+)?([A-Z0-9_]+)=["']?([^\s"']+)["']?(?:[ \t]+#.*|[ \t\r]*)$"#)
             .expect("a fixed pattern")
     });
     LINE.captures_iter(source).map(|found| (found[1].to_owned(), found[2].to_owned())).collect()

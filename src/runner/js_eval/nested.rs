@@ -21,7 +21,7 @@ use crate::runner::plan::Plan;
 use crate::runner::roles::ModelRoles;
 use crate::runner::schedule::{self, Finished};
 use crate::runner::trial_hooks::Nested;
-use crate::suite::{Eval, OneOrMany, ServerSpec, Settings};
+use crate::suite::{Eval, Judge, OneOrMany, ServerSpec, Settings};
 use crate::trial::TrialResult;
 
 /// Counts as a call of the `run` function from now, so that one which is not awaited still ends first.
@@ -101,10 +101,8 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
         outer.suite.common.add_to(eval);
     }
     suite.defaults.server = suite.defaults.server.or_else(|| outer_server.cloned());
-    if suite.model.is_none() {
-        suite.model = outer.suite.model.clone();
-        suite.judge = suite.judge.or_else(|| outer.suite.judge.clone());
-    }
+    suite.model = suite.model.or_else(|| outer.suite.model.clone());
+    suite.judge = suite.judge.or_else(|| outer.suite.judge.clone().filter(|judge| matches!(judge, Judge::Model(_))));
     suite.agent = suite.agent.filter(|_| outer.options.agents.is_empty());
     suite.isolation = suite.isolation.or(outer.suite.isolation);
     suite.concurrency = suite.concurrency.or(outer.suite.concurrency);

@@ -33,6 +33,7 @@ fn a_rule_masks_its_value_and_no_more() {
             "(at: 1 (UTC)) - $12\nat: 2 paid: yes\nn\tat: 3\t4\nat: 5, paid",
             "(at: #) - $12\nat: # paid: yes\nn\tat: #\t4\nat: #, paid",
         ),
+        (&at, "at: x7k and total 12", "at: # and total 12"),
         (&at, r#"{"at": null}"#, r#"{"at": null}"#),
         (&at, "{'at': 'noon', 'n': 1}", "{'at': '#', 'n': 1}"),
         (&json!(r"R-\d+"), "R-12 and R-x", "# and R-x"),
