@@ -24,7 +24,7 @@ impl Checked {
 
     pub fn by(eval: &Eval, variables: &Variables) -> Self {
         let mut texts = Vec::new();
-        for expected in eval.all_expectations().map(|(_, each)| each).chain(&eval.common_expectations) {
+        for expected in eval.own_and_common_expectations() {
             texts.extend(in_results(expected));
             // An argument that no prompt gives must come from an earlier result.
             let patterns = expected.expected_tools.as_deref().unwrap_or_default();

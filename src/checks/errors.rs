@@ -24,7 +24,7 @@ impl Checker<'_> {
                 next_working.insert(&call.tool, &call.arguments);
                 continue;
             }
-            let mut all = eval.all_expectations().map(|(_, each)| each).chain(&eval.common_expectations);
+            let mut all = eval.own_and_common_expectations();
             if all.any(|expected| self.asks_for_error(expected, call).unwrap_or(false)) {
                 continue;
             }

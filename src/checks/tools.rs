@@ -56,8 +56,7 @@ impl Filled<'_> {
 impl Checker<'_> {
     /// Finds a `forbidden_tools` item that no call could fit, so that this can be said before any model is paid.
     pub fn ensure_can_fail(&self, eval: &Eval) -> Result<()> {
-        let own = eval.all_expectations().map(|(_, expected)| expected);
-        for expected in own.chain(&eval.common_expectations) {
+        for expected in eval.own_and_common_expectations() {
             for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
                 self.ensure_possible(alternative)?;
             }

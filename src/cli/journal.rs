@@ -85,9 +85,11 @@ fn changed_source(plan: &Plan, suites: &[PathBuf], journal: &Metadata) -> Option
     }
     let suites: Vec<_> = suites.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let stopped_at = journal.modified().ok()?;
-    let mut since_start = sources::changed_since(&named, journal.created().unwrap_or(stopped_at));
-    since_start.retain(|path| !is_built(path, &suites));
-    since_start.into_iter().chain(sources::changed_since(&named, stopped_at)).find(|path| !suites.contains(path))
+    let began_at = journal.created().unwrap_or(stopped_at);
+    let mut files = sources::times_of_change(&named);
+    files.retain(|(path, _)| !suites.contains(path));
+    let edited = files.iter().find(|(path, time)| *time > began_at && !is_built(path, &suites));
+    edited.or_else(|| files.iter().find(|(_, time)| *time > stopped_at)).map(|(path, _)| path.clone())
 }
 
 /// The run itself may have built it, in `before_all` or as the server started.

@@ -50,15 +50,17 @@ pub fn folder_of(path: &Path) -> Option<PathBuf> {
     if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
 }
 
-/// The files that have changed since `time`, of `named` and of the code in their folders.
-pub fn changed_since(named: &[PathBuf], time: SystemTime) -> Vec<PathBuf> {
+/// When each file last changed, of `named` and of the code in their folders.
+pub fn times_of_change(named: &[PathBuf]) -> Vec<(PathBuf, SystemTime)> {
     let mut roots: Vec<_> = named.iter().filter_map(|path| folder_of(path)).collect();
     roots.sort();
     roots.dedup_by(|inner, outer| inner.starts_with(outer));
     let code = entries_below(&roots).into_iter().filter(|path| has_ending(path, &CODE));
-    let has_changed =
-        |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && changed_at(&file) > Some(time));
-    named.iter().cloned().chain(code).filter(has_changed).collect()
+    let with_time = |path: PathBuf| {
+        let time = changed_at(&path.metadata().ok().filter(Metadata::is_file)?)?;
+        Some((path, time))
+    };
+    named.iter().cloned().chain(code).filter_map(with_time).collect()
 }
 
 /// A file that is moved into place keeps its time of modification.

@@ -16,6 +16,7 @@ use super::sources::{self, CODE, MAX_ENTRIES, folder_of, has_ending};
 use crate::process::{Grace, Group};
 use crate::record::{Exit, Fault, Result};
 use crate::suite::{self, CodeCheck, Loaded};
+use crate::support::files::shown_from;
 
 /// A server or a report often writes such files, so they count only between runs.
 const DATA: [&str; 8] = ["csv", "tsv", "jsonl", "ndjson", "json", "yaml", "yml", "toml"];
@@ -40,6 +41,7 @@ struct Watched {
 }
 
 pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Ending> {
+    let cwd = &context.environment.cwd;
     let operands = Operands::of(arguments, &context.environment);
     let mut suites = operands.files(&context.environment)?;
     // Source files that were saved between runs, which no run can have done.
@@ -64,8 +66,8 @@ pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Endi
         if changed.is_empty() {
             if let Some(path) = during.first() {
                 let files = match during.len() - 1 {
-                    0 => shown(context, path),
-                    others => format!("{} and {others} more", shown(context, path)),
+                    0 => shown_from(path, cwd),
+                    others => format!("{} and {others} more", shown_from(path, cwd)),
                 };
                 context.say(&format!("\nThe run may have written {files}. If that was your edit, save it again."));
             }
@@ -76,14 +78,10 @@ pub async fn watch(context: &Context, arguments: &SuiteArguments) -> Result<Endi
             spent.retain(|path| !changed.contains(path));
         }
         if let Some(path) = changed.first() {
-            context.say(&format!("\n{} changed.", shown(context, path)));
+            context.say(&format!("\n{} changed.", shown_from(path, cwd)));
         }
     }
     Ok(Ending::new(Exit::Interrupted, "", ""))
-}
-
-fn shown(context: &Context, path: &Path) -> String {
-    path.strip_prefix(&context.environment.cwd).unwrap_or(path).display().to_string()
 }
 
 async fn run_once(context: &Context) -> Result<()> {

@@ -40,16 +40,18 @@ pub fn find(
         history.accepted_errors = errors_of(before, reader);
     }
     let accepted = history.accepted_errors.as_ref()?;
-    let failed: Vec<_> = after.all_trials().filter(|trial| trial.status == Status::Failed).collect();
-    if failed.is_empty() {
+    let has_failed = |trial: &Trial| trial.status == Status::Failed;
+    if !after.all_trials().any(has_failed) {
         return None;
     }
     let earlier = before.all_trials().flat_map(|trial| attempts(trial, reader));
     let mut worked: BTreeSet<_> = earlier.filter(|one| one.error.is_none()).map(|one| one.id).collect();
     worked.append(&mut history.worked);
-    worked.extend(calls_that_can_work(after, reader));
+    let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
+    worked.extend(calls_that_can_work(by_trial.iter().flat_map(|(_, attempts)| attempts)));
 
-    let mut faults: Vec<_> = failed.into_iter().flat_map(|trial| attempts(trial, reader)).collect();
+    let failed = by_trial.iter().filter(|(trial, _)| has_failed(trial));
+    let mut faults: Vec<_> = failed.flat_map(|(_, attempts)| attempts).collect();
     faults.retain(|one| worked.contains(&one.id) && one.error.as_ref().is_some_and(|error| !accepted.contains(error)));
     // This run may be the next baseline, and have no trial in which they worked.
     history.worked = faults.iter().map(|one| one.id.clone()).chain(worked).take(MAX_DIGESTS).collect();
@@ -58,15 +60,14 @@ pub fn find(
 
 /// For a way that the model did not take in the baseline. A write may rightly work only once, so it must work after
 /// it has erred.
-fn calls_that_can_work(eval: &EvalOutcome, reader: CallReader) -> Vec<String> {
+fn calls_that_can_work<'a>(all: impl Iterator<Item = &'a Attempt>) -> Vec<String> {
     let mut erred = BTreeSet::new();
     let mut worked = Vec::new();
-    let all = eval.all_trials().flat_map(|trial| attempts(trial, reader));
     for one in all.filter(|one| one.fault_if_new == ServerFault::NewError) {
         if one.error.is_some() {
-            erred.insert(one.id);
+            erred.insert(&one.id);
         } else if one.only_reads || erred.contains(&one.id) {
-            worked.push(one.id);
+            worked.push(one.id.clone());
         }
     }
     worked

@@ -9,6 +9,7 @@ use super::file::{self, Stored};
 use crate::record::Phase;
 use crate::suite::{Eval, Step, Suite, TextCheck};
 use crate::support::environment::Environment;
+use crate::support::files::shown_from;
 use crate::support::secrets::Secrets;
 use crate::support::sync::locked;
 use crate::support::text::{self, count};
@@ -118,23 +119,20 @@ impl Snapshots {
         let changes = [("written", written), ("updated", updated), ("removed", removed.count())];
         let changes = changes.iter().filter(|(_, number)| *number > 0);
         let changes: Vec<_> = changes.map(|(how, number)| format!("{} {how}", count(*number, "snapshot"))).collect();
-        let folder = shown(&self.folder, cwd);
+        let folder = shown_from(&self.folder, cwd);
         let mut notes = Vec::new();
         if !changes.is_empty() {
             notes.push(format!("{} in {folder}. Review the files, and commit them.", changes.join(", ")));
         }
         if !unused.is_empty() {
-            let names: Vec<_> = unused.iter().take(MAX_NAMED_FILES).map(|path| shown(path, &self.folder)).collect();
+            let names: Vec<_> =
+                unused.iter().take(MAX_NAMED_FILES).map(|path| shown_from(path, &self.folder)).collect();
             let more = if unused.len() > names.len() { ", …" } else { "" };
             let number = count(unused.len(), "unused snapshot");
             notes.push(format!("{number} in {folder}, which -u removes: {}{more}", names.join(", ")));
         }
         notes
     }
-}
-
-pub(super) fn shown(path: &Path, cwd: &Path) -> String {
-    path.strip_prefix(cwd).unwrap_or(path).display().to_string()
 }
 
 /// What has a snapshot in the eval, as `Snapshots::path` takes it.

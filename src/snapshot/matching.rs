@@ -4,11 +4,12 @@ use std::collections::HashSet;
 
 use super::content::{TrialValues, contents_of};
 use super::file::{self, Contents, Stored};
-use super::folder::{self, SnapshotMode, Snapshots};
+use super::folder::{SnapshotMode, Snapshots};
 use crate::record::{CheckKind, Fault, Phase, Result, ToolResult};
 use crate::suite::{Eval, Variables};
 use crate::support::diff::diff;
 use crate::support::environment::Environment;
+use crate::support::files::shown_from;
 use crate::support::sync::locked;
 use crate::support::varying::VaryingValues;
 use crate::support::volatile::Volatile;
@@ -47,7 +48,7 @@ impl Snapshot<'_> {
         let live = masked(contents_of(result));
         let now = file::sections(&live);
         let path = self.all.path(&self.eval.name, self.step, secrets);
-        let shown = folder::shown(&path, cwd);
+        let shown = shown_from(&path, cwd);
         let update = self.all.way_to_update();
         let expected = || format!("the result in {shown}");
         let compared =

@@ -43,6 +43,11 @@ fn unreadable(path: &Path, error: &io::Error) -> Fault {
     })
 }
 
+/// For a message: from `folder`, if the path lies within it.
+pub fn shown_from(path: &Path, folder: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).display().to_string()
+}
+
 /// Only its user can look into it.
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();

@@ -17,6 +17,7 @@ use crate::mcp::protocol::known_version;
 use crate::record::{Fault, Finding, Result};
 use crate::suite::{ServerSettings, ServerSpec};
 use crate::support::environment::Environment;
+use crate::support::files::shown_from;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum TargetKind {
@@ -170,7 +171,7 @@ impl Target {
                     `main`. Arguments go after --."
                 .into();
         };
-        let shown = entry.strip_prefix(cwd).unwrap_or(&entry).display();
+        let shown = shown_from(&entry, cwd);
         format!("Try {shown}, which its package.json gives as `bin` or `main`.")
     }
 

@@ -143,10 +143,13 @@ impl Eval {
         self.settings.system.as_deref().unwrap_or_default()
     }
 
-    /// Its own, its turns' and the suite's.
+    /// Its turns', its own and the suite's.
+    pub fn own_and_common_expectations(&self) -> impl Iterator<Item = &Expectations> {
+        self.all_expectations().map(|(_, expected)| expected).chain(&self.common_expectations)
+    }
+
     pub fn all_limits(&self) -> impl Iterator<Item = Limits> {
-        let own = self.all_expectations().map(|(_, expected)| expected);
-        own.chain(&self.common_expectations).filter_map(|expected| expected.limits)
+        self.own_and_common_expectations().filter_map(|expected| expected.limits)
     }
 
     pub fn max_steps(&self) -> u32 {
