@@ -280,7 +280,7 @@ impl Sides<'_> {
     fn suspect(&self, ruling: &Ruling) -> Option<Suspect> {
         let eval = ruling.pair.after.eval;
         // It was not run again, since no number of trials would excuse it.
-        if !ruling.is_up_to_trials() && eval.extra_trials.is_empty() {
+        if !ruling.is_up_to_trials() && eval.extra_model_trials() == 0 {
             return None;
         }
         let result = match ruling.fall {
@@ -294,7 +294,7 @@ impl Sides<'_> {
             checks: fall::suspect_checks(eval, ruling.pair.history.as_ref()?),
             before: Figures::of(&Tally::sum(ruling.pair.earlier_runs())),
             after: Figures::of(&Tally::of(eval.all_trials())),
-            extra_trials: eval.extra_trials.len(),
+            extra_trials: eval.extra_model_trials(),
             result,
         })
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, ToolCall, ToolResult, Transcript, digest};
+use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, ToolCall, Transcript, digest};
 use crate::support::text::replace_spans;
 use crate::support::varying::VaryingValues;
 use crate::support::volatile::Volatile;
@@ -135,8 +135,7 @@ impl CallReader<'_> {
     }
 
     fn source_in(self, served: &ServedCall, value: &str) -> Option<String> {
-        let ToolResult { text, structured, .. } = &served.call.result;
-        let text = format!("{text}\n{}", structured.as_ref().unwrap_or_default());
+        let text = served.call.result.text_and_structured();
         let position = self.volatile.find(&text).into_iter().position(|found| &text[found.span] == value)?;
         Some(format!("{}.{position}", served.id))
     }

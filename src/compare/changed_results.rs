@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::calls::{CallReader, CallRules, ServedCall, TrialCalls};
+use super::calls::{CallReader, CallRules, ServedCall, TrialCalls, is_shell_command};
 use super::pairing::Pair;
 use crate::record::{CallFacts, EvalId, EvalOutcome, Run, ToolCall, ToolResult, Transcript, Trial, digest};
 use crate::stats::Measured;
@@ -27,8 +27,13 @@ pub struct ResultChanges {
     pub after_other_writes: ChangeList,
     /// For each tool whose results already differed within the baseline, the `volatile` line that would mask that.
     pub varying: IndexMap<String, String>,
-    /// The tools that worked in the baseline and now gave only errors, whatever the arguments.
+    /// The tools that worked in an earlier run and now gave only errors, whatever the arguments.
     pub only_errors: IndexSet<String>,
+    /// The tools that both runs called, but never in the same way.
+    pub uncompared: IndexSet<String>,
+    /// The distinct calls of the baseline's unedited evals, and how many of them this run made too.
+    pub baseline_calls: usize,
+    pub compared_calls: usize,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -81,10 +86,13 @@ impl ResultChanges {
                 other_writers.entry(&after.file).or_insert(after);
             }
         }
-        let mut changes = finder.changes;
+        let mut changes = std::mem::take(&mut finder.changes);
         changes.changed.put_each_tool_first();
         changes.after_other_writes.put_each_tool_first();
         changes.only_errors = tools_with_only_errors(pairs);
+        let Finder { compared_tools, unmatched_tools: [before, after], .. } = finder;
+        changes.uncompared =
+            before.intersection(&after).filter(|tool| !compared_tools.contains(*tool)).cloned().collect();
         changes
     }
 
@@ -93,7 +101,7 @@ impl ResultChanges {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.has_changes() && self.varying.is_empty() && self.only_errors.is_empty()
+        !self.has_changes() && self.varying.is_empty() && self.only_errors.is_empty() && self.uncompared.is_empty()
     }
 
     /// For runs that were compared one by one.
@@ -102,6 +110,9 @@ impl ResultChanges {
         self.after_other_writes.join(other.after_other_writes);
         self.varying.extend(other.varying);
         self.only_errors.extend(other.only_errors);
+        self.uncompared.extend(other.uncompared);
+        self.baseline_calls = self.baseline_calls.saturating_add(other.baseline_calls);
+        self.compared_calls = self.compared_calls.saturating_add(other.compared_calls);
         self
     }
 }
@@ -146,7 +157,7 @@ fn tools_with_only_errors(pairs: &[Pair]) -> IndexSet<String> {
     }
     let mut tools = IndexSet::new();
     for pair in pairs {
-        let has_worked = |tool: &str| calls(pair.before).any(|call| !call.is_error && call.tool == tool);
+        let has_worked = |tool: &str| pair.history.iter().any(|history| history.working_tools.contains(tool));
         let errors = calls(pair.after).filter(|call| call.error.is_some() && call.bad_arguments.is_none());
         tools.extend(errors.filter(|call| has_worked(&call.tool)).map(|call| call.tool.clone()));
     }
@@ -184,6 +195,9 @@ struct Finder {
     changes: ResultChanges,
     /// By `id`, each change's place in its list, if it is listed.
     places: HashMap<String, Option<usize>>,
+    compared_tools: HashSet<String>,
+    /// The tools of the calls that only the baseline made, and of those that only this run made.
+    unmatched_tools: [IndexSet<String>; 2],
 }
 
 /// The results of one call, in all trials of a run.
@@ -191,27 +205,73 @@ struct Finder {
 struct Results<'a> {
     worked: Vec<&'a ServedCall<'a>>,
     errors: Vec<&'a ServedCall<'a>>,
+    has_worked_after_error: bool,
 }
+
+impl<'a> Results<'a> {
+    fn tool(&self) -> &'a String {
+        &self.worked.first().unwrap_or_else(|| &self.errors[0]).call.tool
+    }
+
+    /// For a call that the baseline did not make: a result and a new error, if it got both by no doing of the model's.
+    fn new_error(&self, earlier: &CallResults, reader: CallReader) -> Option<(&'a ServedCall<'a>, &'a ServedCall<'a>)> {
+        // A write may rightly work only once.
+        let worked = self.worked.first().filter(|_| self.has_worked_after_error || !reader.may_write(self.tool()))?;
+        let known = || earlier.values().flat_map(|results| &results.errors);
+        let error = self.errors.iter().find(|error| !known().any(|old| agree(old, error, reader)))?;
+        Some((worked, error))
+    }
+}
+
+/// By the call's `id`.
+type CallResults<'a> = IndexMap<&'a str, Results<'a>>;
 
 impl Finder {
     /// Gives whether the two made the same calls that may write.
     fn compare(&mut self, before: &EvalOutcome, after: &EvalOutcome, eval: &Seen) -> bool {
-        let transcripts = [before, after].map(transcripts_of);
-        if are_all_alike(&transcripts, eval.reader) {
+        // The baseline's own repeats were those of the run before it.
+        let own_trials = before.all_trials().filter(|trial| trial.repeat_of.is_none());
+        let transcripts = [transcripts_of(own_trials), transcripts_of(after.all_trials())];
+        // An edit may have changed the eval's server, its workspace or its setup.
+        let is_unedited = before.fingerprint == after.fingerprint;
+        if let Some(calls) = calls_if_all_alike(&transcripts, eval.reader) {
+            for call in calls.iter().filter(|call| is_unedited && !call.rejected && call.result.origin.is_none()) {
+                self.changes.baseline_calls += 1;
+                self.note_compared(&call.tool);
+            }
             return true;
         }
         let [old, new] = transcripts.each_ref().map(|all| Vec::from_iter(all.iter().map(|one| eval.reader.read(one))));
-        // An edit may have changed the eval's server, its workspace or its setup.
-        if before.fingerprint == after.fingerprint {
-            let earlier = by_call(&old);
-            let mut ids = HashSet::new();
-            for (call, now) in by_call(&new) {
-                if let Some((old, new)) = earlier.get(call).and_then(|then| self.difference(then, &now, eval.reader)) {
-                    self.add(old, new, eval, &mut ids);
-                }
-            }
+        if is_unedited {
+            self.compare_calls(&by_call(&old), &by_call(&new), eval);
         }
         writes(&old) == writes(&new)
+    }
+
+    fn compare_calls(&mut self, earlier: &CallResults, later: &CallResults, eval: &Seen) {
+        self.changes.baseline_calls += earlier.len();
+        let unmatched = earlier.iter().filter(|(call, _)| !later.contains_key(*call));
+        self.unmatched_tools[0].extend(unmatched.map(|(_, then)| then.tool().clone()));
+        let mut ids = HashSet::new();
+        for (call, now) in later {
+            let difference = if let Some(then) = earlier.get(call) {
+                self.note_compared(now.tool());
+                self.difference(then, now, eval.reader)
+            } else {
+                self.unmatched_tools[1].insert(now.tool().clone());
+                now.new_error(earlier, eval.reader)
+            };
+            if let Some((old, new)) = difference {
+                self.add(old, new, eval, &mut ids);
+            }
+        }
+    }
+
+    fn note_compared(&mut self, tool: &str) {
+        self.changes.compared_calls += 1;
+        if !self.compared_tools.contains(tool) {
+            self.compared_tools.insert(tool.to_owned());
+        }
     }
 
     /// The two results that show a change, if there is one.
@@ -284,29 +344,35 @@ impl Finder {
 }
 
 /// Those that are on disk do not stay in memory.
-fn transcripts_of(eval: &EvalOutcome) -> Vec<Cow<'_, [Transcript]>> {
-    let whole = eval.all_trials().filter(|trial| trial.has_result() && !trial.has_crashed());
+fn transcripts_of<'a>(trials: impl Iterator<Item = &'a Trial>) -> Vec<Cow<'a, [Transcript]>> {
+    let whole = trials.filter(|trial| (trial.has_result() || trial.repeat_of.is_some()) && !trial.has_crashed());
     whole.map(|trial| trial.transcripts.read()).collect()
 }
 
-/// The usual case, told without the work of finding which calls are the same.
-fn are_all_alike([before, after]: &[Vec<Cow<[Transcript]>>; 2], reader: CallReader) -> bool {
+/// The usual case, told without the work of finding which calls are the same. It gives the calls of one trial.
+fn calls_if_all_alike<'a>(
+    [before, after]: &'a [Vec<Cow<[Transcript]>>; 2],
+    reader: CallReader,
+) -> Option<Vec<&'a ToolCall>> {
     let mut trials = before
         .iter()
         .chain(after)
         .map(|trial| Vec::from_iter(trial.iter().flat_map(Transcript::calls_and_verify_steps)));
-    let first = trials.next().unwrap_or_default();
+    let mut first = trials.next().unwrap_or_default();
     let is_alike = |(one, other): (&&ToolCall, &&ToolCall)| {
         one.tool == other.tool && one.arguments == other.arguments && agree_at_once(one, other, reader)
     };
-    before.len() == after.len()
-        && trials.all(|calls| calls.len() == first.len() && first.iter().zip(&calls).all(is_alike))
+    let are_alike = before.len() == after.len()
+        && trials.all(|calls| calls.len() == first.len() && first.iter().zip(&calls).all(is_alike));
+    first.retain(|call| !is_shell_command(call));
+    are_alike.then_some(first)
 }
 
-fn by_call<'a>(trials: &'a [TrialCalls<'a>]) -> IndexMap<&'a str, Results<'a>> {
-    let mut all = IndexMap::<_, Results>::new();
+fn by_call<'a>(trials: &'a [TrialCalls<'a>]) -> CallResults<'a> {
+    let mut all = CallResults::new();
     for served in trials.iter().flat_map(|trial| &trial.served) {
         let results = all.entry(served.id.as_str()).or_default();
+        results.has_worked_after_error |= !served.call.result.is_error && !results.errors.is_empty();
         if served.call.result.is_error { results.errors.push(served) } else { results.worked.push(served) }
     }
     all
@@ -322,6 +388,7 @@ fn writes<'a>(trials: &'a [TrialCalls]) -> Vec<&'a str> {
 fn agree_at_once(one: &ToolCall, other: &ToolCall, reader: CallReader) -> bool {
     let (one, other) = (&one.result, &other.result);
     (one.is_error, &one.structured, &one.images) == (other.is_error, &other.structured, &other.images)
+        && one.other_content == other.other_content
         && (one.text == other.text || reader.volatile.mask_text(&one.text) == reader.volatile.mask_text(&other.text))
 }
 
@@ -347,6 +414,9 @@ fn as_text(result: &ToolResult) -> String {
         sorted.sort_all_objects();
         let shown = if json.as_ref() == Some(structured) { "as the text".into() } else { format!("{sorted:#}") };
         text += &format!("\nstructuredContent: {shown}");
+    }
+    if !result.other_content.is_empty() {
+        text += &format!("\n{}", result.other_content);
     }
     for image in &result.images {
         text += &format!("\nimage: {} {}", image.mime_type, digest(&image.base64));

@@ -1,10 +1,11 @@
-//! Says, as each eval ends, whether further trials could clear or confirm a fall. It looks at that eval alone.
+//! Says, as each eval ends, whether further trials could show a change or decide a fall. It looks at that eval alone.
 
 use std::collections::HashMap;
 
 use super::calls::CallRules;
 use super::fall::{self, Fall};
-use super::pairing;
+use super::pairing::{self, Pair};
+use super::repeats::{self, WantedRepeat};
 use super::ruling::Ruling;
 use crate::record::{EvalOutcome, Run};
 use crate::stats::{EvalStats, Measured};
@@ -38,7 +39,7 @@ impl<'a> ExtraTrials<'a> {
 
     /// False where an eval of this name will get none, however it ends.
     pub fn are_possible(&self, name: &str) -> bool {
-        self.regressions < ENOUGH_REGRESSIONS && self.baseline.contains_key(name)
+        self.baseline.contains_key(name)
     }
 
     pub fn earlier_self(&self, eval: &EvalOutcome) -> Option<&'a EvalOutcome> {
@@ -46,17 +47,39 @@ impl<'a> ExtraTrials<'a> {
         pairing::earlier_self(eval, !self.compares_models, namesakes, |eval| eval).copied()
     }
 
+    /// Ask again after each, until there is none. Repeats cost no tokens, so they come before `needs_another`.
+    pub fn next_repeat(&self, eval: &EvalOutcome) -> Option<WantedRepeat> {
+        let found = self.with_pair(eval, |pair| {
+            repeats::next(pair.before.eval, eval, pair.comparable_history()?, self.rules.reader(eval))
+        });
+        found.filter(|_| can_go_on(eval))
+    }
+
     /// Ask again after each, until the answer is no.
     pub fn needs_another(&mut self, eval: &EvalOutcome) -> bool {
-        let Some(earlier) = self.earlier_self(eval).filter(|_| self.are_possible(&eval.name)) else { return false };
+        if self.regressions >= ENOUGH_REGRESSIONS {
+            return false;
+        }
+        let ruled = self.with_pair(eval, |pair| {
+            let ruling = Ruling::new(pair)?;
+            Some((ruling.fall == Fall::Open && ruling.is_up_to_trials() && can_go_on(eval), ruling.is_regression))
+        });
+        let Some((is_open, is_regression)) = ruled else { return false };
+        self.regressions += usize::from(is_regression && !is_open);
+        is_open
+    }
+
+    fn with_pair<T>(&self, eval: &EvalOutcome, work: impl FnOnce(&Pair) -> Option<T>) -> Option<T> {
+        let earlier = self.earlier_self(eval)?;
         let (stats_before, stats_after) = (EvalStats::of(earlier), EvalStats::of(eval));
         let before = Measured { eval: earlier, stats: &stats_before };
         let after = Measured { eval, stats: &stats_after };
-        let pairs = pairing::with_history(&[before], &[after], &self.rules, self.alpha);
-        let Some(ruling) = pairs.first().and_then(Ruling::new) else { return false };
-        let can_go_on = eval.extra_trials.iter().all(|trial| trial.has_result() && !trial.is_incomplete());
-        let is_open = ruling.fall == Fall::Open && ruling.is_up_to_trials() && can_go_on;
-        self.regressions += usize::from(ruling.is_regression && !is_open);
-        is_open
+        work(pairing::with_history(&[before], &[after], &self.rules, self.alpha).first()?)
     }
+}
+
+fn can_go_on(eval: &EvalOutcome) -> bool {
+    eval.extra_trials.iter().all(|trial| {
+        trial.is_conversation_whole() && !trial.is_incomplete() && (trial.has_result() || trial.repeat_of.is_some())
+    })
 }

@@ -98,6 +98,10 @@ fn failures(trial: &Trial) -> BTreeSet<String> {
     names
 }
 
+fn working_tools(eval: &EvalOutcome) -> impl Iterator<Item = String> {
+    eval.all_trials().flat_map(Trial::own_calls).filter(|call| !call.is_error).map(|call| call.tool.clone())
+}
+
 impl History {
     /// What `eval` holds a later run to. None where it has had no result that says something of the model, or only a
     /// failure that counted.
@@ -106,7 +110,11 @@ impl History {
             return None;
         }
         match &eval.history {
-            Some(history) if history.is_usable() => Some(history.clone()),
+            Some(history) if history.is_usable() => {
+                let mut history = history.clone();
+                history.working_tools.extend(working_tools(eval));
+                Some(history)
+            }
             _ => Self::starting_with(eval),
         }
     }
@@ -118,7 +126,8 @@ impl History {
         }
         let rubric = eval.rubric().unwrap_or_default();
         let (fingerprint, judge) = (eval.fingerprint.clone(), eval.judge.clone());
-        Some(Self { fingerprint, judge, rubric, runs: vec![tally], ..Self::default() })
+        let working_tools = working_tools(eval).collect();
+        Some(Self { fingerprint, judge, rubric, runs: vec![tally], working_tools, ..Self::default() })
     }
 
     /// A report may have been edited by hand.

@@ -42,8 +42,10 @@ pub enum ReasonKind {
     UncleanExit,
     ChangedResults,
     ResultsAfterOtherWrites,
-    /// Tools whose results could not be compared.
+    /// Tools whose results differ between the baseline's own trials.
     VaryingResults,
+    /// Tools that both runs called, but never in the same way.
+    UncomparedTools,
     ToolsWithOnlyErrors,
     NewSnapshots,
 
@@ -129,6 +131,7 @@ impl Reasons {
             all.add(Kind::ChangedResults, Warning, results.changed.count);
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);
             all.add(Kind::VaryingResults, Warning, results.varying.len());
+            all.add(Kind::UncomparedTools, Warning, results.uncompared.len());
             all.add(Kind::ToolsWithOnlyErrors, Warning, results.only_errors.len());
         }
         let checks = run.evals.iter().flat_map(EvalOutcome::all_trials).flat_map(|trial| &trial.checks);

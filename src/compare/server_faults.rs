@@ -28,6 +28,44 @@ struct Attempt {
     only_reads: bool,
 }
 
+/// A trial with an error that the history lacks, and that nothing shows to be the server's.
+pub struct UnexplainedError<'a> {
+    pub trial: &'a Trial,
+    /// From 1.
+    pub number: usize,
+}
+
+/// What an eval's two runs show of its server.
+struct Evidence<'a> {
+    by_trial: Vec<(&'a Trial, Vec<Attempt>)>,
+    /// The `id` of each attempt that is known to be able to work.
+    worked: BTreeSet<String>,
+    /// The errors that the history lacks, and that one of those got.
+    server_errors: BTreeSet<String>,
+}
+
+impl<'a> Evidence<'a> {
+    fn of(before: &EvalOutcome, after: &'a EvalOutcome, history: &History, reader: CallReader) -> Self {
+        let earlier = before.all_trials().flat_map(|trial| attempts(trial, reader));
+        let mut worked: BTreeSet<_> = earlier.filter(|one| one.error.is_none()).map(|one| one.id).collect();
+        worked.extend(history.worked.iter().cloned());
+        let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
+        let all = || by_trial.iter().flat_map(|(_, attempts)| attempts);
+        worked.extend(calls_that_can_work(all()));
+        let errors = all().filter(|one| worked.contains(&one.id)).filter_map(|one| one.error.clone());
+        let server_errors = errors.filter(|error| is_new(error, history)).collect();
+        Self { by_trial, worked, server_errors }
+    }
+
+    fn is_server_error(&self, attempt: &Attempt) -> bool {
+        attempt.error.as_ref().is_some_and(|error| self.server_errors.contains(error))
+    }
+}
+
+fn is_new(error: &str, history: &History) -> bool {
+    history.accepted_errors.as_ref().is_some_and(|accepted| !accepted.contains(error))
+}
+
 /// Looks at the failed trials of `after`, and notes in `history` what the next run will need to do the same.
 pub fn find(
     before: &EvalOutcome,
@@ -39,23 +77,44 @@ pub fn find(
     if history.accepted_errors.is_none() {
         history.accepted_errors = errors_of(before, reader);
     }
-    let accepted = history.accepted_errors.as_ref()?;
     let has_failed = |trial: &Trial| trial.status == Status::Failed;
     if !after.all_trials().any(has_failed) {
         return None;
     }
-    let earlier = before.all_trials().flat_map(|trial| attempts(trial, reader));
-    let mut worked: BTreeSet<_> = earlier.filter(|one| one.error.is_none()).map(|one| one.id).collect();
-    worked.append(&mut history.worked);
-    let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
-    worked.extend(calls_that_can_work(by_trial.iter().flat_map(|(_, attempts)| attempts)));
-
-    let failed = by_trial.iter().filter(|(trial, _)| has_failed(trial));
+    let evidence = Evidence::of(before, after, history, reader);
+    let failed = evidence.by_trial.iter().filter(|(trial, _)| has_failed(trial));
     let mut faults: Vec<_> = failed.flat_map(|(_, attempts)| attempts).collect();
-    faults.retain(|one| worked.contains(&one.id) && one.error.as_ref().is_some_and(|error| !accepted.contains(error)));
+    faults.retain(|one| evidence.is_server_error(one));
     // This run may be the next baseline, and have no trial in which they worked.
-    history.worked = faults.iter().map(|one| one.id.clone()).chain(worked).take(MAX_DIGESTS).collect();
+    let first = faults.iter().map(|one| &one.id).filter(|id| evidence.worked.contains(*id));
+    history.worked = first.chain(&evidence.worked).take(MAX_DIGESTS).cloned().collect();
     faults.iter().map(|one| one.fault_if_new).min()
+}
+
+/// `history` has been through `find`.
+pub fn unexplained_errors<'a>(
+    before: &EvalOutcome,
+    after: &'a EvalOutcome,
+    history: &History,
+    reader: CallReader,
+) -> Vec<UnexplainedError<'a>> {
+    // Arguments that break the tool's schema are the model's mistake.
+    let has_error = |trial: &Trial| trial.own_calls().any(|call| call.error.is_some() && call.bad_arguments.is_none());
+    if !after.all_trials().any(has_error) {
+        return Vec::new();
+    }
+    let evidence = Evidence::of(before, after, history, reader);
+    let is_unexplained = |one: &Attempt| {
+        let is_new_error = one.error.as_ref().is_some_and(|error| is_new(error, history));
+        is_new_error && one.fault_if_new == ServerFault::NewError && !evidence.is_server_error(one)
+    };
+    let mut unexplained = Vec::new();
+    for (number, (trial, attempts)) in (1..).zip(&evidence.by_trial) {
+        if trial.has_result() && has_error(trial) && attempts.iter().any(is_unexplained) {
+            unexplained.push(UnexplainedError { trial, number });
+        }
+    }
+    unexplained
 }
 
 /// For a way that the model did not take in the baseline. A write may rightly work only once, so it must work after

@@ -47,7 +47,7 @@ pub struct EvalOutcome {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_pass_rate: bool,
     pub trials: Vec<Trial>,
-    /// Made because the eval did clearly worse than its baseline. They are no part of its status or of any rate.
+    /// Made for the comparison with a baseline, repeats of calls among them. They are no part of its status or of any rate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub extra_trials: Vec<Trial>,
     /// It has a `workspace` or a `cleanup`, so later evals are taken not to see what it wrote.
@@ -83,6 +83,9 @@ pub struct History {
     /// Digests of calls and checks that worked in earlier runs, for when the baseline's own trials do not show that.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub worked: BTreeSet<String>,
+    /// The tools that have worked in some earlier run.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub working_tools: BTreeSet<String>,
 }
 
 /// Some trials that had a result, in figures.
@@ -119,6 +122,11 @@ impl EvalOutcome {
     /// The regular trials, then the extra ones.
     pub fn all_trials(&self) -> impl Iterator<Item = &Trial> {
         self.trials.iter().chain(&self.extra_trials)
+    }
+
+    /// The extra trials that a model made.
+    pub fn extra_model_trials(&self) -> usize {
+        self.extra_trials.iter().filter(|trial| trial.repeat_of.is_none()).count()
     }
 
     /// Those of an audit too.

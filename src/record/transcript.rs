@@ -95,6 +95,9 @@ pub struct ToolResult {
     pub images: Vec<Image>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub structured: Option<Value>,
+    /// What the other fields do not show: each resource's URI, digests of other binary content, or an empty `content`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub other_content: String,
     #[serde(default)]
     pub is_error: bool,
     /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.
@@ -120,6 +123,10 @@ impl ToolResult {
 
     pub fn is_stubbed_error(&self) -> bool {
         self.is_error && self.origin == Some(Origin::Stub)
+    }
+
+    pub fn text_and_structured(&self) -> String {
+        format!("{}\n{}", self.text, self.structured.as_ref().unwrap_or_default())
     }
 
     /// The text as JSON, if it is an object or a list. A bare number or word stays text.

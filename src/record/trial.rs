@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::case::Case;
 use super::check::{Check, HardFailure, is_default};
 use super::fault::{Blame, Fault, Halt};
+use super::repeat::RepeatOf;
 use super::transcript::{Origin, Usage};
 use super::transcripts::Transcripts;
 use super::verdict::{JobCause, Opinion, Verdict};
@@ -156,6 +157,9 @@ pub struct Trial {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
+    /// Set in an extra trial that had no model. It has no result, unless the server failed it outright.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repeat_of: Option<RepeatOf>,
     /// The `id` of the server's catalog.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
@@ -217,7 +221,7 @@ impl Trial {
             Some(Blame::Agent) if self.status == Status::Failed => Ending::NoAnswer,
             _ if awaits_verdict => Ending::Unjudged,
             Some(_) => Ending::Error,
-            None if self.status == Status::Skipped => Ending::Stopped,
+            None if self.status == Status::Skipped && self.repeat_of.is_none() => Ending::Stopped,
             None => Ending::Completed,
         };
     }

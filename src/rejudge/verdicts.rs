@@ -43,7 +43,7 @@ pub async fn judge_again(run: &mut Run, plan: &JudgePlan, concurrency: usize) {
 
 fn is_whole(run: &Run) -> bool {
     let has_opinions = |trial: &Trial| trial.opinions.iter().all(|opinion| opinion.verdict.is_some());
-    let mut trials = run.evals.iter().flat_map(EvalOutcome::all_trials);
+    let mut trials = run.evals.iter().flat_map(EvalOutcome::all_trials).filter(|trial| trial.repeat_of.is_none());
     trials.all(|trial| trial.has_result() && !trial.is_incomplete() && has_opinions(trial))
 }
 
@@ -54,7 +54,8 @@ fn is_stopped_by_trial(run: &Run) -> bool {
 }
 
 fn never_ran(run: &Run) -> Option<Fault> {
-    let lacks_conversation = |trial: &Trial| trial.status == Status::Skipped && trial.case.is_none();
+    let lacks_conversation =
+        |trial: &Trial| trial.status == Status::Skipped && trial.case.is_none() && trial.repeat_of.is_none();
     let is_skipped = |eval: &&EvalOutcome| eval.trials.is_empty() || eval.all_trials().any(lacks_conversation);
     let skipped = run.evals.iter().filter(is_skipped).count();
     let (were, need) = if skipped == 1 { ("was", "needs") } else { ("were", "need") };

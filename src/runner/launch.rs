@@ -19,16 +19,17 @@ use super::queue::TurnRequest;
 use super::roles::ModelRoles;
 use super::workspace::Workspace;
 use crate::agent::hosts::HostAgent;
-use crate::agent::{Agent, BuiltinAgent};
+use crate::agent::{Agent, BuiltinAgent, RepeatingAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::record::{Halt, Overlay, Result};
+use crate::record::{Halt, Overlay, Repeat, Result};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
 use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
+use crate::support::volatile::Volatile;
 use crate::trial::{self, Participants, TrialResult, TrialSpec};
 
 /// One trial of a declarative eval, or one `grade` call.
@@ -42,6 +43,8 @@ pub struct Launch {
     pub(super) is_only_server: bool,
     pub(super) has_workspace: bool,
     pub(super) recording: Option<RecordingPlace>,
+    /// Takes the place of an agent.
+    pub(super) repeat: Option<Repeat>,
     /// Both only in a run that can be resumed.
     pub(super) listings: Option<Arc<Listings>>,
     pub(super) checkpoint: Option<Checkpoint>,
@@ -249,6 +252,10 @@ impl Launch {
         kit: &ModelKit,
         wrap: impl FnOnce(LiveModel) -> Box<dyn ModelClient>,
     ) -> Result<Option<Box<dyn Agent>>, Halt> {
+        if let Some(repeat) = self.repeat.clone() {
+            let (secrets, volatile) = (self.environment.secrets.clone(), Volatile::clone(&self.context.volatile));
+            return Ok(Some(Box::new(RepeatingAgent::new(repeat, secrets, volatile))));
+        }
         let Some(choice) = &self.roles.agent else { return Ok(None) };
         let has_time_limit = self.eval.all_limits().any(|limits| limits.seconds.is_some());
         let is_timed = has_time_limit && self.context.concurrency() == 1;

@@ -23,6 +23,7 @@ mod pool;
 mod preflight;
 mod process_state;
 mod queue;
+mod repeat;
 mod repetition;
 mod roles;
 mod schedule;

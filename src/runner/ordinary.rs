@@ -69,7 +69,10 @@ pub async fn run_with_hooks(
 ) -> JobTrial {
     let mut ended = match job.eval.run {
         Some(function) => js_eval::run_function(context, job, function, number, place, hooks).await,
-        None => run_declarative(context, job, number, place, &*hooks).await,
+        None => match launch_of(context, job, number, place) {
+            Ok(launch) => hooks.run_conversation(1, launch).await.into(),
+            Err(halt) => JobTrial::halted(halt),
+        },
     };
     let trial = &mut ended.trial;
     if context.options.errs_on_stale && trial.replay == Some(Replay::Stale) && trial.status.is_passed_or_scored() {
@@ -83,21 +86,20 @@ pub async fn run_with_hooks(
     ended
 }
 
-async fn run_declarative(
+pub(super) fn launch_of(
     context: &Arc<RunContext>,
     job: &Job,
     number: usize,
     place: Option<QueuePlace>,
-    hooks: &dyn TrialHooks,
-) -> JobTrial {
+) -> Result<Launch, Halt> {
     if context.options.interrupt.is_cancelled() {
-        return JobTrial::halted(Halt::Skip);
+        return Err(Halt::Skip);
     }
-    let Some(server) = &job.eval.settings.server else { return JobTrial::halted(no_server().into()) };
+    let server = job.eval.settings.server.as_ref().ok_or_else(no_server)?;
     let server_queue = context.queue_of(server, &context.environment);
     // Otherwise the trial ends with its conversation, and is then put in the journal anyway.
     let has_more_to_do = job.roles.judge.is_some() || context.is_nested;
-    let launch = Launch {
+    Ok(Launch {
         eval: job.eval.clone(),
         roles: job.roles.clone(),
         context: context.clone(),
@@ -108,8 +110,8 @@ async fn run_declarative(
         listings: job.checkpoint.as_ref().map(Checkpoint::listings),
         checkpoint: job.checkpoint.as_ref().filter(|_| has_more_to_do).map(|of_job| of_job.within(number)),
         recording: job.recording.clone().map(|recording| RecordingPlace { recording, trial: number, conversation: 1 }),
+        repeat: None,
         turn: TurnRequest { place, then: Some((server_queue, context.concurrency())) },
         abort: context.options.interrupt.clone(),
-    };
-    hooks.run_conversation(1, launch).await.into()
+    })
 }

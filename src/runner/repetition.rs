@@ -22,9 +22,16 @@ pub fn may_be_harmless(job: &Job, catalogs: &[Arc<Catalog>]) -> bool {
 
 /// `outcomes` are this run's and the baseline's, which shows what the eval calls when the model does not slip.
 pub fn is_harmless(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {
-    if is_declared(job) {
-        return true;
-    }
+    is_declared(job) || only_reads(job, catalogs, outcomes)
+}
+
+/// With no failure to explain, calls are sent again only where no later eval can tell. A `run` function may have
+/// prepared the data itself.
+pub fn leaves_no_trace(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {
+    job.eval.run.is_none() && (job.has_workspace || only_reads(job, catalogs, outcomes))
+}
+
+fn only_reads(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {
     let only_reads = |tool: &str| is_read_only(catalogs, tool) == Some(true);
     let is_harmless = |entry: &Entry| match entry {
         Entry::Call(call) => call.rejected || call.result.origin == Some(Origin::Stub) || only_reads(&call.tool),

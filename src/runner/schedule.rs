@@ -16,10 +16,11 @@ use super::observations::Observations;
 use super::plan::{Part, Plan};
 use super::pool::LateCrash;
 use super::queue::{QueuePlace, TurnQueue};
+use super::repeat::run_repeat;
 use super::trial_runner::TrialRunner;
 use super::{hooks, repetition, server_queues};
-use crate::compare::ExtraTrials;
-use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Run, transcript};
+use crate::compare::{ExtraTrials, WantedRepeat};
+use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Repeat, Run, transcript};
 use crate::status;
 use crate::support::redact::Redact;
 use crate::support::sync::locked;
@@ -46,6 +47,9 @@ struct JobState {
     outcome: EvalOutcome,
     /// The place of its last regular trial, kept for extra ones so that no later eval has touched the server by then.
     place: Option<QueuePlace>,
+    /// What its next extra trial is to send, in place of asking a model.
+    repeat: Option<Repeat>,
+    has_other_server: bool,
 }
 
 /// Runs the evals of one suite.
@@ -77,7 +81,7 @@ pub struct Finished {
     pub is_resumable: bool,
 }
 
-/// With a `baseline`, the evals that did clearly worse than it get extra trials.
+/// With a `baseline`, evals get the extra trials that the comparison needs.
 pub async fn run(
     plan: Plan,
     trial_runner: Arc<dyn TrialRunner>,
@@ -91,9 +95,7 @@ pub async fn run(
     let outcomes = parts.iter().map(|part| part.jobs.len()).sum();
     on_event(Event::RunStarted { outcomes, compares_models: run.compares_models() });
 
-    // A replay has no further trials to give.
-    let is_replay = parts.iter().any(|part| part.context.options.replay_only().is_some());
-    let mut extra_trials = baseline.filter(|_| !is_replay).map(|baseline| ExtraTrials::new(&run, baseline));
+    let mut extra_trials = baseline.map(|baseline| ExtraTrials::new(&run, baseline));
     let mut schedulers = Vec::new();
     for Part { context, jobs } in parts {
         let mut scheduler = Scheduler {
@@ -183,7 +185,7 @@ impl Scheduler {
             let (id, ended) = if running.len() < width
                 && let Some(id) = waiting.pop_front()
             {
-                let job = self.jobs[id.job].clone();
+                let (job, repeat) = (self.jobs[id.job].clone(), states[id.job].repeat.take());
                 let place = states[id.job].place.clone().or_else(|| is_in_order.then(|| queue.join(1)));
                 if id.number == self.regular_trials(id.job) && self.may_get_extra_trials(&job, extra_trials) {
                     states[id.job].place = place.clone();
@@ -193,7 +195,12 @@ impl Scheduler {
                         arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
                     }
                     let (context, trial_runner) = (self.context.clone(), self.trial_runner.clone());
-                    let task = tokio::spawn(async move { trial_runner.run(&context, &job, id.number, place).await });
+                    let task = tokio::spawn(async move {
+                        match repeat {
+                            Some(repeat) => run_repeat(&context, &job, repeat, place).await,
+                            None => trial_runner.run(&context, &job, id.number, place).await,
+                        }
+                    });
                     running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
                     continue;
                 };
@@ -216,8 +223,8 @@ impl Scheduler {
             if !self.add_trial(state, id, ended, on_event) {
                 continue;
             }
-            if extra_trials.as_mut().is_some_and(|extra| self.gets_extra_trial(id.job, &mut state.outcome, extra)) {
-                if state.outcome.extra_trials.is_empty() {
+            if extra_trials.as_mut().is_some_and(|extra| self.gets_extra_trial(id.job, state, extra)) {
+                if state.repeat.is_none() && state.outcome.extra_model_trials() == 0 {
                     on_event(Event::ExtraTrialsStarted { name: &state.outcome.name });
                 }
                 // It takes the room of the trial that has just ended.
@@ -258,6 +265,7 @@ impl Scheduler {
         on_event: &mut impl FnMut(Event),
     ) -> bool {
         let job = &self.jobs[id.job];
+        state.has_other_server |= ended.asked.as_ref().is_some_and(|asked| asked.has_other_server);
         if id.number > self.regular_trials(id.job) {
             job.save_recording(std::iter::once(&mut ended.trial));
             state.outcome.extra_trials.push(ended.trial);
@@ -284,14 +292,29 @@ impl Scheduler {
             && repetition::may_be_harmless(job, &self.catalogs())
     }
 
-    fn gets_extra_trial(&self, job: usize, outcome: &mut EvalOutcome, extra_trials: &mut ExtraTrials) -> bool {
-        let catalogs = self.catalogs();
-        extra_trials.rules.add_servers(&catalogs);
-        if self.context.options.interrupt.is_cancelled() || !extra_trials.needs_another(outcome) {
+    fn gets_extra_trial(&self, job: usize, state: &mut JobState, extra_trials: &mut ExtraTrials) -> bool {
+        let (job, outcome) = (&self.jobs[job], &mut state.outcome);
+        if self.context.options.interrupt.is_cancelled() {
             return false;
         }
-        let earlier = extra_trials.earlier_self(outcome).unwrap_or(outcome);
-        outcome.is_unrepeatable = !repetition::is_harmless(&self.jobs[job], &catalogs, [earlier, outcome]);
+        let catalogs = self.catalogs();
+        extra_trials.rules.add_servers(&catalogs);
+        let Some(earlier) = extra_trials.earlier_self(outcome) else { return false };
+        let is_allowed = |wanted: &WantedRepeat| {
+            (wanted.may_explain_failure && repetition::is_harmless(job, &catalogs, [earlier, outcome]))
+                || repetition::leaves_no_trace(job, &catalogs, [earlier, outcome])
+        };
+        if job.eval.call.is_none() && !state.has_other_server {
+            state.repeat = extra_trials.next_repeat(outcome).filter(is_allowed).map(|wanted| wanted.repeat);
+        }
+        if state.repeat.is_some() {
+            return true;
+        }
+        // A replay has no further trials to give.
+        if self.context.options.replay_only().is_some() || !extra_trials.needs_another(outcome) {
+            return false;
+        }
+        outcome.is_unrepeatable = !repetition::is_harmless(job, &catalogs, [earlier, outcome]);
         !outcome.is_unrepeatable
     }
 

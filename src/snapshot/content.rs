@@ -95,11 +95,27 @@ pub fn contents_of(result: &ToolResult) -> Contents {
     if let Some(raw) = &result.raw {
         add_blocks(raw, &mut contents);
         // The text was then made of the structured content, which not every client does.
-        if raw["content"].as_array().is_some_and(Vec::is_empty) {
+        if has_no_blocks(raw) {
             contents.result.text.clear();
         }
     }
     contents
+}
+
+/// For `ToolResult::other_content`, so that a baseline sees as much of a live result as a snapshot does.
+pub fn other_content(result: &ToolResult) -> String {
+    let Some(raw) = &result.raw else { return String::new() };
+    let mut contents = Contents::default();
+    add_blocks(raw, &mut contents);
+    let mut lines: Vec<_> = contents.resources.lines().map(|resource| format!("resource: {resource}")).collect();
+    let binaries = contents.result.images.iter().filter(|binary| !binary.is_common_format());
+    lines.extend(binaries.map(|binary| format!("binary: {} {}", binary.mime_type, binary.base64)));
+    lines.extend(has_no_blocks(raw).then(|| "content: []".to_owned()));
+    lines.join("\n")
+}
+
+fn has_no_blocks(raw: &Value) -> bool {
+    raw["content"].as_array().is_some_and(Vec::is_empty)
 }
 
 /// Images, audio and resources, wherever a reply holds them.

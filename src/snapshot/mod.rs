@@ -5,5 +5,6 @@ mod file;
 mod folder;
 mod matching;
 
+pub use content::other_content;
 pub use folder::{FOLDER, SnapshotMode, Snapshots};
 pub use matching::{Compared, Snapshot};

@@ -51,6 +51,9 @@ pub struct Summary {
     pub trials: usize,
     /// Trials that were added to confirm or clear a fall from the baseline.
     pub extra_trials: usize,
+    /// How often the calls of a trial were sent again with no model.
+    #[serde(skip_serializing_if = "crate::record::number::is_zero")]
+    pub repeats: usize,
     /// Trials that an error cut short, also those within an eval that failed.
     pub incomplete_trials: usize,
     /// Outcomes with both passing and failing trials.
@@ -93,7 +96,8 @@ impl Summary {
             total: all.len(),
             counts: Counts::of(all),
             trials: all.iter().map(|one| one.eval.trials.len()).sum(),
-            extra_trials: all.iter().map(|one| one.eval.extra_trials.len()).sum(),
+            extra_trials: all.iter().map(|one| one.eval.extra_model_trials()).sum(),
+            repeats: all.iter().map(|one| one.eval.extra_trials.len() - one.eval.extra_model_trials()).sum(),
             incomplete_trials: all_trials.filter(|trial| trial.is_incomplete()).count(),
             flaky: stats().filter(|stats| stats.flaky).count(),
             replayed: stats().filter(|stats| stats.replay == Some(Replay::Replayed)).count(),

@@ -31,7 +31,7 @@ pub(crate) use redact_fields;
 
 redact_fields!(Trial: fault, checks, verdict, returned, case, opinions, notes, calls, mix_ups, first_picks, transcripts;
     except id, status, ending, label, replay, server, duration_ms, usage, judge_usage, discarded_usage, cost, judge_cost,
-    has_other_poor_verdict);
+    has_other_poor_verdict, repeat_of);
 redact_fields!(Check: name, expected, actual; except passed, kind, scope, by_judge, role, broken_by);
 redact_fields!(Verdict: overall_comments, findings, criteria, needs, contradicted;
     except scores, outcome, cause, unverified, rubric);
@@ -54,8 +54,20 @@ redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
 impl Redact for ToolResult {
     /// The raw form is for a host alone, and would only take up memory in a finished trial.
     fn redact(&mut self, secrets: &Secrets) {
-        let Self { text, structured, flaw, host_note, raw, images: _, is_error: _, is_off_spec: _, origin: _ } = self;
+        let Self {
+            text,
+            structured,
+            other_content,
+            flaw,
+            host_note,
+            raw,
+            images: _,
+            is_error: _,
+            is_off_spec: _,
+            origin: _,
+        } = self;
         text.redact(secrets);
+        other_content.redact(secrets);
         structured.redact(secrets);
         flaw.redact(secrets);
         host_note.redact(secrets);

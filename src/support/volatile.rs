@@ -117,7 +117,7 @@ impl Volatile {
         read_masked(self.mask_text(&value.to_string()))
     }
 
-    /// Keeps only `text`, `structured`, `images` and `is_error`. Text that is JSON may lose its spacing.
+    /// Keeps only what the server sent. Text that is JSON may lose its spacing.
     pub fn mask_result(&self, tool: &str, result: &ToolResult) -> ToolResult {
         if self.covers(tool) && !result.is_error {
             return ToolResult { text: MASK.into(), ..ToolResult::default() };
@@ -131,6 +131,7 @@ impl Volatile {
             text,
             structured: result.structured.as_ref().map(|json| self.mask_json(json)),
             images: result.images.clone(),
+            other_content: self.mask_text(&result.other_content),
             is_error: result.is_error,
             ..ToolResult::default()
         }
@@ -168,10 +169,7 @@ impl Volatile {
 
     /// The line for two results of `tool` that are known to vary. Where nothing less will do, it names the whole tool.
     pub fn propose_for_results(&self, tool: &str, before: &ToolResult, after: &ToolResult) -> String {
-        let shown = |result: &ToolResult| {
-            let ToolResult { text, structured, .. } = self.mask_result(tool, result);
-            format!("{text}\n{}", structured.unwrap_or_default())
-        };
+        let shown = |result: &ToolResult| self.mask_result(tool, result).text_and_structured();
         self.propose_fields(&shown(before), &shown(after), |_| true)
             .unwrap_or_else(|| line(&[&self.rules[..], &[VolatileRule::tool(tool)]].concat()))
     }

@@ -7,7 +7,8 @@ use super::spec::{TrialResult, TrialSpec};
 use super::state::Evidence;
 use crate::checks::Checker;
 use crate::judge::{Judge, Question};
-use crate::record::{CallFacts, Case, Ending, Halt, Result, digest, transcript};
+use crate::record::{CallFacts, Case, Ending, Entry, Halt, Result, digest, transcript};
+use crate::snapshot;
 use crate::status;
 use crate::suite::Eval;
 use crate::support::text;
@@ -31,6 +32,11 @@ pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, i
         }
     }
     evidence.trial.calls = call_facts(spec, &evidence);
+    for entry in &mut evidence.transcript.entries {
+        if let Entry::Call(call) | Entry::Step { call, .. } = entry {
+            call.result.other_content = snapshot::other_content(&call.result);
+        }
+    }
     evidence.transcript.varying = varying_values(spec, &evidence);
 
     let Evidence { mut trial, transcript, tools, tool_lists, variables, .. } = evidence;
@@ -106,6 +112,7 @@ fn varying_values(spec: TrialSpec<'_>, evidence: &Evidence) -> BTreeMap<String, 
     for call in evidence.transcript.calls_and_verify_steps() {
         texts.push(text::of_json(&call.arguments));
         texts.push(call.result.text.as_str().into());
+        texts.push(call.result.other_content.as_str().into());
         texts.extend(call.result.structured.as_ref().map(text::of_json));
     }
     let mut values = BTreeMap::new();

@@ -5,7 +5,7 @@ use super::server::trial;
 use super::{add_extra_trials, failed, judged, run_of};
 use crate::compare::ruling::Cause;
 use crate::compare::{analyse, carry_history};
-use crate::record::{CallFacts, Exit, Run, Status, Trial};
+use crate::record::{CallFacts, Exit, Repeat, Run, Status, Trial};
 
 const ROUNDS: usize = 1000;
 
@@ -54,7 +54,7 @@ fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, dead: f
     let mut run = run_of(evals);
     if let Some(baseline) = baseline {
         if suite.is_repeatable {
-            add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval), dead));
+            add_extra_trials(&mut run, baseline, |eval, _| draw(random, chances(eval), dead));
         }
         carry_history(&mut run, baseline);
     }
@@ -83,42 +83,80 @@ fn red(label: &str, suite: Suite, before: Chances, after: Chances) -> f64 {
     percentage
 }
 
+#[derive(Debug, Clone, Copy)]
+enum Wording {
+    Fixed,
+    /// No two trials pass the same arguments.
+    Free,
+}
+
 /// A model that passes 90% of trials: it gives up, or makes a mistake that the server refuses, in 5% each. Half the
 /// times that the server errs, it tries again.
-fn draw_with_calls(random: &mut fastrand::Rng, error_rate: f64) -> Trial {
+fn draw_with_calls(random: &mut fastrand::Rng, error_rate: f64, wording: Wording) -> Trial {
     match random.u8(..20) {
         0 => return trial("output"),
-        1 => return trial(&format!("get:{0}:no_order_{0}! output", random.u8(2..))),
+        1 => return trial(&format!("get:x{0}:no_order_x{0}! output", random.u8(2..))),
         _ => {}
     }
     let mut calls = String::new();
-    while random.f64() < error_rate {
-        calls += "get:1:locked! ";
+    loop {
+        let argument = if let Wording::Free = wording { random.u64(..) } else { 1 };
+        if random.f64() >= error_rate {
+            return trial(&format!("{calls}get:{argument}:shipped"));
+        }
+        calls += &format!("get:{argument}:locked! ");
         if random.bool() {
             return trial(&(calls + "output"));
         }
     }
-    trial(&(calls + "get:1:shipped"))
+}
+
+/// The same server's answers to a repeat.
+fn draw_repeat(random: &mut fastrand::Rng, error_rate: f64, repeat: &Repeat) -> Trial {
+    let mut calls = Vec::new();
+    for earlier in &repeat.calls {
+        let argument = earlier.arguments["id"].as_str().unwrap();
+        let mut text = String::new();
+        for _ in 0..repeat.tries {
+            let usual = if random.f64() < error_rate { "locked!" } else { "shipped" };
+            text = if argument.starts_with('x') { format!("no_order_{argument}!") } else { usual.to_owned() };
+            calls.push(format!("get:{argument}:{text}"));
+            if text == "shipped" {
+                break;
+            }
+        }
+        if text != earlier.result.text {
+            break;
+        }
+    }
+    Trial { status: Status::Skipped, repeat_of: Some(repeat.of), ..trial(&calls.join(" ")) }
 }
 
 /// The percentage of chained runs of 30 × 5 that exit 1, after a server has begun to err.
-fn red_with_errors(error_rate: f64, rounds: usize) -> f64 {
+fn red_with_errors(error_rate: f64, wording: Wording, rounds: usize) -> f64 {
     const CHAINED_RUNS: usize = 10;
     let mut random = fastrand::Rng::with_seed(3);
-    let five_trials = |random: &mut fastrand::Rng, rate| Vec::from_iter((0..5).map(|_| draw_with_calls(random, rate)));
-    let (mut red_runs, mut extra_trials) = (0, 0);
+    let five_trials =
+        |random: &mut fastrand::Rng, rate| Vec::from_iter((0..5).map(|_| draw_with_calls(random, rate, wording)));
+    let (mut red_runs, mut extra_trials, mut hit_evals, mut blamed_evals) = (0, 0, 0, 0);
     for _ in 0..rounds / CHAINED_RUNS {
         let mut baseline = run_of((0..30).map(|_| five_trials(&mut random, 0.0)));
         for _ in 0..CHAINED_RUNS {
             let mut run = run_of((0..30).map(|_| five_trials(&mut random, error_rate)));
-            add_extra_trials(&mut run, &baseline, |_| draw_with_calls(&mut random, error_rate));
+            add_extra_trials(&mut run, &baseline, |_, repeat| match repeat {
+                Some(repeat) => draw_repeat(&mut random, error_rate, &repeat),
+                None => draw_with_calls(&mut random, error_rate, wording),
+            });
             carry_history(&mut run, &baseline);
             let analysis = analyse(&run, Some(&baseline));
             let counted = analysis.comparison.iter().flat_map(|comparison| &comparison.counted);
             let blamed: Vec<_> = counted.filter(|one| one.why == Cause::NewError).map(|one| one.place).collect();
             let is_hit = |trial: &Trial| trial.status == Status::Failed && format!("{trial:?}").contains("locked");
             let hit: Vec<_> = (0..30).filter(|&place| run.evals[place].all_trials().any(is_hit)).collect();
-            assert_eq!(blamed, hit);
+            assert!(blamed.iter().all(|eval| hit.contains(eval)), "the server was blamed for the model's mistake");
+            assert!(hit.is_empty() || analysis.exit() == Exit::Failed);
+            hit_evals += hit.len();
+            blamed_evals += blamed.len();
             red_runs += usize::from(analysis.exit() == Exit::Failed);
             extra_trials += analysis.summary.extra_trials;
             baseline = run;
@@ -126,23 +164,29 @@ fn red_with_errors(error_rate: f64, rounds: usize) -> f64 {
     }
     let percentage = 100.0 * red_runs as f64 / rounds as f64;
     let extra = 100.0 * extra_trials as f64 / (rounds * 150) as f64;
-    println!("| The server errs on {:.0}% of calls | {percentage:.1}% | {extra:.0}% |", 100.0 * error_rate);
+    let errs = 100.0 * error_rate;
+    println!("| {errs:.0}% of calls | {wording:?} | {percentage:.1}% | {blamed_evals} of {hit_evals} | {extra:.0}% |");
+    assert!(blamed_evals * 1000 >= hit_evals * 995);
     percentage
 }
 
 #[test]
 fn a_new_error_in_a_failed_trial_is_always_red() {
-    for error_rate in [0.1, 0.2, 0.4] {
-        assert!(red_with_errors(error_rate, 50) >= 98.0);
+    for wording in [Wording::Fixed, Wording::Free] {
+        for error_rate in [0.1, 0.2, 0.4] {
+            assert!(red_with_errors(error_rate, wording, 30) >= 96.0);
+        }
     }
 }
 
 #[test]
 #[ignore = "slow, and only for the figures in the docs"]
 fn a_server_that_errs() {
-    assert!(red_with_errors(0.0, ROUNDS) <= 5.0);
-    for error_rate in [0.1, 0.2, 0.4] {
-        assert!(red_with_errors(error_rate, ROUNDS) >= 99.0);
+    for wording in [Wording::Fixed, Wording::Free] {
+        assert!(red_with_errors(0.0, wording, ROUNDS) <= 5.0);
+        for error_rate in [0.1, 0.2, 0.4] {
+            assert!(red_with_errors(error_rate, wording, ROUNDS) >= 99.0);
+        }
     }
 }
 

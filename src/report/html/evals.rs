@@ -112,7 +112,7 @@ fn body(one: &Listed) -> Markup {
 /// `is_own` tells a trial of the eval from one with a planted fault, which takes no label.
 fn trial(eval: &EvalOutcome, trial: &Trial, anchor: &str, is_own: bool) -> Markup {
     let shown = ShownTrial::new(trial, anchor);
-    let can_be_judged = eval.kind != EvalKind::Call && !trial.transcripts.is_empty();
+    let can_be_judged = eval.kind != EvalKind::Call && !trial.transcripts.is_empty() && trial.repeat_of.is_none();
     html! {
         div.trial {
             div { (timeline::timeline(&shown)) }
@@ -142,11 +142,12 @@ fn extra_trials(eval: &EvalOutcome, eval_anchor: &str) -> Markup {
             details.part.extra open[extra.iter().any(Trial::has_hard_failure)] {
                 summary {
                     b { (count(extra.len(), "extra trial")) ", " (failed) " failed" }
-                    span.muted { " · run to confirm or clear the fall, and in no rate" }
+                    span.muted { " · run for the comparison with the baseline, and in no rate" }
                 }
                 @for (at, one) in extra.iter().enumerate() {
                     @let anchor = trial_anchor(eval_anchor, eval.trials.len() + at);
-                    (folded_trial(eval, one, &format!("Extra trial {}", at + 1), &anchor, false))
+                    @let source = one.repeat_of.map(|of| format!(": {of}")).unwrap_or_default();
+                    (folded_trial(eval, one, &format!("Extra trial {}{source}", at + 1), &anchor, false))
                 }
             }
         }

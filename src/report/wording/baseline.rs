@@ -44,7 +44,9 @@ fn verdict(comparison: &Comparison, exit: Exit) -> Item {
         _ => Tone::Info,
     };
     let then = brief(&units::moment(&comparison.baseline_started_at));
-    let basis = Tone::Muted.say(format!(" Against the run of {then}."));
+    let (compared, all) = (comparison.results.compared_calls, comparison.results.baseline_calls);
+    let share = format!(" The results of {compared} of its {} were compared.", count(all, "call"));
+    let basis = Tone::Muted.say(format!(" Against the run of {then}.")) + Tone::Muted.say_if(compared < all, share);
     let mut body = vec![Block::Text(Line::from(&comparison.reason) + basis)];
     body.extend(comparison.model_changes.iter().map(|change| swap("model", change)));
     body.extend(comparison.judge_changes.iter().map(|change| swap("judge", change)));

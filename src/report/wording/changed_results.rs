@@ -20,7 +20,7 @@ pub fn section(analysis: &Analysis) -> Option<Section> {
          give that eval a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`.",
     ));
     let tools = results.only_errors.iter().map(|tool| brief(tool)).collect();
-    blocks.push(Block::Names("worked in the baseline, and now gave only errors".into(), tools));
+    blocks.push(Block::Names("worked in an earlier run, and now gave only errors".into(), tools));
     Section::new("Changed results", Weight::Vital, blocks)
 }
 
@@ -63,6 +63,18 @@ fn item(change: &ChangedResult) -> Item {
             Block::Text(change.volatile.as_ref().map(hint).unwrap_or_default()),
         ],
     }
+}
+
+pub fn uncompared(analysis: &Analysis) -> Option<Section> {
+    let tools = &analysis.comparison.as_ref()?.results.uncompared;
+    let advice = "The model passed other arguments than in the baseline, so a change in these tools would not show. The \
+                  baseline's calls are sent again only where that writes nothing: have the server mark the tools that only \
+                  read with `readOnlyHint`, or give the eval a `workspace`. Or add a `call` eval for each tool.";
+    let blocks = vec![
+        Block::Names("no call of these was compared".into(), tools.iter().map(|tool| brief(tool)).collect()),
+        Block::Text(Tone::Muted.say_if(!tools.is_empty(), advice)),
+    ];
+    Section::new("Results not compared", Weight::Notable, blocks)
 }
 
 pub fn varying(analysis: &Analysis) -> Option<Section> {

@@ -25,6 +25,7 @@ pub fn document(run: &Run, analysis: &Analysis) -> Document {
         tables::trials(run, analysis),
         problems::notes(run),
         changed_results::varying(analysis),
+        changed_results::uncompared(analysis),
         tables::side_by_side(run, analysis),
         findings::findings(run, Severity::Advice),
         tools::scorecard(&analysis.scorecard, &analysis.summary),

@@ -63,7 +63,8 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
     let extra = (1..).zip(&eval.extra_trials).find(|(_, trial)| trial.has_hard_failure());
     if let Some((number, trial)) = extra {
         blocks.push(Block::Items(vec![Item {
-            title: Tone::Strong.say(format!("extra trial {number}")),
+            title: Tone::Strong
+                .say(trial.repeat_of.map_or_else(|| format!("extra trial {number}"), |of| of.to_string())),
             body: evidence(trial),
         }]));
     }

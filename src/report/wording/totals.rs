@@ -79,6 +79,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
         ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
         ReasonKind::VaryingResults => format!("results of {} not compared", count(number, "tool")),
+        ReasonKind::UncomparedTools => format!("no call of {} compared", count(number, "tool")),
         ReasonKind::ToolsWithOnlyErrors => format!("{} now gave only errors", count(number, "tool")),
         ReasonKind::NewSnapshots => format!("{} to review", count(number, "new snapshot")),
         ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
@@ -115,6 +116,7 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     let summary = &analysis.summary;
     let extra =
         format!("{} to confirm or clear a fall; in the cost, not in the rates", count(summary.extra_trials, "trial"));
+    let repeats = format!("the calls of {}, with no model, to compare results", count(summary.repeats, "trial"));
     let replay = Line::dotted([
         if_any(Tone::Plain, summary.replayed, "replayed from recordings"),
         if_any(Tone::Warn, summary.stale, "stale, and left out of rates and scores"),
@@ -132,6 +134,7 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     Block::facts([
         ("Trials", trials(analysis)),
         ("Extra", Tone::Plain.say_if(summary.extra_trials > 0, extra)),
+        ("Repeated", Tone::Plain.say_if(summary.repeats > 0, repeats)),
         (SCORES, summary.scores.map(score_line).unwrap_or_default()),
         ("Replay", replay),
         ("Part", part),

@@ -80,6 +80,7 @@ fn launch(
         listings: checkpoint.as_ref().map(Checkpoint::listings),
         checkpoint,
         recording,
+        repeat: None,
         turn,
         abort: call.abort,
     })
