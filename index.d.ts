@@ -420,7 +420,7 @@ export type Blame = 'server' | 'agent' | 'provider' | 'judge' | 'suite' | 'syste
 export interface EvalOutcome {
   name: string;
   status: Status;
-  /** What `assertPassed` goes by: it passed, or it was scored and no score is 2 or less and the job was done. */
+  /** What `assertPassed` goes by: it passed or was scored, with no warning such as low scores or a server that failed as it exited. */
   ok: boolean;
   /** The outcome in plain text: what failed, expected beside actual, and the calls that led there. */
   message: string;
@@ -587,4 +587,6 @@ export interface ToolResult {
   is_error: boolean;
   /** What a host kept from its model. */
   host_note?: string;
+  /** What `text` and `images` do not show: resources' URIs, digests of audio and blobs, or an empty `content`. */
+  other_content?: string;
 }

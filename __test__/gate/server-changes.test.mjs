@@ -29,7 +29,10 @@ async function setUp(files, target = 'evals.json') {
   const agent = ({ step, prompt }) => (step === 0 ? world.first[prompt.split('\n')[0]]?.shift() : undefined);
   const { env } = await startProvider({ agent });
   async function command(name, ...args) {
-    const ended = await cli([...args, ...reportsOf(name)], { cwd, env: { ...env, FAULT: world.fault } });
+    const ended = await cli([...args, ...reportsOf(name)], {
+      cwd,
+      env: { ...env, FAULT: world.fault, UNMARKED: world.unmarked },
+    });
     assert.notEqual(ended.code, 2, ended.stderr);
     const { evals, analysis } = readJson(cwd, `${name}.json`);
     return { ...ended, evals, ...analysis.comparison, calls: read(cwd, 'calls.log').trim().split('\n') };
@@ -75,6 +78,87 @@ describe('a failure that the server caused', { concurrency: 2 }, () => {
   });
 });
 
+describe('a model that rewords its arguments', { concurrency: 2 }, () => {
+  let words = 0;
+  const reworded = (tool, lead = 'title') => ({ calls: [{ name: tool, args: { title: `${lead} ${words++}` } }] });
+  const rewordings = (tool) => Array.from({ length: 30 }, () => reworded(tool));
+  const repeats = ({ evals }) => evals.flatMap((one) => one.extra_trials ?? []).flatMap((one) => one.repeat_of ?? []);
+
+  for (const unmarked of [undefined, '1']) {
+    test(`a new error counts, ${unmarked ? 'without' : 'with'} annotations, and stays red in a chain`, async () => {
+      const evals = [using('count', { output: { contains: '3' } })];
+      const { world, run } = await setUp({ 'evals.json': suite(evals, { trials: 5 }) });
+      Object.assign(world, { unmarked, first: { count: rewordings('count') } });
+      assertExit(await run('main'), 0);
+      world.fault = 'locked';
+      for (let round = 0; round < 3; round++) {
+        const now = await run('main', ...AGAINST_MAIN);
+        assertExit(now, 1);
+        assert.deepEqual(causes(now), ['count: new_error']);
+      }
+    });
+  }
+
+  test("the model's own new error is left to statistics, and a judge passes over the repeats", async () => {
+    const { world, run, command } = await setUp({
+      'evals.json': suite([using('find')], { trials: 5, judge: undefined }),
+    });
+    await run('main');
+    world.first.find = [reworded('find', 'no')];
+    const now = await run('now', ...AGAINST_MAIN);
+    assertExit(now, 0);
+    assert.deepEqual([now.excused.length, now.results.changed.count, repeats(now).length], [1, 0, 1]);
+    assertExit(await command('judged', 'judge', 'now.json', '--baseline', 'main.json'), 0);
+  });
+
+  test("the baseline's calls show a changed result, also in a saved run, and keep the tick if there is none", async () => {
+    const { world, run, command } = await setUp({ 'evals.json': suite([using('owner')], { trials: 2 }) });
+    world.first.owner = rewordings('owner');
+    await run('main');
+    const same = await run('now', ...AGAINST_MAIN);
+    assert.match(same.stderr, /✓ 1 passed · no evidence of change/);
+    assert.deepEqual(repeats(same), [{ baseline_trial: 1 }, { baseline_trial: 2 }]);
+    world.fault = 'reversed';
+    for (const now of [
+      await run('now', ...AGAINST_MAIN),
+      await command('again', 'report', 'now.json', ...AGAINST_MAIN),
+    ]) {
+      assertExit(now, 0);
+      assert.deepEqual([now.verdict, now.results.changed.count], ['results_changed', 2]);
+    }
+  });
+
+  test('a volatile value is passed on as the server now gives it, and an undeclared one ends the repeat', async () => {
+    for (const [volatile, tools] of [
+      [[{ kind: 'uuid' }], ['redeem']],
+      [undefined, ['ticket']],
+    ]) {
+      const cwd = project({ 'evals.json': suite([using('ticket')], { volatile }) });
+      const redeem = ({ step, results }) => (step === 1 ? reworded('redeem', results[0]) : undefined);
+      const { env } = await startProvider({ agent: redeem });
+      await cli(['evals.json', '--report', 'main.json'], { cwd, env });
+      await cli(['evals.json', ...AGAINST_MAIN, '--report', 'now.json'], { cwd, env: { ...env, FAULT: 'cheap' } });
+      const { listed } = readJson(cwd, 'now.json').analysis.comparison.results.changed;
+      assert.deepEqual(
+        listed.map(({ tool }) => tool),
+        tools,
+      );
+      assert.doesNotMatch(read(cwd, 'now.json'), /unknown ticket/);
+    }
+  });
+
+  test('a write is not repeated, so its tool is named as not compared, and there is no tick', async () => {
+    const { world, run } = await setUp({ 'evals.json': suite([using('add', { cleanup: [{ tool: 'delete' }] })]) });
+    world.first.add = rewordings('add');
+    await run('main');
+    const now = await run('now', ...AGAINST_MAIN);
+    assertExit(now, 0);
+    assert.deepEqual(now.calls, ['add', 'delete']);
+    assert.match(now.stderr, /! 1 passed · no evidence of change · no call of 1 tool compared/);
+    assert.match(now.stderr, /results of 0 of\s+its 1 call/);
+  });
+});
+
 describe('extra trials', { concurrency: 2 }, () => {
   test('a later eval cannot clear a real bug', async () => {
     const evals = [using('add'), using('search', FINDS_MILK), using('reindex')];
@@ -98,7 +182,7 @@ describe('extra trials', { concurrency: 2 }, () => {
     world.first.read = [SLIP];
     const now = await run('now', ...AGAINST_MAIN);
     assertExit(now, 0);
-    assert.deepEqual(now.calls, ['add', ...Array(9).fill('read'), 'delete', 'count']);
+    assert.deepEqual(now.calls, ['add', ...Array(10).fill('read'), 'delete', 'count']);
   });
 
   test('a resumed run goes on with them at their place', async () => {
@@ -112,7 +196,7 @@ describe('extra trials', { concurrency: 2 }, () => {
     await killed;
     const now = await command('now', 'evals.json', ...AGAINST_MAIN, '--resume');
     assertExit(now, 0);
-    assert.deepEqual(now.calls, ['add', ...Array(9).fill('read'), 'delete']);
+    assert.deepEqual(now.calls, ['add', ...Array(10).fill('read'), 'delete']);
   });
 
   test('a write is not repeated unless the suite says that it may be', async () => {
@@ -145,6 +229,25 @@ describe('extra trials', { concurrency: 2 }, () => {
 describe('changed results', { concurrency: 2 }, () => {
   const direct = { name: 'direct', call: { tool: 'diff', args: { title: 'milk' } } };
   const diffing = [using('diff'), using('diff', { name: 'again' }), direct];
+
+  test("a resource's URI is part of its result", async () => {
+    const { world, run } = await setUp({ 'evals.json': suite([using('file')]) });
+    await run('main');
+    assert.equal((await run('now', ...AGAINST_MAIN)).results.changed.count, 0);
+    world.fault = 'moved';
+    const { results } = await run('now', ...AGAINST_MAIN);
+    assert.ok(results.changed.listed[0].diff.includes('+ resource: file:///moved.txt'));
+  });
+
+  test('a dead tool keeps a chain from its tick, although its eval passes', async () => {
+    const both = { name: 'both', prompt: 'both\ncall find {"title":"a"}\ncall count {}', expected_tools: ['count'] };
+    const { world, run } = await setUp({ 'evals.json': suite([both]) });
+    await run('main');
+    world.fault = 'dead';
+    for (let round = 0; round < 3; round++) {
+      assert.deepEqual((await run('main', ...AGAINST_MAIN)).results.only_errors, ['find']);
+    }
+  });
 
   test('every report has the diff once, and no tick', async () => {
     const { cwd, world, run, command } = await setUp({ 'evals.json': suite(diffing) });

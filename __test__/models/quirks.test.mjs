@@ -179,6 +179,14 @@ describe("Ollama's context", { concurrency: 2 }, () => {
     assert.equal(trial.verdict, undefined);
   });
 
+  test('a count that only looks too low is no error', async () => {
+    const byBytes = ({ body }) => ({ text: 'Done.', usage: { input: 1024 + (JSON.stringify(body).length >> 4) } });
+    const counting = (request) => (request.step ? byBytes(request) : defaultAgent(request));
+    const { code, stderr, requests } = await ask({ ...on('ollama'), agent: counting, tools: reading(4500) });
+    assert.equal(code, 0, stderr);
+    assert.ok(requests.some(({ prompt }) => prompt.startsWith('Please read all of this.')));
+  });
+
   test('a prompt that fits is no error', async () => {
     const { code, stderr } = await ask({ ...options, tools: reading(1500) });
     assert.equal(code, 0, stderr);

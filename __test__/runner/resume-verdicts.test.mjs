@@ -1,7 +1,7 @@
 // What `--resume` and `judge` keep of work that was paid for.
 
 import assert from 'node:assert/strict';
-import { mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 
@@ -11,6 +11,7 @@ import { startProvider } from '../support/provider.mjs';
 import { elements } from '../support/reports.mjs';
 import { onUnix } from '../support/requirements.mjs';
 import { calls, statusList } from '../support/suites.mjs';
+import { until } from '../support/util.mjs';
 
 const WRONG_KEY = { status: 401, body: { error: { message: 'Incorrect API key provided.' } } };
 const appending = (mark) => JSON.stringify(calls(['append', { mark }]));
@@ -102,15 +103,48 @@ test('judging a report in place with a wrong key loses no verdict', async () => 
   assert.deepEqual(statusList(readJson(cwd, 'run.json')), ['passed']);
 });
 
-test('--resume is refused after an edit during the run, but not after a build', async () => {
-  for (const [file, exit] of [
-    ['lib/rules.mjs', 2],
-    ['dist/rules.mjs', 0],
+test('--resume is refused after an edit or another build during the run, but not for what the run wrote', async () => {
+  for (const [file, text, exit] of [
+    ['lib/rules.mjs', '// edited', 2],
+    ['dist/rules.mjs', '// built anew', 2],
+    ['dist/rules.mjs', '// built', 0],
+    ['generated/client.mjs', '// written by a tool', 0],
   ]) {
-    const cwd = projectOf(FORMS.prompt);
-    const judge = () => (write(cwd, { [file]: '// edited' }), WRONG_KEY);
+    const cwd = project({
+      'server.mjs': read(ledger),
+      'lib/rules.mjs': '',
+      'build.cjs': `fs = require('fs'); fs.mkdirSync('dist', { recursive: true }); fs.writeFileSync('dist/rules.mjs', '// built');`,
+      'evals.mjs': `export default { server: 'server.mjs', before_all: [{ run: 'node build.cjs' }], evals: [${FORMS.prompt}] };`,
+    });
+    const judge = () => (write(cwd, { [file]: text }), WRONG_KEY);
     await cli(ARGS, { cwd, env: (await startProvider({ judge })).env });
     const { code, stderr } = await cli([...ARGS, '--resume'], { cwd, env: (await startProvider()).env });
     assert.equal(code, exit, stderr);
   }
 });
+
+for (const when of ['cleanup', 'shutdown']) {
+  test(`--resume repeats no write after a kill during ${when}`, onUnix, async () => {
+    const cleanup = [{ run: 'test -e waiting || { touch waiting; sleep 5; }; echo {{name}} > cleaned' }];
+    const steps = when === 'cleanup' ? { setup: [{ run: 'echo mine', save: 'name' }], cleanup } : {};
+    const slowExit = `process.stdin.on('end', () => (writeFileSync('waiting', ''), setTimeout(() => {}, 1000)));`;
+    const cwd = project({
+      'server.mjs': read(ledger) + (when === 'shutdown' ? slowExit : ''),
+      'evals.json': {
+        server: 'server.mjs',
+        evals: [{ name: 'a', call: { tool: 'append', args: { mark: 'a' } }, ...steps }],
+      },
+    });
+    const args = ['evals.json', '--report', 'run.json'];
+    const first = start(args, { cwd });
+    await until(() => existsSync(join(cwd, 'waiting')));
+    first.child.kill('SIGKILL');
+    await first.done;
+    await until(() => !existsSync(join(cwd, 'ledger.txt.lock')));
+    const { code, stderr } = await cli([...args, '--resume'], { cwd });
+    assert.equal(code, 0, stderr);
+    assert.equal(read(cwd, 'ledger.txt'), 'a');
+    assert.match(readJson(cwd, 'run.json').evals[0].trials[0].notes[0], /its exit was not seen/);
+    if (when === 'cleanup') assert.equal(read(cwd, 'cleaned'), 'mine\n');
+  });
+}

@@ -112,6 +112,7 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
       const outcome = await runOn({ source, server: { path: 'server.mjs', shutdown: 500 }, evals: [call('a')] });
       assertExit(outcome, 0);
       assert.deepEqual(listFindings(outcome.report, 'error'), []);
+      assert.equal(outcome.findings.includes('unclean-exit at shutdown'), kind === 'fails on SIGTERM');
     });
   }
 

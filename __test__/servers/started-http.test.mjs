@@ -217,6 +217,28 @@ test('a server may save on SIGTERM, and one that ignores it is killed', onUnix, 
   assert.deepEqual(pidsIn(killed.dir).filter(isRunning), []);
 });
 
+for (const [command, ...args] of [
+  ['sh', '-c', 'node server.mjs {{port}} && echo ended'],
+  ['npm', 'start', '--', '{{port}}'],
+]) {
+  test(`${command} hides no failure on SIGTERM, and makes none up`, onUnix, async () => {
+    const files = { 'package.json': { scripts: { start: 'node server.mjs' } } };
+    for (const [handler, findings] of [
+      [
+        `process.on('SIGTERM', () => setTimeout(() => { throw new Error('disk full'); }, 700));`,
+        ['unclean-exit at shutdown'],
+      ],
+      [`process.on('SIGTERM', () => process.exit(0));`, []],
+      ['', []],
+    ]) {
+      const evals = [counts('a', 1)];
+      const outcome = await runOn({ server: { command, args, url }, source: SERVES + handler, files, evals });
+      assert.deepEqual(outcome.findings, ['host-refuses-json-text at count', ...findings], handler);
+      assert.deepEqual(pidsIn(outcome.dir).filter(isRunning), []);
+    }
+  });
+}
+
 for (const signal of ['SIGINT', 'SIGKILL']) {
   test(`the server is stopped when mcp-eval gets ${signal}`, onUnix, async () => {
     const cwd = project({ 'evals.json': { server, evals: [call('hang')] } });

@@ -120,7 +120,7 @@ judge  Call 1 backs the answer.</system-out>
     </testcase>
     <testcase classname="evals.yaml" name="(the baseline)" time="0.000">
       <failure message="2 evals did clearly worse, with too few trials to clear that.">✗ regressed
-  2 evals did clearly worse, with too few trials to clear that. Against the run of 2027-01-01 18:00 UTC.
+  2 evals did clearly worse, with too few trials to clear that. Against the run of 2027-01-01 18:00 UTC. The results of 5 of its 7 calls were compared.
 Δ get_order: description changed  Wording changed
   No client breaks on wording, but a model may choose differently.
   before  Looks up an order by its id.

@@ -2,8 +2,9 @@
 
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { pathToFileURL } from 'node:url';
 
-import { cli, node, project, store } from '../support/cli.mjs';
+import { cli, node, project, serverFile, store } from '../support/cli.mjs';
 import { read, readJson } from '../support/files.mjs';
 import { poorJudge, startProvider, verdict, withProvider } from '../support/provider.mjs';
 import { elements } from '../support/reports.mjs';
@@ -214,4 +215,21 @@ test("an error for an argument that the tool lacks is not the agent's expected e
   const { evals } = await runOnStore('erring', [expecting('misnamed', misnamed), expecting('mended', misnamed, WORKS)]);
   assert.deepEqual(failedNames(evals.misnamed), ['args']);
   assert.equal(evals.mended.status, 'passed');
+});
+
+test('`assertPassed` throws on an eval that passed with no tick, and says why', async () => {
+  const failsToSave = `await import(${JSON.stringify(pathToFileURL(serverFile('notes.mjs')))});
+    process.stdin.on('end', () => { throw new Error('cannot save'); });`;
+  const item = { name: 'a', prompt: 'Hello.', output: { matches: '.' } };
+  for (const [server, judge, reason] of [
+    ['fails.mjs', undefined, /exited with an error[^]*cannot save/],
+    [store, poorJudge, /Not ok: .*(low scores|not done)/],
+  ]) {
+    const script = `import { assertPassed, evaluate } from 'mcp-evals';
+      assertPassed(await evaluate(${JSON.stringify(item)}, { server: ${JSON.stringify(server)} }));`;
+    const cwd = project({ 'script.mjs': script, 'fails.mjs': failsToSave });
+    const { code, stderr } = await node(['script.mjs'], { cwd, env: (await startProvider({ judge })).env });
+    assert.equal(code, 1);
+    assert.match(stderr, reason);
+  }
 });

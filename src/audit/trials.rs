@@ -10,7 +10,7 @@ use super::hooks::{Original, WithPlantedFault, WithoutAgent};
 use super::noticed::{applies, noticed};
 use crate::record::{Command, Halt, Mutant, Mutation, Noticed, Run, Scope, Trial};
 use crate::runner::{
-    Job, JobTrial, Launch, Launched, Nested, Plan, QueuePlace, RunContext, TrialHooks, TrialRunner, run_with_hooks,
+    Job, JobTrial, Launch, Launched, Nested, Plan, RunContext, Ticket, TrialHooks, TrialRunner, run_with_hooks,
 };
 use crate::support::sync::locked;
 
@@ -31,14 +31,14 @@ impl TrialRunner for Audit {
         context: &Arc<RunContext>,
         job: &Arc<Job>,
         number: usize,
-        mut place: Option<QueuePlace>,
+        mut ticket: Option<Ticket>,
     ) -> JobTrial {
         let is_function = job.eval.run.is_some();
         let tries_verify = !is_function && !job.eval.verify.is_empty();
         // Such an eval may reach its server more than once, so it holds its turn to the end.
-        let held_place = if is_function || tries_verify { place.take() } else { None };
-        if let Some(place) = &held_place {
-            place.within(0).await;
+        let held_ticket = if is_function || tries_verify { ticket.take() } else { None };
+        if let Some(ticket) = &held_ticket {
+            ticket.within(0).await;
         }
         // First, since what the agent leaves on the server could meet `verify` afterwards.
         let mut without_agent = None;
@@ -46,7 +46,7 @@ impl TrialRunner for Audit {
             without_agent = Some(run_with_hooks(context, job, number, None, Arc::new(WithoutAgent)).await.trial);
         }
         let observer = Arc::new(Observer::default());
-        let mut ended = run_with_hooks(context, job, number, place, observer.clone()).await;
+        let mut ended = run_with_hooks(context, job, number, ticket, observer.clone()).await;
         if ended.trial.status.is_passed_or_scored() {
             ended.mutants = plant_faults(context, job, &ended.trial, Arc::new(observer.take())).await;
             if let Some(trial) = without_agent {

@@ -1,6 +1,6 @@
 //! Where the journal of a command is kept: with the user's own state, outside the project.
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -32,11 +32,8 @@ impl JournalFile {
         let mut path =
             context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
         let journal = if resumes {
-            let file = earlier_file(path.as_deref())?;
-            let times = file.metadata().ok();
-            let journal = Journal::resume(file, identity)?;
-            if let Some(changed) = times.and_then(|times| changed_source(plan, suites, &times)) {
-                let changed = changed.display();
+            let journal = Journal::resume(earlier_file(path.as_deref())?, identity)?;
+            if let Some(changed) = sources::first_changed(journal.earlier_sources()) {
                 return Err(Fault::suite(format!(
                     "{changed} has changed since the run began, so its results would mix. Run it again without --resume."
                 )));
@@ -52,6 +49,10 @@ impl JournalFile {
             Journal::new(file, identity)
         };
         let listings = journal.listings();
+        if path.is_some() && !resumes {
+            let (named, began) = (server_paths(plan), SystemTime::now());
+            listings.read_sources_with(move || sources::stamps(&named, began));
+        }
         plan.keep_journal(journal)?;
         Ok(Self { path, listings })
     }
@@ -65,10 +66,7 @@ impl JournalFile {
     pub fn close(self, has_results: bool, is_unfinished: bool) -> bool {
         let Some(path) = self.path else { return false };
         let stays = has_results && is_unfinished;
-        if stays {
-            // What the run itself has written by now is no change of the server.
-            File::options().append(true).open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok();
-        } else {
+        if !stays {
             fs::remove_file(&path).ok();
         }
         if has_results { fs::remove_file(replaced(&path)) } else { fs::rename(replaced(&path), &path) }.ok();
@@ -76,26 +74,14 @@ impl JournalFile {
     }
 }
 
-/// The suites are held to their text instead.
-fn changed_source(plan: &Plan, suites: &[PathBuf], journal: &Metadata) -> Option<PathBuf> {
+/// The folders and files that the servers are made from, as far as the suites say.
+fn server_paths(plan: &Plan) -> Vec<PathBuf> {
     let mut named = Vec::new();
     for (cwd, server) in plan.servers() {
         named.push(cwd.to_owned());
         named.extend(server.cloned().into_iter().flat_map(sources::paths_of).map(|path| cwd.join(path)));
     }
-    let suites: Vec<_> = suites.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let stopped_at = journal.modified().ok()?;
-    let began_at = journal.created().unwrap_or(stopped_at);
-    let mut files = sources::times_of_change(&named);
-    files.retain(|(path, _)| !suites.contains(path));
-    let edited = files.iter().find(|(path, time)| *time > began_at && !is_built(path, &suites));
-    edited.or_else(|| files.iter().find(|(_, time)| *time > stopped_at)).map(|(path, _)| path.clone())
-}
-
-/// The run itself may have built it, in `before_all` or as the server started.
-fn is_built(path: &Path, suites: &[PathBuf]) -> bool {
-    let mut folders = path.ancestors().filter(|folder| !suites.iter().any(|suite| suite.starts_with(folder)));
-    folders.any(|folder| ["dist", "build", "out"].iter().any(|name| folder.ends_with(name)))
+    named
 }
 
 fn earlier_file(path: Option<&Path>) -> Result<File> {

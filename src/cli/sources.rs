@@ -2,15 +2,19 @@
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use walkdir::{DirEntry, WalkDir};
 
+use crate::record::digest;
+use crate::runner::Sources;
 use crate::suite::ServerSpec;
 
 pub const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
 pub const MAX_ENTRIES: usize = 50_000;
+/// The coarsest clock of a usual file system.
+const CLOCK_STEP: Duration = Duration::from_secs(2);
 const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
 
 /// At most `MAX_ENTRIES`.
@@ -50,8 +54,30 @@ pub fn folder_of(path: &Path) -> Option<PathBuf> {
     if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
 }
 
+/// A file is known by its time of change. One that the run has built is known by its content, since a later start may
+/// build it again.
+pub fn stamps(named: &[PathBuf], run_began: SystemTime) -> Sources {
+    let stamp = |(path, time): (PathBuf, SystemTime)| {
+        let stamp = if time + CLOCK_STEP < run_began { format!("{time:?}") } else { content_digest(&path)? };
+        Some((path.to_str()?.to_owned(), stamp))
+    };
+    times_of_change(named).into_iter().filter_map(stamp).collect()
+}
+
+pub fn first_changed(sources: &Sources) -> Option<&String> {
+    let is_same = |path: &Path, stamp: &String| {
+        let time = path.metadata().ok().and_then(|file| changed_at(&file));
+        time.is_some_and(|time| format!("{time:?}") == *stamp) || content_digest(path).as_ref() == Some(stamp)
+    };
+    sources.iter().find(|(path, stamp)| !is_same(Path::new(path), stamp)).map(|(path, _)| path)
+}
+
+fn content_digest(path: &Path) -> Option<String> {
+    Some(digest(&String::from_utf8_lossy(&std::fs::read(path).ok()?)))
+}
+
 /// When each file last changed, of `named` and of the code in their folders.
-pub fn times_of_change(named: &[PathBuf]) -> Vec<(PathBuf, SystemTime)> {
+fn times_of_change(named: &[PathBuf]) -> Vec<(PathBuf, SystemTime)> {
     let mut roots: Vec<_> = named.iter().filter_map(|path| folder_of(path)).collect();
     roots.sort();
     roots.dedup_by(|inner, outer| inner.starts_with(outer));
@@ -67,7 +93,7 @@ pub fn times_of_change(named: &[PathBuf]) -> Vec<(PathBuf, SystemTime)> {
 #[cfg(unix)]
 fn changed_at(file: &Metadata) -> Option<SystemTime> {
     use std::os::unix::fs::MetadataExt;
-    let since_epoch = std::time::Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
+    let since_epoch = Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?);
     Some(SystemTime::UNIX_EPOCH + since_epoch)
 }
 

@@ -63,9 +63,9 @@ pub struct Excused {
     #[serde(flatten)]
     pub eval: EvalId,
     pub why: Excuse,
-    /// Its place in `Run::evals`.
+    /// Its index in `Run::evals`.
     #[serde(skip)]
-    pub place: usize,
+    pub index: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -73,9 +73,9 @@ pub struct Counted {
     #[serde(flatten)]
     pub eval: EvalId,
     pub why: Cause,
-    /// Its place in `Run::evals`.
+    /// Its index in `Run::evals`.
     #[serde(skip)]
-    pub place: usize,
+    pub index: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -254,7 +254,7 @@ impl Sides<'_> {
         let mut excused = Vec::new();
         for ruling in &gate.rulings {
             if let Some(why) = gate.excuse(ruling) {
-                excused.push(Excused { eval: self.id(ruling.pair.after.eval), why, place: ruling.pair.place });
+                excused.push(Excused { eval: self.id(ruling.pair.after.eval), why, index: ruling.pair.index });
             }
         }
         excused
@@ -264,7 +264,7 @@ impl Sides<'_> {
         let mut counted = Vec::new();
         for ruling in &gate.rulings {
             if let Some(why) = ruling.cause {
-                counted.push(Counted { eval: self.id(ruling.pair.after.eval), why, place: ruling.pair.place });
+                counted.push(Counted { eval: self.id(ruling.pair.after.eval), why, index: ruling.pair.index });
             }
         }
         counted.sort_by_key(|one| one.why);

@@ -7,7 +7,7 @@ use super::gate::Gate;
 use super::pairing::{self, Exclusion, Pair};
 use crate::record::{EvalOutcome, History, Run, Status};
 
-/// What passes from the baseline to a run, by the places in `Run::evals`.
+/// What passes from the baseline to a run, by the indexes in `Run::evals`.
 struct CarriedOver {
     histories: HashMap<usize, History>,
     unaccepted_failures: HashSet<usize>,
@@ -17,10 +17,10 @@ struct CarriedOver {
 /// fixed, even where its report becomes the next baseline.
 pub fn carry_history(run: &mut Run, baseline: &Run) {
     let mut carried = pairing::with_pairs(run, baseline, CarriedOver::of);
-    for (place, eval) in run.evals.iter_mut().enumerate() {
-        eval.history = carried.histories.remove(&place);
+    for (index, eval) in run.evals.iter_mut().enumerate() {
+        eval.history = carried.histories.remove(&index);
         // An eval with no history starts one from its own trials. After a failure that counted, that would excuse the next.
-        let is_unmended = carried.unaccepted_failures.contains(&place) && !is_mended(eval);
+        let is_unmended = carried.unaccepted_failures.contains(&index) && !is_mended(eval);
         eval.has_unaccepted_failure = eval.history.is_none() && (eval.status == Status::Failed || is_unmended);
     }
 }
@@ -32,7 +32,7 @@ fn is_mended(eval: &EvalOutcome) -> bool {
 impl CarriedOver {
     fn of(pairs: &[Pair]) -> Self {
         let marked = pairs.iter().filter(|pair| pair.before.eval.has_unaccepted_failure);
-        Self { histories: next_histories(pairs), unaccepted_failures: marked.map(|pair| pair.place).collect() }
+        Self { histories: next_histories(pairs), unaccepted_failures: marked.map(|pair| pair.index).collect() }
     }
 }
 
@@ -41,7 +41,7 @@ fn next_histories(pairs: &[Pair]) -> HashMap<usize, History> {
     for pair in pairs {
         let says_nothing = matches!(pair.exclusion, Some(Exclusion::NoResult | Exclusion::Stale));
         if says_nothing && let Some(history) = &pair.history {
-            histories.insert(pair.place, history.clone());
+            histories.insert(pair.index, history.clone());
         }
     }
     let gate = Gate::new(pairs);
@@ -56,7 +56,7 @@ fn next_histories(pairs: &[Pair]) -> HashMap<usize, History> {
                 history.keep_only_latest_run();
             }
         }
-        histories.insert(ruling.pair.place, history);
+        histories.insert(ruling.pair.index, history);
     }
     histories
 }

@@ -66,14 +66,14 @@ pub struct ChangedResult {
 impl ResultChanges {
     pub(super) fn find(run: &Run, baseline: &Run, pairs: &[Pair], rules: &CallRules) -> Self {
         let with_models = run.compares_models() || baseline.compares_models();
-        let by_place: HashMap<_, _> = pairs.iter().map(|pair| (pair.place, pair.before.eval)).collect();
+        let by_index: HashMap<_, _> = pairs.iter().map(|pair| (pair.index, pair.before.eval)).collect();
         let left_out = first_writers_left_out(baseline, pairs, rules);
         let mut finder = Finder::default();
         // By file.
         let mut other_writers = HashMap::new();
-        for (place, after) in run.evals.iter().enumerate() {
+        for (index, after) in run.evals.iter().enumerate() {
             let reader = rules.reader(after);
-            let has_same_writes = match by_place.get(&place) {
+            let has_same_writes = match by_index.get(&index) {
                 Some(before) => {
                     let missing = left_out.get(&before.file).filter(|missing| missing.index < before.index);
                     let other_writer = other_writers.get(&after.file).or(missing).map(|eval| eval.name.as_str());
@@ -193,8 +193,8 @@ struct Seen<'a> {
 #[derive(Default)]
 struct Finder {
     changes: ResultChanges,
-    /// By `id`, each change's place in its list, if it is listed.
-    places: HashMap<String, Option<usize>>,
+    /// By `id`, each change's index in its list, if it is listed.
+    indexes: HashMap<String, Option<usize>>,
     compared_tools: HashSet<String>,
     /// The tools of the calls that only the baseline made, and of those that only this run made.
     unmatched_tools: [IndexSet<String>; 2],
@@ -318,7 +318,7 @@ impl Finder {
             return;
         }
         let list = if is_unsure { &mut self.changes.after_other_writes } else { &mut self.changes.changed };
-        let place = *self.places.entry(id.clone()).or_insert_with(|| {
+        let index = *self.indexes.entry(id.clone()).or_insert_with(|| {
             list.count += 1;
             list.has_room_for(tool).then(|| {
                 let (before, after) = (masked_text(old, eval.reader), masked_text(new, eval.reader));
@@ -337,8 +337,8 @@ impl Finder {
                 list.listed.len() - 1
             })
         });
-        if let Some(place) = place {
-            list.listed[place].add_evals(vec![eval.id.clone()], 1);
+        if let Some(index) = index {
+            list.listed[index].add_evals(vec![eval.id.clone()], 1);
         }
     }
 }

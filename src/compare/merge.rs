@@ -131,12 +131,12 @@ fn join(whole: &mut Run, part: Run) -> Result<()> {
 
 /// Separate runs each count their evals from 0. Where they ran the same evals, they become a comparison of models.
 fn line_up(run: &mut Run) {
-    let mut places = HashMap::new();
+    let mut indexes = HashMap::new();
     for eval in &mut run.evals {
-        let next = places.len();
-        eval.index = *places.entry(eval.name.clone()).or_insert(next);
+        let next = indexes.len();
+        eval.index = *indexes.entry(eval.name.clone()).or_insert(next);
     }
     let with_model = run.evals.iter().filter(|eval| eval.kind != EvalKind::Call);
     let models: IndexSet<_> = with_model.filter_map(|eval| eval.model.clone()).collect();
-    run.models = if places.len() < run.evals.len() { models.into_iter().collect() } else { Vec::new() };
+    run.models = if indexes.len() < run.evals.len() { models.into_iter().collect() } else { Vec::new() };
 }

@@ -39,7 +39,7 @@ pub struct Pair<'a> {
     pub before: Measured<'a>,
     pub after: Measured<'a>,
     /// Where `after` stands among the evals of its run.
-    pub place: usize,
+    pub index: usize,
     /// What `after` is held to.
     pub history: Option<History>,
     pub exclusion: Option<Exclusion>,
@@ -52,9 +52,9 @@ pub struct Pair<'a> {
 }
 
 impl<'a> Pair<'a> {
-    fn new(before: Measured<'a>, after: Measured<'a>, place: usize, history: Option<History>) -> Self {
+    fn new(before: Measured<'a>, after: Measured<'a>, index: usize, history: Option<History>) -> Self {
         let mut pair =
-            Self { before, after, place, history, exclusion: None, scale_change: None, server_fault: None, alpha: 0.0 };
+            Self { before, after, index, history, exclusion: None, scale_change: None, server_fault: None, alpha: 0.0 };
         pair.scale_change = pair.find_scale_change();
         pair.exclusion = pair.find_exclusion();
         if pair.scale_change.is_some()
@@ -163,11 +163,11 @@ fn pairs<'a>(
     let old = by_name(before);
     let new = by_name(after);
     let mut pairs = Vec::new();
-    for (place, now) in after.iter().enumerate() {
+    for (index, now) in after.iter().enumerate() {
         let name = now.eval.name.as_str();
         let namesakes = old.get(name).map_or(&[][..], Vec::as_slice);
         if let Some(then) = earlier_self(now.eval, new[name].len() == 1, namesakes, |then| then.eval) {
-            pairs.push(Pair::new(*then, *now, place, history_of(then.eval)));
+            pairs.push(Pair::new(*then, *now, index, history_of(then.eval)));
         }
     }
     pairs

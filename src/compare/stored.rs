@@ -100,15 +100,15 @@ impl Stored {
     /// None where another release wrote it, or where it does not fit the run's evals.
     fn read_back(&self, run: &Run) -> Option<Comparison> {
         let mut comparison = Comparison::deserialize(&self.json).ok()?;
-        let mut places = Places::of(run);
+        let mut indexes = Indexes::of(run);
         for excused in &mut comparison.excused {
-            excused.place = places.take(&excused.eval)?;
-            if run.evals[excused.place].status != Status::Failed {
+            excused.index = indexes.take(&excused.eval)?;
+            if run.evals[excused.index].status != Status::Failed {
                 return None;
             }
         }
         for counted in &mut comparison.counted {
-            counted.place = places.take(&counted.eval)?;
+            counted.index = indexes.take(&counted.eval)?;
         }
         Some(comparison)
     }
@@ -129,24 +129,24 @@ impl Stored {
 }
 
 /// Where the outcomes of each name stand in `Run::evals`.
-struct Places<'a> {
+struct Indexes<'a> {
     run: &'a Run,
     by_name: HashMap<&'a str, Vec<usize>>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Indexes<'a> {
     fn of(run: &'a Run) -> Self {
         let mut by_name = HashMap::<&str, Vec<usize>>::new();
-        for (place, eval) in run.evals.iter().enumerate() {
-            by_name.entry(&eval.name).or_default().push(place);
+        for (index, eval) in run.evals.iter().enumerate() {
+            by_name.entry(&eval.name).or_default().push(index);
         }
         Self { run, by_name }
     }
 
-    /// Gives each place only once.
+    /// Gives each index only once.
     fn take(&mut self, id: &EvalId) -> Option<usize> {
-        let places = self.by_name.get_mut(id.name.as_str())?;
-        let at = places.iter().position(|&place| id.model.is_none() || self.run.evals[place].model == id.model)?;
-        Some(places.remove(at))
+        let indexes = self.by_name.get_mut(id.name.as_str())?;
+        let at = indexes.iter().position(|&index| id.model.is_none() || self.run.evals[index].model == id.model)?;
+        Some(indexes.remove(at))
     }
 }

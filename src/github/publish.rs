@@ -159,11 +159,11 @@ fn check_errors(run: &Run, analysis: &Analysis) -> impl Iterator<Item = String> 
 /// The evals that neither the baseline excuses nor the end of the run explains.
 fn failures<'a>(run: &'a Run, analysis: &Analysis) -> Vec<&'a EvalOutcome> {
     let excused: HashSet<_> =
-        analysis.comparison.iter().flat_map(|comparison| &comparison.excused).map(|one| one.place).collect();
+        analysis.comparison.iter().flat_map(|comparison| &comparison.excused).map(|one| one.index).collect();
     let mut failures = Vec::new();
-    for (place, eval) in run.evals.iter().enumerate() {
+    for (index, eval) in run.evals.iter().enumerate() {
         match eval.status {
-            Status::Failed if !excused.contains(&place) => failures.push(eval),
+            Status::Failed if !excused.contains(&index) => failures.push(eval),
             Status::Errored if run.stopped.is_none() => failures.push(eval),
             _ => {}
         }

@@ -51,14 +51,14 @@ mod tests {
     /// Each eval picks rightly at its rate, and then passes nine times in ten.
     fn simulated(rates: &[f64], trials: usize, random: &mut fastrand::Rng) -> Run {
         let mut run = Run::default();
-        for (place, rate) in rates.iter().enumerate() {
+        for (index, rate) in rates.iter().enumerate() {
             let trial = |_| {
                 let is_right = random.f64() < *rate;
                 let status = if is_right && random.f64() < 0.9 { Status::Passed } else { Status::Failed };
                 Trial { status, first_picks: vec![FirstPick { expected: "a".into(), is_right }], ..Trial::default() }
             };
             let trials = (0..trials).map(trial).collect();
-            run.evals.push(EvalOutcome { name: place.to_string(), trials, ..EvalOutcome::default() });
+            run.evals.push(EvalOutcome { name: index.to_string(), trials, ..EvalOutcome::default() });
         }
         run
     }

@@ -103,10 +103,10 @@ const defineConfig = (config) => config;
 
 /** @type {Api['assertPassed']} */
 const assertPassed = (outcome) => {
-  if (outcome?.status === 'passed' || outcome?.ok === true) return;
+  if (outcome?.ok ?? outcome?.status === 'passed') return;
   const error = new Error(outcome?.message ?? 'assertPassed takes an outcome: assertPassed(await evaluate(...)).');
   // Inside a `run` function this fails the eval, where any other error would make it errored.
-  if (outcome?.status === 'failed' || outcome?.status === 'scored') Object.assign(error, { code: 'ERR_ASSERTION' });
+  if (['failed', 'scored', 'passed'].includes(outcome?.status)) Object.assign(error, { code: 'ERR_ASSERTION' });
   // Test runners then show the caller's line, not this one.
   Error.captureStackTrace(error, assertPassed);
   throw error;

@@ -1,9 +1,11 @@
 //! What a session has noticed about its server.
 
 use std::collections::BTreeMap;
+use std::process::ExitStatus;
 use std::sync::Mutex;
 
-use crate::record::Finding;
+use crate::process::describe_exit;
+use crate::record::{Finding, UNCLEAN_EXIT};
 use crate::support::sync::locked;
 
 pub const SPECIFICATION: &str = "MCP specification";
@@ -22,4 +24,10 @@ impl Findings {
     pub fn all(&self) -> Vec<Finding> {
         locked(&self.0).values().cloned().collect()
     }
+}
+
+/// `output` is a paragraph to append.
+pub fn failure_on_terminate(status: ExitStatus, output: &str) -> Finding {
+    let message = format!("The server {} after SIGTERM. It may have failed to save.{output}", describe_exit(status));
+    Finding::advice(UNCLEAN_EXIT, "shutdown", message, "Fix any error that it shows, and exit with code 0 on SIGTERM.")
 }

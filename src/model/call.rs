@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::explain::{self, FailedModel};
 use super::failure::{Cause, Failure};
 use super::limiter::Limiter;
-use super::message::{Reply, Request};
+use super::message::{Message, Reply, Request};
 use super::portability::{MAX_GEMINI_TOOLS, MAX_OPENAI_CHAT_TOOLS};
 use super::prices::Tariff;
 use super::retry::{Backoff, Health};
@@ -90,7 +90,9 @@ impl Model {
             let call = Call { messages: &history.messages, ..call };
             let failure = match self.send_with_retries(&call, route, &trace).await {
                 Ok(reply) => {
-                    self.check_prompt_is_whole(request, &reply)?;
+                    if self.is_ollama() && truncation::may_be_cut(request, reply.usage.input) {
+                        self.ensure_prompt_is_whole(&call, route, &trace, reply.usage.input).await?;
+                    }
                     self.state.route.store(route, Relaxed);
                     // Only a success without the schema shows that the schema was what the model refused.
                     if request.reply_schema.is_some() && schema.is_none() {
@@ -171,7 +173,8 @@ impl Model {
         let duration_ms = transcript::millis(started.elapsed());
         match outcome {
             Ok((status, reply)) => {
-                let reply = Reply { duration_ms, ..reply.with_reasoning_apart() };
+                let given = call.messages.iter().flat_map(Message::texts).chain([call.system]);
+                let reply = Reply { duration_ms, ..reply.with_reasoning_apart(given) };
                 trace.reply(status, &reply);
                 Ok(reply)
             }
@@ -196,13 +199,24 @@ impl Model {
         Ok((response.status, reply))
     }
 
-    fn check_prompt_is_whole(&self, request: &Request, reply: &Reply) -> Result<()> {
-        let is_ollama = self.settings.provider.starts_with("ollama") || self.transport.port() == Some(OLLAMA_PORT);
-        if is_ollama && truncation::is_cut(request, reply.usage.input) {
-            let failure = Failure::new(Cause::PromptCut, format!("it read only {} tokens", reply.usage.input));
-            return Err(self.give_up(&failure));
+    fn is_ollama(&self) -> bool {
+        self.settings.provider.starts_with("ollama") || self.transport.port() == Some(OLLAMA_PORT)
+    }
+
+    /// `tokens` is the input that the model reported for `call`.
+    async fn ensure_prompt_is_whole(
+        &self,
+        call: &Call<'_>,
+        route: usize,
+        trace: &CallTrace<'_>,
+        tokens: u64,
+    ) -> Result<()> {
+        let longer = Call { messages: &truncation::with_longer_start(call.messages), ..*call };
+        let reply = self.send_with_retries(&longer, route, trace).await.map_err(|failure| self.give_up(&failure))?;
+        if reply.usage.input > tokens {
+            return Ok(());
         }
-        Ok(())
+        Err(self.give_up(&Failure::new(Cause::PromptCut, format!("it read only {tokens} tokens"))))
     }
 
     fn check_tool_count(&self, request: &Request, format: Format) -> Result<()> {

@@ -39,6 +39,18 @@ pub enum Message {
     Results(Vec<CallResult>),
 }
 
+impl Message {
+    /// A chat template may leave out the text beside a call.
+    pub(super) fn texts(&self) -> Vec<&str> {
+        match self {
+            Self::User(text) => vec![text],
+            Self::Assistant(reply) if reply.calls.is_empty() => vec![&reply.text],
+            Self::Assistant(reply) => reply.calls.iter().map(|call| call.arguments.as_str()).collect(),
+            Self::Results(results) => results.iter().map(|result| result.text.as_str()).collect(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CallResult {
     pub id: String,

@@ -11,11 +11,13 @@ const MIN_CUT_TOKENS: u64 = 1024;
 /// Prose has about four, and JSON fewer.
 const MANY_BYTES_PER_TOKEN: u64 = 5;
 
-pub fn is_cut(request: &Request, input_tokens: u64) -> bool {
+/// An estimate, and only a reason to test for a cut.
+pub fn may_be_cut(request: &Request, input_tokens: u64) -> bool {
     if input_tokens < MIN_CUT_TOKENS {
         return false;
     }
-    let mut texts = message_texts(request);
+    let mut texts = Vec::from_iter(request.messages.iter().flat_map(Message::texts));
+    texts.push(request.system);
     let mut schema_bytes = 0;
     // Some chat templates show the tools only beside a user's message that comes last.
     if let (Some(catalog), Some(Message::User(_))) = (request.catalog, request.messages.last()) {
@@ -30,18 +32,13 @@ pub fn is_cut(request: &Request, input_tokens: u64) -> bool {
     fewest_tokens as u64 > input_tokens || (is_at_a_limit && bytes as u64 / MANY_BYTES_PER_TOKEN > input_tokens)
 }
 
-fn message_texts<'a>(request: &Request<'a>) -> Vec<&'a str> {
-    let mut texts = vec![request.system];
-    for message in request.messages {
-        match message {
-            Message::User(text) => texts.push(text),
-            // A chat template may leave out the text beside a call.
-            Message::Assistant(reply) if reply.calls.is_empty() => texts.push(&reply.text),
-            Message::Assistant(reply) => texts.extend(reply.calls.iter().map(|call| call.arguments.as_str())),
-            Message::Results(results) => texts.extend(results.iter().map(|result| result.text.as_str())),
-        }
+/// The same conversation with a few more words at its start. If they add no tokens, the start is not read.
+pub fn with_longer_start(messages: &[Message]) -> Vec<Message> {
+    let mut longer = messages.to_vec();
+    if let Some(Message::User(first)) = longer.first_mut() {
+        first.insert_str(0, "Please read all of this. ");
     }
-    texts
+    longer
 }
 
 /// A token seldom spans two words, so a text has at least about one for each, and more for its punctuation.
@@ -55,7 +52,7 @@ mod tests {
 
     fn cut(prompt: String, input_tokens: u64) -> bool {
         let messages = [Message::User(prompt)];
-        is_cut(&Request { system: "", messages: &messages, catalog: None, reply_schema: None }, input_tokens)
+        may_be_cut(&Request { system: "", messages: &messages, catalog: None, reply_schema: None }, input_tokens)
     }
 
     #[test]

@@ -10,7 +10,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::bridge::JavaScript;
 use crate::cli::Console;
-use crate::record::{EvalKind, Fault, Result, Run, Status, Transcript, UNCLEAN_EXIT, transcript};
+use crate::compare::{self, ReasonKind};
+use crate::record::{EvalKind, Fault, Result, Run, Transcript, UNCLEAN_EXIT, transcript};
 use crate::report;
 use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, Recordings, RunContext, SuiteCall};
 use crate::snapshot::{self, SnapshotMode};
@@ -156,9 +157,16 @@ fn only_outcome(run: &Run) -> Result<Value> {
         _ => transcripts.last().map_or("", |last| transcript::answer(&last.entries)).into(),
     };
     json["calls"] = json!(calls);
-    json["message"] = report::explain(outcome).into();
-    json["ok"] =
-        (outcome.status == Status::Passed || (outcome.status == Status::Scored && !outcome.has_low_scores())).into();
+    let analysis = compare::analyse(run, None);
+    // Scores alone are all that was asked for, and a stale replay gets here only with `allow_stale`.
+    let is_asked_for = |kind| matches!(kind, ReasonKind::NothingProved | ReasonKind::StaleReplays);
+    let is_ok = analysis.reasons.iter().all(|reason| is_asked_for(reason.kind));
+    let mut message = report::explain(outcome);
+    if !is_ok && outcome.status.is_passed_or_scored() {
+        message += &format!("\n{}", report::plain(&report::explain_warnings(run, &analysis)));
+    }
+    json["ok"] = is_ok.into();
+    json["message"] = message.into();
     Ok(json)
 }
 
@@ -198,10 +206,10 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         let context = RunContext::new(suite, options, environment, Arc::new(bridge.clone()), process);
         let plan = Plan::of_suite(Arc::new(context), evals, caller).map_err(redacted)?;
         warn(&bridge, plan.warnings());
-        let mut run = runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run;
+        let run = runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run;
         let bad_exits = run.findings.iter().filter(|finding| finding.id == UNCLEAN_EXIT);
         warn(&bridge, bad_exits.map(|finding| finding.message.clone()).collect());
-        warn(&bridge, std::mem::take(&mut run.notes));
+        warn(&bridge, run.notes.clone());
         Ok(run)
     };
     Ok(running.boxed())

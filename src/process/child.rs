@@ -99,6 +99,11 @@ impl Process {
         });
     }
 
+    /// For a server that listens there, perhaps behind a launcher.
+    pub fn set_port(&self, port: u16) {
+        self.0.set_port(port);
+    }
+
     /// Takes away the wait between the end of stdin and SIGTERM.
     pub fn end_grace(&self) {
         self.0.end_grace();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use libc::pid_t;
 
@@ -89,7 +89,11 @@ fn children(process: pid_t) -> Vec<pid_t> {
 }
 
 fn is_dead(process: pid_t) -> bool {
-    let Ok(status) = fs::read_to_string(format!("/proc/{process}/status")) else { return true };
+    is_zombie(process) || !Path::new(&format!("/proc/{process}")).exists()
+}
+
+pub fn is_zombie(process: pid_t) -> bool {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
     // The main thread turns zombie first, while the others may still hold ports and locks.
     status.contains("\nState:\tZ") && (status.contains("\nThreads:\t1\n") || status.contains("\nThreads:\t0\n"))
 }
@@ -99,7 +103,7 @@ fn numbered_entries(folder: &str) -> impl Iterator<Item = pid_t> + use<> {
     entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
 }
 
-fn group_of(process: pid_t) -> pid_t {
+pub fn group_of(process: pid_t) -> pid_t {
     // SAFETY: the call takes an integer and touches no memory of ours.
     unsafe { libc::getpgid(process) }
 }

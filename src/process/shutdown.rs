@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::grace::Grace;
-use super::platform::Group;
+use super::platform::{self, Group};
 use super::trace::ProcessTrace;
 use crate::support::sync::locked;
 
@@ -20,6 +20,9 @@ const FIRST_POLL: Duration = Duration::from_millis(1);
 const LONGEST_POLL: Duration = Duration::from_millis(25);
 /// A process that is stuck in the kernel outlasts even SIGKILL.
 const AFTER_KILL: Duration = Duration::from_millis(250);
+
+/// For a launcher such as `npm` to pass on its server's exit code. A file watcher never does.
+const AFTER_LISTENERS: Duration = Duration::from_millis(500);
 
 /// The last thing that was done to end a group.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +37,8 @@ pub struct ShutdownOutcome {
     pub phase: Phase,
     /// How the first process exited, if it did so before any signal of ours.
     pub own_exit: Option<ExitStatus>,
+    /// How it exited, if it did so with an error after SIGTERM.
+    pub failed_exit: Option<ExitStatus>,
 }
 
 pub struct Shutdown {
@@ -51,11 +56,28 @@ struct State {
     phase: Phase,
     since: Instant,
     own_exit: Option<ExitStatus>,
+    /// Whoever listens on it gets SIGTERM first, since a launcher that dies of the signal hides its server's exit code.
+    port: Option<u16>,
+    listeners: Option<Listeners>,
+}
+
+/// The processes that have had their SIGTERM, while the rest of the group has not.
+struct Listeners {
+    processes: Vec<u32>,
+    last_seen: Instant,
 }
 
 impl Shutdown {
     pub fn new(group: Group, grace: Grace, exit: watch::Receiver<Option<ExitStatus>>, trace: ProcessTrace) -> Self {
-        let state = State { group: Some(group), grace, phase: Phase::Running, since: Instant::now(), own_exit: None };
+        let state = State {
+            group: Some(group),
+            grace,
+            phase: Phase::Running,
+            since: Instant::now(),
+            own_exit: None,
+            port: None,
+            listeners: None,
+        };
         Self { state: Mutex::new(state), exit, end_of_input: CancellationToken::new(), trace }
     }
 
@@ -71,6 +93,10 @@ impl Shutdown {
 
     pub fn end_grace(&self) {
         locked(&self.state).grace.before_terminate = Duration::ZERO;
+    }
+
+    pub fn set_port(&self, port: u16) {
+        locked(&self.state).port = Some(port);
     }
 
     pub fn track_detached(&self) {
@@ -110,7 +136,10 @@ impl Shutdown {
             }
         }
         let state = locked(&self.state);
-        ShutdownOutcome { phase: state.phase, own_exit: state.own_exit }
+        let is_after_sigterm = cfg!(unix) && state.phase == Phase::Terminated && state.own_exit.is_none();
+        // A shell gives 143 for a child that SIGTERM ended.
+        let has_failed = |status: &ExitStatus| is_after_sigterm && !matches!(status.code(), None | Some(0 | 143));
+        ShutdownOutcome { phase: state.phase, own_exit: state.own_exit, failed_exit: self.status().filter(has_failed) }
     }
 
     /// Takes the steps that are due, and says whether the shutdown is over.
@@ -119,7 +148,7 @@ impl Shutdown {
             return true;
         }
         let mut state = locked(&self.state);
-        let State { group: Some(group), grace, phase, since, .. } = &mut *state else { return true };
+        let State { group: Some(group), grace, phase, since, port, listeners, .. } = &mut *state else { return true };
         if *phase == Phase::Running {
             group.track_detached();
             self.trace.line(|| "is being stopped: stdin closed".into());
@@ -129,9 +158,23 @@ impl Shutdown {
         }
         if *phase == Phase::InputEnded && since.elapsed() >= grace.before_terminate {
             group.track_detached();
-            group.terminate(&self.trace);
+            let processes = port.map(|port| group.terminate_listeners(port, &self.trace)).unwrap_or_default();
+            if processes.is_empty() {
+                group.terminate(&self.trace);
+            } else {
+                *listeners = Some(Listeners { processes, last_seen: Instant::now() });
+            }
             *phase = Phase::Terminated;
             *since = Instant::now();
+        }
+        if let Some(Listeners { processes, last_seen }) = listeners {
+            if processes.iter().any(|process| platform::is_running(*process)) {
+                *last_seen = Instant::now();
+            } else if self.status().is_some() || last_seen.elapsed() >= AFTER_LISTENERS.min(grace.before_kill / 2) {
+                group.terminate(&self.trace);
+                *listeners = None;
+                *since = Instant::now();
+            }
         }
         if *phase == Phase::Terminated && since.elapsed() >= grace.before_kill {
             group.track_detached();

@@ -1,10 +1,12 @@
 //! Process groups.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
 use libc::{c_int, pid_t};
+use listeners::SocketState;
 
 use super::grace::Grace;
 use super::trace::ProcessTrace;
@@ -49,6 +51,23 @@ impl Group {
         }
     }
 
+    /// Sends SIGTERM to the members that listen on `port`, unless the first process is one. Gives whom it went to.
+    pub fn terminate_listeners(&self, port: u16, trace: &ProcessTrace) -> Vec<u32> {
+        let all = listeners::get_all().unwrap_or_default().into_iter();
+        let on_port = all.filter(|one| one.socket.port() == port && one.state == SocketState::Listen);
+        let mut members: BTreeSet<_> = on_port.map(|one| one.process.pid).collect();
+        members.retain(|member| self.ids().any(|id| id == procfs::group_of(member.cast_signed())));
+        if members.contains(&self.leader.cast_unsigned()) {
+            return Vec::new();
+        }
+        for member in &members {
+            signal_process(*member, libc::SIGTERM);
+            trace.line(|| format!("is being stopped: SIGTERM to process {member}, which listens"));
+        }
+        self.ids().filter(|_| !members.is_empty()).for_each(|id| watchdog::note_terminated(id, self.grace));
+        members.into_iter().collect()
+    }
+
     pub fn kill(&self, trace: &ProcessTrace) {
         for id in self.ids() {
             if signal_group(id, libc::SIGKILL) {
@@ -76,6 +95,15 @@ impl Drop for Group {
             watchdog::forget(id);
         }
     }
+}
+
+pub fn is_running(process: u32) -> bool {
+    signal_process(process, 0) && !procfs::is_zombie(process.cast_signed())
+}
+
+fn signal_process(process: u32, signal: c_int) -> bool {
+    // SAFETY: the call takes two integers and touches no memory of ours.
+    unsafe { libc::kill(process.cast_signed(), signal) == 0 }
 }
 
 fn has_members(id: pid_t) -> bool {

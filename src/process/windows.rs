@@ -50,6 +50,10 @@ impl Group {
     /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
     pub fn terminate(&self, _: &ProcessTrace) {}
 
+    pub fn terminate_listeners(&self, _: u16, _: &ProcessTrace) -> Vec<u32> {
+        Vec::new()
+    }
+
     pub fn kill(&self, trace: &ProcessTrace) {
         trace.line(|| "is being stopped: job terminated".into());
         // SAFETY: the handle is open.
@@ -70,6 +74,11 @@ impl Group {
         };
         counts.ActiveProcesses == 0
     }
+}
+
+/// Asked only of what `terminate_listeners` gives.
+pub fn is_running(_: u32) -> bool {
+    false
 }
 
 fn checked(succeeded: bool) -> io::Result<()> {

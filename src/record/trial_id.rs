@@ -10,9 +10,9 @@ impl EvalOutcome {
     /// conversation, and never for another.
     pub fn give_trials_ids(&mut self) {
         let (name, model) = (self.name.clone(), self.model.clone());
-        for (place, trial) in self.every_trial_mut().enumerate() {
+        for (index, trial) in self.every_trial_mut().enumerate() {
             if trial.id.is_empty() {
-                trial.id = digest(&serde_json::json!([name, model, place, what_was_said(trial)]).to_string());
+                trial.id = digest(&serde_json::json!([name, model, index, what_was_said(trial)]).to_string());
             }
         }
     }

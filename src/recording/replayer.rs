@@ -251,7 +251,8 @@ impl Replayer {
             native: native::with_calls_edited(step.native.clone(), &live_arguments),
             ..Reply::default()
         };
-        reply.with_reasoning_apart()
+        // An older recording may hold reasoning in its text. A tag that was left in a newer one is quoted.
+        reply.with_reasoning_apart([step.text.as_str()].into_iter())
     }
 
     fn note(&mut self, reply: &Reply) {

@@ -30,7 +30,7 @@ pub struct JudgePlan {
 pub(super) struct Task {
     /// Its eval's place in the run.
     pub eval: usize,
-    /// Its place in `EvalOutcome::all_trials`.
+    /// Its index in `EvalOutcome::all_trials`.
     pub trial: usize,
     pub catalog: Arc<Catalog>,
     /// The places of the judges that are to be asked.
@@ -49,17 +49,17 @@ impl JudgePlan {
 
         let mut tasks = Vec::new();
         let mut left_alone = Vec::new();
-        for (eval_place, eval) in run.evals.iter().enumerate().filter(|(_, eval)| eval.judge.is_some()) {
+        for (eval_index, eval) in run.evals.iter().enumerate().filter(|(_, eval)| eval.judge.is_some()) {
             if !can_take_new_verdicts(eval) {
                 left_alone.push(eval);
                 continue;
             }
-            for (trial_place, trial) in eval.all_trials().enumerate() {
+            for (trial_index, trial) in eval.all_trials().enumerate() {
                 let Some(case) = &trial.case else { continue };
                 let is_wanted = |&judge: &usize| !(wanted.only_missing && has_verdict(eval, trial, &labels, judge));
                 let asked = (0..labels.len()).filter(is_wanted).collect();
                 let catalog = catalog_of(case, trial, &catalogs).ok_or_else(|| damaged(eval))?;
-                tasks.push(Task { eval: eval_place, trial: trial_place, catalog, judges: asked });
+                tasks.push(Task { eval: eval_index, trial: trial_index, catalog, judges: asked });
             }
         }
         // Such verdicts can still be measured as they are.
@@ -89,8 +89,8 @@ impl JudgePlan {
     }
 
     fn ensure_judges_usable(&self, run: &Run, wanted: &JudgeOptions) -> Result<()> {
-        for (place, judge) in self.judges.iter().enumerate() {
-            if !self.tasks.iter().any(|task| task.judges.contains(&place)) {
+        for (index, judge) in self.judges.iter().enumerate() {
+            if !self.tasks.iter().any(|task| task.judges.contains(&index)) {
                 continue;
             }
             // The conversations must not go to a provider's public address where the suite had named a private one.

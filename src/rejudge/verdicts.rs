@@ -14,14 +14,14 @@ pub async fn judge_again(run: &mut Run, plan: &JudgePlan, concurrency: usize) {
     let was_whole = is_whole(run);
     let was_stopped_by_trial = is_stopped_by_trial(run);
     let mut questions = Vec::new();
-    for (task_place, task) in plan.tasks.iter().enumerate() {
+    for (task_index, task) in plan.tasks.iter().enumerate() {
         for judge in 0..plan.judges.len() {
             let asking = opinion_of(run, plan, task, judge);
-            questions.push(async move { ((task_place, judge), asking.await) });
+            questions.push(async move { ((task_index, judge), asking.await) });
         }
     }
     let mut answers: Vec<_> = stream::iter(questions).buffer_unordered(concurrency).collect().await;
-    answers.sort_by_key(|(place, _)| *place);
+    answers.sort_by_key(|(index, _)| *index);
     let mut answers = answers.into_iter().map(|(_, opinion)| opinion);
 
     for tasks in plan.tasks.chunk_by(|one, next| one.eval == next.eval) {

@@ -130,7 +130,7 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     }
     // CI systems that go by this file must come to the same result as the exit code.
     let excused = analysis.comparison.iter().flat_map(|comparison| &comparison.excused);
-    let mut tolerated: HashMap<_, _> = excused.map(|one| (one.place, one.why)).collect();
+    let mut tolerated: HashMap<_, _> = excused.map(|one| (one.index, one.why)).collect();
     if !analysis.reasons.has(ReasonKind::FailedEvals) {
         for (index, _) in run.evals.iter().enumerate().filter(|(_, eval)| eval.status == Status::Failed) {
             tolerated.entry(index).or_insert(Excuse::StillFailing);

@@ -28,4 +28,4 @@ pub use progress::Progress;
 pub use results::results_block;
 pub use safe::plain;
 pub use style::Style;
-pub use terminal::{explain, score_table, summary};
+pub use terminal::{explain, explain_warnings, score_table, summary};

@@ -1,5 +1,5 @@
-//! A conversation is put in the journal before its judge is asked or its `run` function goes on. A resumed run takes
-//! it from there, so that what it wrote on the server is not written again.
+//! A conversation is put in the journal before its server is cleaned up, its judge is asked or its `run` function goes
+//! on. A resumed run takes it from there, so that what it wrote on the server is not written again.
 
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
@@ -7,11 +7,10 @@ use std::sync::{Arc, Mutex};
 use super::context::RunContext;
 use super::journal::{Conversation, Journal};
 use super::listings::Listings;
-use crate::recording::Sample;
+use crate::record::Catalog;
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
 use crate::support::sync::locked;
-use crate::trial::TrialResult;
 
 /// A part of the journal: that of a job, a trial or one conversation.
 #[derive(Clone)]
@@ -33,18 +32,16 @@ impl Checkpoint {
         locked(&self.journal).listings()
     }
 
-    /// What it gives is redacted.
-    pub fn take_earlier(&self) -> Option<(TrialResult, Option<Sample>)> {
-        let (Conversation { trial, tool_lists, sample }, tools) = locked(&self.journal).take_conversation(&self.key)?;
-        Some((TrialResult { trial, tools, tool_lists, ..TrialResult::default() }, sample))
+    /// With every tool that its agent was offered.
+    pub fn take_earlier(&self) -> Option<(Conversation, Arc<Catalog>)> {
+        locked(&self.journal).take_conversation(&self.key)
     }
 
-    pub fn keep(&self, result: &TrialResult, sample: Option<Sample>, context: &RunContext, secrets: &Secrets) {
-        let mut trial = result.trial.clone();
-        trial.redact(secrets);
+    pub fn keep(&self, mut conversation: Conversation, context: &RunContext, secrets: &Secrets) {
+        conversation.trial.redact(secrets);
+        conversation.for_cleanup.redact(secrets);
         let mut journal = locked(&self.journal);
         journal.add_observations(&context.pool.observations, secrets);
-        journal
-            .add_conversation(self.key.clone(), Conversation { trial, tool_lists: result.tool_lists.clone(), sample });
+        journal.add_conversation(self.key.clone(), conversation);
     }
 }

@@ -42,7 +42,7 @@ async fn run(context: &Arc<RunContext>, eval: Eval) -> HookResult {
     // Without a server there is no `tool` step either, so this one is never started.
     let server = context.suite.defaults.server.clone().unwrap_or(ServerSpec::Locator(String::new()));
     let queue = context.queue_of(&server, &context.environment);
-    let turn = TurnRequest { place: None, then: Some((queue, 1)) }.wait().await;
+    let turn = TurnRequest { ticket: None, then: Some((queue, 1)) }.wait().await;
     let reserved = Reserved { _turn: turn, _workspace: None };
     let backend = LiveBackend::new(context.clone(), context.environment.clone(), server, reserved);
     let variables = locked(&context.saved).clone();

@@ -9,10 +9,11 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
-use super::listings::{Listing, Listings};
+use super::listings::{Listing, Listings, Sources};
 use super::observations::Observations;
 use crate::record::{Catalog, Ending, Fault, Finding, Result, Run, Store, Transcripts, Trial, transcript};
 use crate::recording::Sample;
+use crate::suite::Variables;
 use crate::support::secrets::Secrets;
 
 /// The place of a trial's outcome in the run, and its number.
@@ -23,6 +24,7 @@ pub(super) type Key = (usize, usize);
 enum Record {
     Start { identity: String, started_at: String },
     Listing(Listing),
+    Sources(Sources),
     Observed { servers: Vec<Arc<Catalog>>, offered: Vec<Arc<Catalog>>, findings: Vec<Finding> },
     Trial { key: Key, trial: Box<Trial>, asked: Option<Asked>, elapsed_ms: f64 },
     Conversation { key: String, conversation: Box<Conversation> },
@@ -41,12 +43,14 @@ pub struct Asked {
 
 /// The part of a trial that took place on the server, redacted.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Conversation {
+pub struct Conversation {
     pub trial: Trial,
     /// The `id` of each catalog that the agent was offered.
     pub tool_lists: Vec<String>,
     /// What is to go into the recording, once it has the verdict.
     pub sample: Option<Sample>,
+    /// Set while its `cleanup` steps have not ended: the values that they need.
+    pub for_cleanup: Option<Variables>,
 }
 
 pub struct Journal {
@@ -67,6 +71,7 @@ struct Earlier {
     started_at: Option<String>,
     elapsed_ms: f64,
     observations: Observations,
+    sources: Sources,
     trials: HashMap<Key, (Trial, Option<Asked>)>,
     /// Of the trials that did not finish, by their checkpoint's key.
     conversations: BTreeMap<String, Conversation>,
@@ -113,12 +118,7 @@ impl Journal {
             start += line.len() as u64;
             line.clear();
         }
-        // The file's time stays, since it says when the run stopped.
-        if !line.is_empty() {
-            let file = reader.get_ref();
-            let stopped_at = file.metadata().and_then(|file| file.modified()).map_err(unreadable)?;
-            file.set_len(start).and_then(|()| file.set_modified(stopped_at)).map_err(unreadable)?;
-        }
+        reader.get_ref().set_len(start).map_err(unreadable)?;
         journal.has_results = !(journal.earlier.trials.is_empty() && journal.earlier.conversations.is_empty());
         Ok(journal)
     }
@@ -133,6 +133,7 @@ impl Journal {
             }
             Record::Start { started_at, .. } => earlier.started_at = Some(started_at),
             Record::Listing(listing) => self.listings.add_earlier(listing),
+            Record::Sources(sources) => earlier.sources = sources,
             Record::Observed { servers, offered, findings } => {
                 earlier.observations.adopt(&Run { servers, offered, findings, ..Run::default() });
             }
@@ -155,6 +156,10 @@ impl Journal {
 
     pub fn earlier_trials(&self) -> usize {
         self.earlier.trials.len()
+    }
+
+    pub fn earlier_sources(&self) -> &Sources {
+        &self.earlier.sources
     }
 
     /// Whether it holds anything that a resumed run would not repeat.
@@ -221,6 +226,9 @@ impl Journal {
 
     /// False where the server is no longer that of the earlier trials, so that nothing may join them.
     fn add_listings(&mut self) -> bool {
+        if let Some(sources) = self.listings.take_sources() {
+            self.add(&Record::Sources(sources));
+        }
         for listing in self.listings.take_new() {
             self.add(&Record::Listing(listing));
         }

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::checkpoint::Checkpoint;
 use super::choice::{ModelChoice, cannot_record};
 use super::context::{Reachable, RunContext};
+use super::journal::Conversation;
 use super::listings::Listings;
 use super::live::backend::{LiveBackend, Reserved};
 use super::live::host::LiveHost;
@@ -23,7 +24,7 @@ use crate::agent::{Agent, BuiltinAgent, RepeatingAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::record::{Halt, Overlay, Repeat, Result};
+use crate::record::{Catalog, Halt, Overlay, Repeat, Result, Trial};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
 use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
@@ -31,6 +32,8 @@ use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::support::volatile::Volatile;
 use crate::trial::{self, Participants, TrialResult, TrialSpec};
+
+const KILLED: &str = "The run was killed before this trial's server had stopped, so its exit was not seen.";
 
 /// One trial of a declarative eval, or one `grade` call.
 pub struct Launch {
@@ -42,7 +45,7 @@ pub struct Launch {
     /// All evals of the run have this server.
     pub(super) is_only_server: bool,
     pub(super) has_workspace: bool,
-    pub(super) recording: Option<RecordingPlace>,
+    pub(super) recording: Option<RecordingSlot>,
     /// Takes the place of an agent.
     pub(super) repeat: Option<Repeat>,
     /// Both only in a run that can be resumed.
@@ -54,7 +57,7 @@ pub struct Launch {
 }
 
 /// Where a conversation stands in its eval's recording.
-pub struct RecordingPlace {
+pub struct RecordingSlot {
     pub recording: Arc<Recording>,
     /// From 1.
     pub trial: usize,
@@ -99,31 +102,61 @@ impl Launch {
         let running = async {
             let kit = self.model_kit()?;
             let agent = self.agent(&kit, |live| Box::new(live))?;
-            let result = self.converse(backend, agent, variables).await;
+            let result = trial::run(self.spec(), self.participants(backend, agent), variables).await;
             Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await)
         };
         running.await.unwrap_or_else(Launched::halted)
     }
 
     async fn try_run(mut self) -> Result<Launched, Halt> {
-        if let Some((result, sample)) = self.checkpoint.as_ref().and_then(Checkpoint::take_earlier) {
-            self.turn = TurnRequest::default();
-            let kit = ModelKit::new(self.recorder()?);
-            if let (Some(recorder), Some(sample)) = (&kit.recorder, sample) {
-                recorder.go_on_from(sample, result.trial.replay);
-            }
-            kit.meter.add(result.trial.cost);
-            return Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await);
+        if let Some((earlier, tools)) = self.checkpoint.as_ref().and_then(Checkpoint::take_earlier) {
+            return self.go_on_from(earlier, tools).await;
         }
         let kit = self.model_kit()?;
-        let mut launched = self.converse_in_turn(&kit).await.unwrap_or_else(Launched::halted);
-        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| launched.result.trial.is_conversation_whole()) {
-            launched.result.trial.cost = kit.meter.total();
-            launched.result.trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
-            let sample = kit.recorder.as_ref().map(Recorder::sample);
-            checkpoint.keep(&launched.result, sample, &self.context, &self.environment.secrets);
+        let launched = self.converse_in_turn(&kit).await.unwrap_or_else(Launched::halted);
+        // Otherwise the trial ends here, and is then put in the journal anyway.
+        if self.roles.judge.is_some() || self.context.is_nested || self.eval.run.is_some() {
+            self.keep(&kit, launched.result.trial.clone(), &launched.result.tool_lists, None);
         }
         Ok(self.judged(&kit, launched).await)
+    }
+
+    fn keep(&self, kit: &ModelKit, mut trial: Trial, tool_lists: &[String], for_cleanup: Option<Variables>) {
+        if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| trial.is_conversation_whole()) {
+            trial.cost = kit.meter.total();
+            trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
+            let sample = kit.recorder.as_ref().map(Recorder::sample);
+            let conversation = Conversation { trial, tool_lists: tool_lists.to_vec(), sample, for_cleanup };
+            checkpoint.keep(conversation, &self.context, &self.environment.secrets);
+        }
+    }
+
+    /// Does what a run that was killed had left to do.
+    async fn go_on_from(mut self, earlier: Conversation, tools: Arc<Catalog>) -> Result<Launched, Halt> {
+        let Conversation { mut trial, tool_lists, sample, for_cleanup } = earlier;
+        let kit = ModelKit::new(self.recorder()?);
+        if let (Some(recorder), Some(sample)) = (&kit.recorder, sample) {
+            recorder.go_on_from(sample, trial.replay);
+        }
+        kit.meter.add(trial.cost);
+        let turn = std::mem::take(&mut self.turn);
+        if let Some(variables) = for_cleanup {
+            let server = self.own_server(Reserved { _turn: turn.wait().await, _workspace: None });
+            let eval = Eval { cleanup: self.eval.cleanup.clone(), ..Eval::default() };
+            let spec = TrialSpec { eval: &eval, ..self.spec() };
+            trial.notes.extend(trial::run_hook(spec, Box::new(server), variables).await.notes);
+            self.keep(&kit, trial.clone(), &tool_lists, None);
+        } else {
+            drop(turn);
+        }
+        let result = TrialResult { trial, tools, tool_lists, ..TrialResult::default() };
+        Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await)
+    }
+
+    fn own_server(&self, reserved: Reserved) -> LiveBackend {
+        let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
+        own.listings = self.listings.clone();
+        own
     }
 
     async fn converse_in_turn(&mut self, kit: &ModelKit) -> Result<Launched, Halt> {
@@ -132,21 +165,22 @@ impl Launch {
         let agent = self.agent(kit, |live| self.with_prefetch(live, kit, &variables))?;
         let turn = std::mem::take(&mut self.turn);
         let reserved = self.spec().unless_stopped(self.reserve(turn, workspace)).await?;
-        let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
-        own.listings = self.listings.clone();
+        let own = self.own_server(reserved);
         let late_crashes = vec![own.late_crash()];
-        let result = self.converse(self.with_overlay(self.with_other_servers(own)), agent, variables).await;
-        Ok(Launched { result, late_crashes })
+        let keep = |mut result: TrialResult, is_cleanup_due: bool| {
+            result.trial.notes.push(KILLED.to_owned());
+            self.keep(kit, result.trial, &result.tool_lists, is_cleanup_due.then_some(result.variables));
+        };
+        let participants = Participants {
+            // A new workspace makes it harmless to run the trial again.
+            keep: (self.checkpoint.is_some() && !self.has_workspace).then_some(&keep),
+            ..self.participants(self.with_overlay(self.with_other_servers(own)), agent)
+        };
+        Ok(Launched { result: trial::run(self.spec(), participants, variables).await, late_crashes })
     }
 
-    async fn converse(
-        &self,
-        server: Box<dyn ToolBackend>,
-        agent: Option<Box<dyn Agent>>,
-        variables: Variables,
-    ) -> TrialResult {
-        let participants = Participants { server, agent, is_judged: self.roles.judge.is_some() };
-        trial::run(self.spec(), participants, variables).await
+    fn participants(&self, server: Box<dyn ToolBackend>, agent: Option<Box<dyn Agent>>) -> Participants<'_> {
+        Participants { server, agent, is_judged: self.roles.judge.is_some(), keep: None }
     }
 
     /// With its verdict and its cost.
@@ -220,13 +254,13 @@ impl Launch {
     }
 
     fn recorder(&self) -> Result<Option<Recorder>> {
-        let (Some(place), Some(agent)) = (&self.recording, &self.roles.agent) else { return Ok(None) };
+        let (Some(slot), Some(agent)) = (&self.recording, &self.roles.agent) else { return Ok(None) };
         let temperature = match agent {
             ModelChoice::Host(host) => return Err(cannot_record(host)),
             ModelChoice::Api(ModelSpec::Settings(settings)) => settings.temperature,
             ModelChoice::Api(_) => None,
         };
-        let id = SampleId { model: agent.label(), trial: place.trial, conversation: place.conversation };
+        let id = SampleId { model: agent.label(), trial: slot.trial, conversation: slot.conversation };
         let settings = ReplaySettings {
             temperature,
             volatile: self.context.volatile.clone(),
@@ -234,7 +268,7 @@ impl Launch {
             secrets: self.environment.secrets.clone(),
             command_to_record: self.context.options.replay_only().map(|recordings| recordings.command.clone()),
         };
-        Recorder::new(place.recording.clone(), id, settings).map(Some)
+        Recorder::new(slot.recording.clone(), id, settings).map(Some)
     }
 
     fn live_model(&self, choice: &ModelChoice, meter: &CostMeter) -> LiveModel {

@@ -1,8 +1,10 @@
-//! Which tools each server has listed in a run, so that a resumed run can tell that they have changed.
+//! Which tools each server has listed in a run, and what its sources were then, so that a resumed run can tell that they
+//! have changed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Mutex;
+use std::thread::{self, JoinHandle};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,9 @@ pub struct Listing {
     catalog: String,
 }
 
+/// By path, a text that changes with the file.
+pub type Sources = BTreeMap<String, String>;
+
 #[derive(Default)]
 pub struct Listings(Mutex<State>);
 
@@ -28,9 +33,22 @@ struct State {
     /// Not yet in the journal.
     new: Vec<Listing>,
     refusal: Option<Fault>,
+    read_sources: Option<Box<dyn FnOnce() -> Sources + Send>>,
+    /// Not yet in the journal.
+    sources: Option<JoinHandle<Sources>>,
 }
 
 impl Listings {
+    /// `read` is called when the first server has listed its tools, since that has been built by then.
+    pub fn read_sources_with(&self, read: impl FnOnce() -> Sources + Send + 'static) {
+        locked(&self.0).read_sources = Some(Box::new(read));
+    }
+
+    pub(super) fn take_sources(&self) -> Option<Sources> {
+        let reading = locked(&self.0).sources.take()?;
+        reading.join().ok()
+    }
+
     pub(super) fn add_earlier(&self, listing: Listing) {
         let mut state = locked(&self.0);
         state.is_confirmed.insert(listing.server.clone(), false);
@@ -42,6 +60,9 @@ impl Listings {
         let server = digest(&serde_json::json!([server, cwd.to_string_lossy()]).to_string());
         let listing = Listing { server: server.clone(), catalog: catalog.id.clone() };
         let mut state = locked(&self.0);
+        if let Some(read) = state.read_sources.take() {
+            state.sources = thread::Builder::new().spawn(read).ok();
+        }
         let is_first = state.is_confirmed.insert(server, true) == Some(false);
         if is_first && !state.known.contains(&listing) {
             let message = "The server's tools have changed since the run stopped. Run it again without --resume.";

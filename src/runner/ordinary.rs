@@ -9,8 +9,8 @@ use super::checkpoint::Checkpoint;
 use super::context::RunContext;
 use super::job::{Job, JobTrial, no_server};
 use super::js_eval::{self, CallContext};
-use super::launch::{Launch, Launched, RecordingPlace};
-use super::queue::{QueuePlace, TurnRequest};
+use super::launch::{Launch, Launched, RecordingSlot};
+use super::queue::{Ticket, TurnRequest};
 use super::trial_hooks::{Nested, TrialHooks};
 use super::trial_runner::TrialRunner;
 use crate::record::{Command, Fault, Halt, Replay, Transcripts};
@@ -32,14 +32,8 @@ impl TrialRunner for Ordinary {
         job.eval.settings.trials.unwrap_or(1) as usize
     }
 
-    async fn run(
-        &self,
-        context: &Arc<RunContext>,
-        job: &Arc<Job>,
-        number: usize,
-        place: Option<QueuePlace>,
-    ) -> JobTrial {
-        run_with_hooks(context, job, number, place, Arc::new(Self)).await
+    async fn run(&self, context: &Arc<RunContext>, job: &Arc<Job>, number: usize, ticket: Option<Ticket>) -> JobTrial {
+        run_with_hooks(context, job, number, ticket, Arc::new(Self)).await
     }
 }
 
@@ -59,17 +53,17 @@ pub fn calls_outside_evals(context: Arc<RunContext>) -> Arc<dyn ApiCalls> {
     Arc::new(CallContext::new(context, None, Arc::new(Ordinary)))
 }
 
-/// `number` counts from 1, and `place` is the trial's in the suite's order. What it gives is redacted.
+/// `number` counts from 1, and `ticket` is the trial's in the suite's order. What it gives is redacted.
 pub async fn run_with_hooks(
     context: &Arc<RunContext>,
     job: &Arc<Job>,
     number: usize,
-    place: Option<QueuePlace>,
+    ticket: Option<Ticket>,
     hooks: Arc<dyn TrialHooks>,
 ) -> JobTrial {
     let mut ended = match job.eval.run {
-        Some(function) => js_eval::run_function(context, job, function, number, place, hooks).await,
-        None => match launch_of(context, job, number, place) {
+        Some(function) => js_eval::run_function(context, job, function, number, ticket, hooks).await,
+        None => match launch_of(context, job, number, ticket) {
             Ok(launch) => hooks.run_conversation(1, launch).await.into(),
             Err(halt) => JobTrial::halted(halt),
         },
@@ -90,15 +84,13 @@ pub(super) fn launch_of(
     context: &Arc<RunContext>,
     job: &Job,
     number: usize,
-    place: Option<QueuePlace>,
+    ticket: Option<Ticket>,
 ) -> Result<Launch, Halt> {
     if context.options.interrupt.is_cancelled() {
         return Err(Halt::Skip);
     }
     let server = job.eval.settings.server.as_ref().ok_or_else(no_server)?;
     let server_queue = context.queue_of(server, &context.environment);
-    // Otherwise the trial ends with its conversation, and is then put in the journal anyway.
-    let has_more_to_do = job.roles.judge.is_some() || context.is_nested;
     Ok(Launch {
         eval: job.eval.clone(),
         roles: job.roles.clone(),
@@ -108,10 +100,10 @@ pub(super) fn launch_of(
         is_only_server: job.is_only_server,
         has_workspace: job.has_workspace,
         listings: job.checkpoint.as_ref().map(Checkpoint::listings),
-        checkpoint: job.checkpoint.as_ref().filter(|_| has_more_to_do).map(|of_job| of_job.within(number)),
-        recording: job.recording.clone().map(|recording| RecordingPlace { recording, trial: number, conversation: 1 }),
+        checkpoint: job.checkpoint.as_ref().map(|of_job| of_job.within(number)),
+        recording: job.recording.clone().map(|recording| RecordingSlot { recording, trial: number, conversation: 1 }),
         repeat: None,
-        turn: TurnRequest { place, then: Some((server_queue, context.concurrency())) },
+        turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
         abort: context.options.interrupt.clone(),
     })
 }

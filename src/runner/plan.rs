@@ -49,11 +49,11 @@ impl SuiteToRun {
 /// Takes the evals out of `suites`.
 pub fn select(suites: &mut [SuiteToRun], selection: &Selection) -> Result<Selected> {
     let mut candidates = Vec::new();
-    for (place, SuiteToRun { context, evals }) in suites.iter_mut().enumerate() {
+    for (index, SuiteToRun { context, evals }) in suites.iter_mut().enumerate() {
         for mut eval in std::mem::take(evals) {
             let tags = context.suite.tags.iter().chain(eval.tags.iter()).filter(|tag| !tag.is_empty());
             eval.tags = OneOrMany::Many(tags.cloned().collect::<IndexSet<_>>().into_iter().collect());
-            candidates.push(Candidate::new(place, candidates.len(), context.options.file.as_deref(), eval));
+            candidates.push(Candidate::new(index, candidates.len(), context.options.file.as_deref(), eval));
         }
     }
     selection.apply(candidates)

@@ -11,13 +11,13 @@ pub struct TurnQueue(watch::Sender<State>);
 #[derive(Default)]
 struct State {
     issued: usize,
-    /// The width of each place that is in the queue, by its number.
+    /// The width of each ticket that is in the queue, by its number.
     present: BTreeMap<usize, usize>,
 }
 
 /// It leaves the queue when its last clone is dropped.
 #[derive(Clone)]
-pub struct QueuePlace(Arc<Member>);
+pub struct Ticket(Arc<Member>);
 
 struct Member {
     queue: TurnQueue,
@@ -25,13 +25,13 @@ struct Member {
 }
 
 impl TurnQueue {
-    /// Whether there is another clone of it, as each place holds.
+    /// Whether there is another clone of it, as each ticket holds.
     pub fn is_in_use(&self) -> bool {
         self.0.sender_count() > 1
     }
 
-    /// `width` is how many may have their turn at once while this place has its own.
-    pub fn join(&self, width: usize) -> QueuePlace {
+    /// `width` is how many may have their turn at once while this ticket has its own.
+    pub fn join(&self, width: usize) -> Ticket {
         let mut number = 0;
         self.0.send_if_modified(|state| {
             number = state.issued;
@@ -39,16 +39,16 @@ impl TurnQueue {
             state.present.insert(number, width);
             false
         });
-        QueuePlace(Arc::new(Member { queue: self.clone(), number }))
+        Ticket(Arc::new(Member { queue: self.clone(), number }))
     }
 }
 
 impl State {
-    fn is_within(&self, number: usize, places: usize) -> bool {
+    fn is_within(&self, number: usize, turns: usize) -> bool {
         let mut width = self.present.get(&number).copied().unwrap_or(1);
         for (ahead, (_, their_width)) in (1..).zip(self.present.range(..number)) {
             width = width.min(*their_width);
-            if ahead >= width + places {
+            if ahead >= width + turns {
                 return false;
             }
         }
@@ -56,12 +56,12 @@ impl State {
     }
 }
 
-impl QueuePlace {
-    /// Ends once its turn is at most so many places away.
-    pub fn within(&self, places: usize) -> impl Future<Output = ()> + use<> {
+impl Ticket {
+    /// Ends once its turn is at most so many turns away.
+    pub fn within(&self, turns: usize) -> impl Future<Output = ()> + use<> {
         let mut states = self.0.queue.0.subscribe();
         let number = self.0.number;
-        async move { drop(states.wait_for(|state| state.is_within(number, places)).await) }
+        async move { drop(states.wait_for(|state| state.is_within(number, turns)).await) }
     }
 }
 
@@ -77,21 +77,21 @@ impl Drop for Member {
 #[derive(Default)]
 pub struct TurnRequest {
     /// Taken at once: in the suite's order or, for a `grade` call, in its server's queue.
-    pub place: Option<QueuePlace>,
-    /// The server's queue and a width, to be joined when the turn of `place` has come.
+    pub ticket: Option<Ticket>,
+    /// The server's queue and a width, to be joined when the turn of `ticket` has come.
     pub then: Option<(TurnQueue, usize)>,
 }
 
 /// Hold it until the server has exited.
 pub struct QueueTurn {
-    _on_server: Option<QueuePlace>,
-    _first_place: Option<QueuePlace>,
+    _on_server: Option<Ticket>,
+    _first_ticket: Option<Ticket>,
 }
 
 impl TurnRequest {
-    /// Ends once the turn of `place` is at most so many places away.
-    pub fn within(&self, places: usize) -> impl Future<Output = ()> + use<> {
-        let waiting = self.place.as_ref().map(|place| place.within(places));
+    /// Ends once the turn of `ticket` is at most so many turns away.
+    pub fn within(&self, turns: usize) -> impl Future<Output = ()> + use<> {
+        let waiting = self.ticket.as_ref().map(|ticket| ticket.within(turns));
         async move {
             if let Some(waiting) = waiting {
                 waiting.await;
@@ -103,10 +103,10 @@ impl TurnRequest {
     pub async fn wait(self) -> QueueTurn {
         self.within(0).await;
         let on_server = self.then.map(|(queue, width)| queue.join(width));
-        if let Some(place) = &on_server {
-            place.within(0).await;
+        if let Some(ticket) = &on_server {
+            ticket.within(0).await;
         }
-        QueueTurn { _on_server: on_server, _first_place: self.place }
+        QueueTurn { _on_server: on_server, _first_ticket: self.ticket }
     }
 }
 
@@ -126,13 +126,13 @@ mod tests {
             leaving in Just((0..8).collect::<Vec<usize>>()).prop_shuffle(),
         ) {
             let queue = TurnQueue::default();
-            let mut places: Vec<_> = widths.iter().map(|&width| Some((queue.join(width), width))).collect();
+            let mut tickets: Vec<_> = widths.iter().map(|&width| Some((queue.join(width), width))).collect();
             for leaver in leaving {
-                places[leaver] = None;
-                let present: Vec<_> = places.iter().flatten().collect();
-                for (ahead, (place, _)) in present.iter().enumerate() {
+                tickets[leaver] = None;
+                let present: Vec<_> = tickets.iter().flatten().collect();
+                for (ahead, (ticket, _)) in present.iter().enumerate() {
                     let all_allow_it = present[..=ahead].iter().all(|(_, width)| ahead < *width);
-                    prop_assert_eq!(place.within(0).now_or_never().is_some(), all_allow_it);
+                    prop_assert_eq!(ticket.within(0).now_or_never().is_some(), all_allow_it);
                 }
             }
         }

@@ -6,7 +6,7 @@ use super::context::RunContext;
 use super::job::{Job, JobTrial};
 use super::launch::Launch;
 use super::ordinary::launch_of;
-use super::queue::QueuePlace;
+use super::queue::Ticket;
 use super::roles::ModelRoles;
 use crate::record::{HardFailure, Repeat};
 use crate::status;
@@ -14,8 +14,8 @@ use crate::suite::{Eval, Step};
 use crate::support::redact::Redact;
 
 /// What it gives is redacted.
-pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, place: Option<QueuePlace>) -> JobTrial {
-    let launch = match launch_of(context, job, 0, place) {
+pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, ticket: Option<Ticket>) -> JobTrial {
+    let launch = match launch_of(context, job, 0, ticket) {
         Ok(launch) => launch,
         Err(halt) => return JobTrial::halted(halt),
     };

@@ -15,7 +15,7 @@ use super::journal::Journal;
 use super::observations::Observations;
 use super::plan::{Part, Plan};
 use super::pool::LateCrash;
-use super::queue::{QueuePlace, TurnQueue};
+use super::queue::{Ticket, TurnQueue};
 use super::repeat::run_repeat;
 use super::trial_runner::TrialRunner;
 use super::{hooks, repetition, server_queues};
@@ -33,7 +33,7 @@ const MAX_TRIALS_SAVED_SINGLY: usize = 50;
 /// One trial of a run.
 #[derive(Clone, Copy)]
 struct TrialId {
-    /// The place of its job, and so of its outcome.
+    /// The index of its job, and so of its outcome.
     job: usize,
     /// From 1. Extra trials go on from the last regular one.
     number: usize,
@@ -45,8 +45,8 @@ struct JobState {
     /// Its regular trials by number, until the last has ended.
     ended: BTreeMap<usize, JobTrial>,
     outcome: EvalOutcome,
-    /// The place of its last regular trial, kept for extra ones so that no later eval has touched the server by then.
-    place: Option<QueuePlace>,
+    /// The ticket of its last regular trial, kept for extra ones so that no later eval has touched the server by then.
+    ticket: Option<Ticket>,
     /// What its next extra trial is to send, in place of asking a model.
     repeat: Option<Repeat>,
     has_other_server: bool,
@@ -57,8 +57,8 @@ struct Scheduler {
     context: Arc<RunContext>,
     trial_runner: Arc<dyn TrialRunner>,
     jobs: Vec<Arc<Job>>,
-    /// The place of its first job's outcome in the run.
-    first_place: usize,
+    /// The index of its first job's outcome in the run.
+    first_index: usize,
     /// Those that may still happen.
     late_crashes: Vec<(TrialId, LateCrash)>,
     crashes: Vec<(TrialId, Fault)>,
@@ -68,7 +68,7 @@ struct Scheduler {
 }
 
 struct Opened {
-    _turns: Vec<QueuePlace>,
+    _turns: Vec<Ticket>,
     /// What ends each trial before it begins.
     halt: Option<Halt>,
 }
@@ -102,7 +102,7 @@ pub async fn run(
             context,
             trial_runner: trial_runner.clone(),
             jobs: jobs.into_iter().map(Arc::new).collect(),
-            first_place: run.evals.len(),
+            first_index: run.evals.len(),
             late_crashes: Vec::new(),
             crashes: Vec::new(),
             journal: journal.clone(),
@@ -147,22 +147,22 @@ impl Scheduler {
             context.environment.background.stop().await;
         }
         self.keep_observations();
-        self.fail_for_late_crashes(&mut run.evals[self.first_place..]);
+        self.fail_for_late_crashes(&mut run.evals[self.first_index..]);
     }
 
     /// Waits for a turn on each server whose process will be shared. The order is fixed, so two runs cannot deadlock.
-    async fn take_shared_servers(&self) -> Vec<QueuePlace> {
+    async fn take_shared_servers(&self) -> Vec<Ticket> {
         let Some(queues) = &self.context.outer_queues else { return Vec::new() };
         let servers: HashSet<_> = self.jobs.iter().filter_map(|job| job.eval.settings.server.as_ref()).collect();
         let identities: BTreeSet<_> =
             servers.into_iter().map(|server| server_queues::identity(server, &self.context.environment)).collect();
-        let mut places = Vec::new();
+        let mut tickets = Vec::new();
         for identity in identities {
-            let place = queues.queue(identity).join(self.context.concurrency());
-            place.within(0).await;
-            places.push(place);
+            let ticket = queues.queue(identity).join(self.context.concurrency());
+            ticket.within(0).await;
+            tickets.push(ticket);
         }
-        places
+        tickets
     }
 
     async fn run_evals(
@@ -186,19 +186,20 @@ impl Scheduler {
                 && let Some(id) = waiting.pop_front()
             {
                 let (job, repeat) = (self.jobs[id.job].clone(), states[id.job].repeat.take());
-                let place = states[id.job].place.clone().or_else(|| is_in_order.then(|| queue.join(1)));
+                let ticket = states[id.job].ticket.clone().or_else(|| is_in_order.then(|| queue.join(1)));
                 if id.number == self.regular_trials(id.job) && self.may_get_extra_trials(&job, extra_trials) {
-                    states[id.job].place = place.clone();
+                    states[id.job].ticket = ticket.clone();
                 }
                 let Some(ended) = self.end_without_running(id).await else {
                     if id.number == 1 {
-                        arriving.push(OptionFuture::from(place.as_ref().map(|place| place.within(0))).map(move |_| id));
+                        arriving
+                            .push(OptionFuture::from(ticket.as_ref().map(|ticket| ticket.within(0))).map(move |_| id));
                     }
                     let (context, trial_runner) = (self.context.clone(), self.trial_runner.clone());
                     let task = tokio::spawn(async move {
                         match repeat {
-                            Some(repeat) => run_repeat(&context, &job, repeat, place).await,
-                            None => trial_runner.run(&context, &job, id.number, place).await,
+                            Some(repeat) => run_repeat(&context, &job, repeat, ticket).await,
+                            None => trial_runner.run(&context, &job, id.number, ticket).await,
                         }
                     });
                     running.push(task.map(move |ended| (id, ended.unwrap_or_else(|_| after_panic()))));
@@ -230,7 +231,7 @@ impl Scheduler {
                 // It takes the room of the trial that has just ended.
                 waiting.push_front(TrialId { job: id.job, number: state.outcome.all_trials().count() + 1 });
             } else {
-                state.place = None;
+                state.ticket = None;
             }
         }
         states.into_iter().map(|state| state.outcome).collect()
@@ -326,7 +327,7 @@ impl Scheduler {
     }
 
     fn key(&self, id: TrialId) -> (usize, usize) {
-        (self.first_place + id.job, id.number)
+        (self.first_index + id.job, id.number)
     }
 
     fn keep(&mut self, id: TrialId, ended: &mut JobTrial) {

@@ -26,31 +26,31 @@ impl ServerQueues {
 
 /// The same for one program however it is set up, since it may hold one port or one file whatever its arguments.
 pub fn identity(server: &ServerSpec, environment: &Environment) -> String {
-    let of_place = |place: &str| {
-        let place = environment.expand(place).unwrap_or_else(|_| place.to_owned());
-        match reqwest::Url::parse(&place) {
+    let of_address = |address: &str| {
+        let address = environment.expand(address).unwrap_or_else(|_| address.to_owned());
+        match reqwest::Url::parse(&address) {
             Ok(url) if url.has_host() => url.origin().ascii_serialization(),
-            _ => environment.path(place).to_string_lossy().into_owned(),
+            _ => environment.path(address).to_string_lossy().into_owned(),
         }
     };
     let settings = match server {
-        ServerSpec::Locator(locator) => return of_place(locator),
+        ServerSpec::Locator(locator) => return of_address(locator),
         ServerSpec::Settings(settings) => settings,
     };
     let is_source = |arg: &&String| {
         let ending = Path::new(arg).extension().unwrap_or_default();
         SOURCE_ENDINGS.iter().any(|known| ending == *known)
     };
-    if let Some(place) = settings.url.as_ref().or(settings.path.as_ref()) {
-        return of_place(place);
+    if let Some(address) = settings.url.as_ref().or(settings.path.as_ref()) {
+        return of_address(address);
     }
     if let Some(source) = settings.args.iter().find(is_source) {
-        return of_place(&Path::new(settings.cwd.as_deref().unwrap_or_default()).join(source).to_string_lossy());
+        return of_address(&Path::new(settings.cwd.as_deref().unwrap_or_default()).join(source).to_string_lossy());
     }
     let command = settings.command.as_deref().unwrap_or_default().trim();
     let is_launcher = ["npx", "uvx", "bunx", "python", "python3"].contains(&command);
     match settings.args.iter().find(|arg| !arg.starts_with('-')) {
         Some(package) if is_launcher => format!("{command} {package}"),
-        _ => of_place(command),
+        _ => of_address(command),
     }
 }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::context::RunContext;
 use super::job::{Job, JobTrial};
-use super::queue::QueuePlace;
+use super::queue::Ticket;
 use crate::record::Command;
 
 #[async_trait]
@@ -16,12 +16,6 @@ pub trait TrialRunner: Send + Sync {
 
     fn trials(&self, job: &Job) -> usize;
 
-    /// `number` counts from 1, and `place` is the trial's in the suite's order. What it gives is redacted.
-    async fn run(
-        &self,
-        context: &Arc<RunContext>,
-        job: &Arc<Job>,
-        number: usize,
-        place: Option<QueuePlace>,
-    ) -> JobTrial;
+    /// `number` counts from 1, and `ticket` is the trial's in the suite's order. What it gives is redacted.
+    async fn run(&self, context: &Arc<RunContext>, job: &Arc<Job>, number: usize, ticket: Option<Ticket>) -> JobTrial;
 }

@@ -12,13 +12,23 @@ use crate::record::{Fault, Result, ToolResult};
 use crate::support::{pattern, text};
 
 pub const ROW: &str = "row";
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
+
 const MAX_SUGGESTED_PATHS: usize = 12;
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Variables {
     values: BTreeMap<String, Value>,
     /// Apart from the rest, since it is a part of the eval and does not vary between runs.
     row: Option<Row>,
+}
+
+impl Redact for Variables {
+    fn redact(&mut self, secrets: &Secrets) {
+        let cells = self.row.iter_mut().flat_map(|row| row.values_mut());
+        self.values.values_mut().chain(cells).for_each(|value| value.redact(secrets));
+    }
 }
 
 impl Variables {

@@ -9,8 +9,8 @@ use crate::suite::Variables;
 
 /// Stops short of the verdict, so that what was done on the server can be kept first.
 /// `variables` are those that the trial starts with, such as `workspace`.
-pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Variables) -> TrialResult {
-    let Participants { server, agent, is_judged } = participants;
+pub async fn run(spec: TrialSpec<'_>, participants: Participants<'_>, variables: Variables) -> TrialResult {
+    let Participants { server, agent, is_judged, keep } = participants;
     let mut state = State::new(spec, server, variables);
 
     let work = async {
@@ -20,8 +20,18 @@ pub async fn run(spec: TrialSpec<'_>, participants: Participants, variables: Var
     };
     let halt = spec.unless_stopped(work).await.err();
 
+    // Cleaning up and stopping may take long, and the run may be killed meanwhile.
+    let keep_so_far = |state: &State, is_cleanup_due: bool| {
+        if let Some(keep) = keep.filter(|_| state.may_have_written()) {
+            keep(assess(spec, state.evidence_so_far(), halt.clone(), is_judged), is_cleanup_due);
+        }
+    };
+    if !spec.eval.cleanup.is_empty() {
+        keep_so_far(&state, true);
+    }
     // However the work ended, even by an interrupt.
     clean_up(&mut state, halt.as_ref()).await;
+    keep_so_far(&state, false);
     let evidence = state.into_evidence().await;
 
     assess(spec, evidence, halt, is_judged)

@@ -49,12 +49,16 @@ impl TrialSpec<'_> {
     }
 }
 
-pub struct Participants {
+/// Is given a trial whose server has not yet stopped, and whether its `cleanup` is still to come.
+pub type Keep<'a> = &'a (dyn Fn(TrialResult, bool) + Sync);
+
+pub struct Participants<'a> {
     /// It is dropped before the judge is asked, so that the next trial need not wait for a verdict.
     pub server: Box<dyn ToolBackend>,
     /// None for a direct call.
     pub agent: Option<Box<dyn Agent>>,
     pub is_judged: bool,
+    pub keep: Option<Keep<'a>>,
 }
 
 #[derive(Default)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::server::WatchedServer;
 use super::spec::TrialSpec;
 use crate::mcp::ToolBackend;
-use crate::record::{Catalog, Fault, Phase, Transcript, Trial};
+use crate::record::{Catalog, Fault, Phase, Tool, ToolCall, Transcript, Trial};
 use crate::snapshot::Snapshot;
 use crate::suite::Variables;
 
@@ -38,6 +38,22 @@ impl<'a> State<'a> {
         let TrialSpec { snapshots, eval, volatile, environment, .. } = self.spec;
         let is_sound = self.trial.checks.iter().all(|check| check.passed);
         Snapshot { all: snapshots, eval, step, volatile, environment, is_sound }
+    }
+
+    pub fn may_have_written(&self) -> bool {
+        let only_reads = |call: &ToolCall| self.server.tools_seen.tool(&call.tool).is_some_and(Tool::is_read_only);
+        self.spec.eval.has_steps() || !self.transcript.calls().all(only_reads)
+    }
+
+    pub fn evidence_so_far(&self) -> Evidence {
+        Evidence {
+            tools: self.server.tools_seen.clone(),
+            tool_lists: self.server.tool_lists.clone(),
+            crash: self.server.crash.clone(),
+            variables: self.variables.clone(),
+            transcript: self.transcript.clone(),
+            trial: self.trial.clone(),
+        }
     }
 
     /// Stops the server and drops its backend.

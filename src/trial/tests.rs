@@ -132,6 +132,7 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
     let log = Log::default();
     let model = |role, replies: Vec<Reply>| Box::new(ScriptedModel { role, replies: replies.into(), log: log.clone() });
     let participants = Participants {
+        keep: None,
         server: Box::new(FakeShop { mugs: 0, is_running: false, log: log.clone() }),
         agent: Some(Box::new(BuiltinAgent::new(model("agent", agent_replies), Secrets::default(), 5))),
         is_judged: true,

@@ -11,12 +11,13 @@ const server = new McpServer({ name: 'notes', version: '1.0.0' });
 
 function tool(name, readOnlyHint, answer) {
   const inputSchema = { title: z.string().optional() };
-  server.registerTool(name, { description: name, inputSchema, annotations: { readOnlyHint } }, ({ title }) => {
+  const annotations = process.env.UNMARKED ? {} : { readOnlyHint };
+  server.registerTool(name, { description: name, inputSchema, annotations }, ({ title }) => {
     appendFileSync('calls.log', `${name}\n`);
     const state = existsSync('notes.json') ? JSON.parse(readFileSync('notes.json', 'utf8')) : { notes: [], index: [] };
     const text = answer(state, title);
     if (!readOnlyHint) writeFileSync('notes.json', JSON.stringify(state));
-    return { content: [{ type: 'text', text }] };
+    return { content: [typeof text === 'string' ? { type: 'text', text } : text] };
   });
 }
 
@@ -35,7 +36,15 @@ tool('reindex', false, (state) => {
 });
 tool('search', true, ({ index }) => JSON.stringify(index));
 tool('read', true, ({ notes }) => JSON.stringify(notes));
+tool('file', true, () => ({ type: 'resource', resource: { uri: `file:///${fault ?? 'a'}.txt`, text: 'milk' } }));
+tool('find', true, (_, title) => {
+  if (title.startsWith('no ') || fault === 'dead') throw new Error(`Nothing is called ${title}`);
+  return 'found';
+});
 tool('stamp', true, () => `request ${randomUUID()}`);
+const ticket = randomUUID();
+tool('ticket', true, () => ticket);
+tool('redeem', true, (_, title) => (title.startsWith(ticket) ? `worth ${fault ? 9 : 10}` : 'unknown ticket'));
 tool('owner', true, (_, title) => `${title} is by ${fault === 'reversed' ? 'adA' : 'Ada'}`);
 tool('diff', true, () => (fault === 'reversed' ? 'a.txt\n-new\n+<b>old</b>' : 'a.txt\n-<b>old</b>\n+new'));
 tool('count', true, () => {

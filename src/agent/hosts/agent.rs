@@ -111,6 +111,8 @@ impl Agent for HostAgent {
         let title = self.host.choice.title();
         serving.notes.extend(turn.own_tools().iter().map(|tool| format!("{title} used a tool of its own: {tool}.")));
         let HostAnswer { reply, cost } = turn.end().await?;
+        let results = transcript::calls(entries).map(|call| call.result.text.as_str());
+        let reply = reply.with_reasoning_apart(results.chain([redacted.as_str()]));
         self.cost = cost;
 
         let text = serving.caller.restore_answer(&reply.text, entries);

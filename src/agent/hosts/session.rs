@@ -264,7 +264,7 @@ impl HostTurn<'_> {
             ..Reply::default()
         };
         let cost = output.cost.map(|total| (total - self.cost_before).max(0.0));
-        Ok(HostAnswer { reply: reply.with_reasoning_apart(), cost })
+        Ok(HostAnswer { reply, cost })
     }
 }
 

@@ -150,9 +150,9 @@ fn red_with_errors(error_rate: f64, wording: Wording, rounds: usize) -> f64 {
             carry_history(&mut run, &baseline);
             let analysis = analyse(&run, Some(&baseline));
             let counted = analysis.comparison.iter().flat_map(|comparison| &comparison.counted);
-            let blamed: Vec<_> = counted.filter(|one| one.why == Cause::NewError).map(|one| one.place).collect();
+            let blamed: Vec<_> = counted.filter(|one| one.why == Cause::NewError).map(|one| one.index).collect();
             let is_hit = |trial: &Trial| trial.status == Status::Failed && format!("{trial:?}").contains("locked");
-            let hit: Vec<_> = (0..30).filter(|&place| run.evals[place].all_trials().any(is_hit)).collect();
+            let hit: Vec<_> = (0..30).filter(|&index| run.evals[index].all_trials().any(is_hit)).collect();
             assert!(blamed.iter().all(|eval| hit.contains(eval)), "the server was blamed for the model's mistake");
             assert!(hit.is_empty() || analysis.exit() == Exit::Failed);
             hit_evals += hit.len();

@@ -67,6 +67,8 @@ impl TokenCommand {
         self.environment.trace.line("process", || format!("the server's `auth` command {outcome}"));
         if printed.is_error {
             let (reason, stdout) = printed.text.split_once("\nIts stdout:").unwrap_or((&printed.text, ""));
+            // This command's limit is fixed.
+            let reason = &reason.replace(". If it needs longer, raise --timeout", "");
             return Err(Fault::suite(format!("The server's `auth` failed. {}", without_tokens(reason, stdout))));
         }
         let token = printed.text.trim_start_matches("Bearer ");

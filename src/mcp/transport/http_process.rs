@@ -1,7 +1,6 @@
 //! A server that runs as a child process and listens on HTTP: its start, its death and its shutdown.
 
 use std::io::ErrorKind;
-use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,9 +13,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::incoming::Incoming;
 use super::output_trace::traced_tail;
+use crate::mcp::findings::failure_on_terminate;
 use crate::mcp::target::{Endpoint, HttpLaunch};
 use crate::process::{Grace, Output, Phase, PortClaim, Process, describe_exit};
-use crate::record::{Fault, Finding, Result, UNCLEAN_EXIT};
+use crate::record::{Fault, Finding, Result};
 use crate::support::environment::Environment;
 use crate::support::http;
 use crate::support::sync::locked;
@@ -68,6 +68,7 @@ impl HttpProcess {
         let (process, pipes) = Process::spawn(launch.command(environment), launch.grace, &environment.trace)
             .map_err(|error| Fault::server(format!("The server {label} could not be started: {error}.")))?;
         process.keep_tracking_detached();
+        process.set_port(port);
         // Some development servers exit when their stdin ends.
         let end_of_input = process.end_of_input();
         tokio::spawn(async move {
@@ -162,7 +163,8 @@ impl HttpProcess {
     /// Returns once the group is gone.
     pub async fn close(&self) {
         let was_running = self.process.status().is_none() && !self.has_died();
-        if self.process.shut_down().await.phase == Phase::Killed && cfg!(unix) {
+        let outcome = self.process.shut_down().await;
+        if outcome.phase == Phase::Killed && cfg!(unix) {
             let waited = self.grace.before_kill;
             let message = format!(
                 "The server still ran {waited:?} after SIGTERM, and was killed. What it had not saved is lost."
@@ -170,12 +172,9 @@ impl HttpProcess {
             let fix = "On SIGTERM, save, close open connections, and exit. If that takes longer, raise the server's \
                        `shutdown` in the suite.";
             self.incoming.findings.add(Finding::advice("killed", "shutdown", message, fix));
-        } else if was_running && let Some(status) = self.process.status().filter(is_error_on_terminate) {
+        } else if was_running && let Some(status) = outcome.failed_exit {
             self.wait_for_output().await;
-            let (how, output) = (describe_exit(status), self.last_lines());
-            let message = format!("The server {how} after SIGTERM. It may have failed to save.{output}");
-            let fix = "Fix any error that it shows, and exit with code 0 on SIGTERM.";
-            self.incoming.findings.add(Finding::advice(UNCLEAN_EXIT, "shutdown", message, fix));
+            self.incoming.findings.add(failure_on_terminate(status, &self.last_lines()));
         }
         if self.process.trace().is_on() {
             self.wait_for_output().await;
@@ -213,11 +212,6 @@ impl HttpProcess {
     async fn wait_for_output(&self) {
         tokio::join!(self.stdout.wait_for_end(), self.stderr.wait_for_end());
     }
-}
-
-/// A shell gives 143 for a child that SIGTERM ended. Windows has no such signal, and kills the server.
-fn is_error_on_terminate(status: &ExitStatus) -> bool {
-    cfg!(unix) && status.code().is_some_and(|code| code != 0 && code != 143)
 }
 
 fn claim_port(server: &HttpLaunch, label: &str) -> Result<PortClaim> {

@@ -16,6 +16,7 @@ use super::incoming::Incoming;
 use super::lines::{Line, Lines};
 use super::output_trace::traced_tail;
 use super::trace::MessageTrace;
+use crate::mcp::findings::failure_on_terminate;
 use crate::mcp::target::Launch;
 use crate::process::{Grace, Output, Phase, Process, ShutdownOutcome, describe_exit};
 use crate::record::{Fault, Finding, Result};
@@ -100,8 +101,11 @@ impl StdioTransport {
             self.incoming.findings.add(finding);
         }
         let failure = outcome.own_exit.filter(|status| !status.success());
-        if failure.is_some() || self.process.trace().is_on() {
+        if failure.or(outcome.failed_exit).is_some() || self.process.trace().is_on() {
             self.stderr.wait_for_end().await;
+        }
+        if let Some(status) = outcome.failed_exit {
+            self.incoming.findings.add(failure_on_terminate(status, &self.last_lines()));
         }
         failure
     }

@@ -87,13 +87,13 @@ fn fix(verb: &str, finding: &Finding) -> Markup {
 fn judge_step(analysis: &Analysis, listed: &[Listed]) -> Option<Markup> {
     let disagreements = &analysis.judges.first()?.disagreements;
     let first = disagreements.first()?;
-    let (one, place) = listed.iter().find_map(|one| {
-        let place = one.eval.all_trials().position(|trial| trial.id == first.trial)?;
-        Some((one, place))
+    let (one, index) = listed.iter().find_map(|one| {
+        let index = one.eval.all_trials().position(|trial| trial.id == first.trial)?;
+        Some((one, index))
     })?;
     Some(html! {
         b { "The judge disagrees on " (count(disagreements.len(), "trial")) "." }
-        " Start in " a href={ "#" (trial_anchor(&one.anchor, place)) } { (visible(&one.label)) }
+        " Start in " a href={ "#" (trial_anchor(&one.anchor, index)) } { (visible(&one.label)) }
         ". Correct the label or check that is wrong, or else try another " code { "min_score" } " or judge."
     })
 }

@@ -20,11 +20,11 @@ use crate::support::text::count;
 pub const PAGE: usize = 100;
 
 /// `place` is its place in the list.
-pub fn entry(run: &Run, one: &Listed, place: usize) -> Markup {
-    let is_hidden = place >= PAGE;
+pub fn entry(run: &Run, one: &Listed, index: usize) -> Markup {
+    let is_hidden = index >= PAGE;
     // Evals on which models disagree stay closed, so that their rows stand together.
     let is_failure = matches!(one.concern(), Concern::Broke | Concern::Failed) && !one.is_contested;
-    let is_open = place == 0 && (is_failure || run.evals.len() == 1);
+    let is_open = index == 0 && (is_failure || run.evals.len() == 1);
     html! {
         details.eval id=(one.anchor) data-choices=(filters::choices(one)) hidden[is_hidden] open[is_open] {
             (row(one))
@@ -95,9 +95,9 @@ fn body(one: &Listed) -> Markup {
             div id=(anchor) { (trial(eval, only, &anchor, true)) }
         } @else {
             (blocks(&[Block::Text(wording::reliability(one.stats.pass_rate, &one.stats.pass_k))]))
-            @for (place, each) in eval.trials.iter().enumerate() {
+            @for (index, each) in eval.trials.iter().enumerate() {
                 @let is_open = opened.is_some_and(|opened| std::ptr::eq(opened, each));
-                (folded_trial(eval, each, &format!("Trial {}", place + 1), &trial_anchor(&one.anchor, place), is_open))
+                (folded_trial(eval, each, &format!("Trial {}", index + 1), &trial_anchor(&one.anchor, index), is_open))
             }
         }
         (extra_trials(eval, &one.anchor))

@@ -17,8 +17,8 @@ pub fn slug(text: &str) -> String {
 }
 
 /// `place` counts the eval's trials, then its extra ones, from 0. The script finds the eval before the first dot.
-pub fn trial_anchor(eval_anchor: &str, place: usize) -> String {
-    format!("{eval_anchor}.trial-{}", place + 1)
+pub fn trial_anchor(eval_anchor: &str, index: usize) -> String {
+    format!("{eval_anchor}.trial-{}", index + 1)
 }
 
 #[derive(Default)]
@@ -40,8 +40,8 @@ impl<'a> Links<'a> {
                     links.evals.entry(name).or_insert(anchor);
                 }
             }
-            for (place, trial) in eval.all_trials().enumerate() {
-                links.trials.insert(&trial.id, (anchor, place));
+            for (index, trial) in eval.all_trials().enumerate() {
+                links.trials.insert(&trial.id, (anchor, index));
             }
         }
         links
@@ -52,7 +52,7 @@ impl<'a> Links<'a> {
     }
 
     pub fn to_trial(&self, id: &str) -> Option<String> {
-        self.trials.get(id).map(|(anchor, place)| format!("#{}", trial_anchor(anchor, *place)))
+        self.trials.get(id).map(|(anchor, index)| format!("#{}", trial_anchor(anchor, *index)))
     }
 
     pub fn is_tool(&self, name: &str) -> bool {

@@ -87,11 +87,11 @@ fn in_suite_order<'a>(run: &'a Run, analysis: &'a Analysis) -> Vec<Listed<'a>> {
     let flips = comparison.iter().flat_map(|comparison| &comparison.flips);
     let flips: HashMap<_, _> = flips.map(|flip| ((&*flip.eval.name, flip.eval.model.as_deref()), flip)).collect();
     let excused = comparison.iter().flat_map(|comparison| &comparison.excused);
-    let excuses: HashMap<_, _> = excused.map(|one| (one.place, one.why.label())).collect();
+    let excuses: HashMap<_, _> = excused.map(|one| (one.index, one.why.label())).collect();
     let contested = contested_names(run);
     let mut uses = HashMap::new();
     let mut all = Vec::new();
-    for (place, (eval, stats)) in run.evals.iter().zip(&analysis.evals).enumerate() {
+    for (index, (eval, stats)) in run.evals.iter().zip(&analysis.evals).enumerate() {
         let label = wording::short_label(eval, run.compares_models());
         let name = eval.name.as_str();
         all.push(Listed {
@@ -100,7 +100,7 @@ fn in_suite_order<'a>(run: &'a Run, analysis: &'a Analysis) -> Vec<Listed<'a>> {
             anchor: unique_anchor(&label, &mut uses),
             label,
             flip: flips.get(&(name, eval.model.as_deref())).or(flips.get(&(name, None))).copied(),
-            excuse: excuses.get(&place).copied(),
+            excuse: excuses.get(&index).copied(),
             is_contested: contested.contains(name),
         });
     }

@@ -102,10 +102,10 @@ fn write_evals(out: &mut dyn Write, run: &Run, analysis: &Analysis, listed: &[Li
         put(out, &charts::tile_names())?;
     }
     writeln!(out, "<div id=\"list\" data-page=\"{}\">", evals::PAGE)?;
-    for (place, one) in listed.iter().enumerate() {
+    for (index, one) in listed.iter().enumerate() {
         // A copy, so that the transcripts which this reads from disk do not stay in memory.
         let eval = one.eval.clone();
-        put(out, &evals::entry(run, &Listed { eval: &eval, ..one.clone() }, place))?;
+        put(out, &evals::entry(run, &Listed { eval: &eval, ..one.clone() }, index))?;
     }
     writeln!(out, "</div></div><button id=\"more\" hidden>Show more</button></section>")
 }

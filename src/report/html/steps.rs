@@ -6,7 +6,7 @@ use crate::report::wording;
 pub struct Step<'a> {
     pub entry: &'a Entry,
     /// Among the entries of all the transcripts, from 0.
-    pub place: usize,
+    pub index: usize,
     /// The place of its transcript.
     pub transcript: usize,
     /// Such as `call 2` or `answer`.
@@ -24,7 +24,7 @@ impl Step<'_> {
     }
 
     pub fn anchor(&self, trial_anchor: &str) -> String {
-        format!("{trial_anchor}.step-{}", self.place + 1)
+        format!("{trial_anchor}.step-{}", self.index + 1)
     }
 }
 
@@ -45,7 +45,7 @@ pub fn steps(transcripts: &[Transcript]) -> Vec<Step<'_>> {
                 Entry::Step { phase, .. } => phase.as_str().to_owned(),
                 Entry::ServerRequest { .. } => "server asked for".to_owned(),
             };
-            all.push(Step { entry, place: all.len(), transcript, name, is_answer });
+            all.push(Step { entry, index: all.len(), transcript, name, is_answer });
         }
     }
     all
@@ -75,7 +75,7 @@ impl<'a> ShownTrial<'a> {
     /// The steps that broke a check. For the checks that every eval has, the facts of the calls tell.
     pub fn causes(&self, check: &Check) -> Vec<&Step<'a>> {
         if check.passed || !check.broken_by.is_empty() {
-            return check.broken_by.iter().filter_map(|&place| self.steps.get(place)).collect();
+            return check.broken_by.iter().filter_map(|&index| self.steps.get(index)).collect();
         }
         let causes = self.calls().zip(&self.trial.calls).filter(|(_, facts)| {
             let is_invalid = check.kind == CheckKind::ValidResult && facts.bad_result.is_some();

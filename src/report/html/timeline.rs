@@ -23,7 +23,7 @@ pub fn timeline(shown: &ShownTrial) -> Markup {
             @if !transcript.system.is_empty() { (folded("Instructions", &prose(&transcript.system))) }
             ol.timeline {
                 @for one in shown.steps.iter().filter(|step| step.transcript == at) {
-                    (step(one, shown.anchor, flags.get(&one.place)))
+                    (step(one, shown.anchor, flags.get(&one.index)))
                 }
             }
         }
@@ -40,12 +40,12 @@ fn flags(shown: &ShownTrial) -> HashMap<usize, IndexSet<String>> {
     let mut flags = HashMap::<_, IndexSet<_>>::new();
     for check in &shown.trial.checks {
         for step in shown.causes(check) {
-            flags.entry(step.place).or_default().insert(format!("broke {}", wording::brief(&check.name)));
+            flags.entry(step.index).or_default().insert(format!("broke {}", wording::brief(&check.name)));
         }
     }
     for claim in shown.trial.verdict.iter().flat_map(|verdict| &verdict.contradicted) {
         if let Some(step) = shown.judged_call(claim.call) {
-            flags.entry(step.place).or_default().insert("contradicts the answer".to_owned());
+            flags.entry(step.index).or_default().insert("contradicts the answer".to_owned());
         }
     }
     flags

@@ -29,5 +29,6 @@ pub use improve::next_step as after_improving;
 pub use outline::{document, origin};
 pub use problems::{account, notes_of};
 pub use tables::{eval_list, score_rows};
+pub use totals::headline;
 pub use totals::{SCORES, reliability, spending};
 pub use verdict::findings as judge_findings;

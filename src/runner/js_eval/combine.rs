@@ -7,8 +7,8 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
     let mut whole = Trial { cost: Some(0.0), ..Trial::default() };
     for (index, mut part) in parts.into_iter().enumerate() {
         let earlier_entries: usize = whole.transcripts.load().iter().map(|transcript| transcript.entries.len()).sum();
-        for place in part.checks.iter_mut().flat_map(|check| &mut check.broken_by) {
-            *place += earlier_entries;
+        for index in part.checks.iter_mut().flat_map(|check| &mut check.broken_by) {
+            *index += earlier_entries;
         }
         whole.note_ending(part.ending, part.fault);
         whole.checks.extend(part.checks);

@@ -14,7 +14,7 @@ use crate::record::{CheckKind, Ending, Fault, Halt, Result, Run, Trial, Verdict}
 use crate::runner::bridge::{ApiCalls, GradeCall, SuiteCall};
 use crate::runner::context::RunContext;
 use crate::runner::job::{Job, JobTrial};
-use crate::runner::queue::QueuePlace;
+use crate::runner::queue::Ticket;
 use crate::runner::trial_hooks::TrialHooks;
 use crate::status;
 use crate::suite::Eval;
@@ -32,17 +32,17 @@ impl ApiCalls for CallContext {
     }
 }
 
-/// The function may do anything, so it holds its `place` from start to end.
+/// The function may do anything, so it holds its `ticket` from start to end.
 pub async fn run_function(
     run: &Arc<RunContext>,
     job: &Arc<Job>,
     function: u64,
     number: usize,
-    place: Option<QueuePlace>,
+    ticket: Option<Ticket>,
     hooks: Arc<dyn TrialHooks>,
 ) -> JobTrial {
-    if let Some(place) = &place {
-        place.within(0).await;
+    if let Some(ticket) = &ticket {
+        ticket.within(0).await;
     }
     if run.options.interrupt.is_cancelled() {
         return JobTrial::halted(Halt::Skip);

@@ -12,7 +12,7 @@ use crate::record::{Ending, Fault, HardFailure, Result, transcript};
 use crate::runner::bridge::GradeCall;
 use crate::runner::checkpoint::Checkpoint;
 use crate::runner::job::{Question, no_server};
-use crate::runner::launch::{Launch, Launched, RecordingPlace};
+use crate::runner::launch::{Launch, Launched, RecordingSlot};
 use crate::runner::queue::TurnRequest;
 use crate::runner::roles::{ModelRoles, RoleRequest};
 use crate::suite::{Eval, ServerSpec, Settings};
@@ -22,7 +22,7 @@ use crate::trial::TrialResult;
 pub fn begin(context: Arc<CallContext>, mut call: GradeCall) -> BoxFuture<'static, Result<String>> {
     call.server = call.server.or_else(|| context.settings().server.clone()).or(call.fallback_server.take());
     let queue = call.server.as_ref().map(|server| context.run.queue_of(server, &call.environment));
-    let turn = TurnRequest { place: queue.map(|queue| queue.join(context.run.concurrency())), then: None };
+    let turn = TurnRequest { ticket: queue.map(|queue| queue.join(context.run.concurrency())), then: None };
     let active = context.log.begin(CallKind::Grade);
     async move {
         let request =
@@ -65,8 +65,8 @@ fn launch(
     if let Some(function) = &context.function {
         has_workspace |= function.job.has_workspace;
         is_only_server = function.job.is_only_server && eval.settings.server.as_ref() == Some(&server);
-        let place = |recording| RecordingPlace { recording, trial: function.number, conversation: number };
-        recording = function.job.recording.clone().map(place);
+        let in_recording = |recording| RecordingSlot { recording, trial: function.number, conversation: number };
+        recording = function.job.recording.clone().map(in_recording);
     }
     let checkpoint = context.checkpoint(CallKind::Grade, number, eval.prompt.as_deref().unwrap_or_default());
     Ok(Launch {
