@@ -8,17 +8,18 @@ use super::calls::Caller;
 use super::interface::Agent;
 use crate::mcp::ToolBackend;
 use crate::model::{ConversationStart, RequestedCall};
-use crate::record::{Entry, Halt, Repeat, ToolCall, ToolResult};
+use crate::record::{Entry, Halt, ToolCall, ToolResult, Transcript, Usage, transcript};
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
 use crate::support::varying::VaryingValues;
 use crate::support::volatile::Volatile;
 
 pub struct RepeatingAgent {
-    repeat: Repeat,
+    /// Its `varying` also takes in the volatile values of its results, as they are met.
+    earlier: Transcript,
     caller: Caller,
     volatile: Volatile,
-    /// Under the same names as `Repeat::varying`.
+    /// Under the same names.
     live_values: BTreeMap<String, String>,
 }
 
@@ -37,50 +38,46 @@ impl Agent for RepeatingAgent {
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
         entries.push(Entry::Prompt { text: prompt });
-        for earlier in std::mem::take(&mut self.repeat.calls) {
-            let result = self.send(&earlier, server, entries).await?;
+        let earlier = std::mem::take(&mut self.earlier.entries);
+        for call in transcript::calls(&earlier).filter(|call| !call.rejected) {
+            let Some(arguments) = self.live_arguments(call) else { break };
+            let requested = RequestedCall { tool: call.tool.clone(), arguments, ..RequestedCall::default() };
+            let offered = server.tools().await?;
+            let mut result = self.caller.carry_out(&requested, &offered, server, entries).await?.result.clone();
+            result.redact(&self.caller.secrets);
             // The later calls were chosen for the earlier result, and might do harm after another.
-            if !self.agrees(&earlier, result) {
+            if !self.agrees(call, result) {
                 break;
             }
         }
+        // A command under `verify` may read it.
+        let text = self.changed_values().text(transcript::answer(&earlier));
+        entries.push(Entry::Reply { text, reasoning: String::new(), usage: Usage::default(), duration_ms: 0.0 });
         Ok(())
     }
 }
 
 impl RepeatingAgent {
-    pub fn new(repeat: Repeat, secrets: Secrets, volatile: Volatile) -> Self {
+    pub fn new(earlier: Transcript, secrets: Secrets, volatile: Volatile) -> Self {
         let caller = Caller { secrets, suite_system: String::new(), hides_app_tools: false };
-        Self { repeat, caller, volatile, live_values: BTreeMap::new() }
+        Self { earlier, caller, volatile, live_values: BTreeMap::new() }
     }
 
-    /// Gives the last result, redacted as the earlier one is.
-    async fn send(
-        &self,
-        earlier: &ToolCall,
-        server: &mut dyn ToolBackend,
-        entries: &mut Vec<Entry>,
-    ) -> Result<ToolResult, Halt> {
-        let arguments = self.changed_values().arguments(&earlier.arguments.to_string());
-        let requested = RequestedCall { tool: earlier.tool.clone(), arguments, ..RequestedCall::default() };
-        let offered = server.tools().await?;
-        let mut result = ToolResult::default();
-        for _ in 0..self.repeat.tries {
-            result = self.caller.carry_out(&requested, &offered, server, entries).await?.result.clone();
-            if !result.is_error || result.origin.is_some() {
-                break;
-            }
-        }
-        result.redact(&self.caller.secrets);
-        Ok(result)
+    /// None where the model passed on only a piece of a value that is now another.
+    fn live_arguments(&self, call: &ToolCall) -> Option<String> {
+        let changed = self.changed_values();
+        let arguments = changed.arguments(&call.arguments.to_string());
+        let mut pieces = arguments.split(|letter: char| "\"{}[]:, ".contains(letter)).filter(|piece| !piece.is_empty());
+        let is_outdated = pieces.any(|piece| changed.is_outdated_piece(piece));
+        (!is_outdated).then_some(arguments)
     }
 
     /// Also notes which volatile value has taken the place of which, for the calls that pass one on.
     fn agrees(&mut self, earlier: &ToolCall, live: ToolResult) -> bool {
         let [old_text, new_text] = [&earlier.result, &live].map(ToolResult::text_and_structured);
         for (old, new) in self.volatile.find(&old_text).into_iter().zip(self.volatile.find(&new_text)) {
-            let name = format!("passed_on.{}", self.repeat.varying.len());
-            self.repeat.varying.insert(name.clone(), old_text[old.span].to_owned());
+            let name = format!("passed_on.{}", self.earlier.varying.len());
+            self.earlier.varying.insert(name.clone(), old_text[old.span].to_owned());
             self.live_values.insert(name, new_text[new.span].to_owned());
         }
         let [old, new] = [&earlier.result, &live].map(|result| self.volatile.mask_result(&earlier.tool, result));
@@ -88,6 +85,6 @@ impl RepeatingAgent {
     }
 
     fn changed_values(&self) -> VaryingValues {
-        VaryingValues::between(&self.repeat.varying, &self.live_values)
+        VaryingValues::between(&self.earlier.varying, &self.live_values)
     }
 }

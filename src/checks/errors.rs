@@ -24,8 +24,7 @@ impl Checker<'_> {
                 next_working.insert(&call.tool, &call.arguments);
                 continue;
             }
-            let mut all = eval.own_and_common_expectations();
-            if all.any(|expected| self.asks_for_error(expected, call).unwrap_or(false)) {
+            if self.expects_error(eval, call) {
                 continue;
             }
             let error = self.quote(&call.result.text);
@@ -33,6 +32,10 @@ impl Checker<'_> {
             facts.error_argument = self.likely_argument(&error, call, next_working.get(&call.tool).copied());
             facts.error = Some(error);
         }
+    }
+
+    pub fn expects_error(&self, eval: &Eval, call: &ToolCall) -> bool {
+        eval.own_and_common_expectations().any(|expected| self.asks_for_error(expected, call).unwrap_or(false))
     }
 
     /// The only argument whose value the error quotes, or that a later call mended, or that the error names.

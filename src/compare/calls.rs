@@ -1,10 +1,10 @@
 //! Tells when two trials made the same call: the same tool and arguments, after the same calls that may have written.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, ToolCall, Transcript, digest};
+use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, SentAgain, ToolCall, Transcript, digest};
 use crate::support::text::replace_spans;
 use crate::support::varying::VaryingValues;
 use crate::support::volatile::Volatile;
@@ -34,7 +34,7 @@ impl CallRules {
         }
     }
 
-    pub(super) fn reader(&self, eval: &EvalOutcome) -> CallReader<'_> {
+    pub fn reader(&self, eval: &EvalOutcome) -> CallReader<'_> {
         CallReader {
             volatile: self.volatile.get(eval.file.as_deref().unwrap_or_default()).unwrap_or(&self.nothing_volatile),
             read_only: eval.trials.iter().find_map(|trial| self.read_only.get(trial.server.as_ref()?)),
@@ -65,21 +65,22 @@ pub struct ServedCall<'a> {
     /// Equal for the same call.
     pub id: String,
     pub is_step: bool,
+    /// How many calls the agent had made before it.
+    pub calls_before: usize,
+    /// The tools that had worked before it. Even one that only reads may set up a later call, as by choosing a database.
+    pub tools_before: Rc<BTreeSet<&'a str>>,
     pub saved: Rc<SavedValues<'a>>,
 }
 
 /// The workspace, the trial's id and what steps saved, in one conversation.
 pub struct SavedValues<'a> {
     values: &'a BTreeMap<String, String>,
-    to_names: VaryingValues,
+    pub to_names: VaryingValues,
 }
 
 impl<'a> SavedValues<'a> {
     fn new(values: &'a BTreeMap<String, String>) -> Self {
-        // The others matched the `volatile` lines of their day, and today's lines mask those.
-        let saved = values.keys().filter(|name| !name.starts_with("volatile."));
-        let names = saved.map(|name| (name.clone(), format!("{{{{{name}}}}}"))).collect();
-        Self { values, to_names: VaryingValues::between(values, &names) }
+        Self { values, to_names: VaryingValues::to_names(values) }
     }
 
     pub fn mask_text(&self, text: &str) -> String {
@@ -94,9 +95,13 @@ impl<'a> SavedValues<'a> {
 impl CallReader<'_> {
     pub fn read<'t>(self, transcripts: &'t [Transcript]) -> TrialCalls<'t> {
         let mut calls = TrialCalls::default();
+        let mut agent_calls = 0;
+        let mut tools = Rc::new(BTreeSet::new());
         for transcript in transcripts {
             let saved = Rc::new(SavedValues::new(&transcript.varying));
             for entry in &transcript.entries {
+                let calls_before = agent_calls;
+                agent_calls += usize::from(matches!(entry, Entry::Call(_)));
                 let (call, is_step) = match entry {
                     Entry::Call(call) if !call.rejected => (call, false),
                     Entry::Step { phase: Phase::Verify, call } if !is_shell_command(call) => (call, true),
@@ -110,10 +115,16 @@ impl CallReader<'_> {
                 if call.result.origin.is_some() {
                     continue;
                 }
-                if !is_step && !call.result.is_error && self.may_write(&call.tool) {
+                let has_worked =
+                    !is_step && (!call.result.is_error || call.result.sent_again == Some(SentAgain::Worked));
+                if has_worked && self.may_write(&call.tool) {
                     calls.writes = id.clone();
                 }
-                calls.served.push(ServedCall { call, id, is_step, saved: saved.clone() });
+                let tools_before = tools.clone();
+                if has_worked && !tools.contains(call.tool.as_str()) {
+                    Rc::make_mut(&mut tools).insert(call.tool.as_str());
+                }
+                calls.served.push(ServedCall { call, id, is_step, calls_before, tools_before, saved: saved.clone() });
             }
         }
         calls

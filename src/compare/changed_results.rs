@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{CallReader, CallRules, ServedCall, TrialCalls, is_shell_command};
 use super::pairing::Pair;
+use super::server_faults::new_errors;
 use crate::record::{CallFacts, EvalId, EvalOutcome, Run, ToolCall, ToolResult, Transcript, Trial, digest};
 use crate::stats::Measured;
 use crate::support::diff::diff;
@@ -29,6 +30,8 @@ pub struct ResultChanges {
     pub varying: IndexMap<String, String>,
     /// The tools that worked in an earlier run and now gave only errors, whatever the arguments.
     pub only_errors: IndexSet<String>,
+    /// For each tool, an error that the baseline lacks, and that is not known to follow from the arguments.
+    pub new_errors: IndexMap<String, String>,
     /// The tools that both runs called, but never in the same way.
     pub uncompared: IndexSet<String>,
     /// The distinct calls of the baseline's unedited evals, and how many of them this run made too.
@@ -90,6 +93,14 @@ impl ResultChanges {
         changes.changed.put_each_tool_first();
         changes.after_other_writes.put_each_tool_first();
         changes.only_errors = tools_with_only_errors(pairs);
+        for pair in pairs {
+            let (after, history) = (pair.after.eval, pair.comparable_history());
+            changes.new_errors.extend(history.into_iter().flat_map(|it| new_errors(after, it, rules.reader(after))));
+        }
+        // A diff shows those.
+        let listed = changes.changed.listed.iter().chain(&changes.after_other_writes.listed);
+        let with_diff: HashSet<_> = listed.map(|change| &change.tool).collect();
+        changes.new_errors.retain(|tool, _| !with_diff.contains(tool) && !changes.only_errors.contains(tool));
         let Finder { compared_tools, unmatched_tools: [before, after], .. } = finder;
         changes.uncompared =
             before.intersection(&after).filter(|tool| !compared_tools.contains(*tool)).cloned().collect();
@@ -101,7 +112,11 @@ impl ResultChanges {
     }
 
     pub fn is_empty(&self) -> bool {
-        !self.has_changes() && self.varying.is_empty() && self.only_errors.is_empty() && self.uncompared.is_empty()
+        !self.has_changes()
+            && self.new_errors.is_empty()
+            && self.varying.is_empty()
+            && self.only_errors.is_empty()
+            && self.uncompared.is_empty()
     }
 
     /// For runs that were compared one by one.
@@ -110,6 +125,7 @@ impl ResultChanges {
         self.after_other_writes.join(other.after_other_writes);
         self.varying.extend(other.varying);
         self.only_errors.extend(other.only_errors);
+        self.new_errors.extend(other.new_errors);
         self.uncompared.extend(other.uncompared);
         self.baseline_calls = self.baseline_calls.saturating_add(other.baseline_calls);
         self.compared_calls = self.compared_calls.saturating_add(other.compared_calls);
@@ -205,7 +221,6 @@ struct Finder {
 struct Results<'a> {
     worked: Vec<&'a ServedCall<'a>>,
     errors: Vec<&'a ServedCall<'a>>,
-    has_worked_after_error: bool,
 }
 
 impl<'a> Results<'a> {
@@ -213,13 +228,12 @@ impl<'a> Results<'a> {
         &self.worked.first().unwrap_or_else(|| &self.errors[0]).call.tool
     }
 
-    /// For a call that the baseline did not make: a result and a new error, if it got both by no doing of the model's.
-    fn new_error(&self, earlier: &CallResults, reader: CallReader) -> Option<(&'a ServedCall<'a>, &'a ServedCall<'a>)> {
-        // A write may rightly work only once.
-        let worked = self.worked.first().filter(|_| self.has_worked_after_error || !reader.may_write(self.tool()))?;
-        let known = || earlier.values().flat_map(|results| &results.errors);
-        let error = self.errors.iter().find(|error| !known().any(|old| agree(old, error, reader)))?;
-        Some((worked, error))
+    /// Without the errors that came before a tool which the `other` run always called first.
+    fn beside(&self, other: &Self) -> Self {
+        let is_as_prepared = |error: &&ServedCall| {
+            other.worked.is_empty() || other.worked.iter().any(|one| one.tools_before.is_subset(&error.tools_before))
+        };
+        Self { worked: self.worked.clone(), errors: self.errors.iter().copied().filter(is_as_prepared).collect() }
     }
 }
 
@@ -254,14 +268,12 @@ impl Finder {
         self.unmatched_tools[0].extend(unmatched.map(|(_, then)| then.tool().clone()));
         let mut ids = HashSet::new();
         for (call, now) in later {
-            let difference = if let Some(then) = earlier.get(call) {
-                self.note_compared(now.tool());
-                self.difference(then, now, eval.reader)
-            } else {
+            let Some(then) = earlier.get(call) else {
                 self.unmatched_tools[1].insert(now.tool().clone());
-                now.new_error(earlier, eval.reader)
+                continue;
             };
-            if let Some((old, new)) = difference {
+            self.note_compared(now.tool());
+            if let Some((old, new)) = self.difference(&then.beside(now), &now.beside(then), eval.reader) {
                 self.add(old, new, eval, &mut ids);
             }
         }
@@ -281,6 +293,9 @@ impl Finder {
         now: &Results<'a>,
         reader: CallReader,
     ) -> Option<(&'a ServedCall<'a>, &'a ServedCall<'a>)> {
+        if [then, now].iter().any(|side| side.worked.is_empty() && side.errors.is_empty()) {
+            return None;
+        }
         // A first error is news, however seldom it comes.
         if then.errors.is_empty() && !now.errors.is_empty() {
             return Some((then.worked[0], now.errors[0]));
@@ -372,7 +387,6 @@ fn by_call<'a>(trials: &'a [TrialCalls<'a>]) -> CallResults<'a> {
     let mut all = CallResults::new();
     for served in trials.iter().flat_map(|trial| &trial.served) {
         let results = all.entry(served.id.as_str()).or_default();
-        results.has_worked_after_error |= !served.call.result.is_error && !results.errors.is_empty();
         if served.call.result.is_error { results.errors.push(served) } else { results.worked.push(served) }
     }
     all

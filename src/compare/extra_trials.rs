@@ -1,13 +1,14 @@
 //! Says, as each eval ends, whether further trials could show a change or decide a fall. It looks at that eval alone.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::calls::CallRules;
 use super::fall::{self, Fall};
 use super::pairing::{self, Pair};
-use super::repeats::{self, WantedRepeat};
+use super::repeats::{self, Repeat};
 use super::ruling::Ruling;
-use crate::record::{EvalOutcome, Run};
+use super::server_faults;
+use crate::record::{EvalOutcome, History, Run};
 use crate::stats::{EvalStats, Measured};
 
 /// The run is then red whatever follows, and a broken server would make every eval a suspect.
@@ -42,13 +43,24 @@ impl<'a> ExtraTrials<'a> {
         self.baseline.contains_key(name)
     }
 
+    /// The errors that the baseline accepts of the evals of this name. None where it has no such eval.
+    pub fn known_errors(&self, name: &str) -> Option<BTreeSet<String>> {
+        let mut known = BTreeSet::new();
+        for earlier in self.baseline.get(name)? {
+            let mut history = History::behind(earlier)?;
+            server_faults::accept_first_errors(earlier, &mut history, self.rules.reader(earlier));
+            known.extend(history.accepted_errors?);
+        }
+        Some(known)
+    }
+
     pub fn earlier_self(&self, eval: &EvalOutcome) -> Option<&'a EvalOutcome> {
         let namesakes = self.baseline.get(eval.name.as_str())?;
         pairing::earlier_self(eval, !self.compares_models, namesakes, |eval| eval).copied()
     }
 
     /// Ask again after each, until there is none. Repeats cost no tokens, so they come before `needs_another`.
-    pub fn next_repeat(&self, eval: &EvalOutcome) -> Option<WantedRepeat> {
+    pub fn next_repeat(&self, eval: &EvalOutcome) -> Option<Repeat> {
         let found = self.with_pair(eval, |pair| {
             repeats::next(pair.before.eval, eval, pair.comparable_history()?, self.rules.reader(eval))
         });

@@ -45,6 +45,6 @@ pub use merge::merge;
 pub use models::ModelRow;
 pub use names::name_as_in;
 pub use reasons::{Effect, Reason, ReasonKind};
-pub use repeats::WantedRepeat;
+pub use repeats::Repeat;
 pub use stored::StoredComparisons;
 pub use tool_changes::{ToolChanges, baseline_lists, require_tool_list};

@@ -47,6 +47,7 @@ pub enum ReasonKind {
     /// Tools that both runs called, but never in the same way.
     UncomparedTools,
     ToolsWithOnlyErrors,
+    ToolsWithNewErrors,
     NewSnapshots,
 
     /// No eval ran, none could be audited, or all were only scored.
@@ -132,6 +133,7 @@ impl Reasons {
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);
             all.add(Kind::VaryingResults, Warning, results.varying.len());
             all.add(Kind::UncomparedTools, Warning, results.uncompared.len());
+            all.add(Kind::ToolsWithNewErrors, Warning, results.new_errors.len());
             all.add(Kind::ToolsWithOnlyErrors, Warning, results.only_errors.len());
         }
         let checks = run.evals.iter().flat_map(EvalOutcome::all_trials).flat_map(|trial| &trial.checks);

@@ -38,7 +38,7 @@ impl Cause {
             Self::NewForbiddenCall => "made a new forbidden call",
             Self::NewForbiddenText => "got new forbidden text in a result",
             Self::CallEval => "failed a direct call",
-            Self::NewError => "got a new error from a call that had worked",
+            Self::NewError => "got a new error from a call that can work",
             Self::WrongResult => "failed a check on results or state after the calls that had passed it",
             Self::MissedPassRate => "missed the suite's pass_rate",
             Self::ConfirmedFall => "did worse by more than chance explains",

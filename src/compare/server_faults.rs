@@ -1,15 +1,16 @@
 //! Finds the failures that the server caused. No statistics may excuse those.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::calls::{CallReader, is_shell_command};
 use super::history::named_checks;
 use crate::record::{
-    Check, CheckKind, Entry, EvalOutcome, History, Phase, Scope, Status, Transcript, Trial, digest, transcript,
+    Check, CheckKind, Entry, EvalOutcome, History, Phase, Scope, SentAgain, Status, Transcript, Trial, digest,
+    transcript,
 };
 
 /// Bounds each of a history's two lists of digests.
-const MAX_DIGESTS: usize = 200;
+const MAX_DIGESTS: usize = 400;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ServerFault {
@@ -22,49 +23,29 @@ pub enum ServerFault {
 /// Something that was up to the server alone: a call, or a check on results or state after given calls.
 struct Attempt {
     id: String,
-    /// A digest of how it went wrong, if it did.
+    /// If it went wrong, a digest of the error or of the check's name.
     error: Option<String>,
     fault_if_new: ServerFault,
-    only_reads: bool,
+    tools_before: BTreeSet<String>,
+    /// It erred, and the same call worked right after.
+    has_worked_next: bool,
+    /// For an error that was neither asked for nor shown to follow from the arguments: the tool, and the error's start.
+    unexplained: Option<(String, String)>,
 }
 
-/// A trial with an error that the history lacks, and that nothing shows to be the server's.
-pub struct UnexplainedError<'a> {
-    pub trial: &'a Trial,
-    /// From 1.
-    pub number: usize,
-}
-
-/// What an eval's two runs show of its server.
-struct Evidence<'a> {
-    by_trial: Vec<(&'a Trial, Vec<Attempt>)>,
-    /// The `id` of each attempt that is known to be able to work.
-    worked: BTreeSet<String>,
-    /// The errors that the history lacks, and that one of those got.
-    server_errors: BTreeSet<String>,
-}
-
-impl<'a> Evidence<'a> {
-    fn of(before: &EvalOutcome, after: &'a EvalOutcome, history: &History, reader: CallReader) -> Self {
-        let earlier = before.all_trials().flat_map(|trial| attempts(trial, reader));
-        let mut worked: BTreeSet<_> = earlier.filter(|one| one.error.is_none()).map(|one| one.id).collect();
-        worked.extend(history.worked.iter().cloned());
-        let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
-        let all = || by_trial.iter().flat_map(|(_, attempts)| attempts);
-        worked.extend(calls_that_can_work(all()));
-        let errors = all().filter(|one| worked.contains(&one.id)).filter_map(|one| one.error.clone());
-        let server_errors = errors.filter(|error| is_new(error, history)).collect();
-        Self { by_trial, worked, server_errors }
+impl Attempt {
+    /// Stands for this error in this very attempt.
+    fn failure(&self) -> Option<String> {
+        self.error.as_ref().map(|error| digest(&format!("{} {error}", self.id)))
     }
 
-    fn is_server_error(&self, attempt: &Attempt) -> bool {
-        attempt.error.as_ref().is_some_and(|error| self.server_errors.contains(error))
+    fn has_worked_in(&self, worked: &Worked) -> bool {
+        worked.get(&self.id).is_some_and(|needed| needed.is_subset(&self.tools_before))
     }
 }
 
-fn is_new(error: &str, history: &History) -> bool {
-    history.accepted_errors.as_ref().is_some_and(|accepted| !accepted.contains(error))
-}
+/// As `History::worked`.
+type Worked = BTreeMap<String, BTreeSet<String>>;
 
 /// Looks at the failed trials of `after`, and notes in `history` what the next run will need to do the same.
 pub fn find(
@@ -73,66 +54,64 @@ pub fn find(
     history: &mut History,
     reader: CallReader,
 ) -> Option<ServerFault> {
-    // Only where a history starts. If it took in later errors, it could learn to excuse one that had counted.
+    accept_first_errors(before, history, reader);
+    let accepted = history.accepted_errors.as_ref()?;
+    if after.all_trials().all(|trial| trial.status != Status::Failed) {
+        return None;
+    }
+    let worked = worked_in(before, history, reader);
+    let is_new = |one: &Attempt| one.error.as_ref().is_some_and(|error| !accepted.contains(error));
+    let has_broken =
+        |one: &Attempt| one.has_worked_in(&worked) && one.failure().is_some_and(|it| !accepted.contains(&it));
+
+    let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
+    let all = || by_trial.iter().flat_map(|(_, attempts)| attempts);
+    // What the server is shown to do in any trial, it has also done in a failed one with other arguments.
+    let shown = all().filter(|one| is_new(one) && (one.has_worked_next || has_broken(one)));
+    let server_errors: BTreeSet<_> = shown.map(|one| &one.error).collect();
+    let failed = by_trial.iter().filter(|(trial, _)| trial.status == Status::Failed).flat_map(|(_, attempts)| attempts);
+    let faults = failed.filter(|one| has_broken(one) || server_errors.contains(&one.error));
+    let fault = faults.map(|one| one.fault_if_new).min();
+
+    // This run may be the next baseline, and have no trial in which they worked.
+    let kept = all().filter(|one| has_broken(one)).filter_map(|one| worked.get_key_value(&one.id)).chain(&worked);
+    history.worked = kept.take(MAX_DIGESTS).map(|(id, tools)| (id.clone(), tools.clone())).collect();
+    fault
+}
+
+/// Only where a history starts. If it took in later errors, it could learn to excuse one that had counted.
+pub fn accept_first_errors(before: &EvalOutcome, history: &mut History, reader: CallReader) {
     if history.accepted_errors.is_none() {
         history.accepted_errors = errors_of(before, reader);
     }
-    let has_failed = |trial: &Trial| trial.status == Status::Failed;
-    if !after.all_trials().any(has_failed) {
-        return None;
-    }
-    let evidence = Evidence::of(before, after, history, reader);
-    let failed = evidence.by_trial.iter().filter(|(trial, _)| has_failed(trial));
-    let mut faults: Vec<_> = failed.flat_map(|(_, attempts)| attempts).collect();
-    faults.retain(|one| evidence.is_server_error(one));
-    // This run may be the next baseline, and have no trial in which they worked.
-    let first = faults.iter().map(|one| &one.id).filter(|id| evidence.worked.contains(*id));
-    history.worked = first.chain(&evidence.worked).take(MAX_DIGESTS).cloned().collect();
-    faults.iter().map(|one| one.fault_if_new).min()
 }
 
-/// `history` has been through `find`.
-pub fn unexplained_errors<'a>(
-    before: &EvalOutcome,
-    after: &'a EvalOutcome,
-    history: &History,
-    reader: CallReader,
-) -> Vec<UnexplainedError<'a>> {
-    // Arguments that break the tool's schema are the model's mistake.
-    let has_error = |trial: &Trial| trial.own_calls().any(|call| call.error.is_some() && call.bad_arguments.is_none());
-    if !after.all_trials().any(has_error) {
-        return Vec::new();
-    }
-    let evidence = Evidence::of(before, after, history, reader);
-    let is_unexplained = |one: &Attempt| {
-        let is_new_error = one.error.as_ref().is_some_and(|error| is_new(error, history));
-        is_new_error && one.fault_if_new == ServerFault::NewError && !evidence.is_server_error(one)
-    };
-    let mut unexplained = Vec::new();
-    for (number, (trial, attempts)) in (1..).zip(&evidence.by_trial) {
-        if trial.has_result() && has_error(trial) && attempts.iter().any(is_unexplained) {
-            unexplained.push(UnexplainedError { trial, number });
-        }
-    }
-    unexplained
+/// Whether something went wrong in `trial` that `history` knows to have worked.
+pub fn has_broken(trial: &Trial, history: &History, reader: CallReader) -> bool {
+    attempts(trial, reader).iter().any(|one| one.error.is_some() && one.has_worked_in(&history.worked))
 }
 
-/// For a way that the model did not take in the baseline. A write may rightly work only once, so it must work after
-/// it has erred.
-fn calls_that_can_work<'a>(all: impl Iterator<Item = &'a Attempt>) -> Vec<String> {
-    let mut erred = BTreeSet::new();
-    let mut worked = Vec::new();
-    for one in all.filter(|one| one.fault_if_new == ServerFault::NewError) {
-        if one.error.is_some() {
-            erred.insert(&one.id);
-        } else if one.only_reads || erred.contains(&one.id) {
-            worked.push(one.id.clone());
+/// The errors that the history lacks and that the arguments do not explain, in any trial. Each has its tool first.
+pub fn new_errors(eval: &EvalOutcome, history: &History, reader: CallReader) -> Vec<(String, String)> {
+    let Some(accepted) = &history.accepted_errors else { return Vec::new() };
+    let with_errors =
+        eval.all_trials().filter(|trial| trial.has_result() && trial.own_calls().any(|call| call.is_error));
+    let all = with_errors.flat_map(|trial| attempts(trial, reader));
+    let new = all.filter(|one| one.error.as_ref().is_some_and(|error| !accepted.contains(error)));
+    new.filter_map(|one| one.unexplained).collect()
+}
+
+fn worked_in(before: &EvalOutcome, history: &History, reader: CallReader) -> Worked {
+    let mut worked = history.worked.clone();
+    for one in before.all_trials().flat_map(|trial| attempts(trial, reader)).filter(|one| one.error.is_none()) {
+        if worked.get(&one.id).is_none_or(|needed| one.tools_before.len() < needed.len()) {
+            worked.insert(one.id, one.tools_before);
         }
     }
     worked
 }
 
-/// None where they are not all known, so that no error can be called new.
+/// Each failure, and each error of a call. None where they are not all known, so that no error can be called new.
 fn errors_of(eval: &EvalOutcome, reader: CallReader) -> Option<BTreeSet<String>> {
     let mut errors = BTreeSet::new();
     for trial in eval.all_trials() {
@@ -141,7 +120,10 @@ fn errors_of(eval: &EvalOutcome, reader: CallReader) -> Option<BTreeSet<String>>
             if trial.transcripts.is_empty() {
                 return None;
             }
-            errors.extend(attempts(trial, reader).into_iter().filter_map(|one| one.error));
+            for one in attempts(trial, reader) {
+                errors.extend(one.failure());
+                errors.extend(one.error.filter(|_| one.fault_if_new == ServerFault::NewError));
+            }
         }
     }
     (errors.len() <= MAX_DIGESTS).then_some(errors)
@@ -151,12 +133,20 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
     let transcripts = trial.transcripts.read();
     let calls = reader.read(&transcripts);
     let mut attempts = Vec::new();
-    for served in calls.served.iter().filter(|served| !served.is_step) {
+    for (index, served) in calls.served.iter().enumerate().filter(|(_, served)| !served.is_step) {
         let (tool, result) = (&served.call.tool, &served.call.result);
-        let error = || digest(&format!("{tool} {}", served.saved.mask_text(&reader.volatile.mask_text(&result.text))));
-        let error = result.is_error.then(error);
-        let only_reads = !reader.may_write(tool);
-        attempts.push(Attempt { id: served.id.clone(), error, fault_if_new: ServerFault::NewError, only_reads });
+        let next = calls.served.get(index + 1).filter(|next| next.id == served.id && !next.call.result.is_error);
+        let facts = trial.calls.get(served.calls_before);
+        let unexplained =
+            facts.filter(|facts| facts.bad_arguments.is_none() && result.sent_again != Some(SentAgain::Erred));
+        attempts.push(Attempt {
+            id: served.id.clone(),
+            error: result.is_error.then(|| reader.volatile.error_id(tool, &result.text, &served.saved.to_names)),
+            fault_if_new: ServerFault::NewError,
+            tools_before: served.tools_before.iter().map(|&tool| tool.to_owned()).collect(),
+            has_worked_next: next.is_some() || result.sent_again == Some(SentAgain::Worked),
+            unexplained: unexplained.and_then(|facts| Some((tool.clone(), facts.error.clone()?))),
+        });
     }
     // A server that the agent never reached has caused nothing.
     if attempts.is_empty() {
@@ -165,9 +155,14 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
     for (name, check) in named_checks(trial).into_iter().filter(|(_, check)| is_on_results_or_state(check)) {
         let answers =
             if check.scope == Scope::Verify { answers_given_to_commands(&transcripts) } else { String::new() };
-        let id = digest(&format!("{} {name} {answers}", calls.sequence));
-        let error = (!check.passed).then(|| id.clone());
-        attempts.push(Attempt { id, error, fault_if_new: ServerFault::WrongResult, only_reads: false });
+        attempts.push(Attempt {
+            id: digest(&format!("{} {name} {answers}", calls.sequence)),
+            error: (!check.passed).then(|| digest(&name)),
+            fault_if_new: ServerFault::WrongResult,
+            tools_before: BTreeSet::new(),
+            has_worked_next: false,
+            unexplained: None,
+        });
     }
     attempts
 }

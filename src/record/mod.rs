@@ -11,7 +11,6 @@ mod improvement;
 pub mod number;
 mod outcome;
 mod overlay;
-mod repeat;
 mod run;
 pub mod transcript;
 mod transcripts;
@@ -29,9 +28,10 @@ pub use finding::{Finding, Severity, UNCLEAN_EXIT};
 pub use improvement::{Improvement, Measures};
 pub use outcome::{EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally, name_in_run};
 pub use overlay::{Overlay, Rewording};
-pub use repeat::{Repeat, RepeatOf};
 pub use run::{BaselineList, Command, Event, Exit, REPORT_VERSION, Run, SetAside, Shard, ToolSize};
-pub use transcript::{Entry, Image, MAX_SHOWN_BYTES, Origin, Phase, ToolCall, ToolResult, Transcript, Usage};
+pub use transcript::{
+    Entry, Image, MAX_SHOWN_BYTES, Origin, Phase, SentAgain, ToolCall, ToolResult, Transcript, Usage,
+};
 pub use transcripts::{Store, Transcripts};
 pub use trial::{CallFacts, Ending, FirstPick, Label, MixUp, Replay, Status, Trial};
 pub use verdict::{

@@ -81,8 +81,9 @@ pub struct History {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accepted_errors: Option<BTreeSet<String>>,
     /// Digests of calls and checks that worked in earlier runs, for when the baseline's own trials do not show that.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub worked: BTreeSet<String>,
+    /// Each has the tools that had been called before it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub worked: BTreeMap<String, BTreeSet<String>>,
     /// The tools that have worked in some earlier run.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub working_tools: BTreeSet<String>,

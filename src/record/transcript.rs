@@ -87,6 +87,14 @@ pub enum Origin {
     OtherServer,
 }
 
+/// What became of a call that got an error, and was sent again at once.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SentAgain {
+    Worked,
+    Erred,
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolResult {
     /// Every block as plain text, uncut. Binary content stands as a short note such as `[image: image/png, 4 KB]`.
@@ -100,6 +108,8 @@ pub struct ToolResult {
     pub other_content: String,
     #[serde(default)]
     pub is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sent_again: Option<SentAgain>,
     /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.
     #[serde(skip)]
     pub flaw: Option<String>,

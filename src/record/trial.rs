@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::case::Case;
 use super::check::{Check, HardFailure, is_default};
 use super::fault::{Blame, Fault, Halt};
-use super::repeat::RepeatOf;
 use super::transcript::{Origin, Usage};
 use super::transcripts::Transcripts;
 use super::verdict::{JobCause, Opinion, Verdict};
@@ -157,9 +156,10 @@ pub struct Trial {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
-    /// Set in an extra trial that had no model. It has no result, unless the server failed it outright.
+    /// In an extra trial with no model, the baseline's trial whose calls it sent, from 1. It has no result, unless it
+    /// has a hard failure.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub repeat_of: Option<RepeatOf>,
+    pub repeat_of: Option<usize>,
     /// The `id` of the server's catalog.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,

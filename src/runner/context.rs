@@ -154,6 +154,8 @@ impl RunContext {
             functions: &*self.bridge,
             volatile: &self.volatile,
             snapshots: &self.snapshots,
+            known_errors: None,
+            may_repeat_writes: false,
             interrupt: &self.options.interrupt,
             abort: &self.options.interrupt,
         }

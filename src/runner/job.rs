@@ -1,5 +1,6 @@
 //! One eval under one model, and how its trials sum up to an outcome.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
@@ -32,8 +33,16 @@ pub struct Job {
     pub(super) recording: Option<Arc<Recording>>,
     /// Only in a run that can be resumed.
     pub(super) checkpoint: Option<Checkpoint>,
+    /// Only under a baseline.
+    pub(super) retries: Option<Arc<Retries>>,
     /// The eval as JSON, without what does not change its meaning.
     pub(super) definition: Arc<str>,
+}
+
+/// Which calls are sent again when they err. The conversations of a `run` function share its eval's.
+pub struct Retries {
+    pub known_errors: BTreeSet<String>,
+    pub may_repeat_writes: bool,
 }
 
 /// One trial of a job.
@@ -88,19 +97,17 @@ impl Job {
     pub(super) fn asked(&self, questions: &[Question]) -> Asked {
         let roles = questions.first().map_or(&self.roles, |question| &question.roles);
         let prompts: Vec<_> = questions.iter().map(|question| &question.prompt).collect();
-        let mut servers = questions.iter().flat_map(|question| &question.servers);
         Asked {
             model: roles.agent.as_ref().map(ModelChoice::label),
             judge: roles.judge.as_ref().map(ModelChoice::label),
             fingerprint: digest(&format!("[{},{}]", self.definition, serde_json::json!(prompts))),
-            has_other_server: servers.any(|server| Some(server) != self.eval.settings.server.as_ref()),
         }
     }
 
     pub(super) fn outcome(&self, mut trials: Vec<JobTrial>, secrets: &Secrets) -> EvalOutcome {
         let eval = &self.eval;
         let asked = trials.iter_mut().find_map(|each| each.asked.take());
-        let Asked { model, judge, fingerprint, .. } = asked.unwrap_or_else(|| self.asked(&[]));
+        let Asked { model, judge, fingerprint } = asked.unwrap_or_else(|| self.asked(&[]));
         let mut outcome = EvalOutcome {
             name: secrets.redact(&self.name).into(),
             file: self.file.clone(),

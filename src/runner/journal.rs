@@ -37,8 +37,6 @@ pub struct Asked {
     pub model: Option<String>,
     pub judge: Option<String>,
     pub fingerprint: String,
-    /// A call named another server than the eval's.
-    pub has_other_server: bool,
 }
 
 /// The part of a trial that took place on the server, redacted.

@@ -7,6 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::checkpoint::Checkpoint;
 use super::choice::{ModelChoice, cannot_record};
 use super::context::{Reachable, RunContext};
+use super::job::Retries;
 use super::journal::Conversation;
 use super::listings::Listings;
 use super::live::backend::{LiveBackend, Reserved};
@@ -24,7 +25,7 @@ use crate::agent::{Agent, BuiltinAgent, RepeatingAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::record::{Catalog, Halt, Overlay, Repeat, Result, Trial};
+use crate::record::{Catalog, Halt, Overlay, Result, Transcript, Trial};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
 use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
@@ -46,8 +47,9 @@ pub struct Launch {
     pub(super) is_only_server: bool,
     pub(super) has_workspace: bool,
     pub(super) recording: Option<RecordingSlot>,
-    /// Takes the place of an agent.
-    pub(super) repeat: Option<Repeat>,
+    /// Its calls are sent again, in place of an agent's.
+    pub(super) repeat: Option<Transcript>,
+    pub(super) retries: Option<Arc<Retries>>,
     /// Both only in a run that can be resumed.
     pub(super) listings: Option<Arc<Listings>>,
     pub(super) checkpoint: Option<Checkpoint>,
@@ -234,7 +236,13 @@ impl Launch {
     }
 
     fn spec(&self) -> TrialSpec<'_> {
-        TrialSpec { environment: &self.environment, abort: &self.abort, ..self.context.trial_spec(&self.eval) }
+        TrialSpec {
+            environment: &self.environment,
+            abort: &self.abort,
+            known_errors: self.retries.as_ref().map(|retries| &retries.known_errors),
+            may_repeat_writes: self.retries.as_ref().is_some_and(|retries| retries.may_repeat_writes),
+            ..self.context.trial_spec(&self.eval)
+        }
     }
 
     fn model_kit(&self) -> Result<ModelKit, Halt> {

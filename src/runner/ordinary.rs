@@ -103,6 +103,7 @@ pub(super) fn launch_of(
         checkpoint: job.checkpoint.as_ref().map(|of_job| of_job.within(number)),
         recording: job.recording.clone().map(|recording| RecordingSlot { recording, trial: number, conversation: 1 }),
         repeat: None,
+        retries: job.retries.clone(),
         turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
         abort: context.options.interrupt.clone(),
     })

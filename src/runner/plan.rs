@@ -150,9 +150,13 @@ impl Plan {
     }
 
     pub(super) fn keep_checkpoints(&mut self, of_run: &Checkpoint) {
-        for (index, job) in self.parts.iter_mut().flat_map(|part| &mut part.jobs).enumerate() {
+        for (index, job) in self.jobs_mut().enumerate() {
             job.checkpoint = Some(of_run.within(index));
         }
+    }
+
+    pub(super) fn jobs_mut(&mut self) -> impl Iterator<Item = &mut Job> {
+        self.parts.iter_mut().flat_map(|part| &mut part.jobs)
     }
 
     pub fn compares_models(&self) -> bool {
@@ -278,6 +282,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
             recording: recording.clone(),
             is_only_server: false,
             checkpoint: None,
+            retries: None,
             definition: definition.clone(),
         });
     }

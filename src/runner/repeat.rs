@@ -1,4 +1,4 @@
-//! An extra trial that sends an earlier trial's calls again, between the eval's own steps.
+//! An extra trial that sends a baseline trial's calls again, between the eval's own steps.
 
 use std::sync::Arc;
 
@@ -8,9 +8,10 @@ use super::launch::Launch;
 use super::ordinary::launch_of;
 use super::queue::Ticket;
 use super::roles::ModelRoles;
-use crate::record::{HardFailure, Repeat};
+use crate::compare::Repeat;
+use crate::record::CheckKind;
 use crate::status;
-use crate::suite::{Eval, Step};
+use crate::suite::{Eval, Expectations};
 use crate::support::redact::Redact;
 
 /// What it gives is redacted.
@@ -19,27 +20,27 @@ pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, ti
         Ok(launch) => launch,
         Err(halt) => return JobTrial::halted(halt),
     };
-    let of = repeat.of;
     let launch = Launch {
-        eval: Arc::new(without_checks(&job.eval)),
+        eval: Arc::new(with_checks_on_server(&job.eval)),
         roles: ModelRoles::default(),
         recording: None,
         checkpoint: None,
-        repeat: Some(repeat),
+        repeat: Some(repeat.transcript),
+        retries: None,
         ..launch
     };
     let mut ended = JobTrial::from(launch.run().await);
     let trial = &mut ended.trial;
-    trial.repeat_of = Some(of);
-    trial.checks.retain(|check| check.hard_failure() == Some(HardFailure::InvalidResult));
+    trial.repeat_of = Some(repeat.number);
+    trial.checks.retain(|check| check.kind != CheckKind::WorkingCall);
     status::decide(trial);
     trial.redact(&context.environment.secrets);
     ended
 }
 
-fn without_checks(eval: &Eval) -> Eval {
-    // A `cleanup` step may need what a `verify` step saves.
-    let is_needed = |step: &&Step| step.tool.is_some() || step.save.is_some();
+fn with_checks_on_server(eval: &Eval) -> Eval {
+    let on_results =
+        |all: &Expectations| Expectations { tool_output: all.tool_output.clone(), ..Expectations::default() };
     Eval {
         name: eval.name.clone(),
         row: eval.row.clone(),
@@ -48,7 +49,9 @@ fn without_checks(eval: &Eval) -> Eval {
         // The calls may pass on a secret from the prompts.
         prompt: Some(Vec::from_iter(eval.prompts()).join("\n")),
         has_own_server: eval.has_own_server,
-        verify: eval.verify.iter().filter(is_needed).map(|step| Step { output: None, ..step.clone() }).collect(),
+        verify: eval.verify.clone(),
+        expectations: on_results(&eval.expectations),
+        common_expectations: eval.common_expectations.iter().map(on_results).collect(),
         cleanup: eval.cleanup.clone(),
         settings: eval.settings.clone(),
         ..Eval::default()

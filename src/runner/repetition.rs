@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::job::Job;
 use crate::compare::is_shell_command;
-use crate::record::{Catalog, Entry, EvalOutcome, Origin};
+use crate::record::{Catalog, Entry, EvalKind, EvalOutcome, Origin, Status};
 use crate::suite::ToolPattern;
 
 pub fn cleans_up(job: &Job) -> bool {
     job.has_workspace || !job.eval.cleanup.is_empty()
 }
 
-fn is_declared(job: &Job) -> bool {
+pub fn is_declared(job: &Job) -> bool {
     cleans_up(job) || job.eval.settings.trials.is_some_and(|trials| trials > 1)
 }
 
@@ -25,10 +25,11 @@ pub fn is_harmless(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome
     is_declared(job) || only_reads(job, catalogs, outcomes)
 }
 
-/// With no failure to explain, calls are sent again only where no later eval can tell. A `run` function may have
-/// prepared the data itself.
-pub fn leaves_no_trace(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {
-    job.eval.run.is_none() && (job.has_workspace || only_reads(job, catalogs, outcomes))
+/// The baseline's calls are sent again only where no later eval can tell. What a `run` function did around them is not known.
+pub fn may_send_again(job: &Job, catalogs: &[Arc<Catalog>], [earlier, now]: [&EvalOutcome; 2]) -> bool {
+    // A `cleanup` may leave a trace, as in a counter, so it needs a failure to explain.
+    let is_worth_cleanup = cleans_up(job) && now.all_trials().any(|trial| trial.status == Status::Failed);
+    now.kind == EvalKind::Prompt && (job.has_workspace || is_worth_cleanup || only_reads(job, catalogs, [earlier, now]))
 }
 
 fn only_reads(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {

@@ -10,7 +10,7 @@ use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::context::RunContext;
 use super::finish::finish;
-use super::job::{Job, JobTrial};
+use super::job::{Job, JobTrial, Retries};
 use super::journal::Journal;
 use super::observations::Observations;
 use super::plan::{Part, Plan};
@@ -19,8 +19,8 @@ use super::queue::{Ticket, TurnQueue};
 use super::repeat::run_repeat;
 use super::trial_runner::TrialRunner;
 use super::{hooks, repetition, server_queues};
-use crate::compare::{ExtraTrials, WantedRepeat};
-use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Repeat, Run, transcript};
+use crate::compare::{ExtraTrials, Repeat};
+use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Run, transcript};
 use crate::status;
 use crate::support::redact::Redact;
 use crate::support::sync::locked;
@@ -49,7 +49,6 @@ struct JobState {
     ticket: Option<Ticket>,
     /// What its next extra trial is to send, in place of asking a model.
     repeat: Option<Repeat>,
-    has_other_server: bool,
 }
 
 /// Runs the evals of one suite.
@@ -97,7 +96,13 @@ pub async fn run(
 
     let mut extra_trials = baseline.map(|baseline| ExtraTrials::new(&run, baseline));
     let mut schedulers = Vec::new();
-    for Part { context, jobs } in parts {
+    for Part { context, mut jobs } in parts {
+        for job in &mut jobs {
+            let name = context.environment.secrets.redact(&job.name);
+            if let Some(known_errors) = extra_trials.as_ref().and_then(|extra| extra.known_errors(&name)) {
+                job.retries = Some(Arc::new(Retries { known_errors, may_repeat_writes: repetition::is_declared(job) }));
+            }
+        }
         let mut scheduler = Scheduler {
             context,
             trial_runner: trial_runner.clone(),
@@ -266,7 +271,6 @@ impl Scheduler {
         on_event: &mut impl FnMut(Event),
     ) -> bool {
         let job = &self.jobs[id.job];
-        state.has_other_server |= ended.asked.as_ref().is_some_and(|asked| asked.has_other_server);
         if id.number > self.regular_trials(id.job) {
             job.save_recording(std::iter::once(&mut ended.trial));
             state.outcome.extra_trials.push(ended.trial);
@@ -301,12 +305,8 @@ impl Scheduler {
         let catalogs = self.catalogs();
         extra_trials.rules.add_servers(&catalogs);
         let Some(earlier) = extra_trials.earlier_self(outcome) else { return false };
-        let is_allowed = |wanted: &WantedRepeat| {
-            (wanted.may_explain_failure && repetition::is_harmless(job, &catalogs, [earlier, outcome]))
-                || repetition::leaves_no_trace(job, &catalogs, [earlier, outcome])
-        };
-        if job.eval.call.is_none() && !state.has_other_server {
-            state.repeat = extra_trials.next_repeat(outcome).filter(is_allowed).map(|wanted| wanted.repeat);
+        if repetition::may_send_again(job, &catalogs, [earlier, outcome]) {
+            state.repeat = extra_trials.next_repeat(outcome);
         }
         if state.repeat.is_some() {
             return true;

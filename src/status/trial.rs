@@ -27,10 +27,10 @@ enum Judged {
 
 fn table(trial: &Trial) -> Status {
     match (trial.ending, checks_of(trial), judged_of(trial)) {
+        (Ending::Completed, _, _) if trial.repeat_of.is_some() && !trial.has_hard_failure() => Status::Skipped,
         (Ending::Crashed | Ending::NoAnswer, _, _) | (_, Checks::Failed, _) => Status::Failed,
         (Ending::Error | Ending::Unjudged, _, _) if trial.fault.is_some() => Status::Errored,
         (Ending::Error | Ending::Unjudged | Ending::Stopped, _, _) => Status::Skipped,
-        (Ending::Completed, _, _) if trial.repeat_of.is_some() => Status::Skipped,
         (Ending::Completed, Checks::Held, _) => Status::Passed,
         (Ending::Completed, Checks::OnlyGuards, Judged::No | Judged::Fair) => Status::Passed,
         (Ending::Completed, Checks::OnlyGuards, Judged::Poor) => Status::Scored,

@@ -63,6 +63,7 @@ impl Redact for ToolResult {
             raw,
             images: _,
             is_error: _,
+            sent_again: _,
             is_off_spec: _,
             origin: _,
         } = self;

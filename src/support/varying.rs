@@ -41,6 +41,22 @@ impl VaryingValues {
         Self { changes, formerly_hidden: Vec::new() }
     }
 
+    /// From each saved value to its placeholder.
+    pub fn to_names(values: &BTreeMap<String, String>) -> Self {
+        // The others matched the `volatile` lines of their day, and today's lines mask those.
+        let saved = values.keys().filter(|name| !name.starts_with("volatile."));
+        Self::between(values, &saved.map(|name| (name.clone(), format!("{{{{{name}}}}}"))).collect())
+    }
+
+    /// Whether `value` is a piece of a recorded value, such as a short hash, that the live one lacks.
+    pub fn is_outdated_piece(&self, value: &str) -> bool {
+        let holds = |text: &str| match value.len() {
+            DISTINCTIVE_LENGTH.. => text.contains(value),
+            _ => text.rsplit(|letter: char| !letter.is_alphanumeric()).next() == Some(value),
+        };
+        self.changes.iter().any(|change| holds(&change.old) && !holds(&change.new))
+    }
+
     /// Lets a recorded mark agree with any of these live values.
     pub fn with_formerly_hidden(mut self, mut values: Vec<String>) -> Self {
         values.sort_by_key(|value| Reverse(value.len()));

@@ -10,9 +10,10 @@ use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::record::{NamedVolatile, ToolResult, VolatileKind, VolatileRule};
+use crate::record::{NamedVolatile, ToolResult, VolatileKind, VolatileRule, digest};
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
+use crate::support::varying::VaryingValues;
 use crate::support::{pattern, text};
 
 pub const MASK: &str = "{{volatile}}";
@@ -104,6 +105,11 @@ impl Volatile {
 
     pub fn mask_text(&self, text: &str) -> String {
         text::replace_spans(text, self.find(text).into_iter().map(|found| found.span).collect(), |_| MASK.into())
+    }
+
+    /// Equal for two errors of a tool that differ only in volatile values, and in those that `saved` replaces.
+    pub fn error_id(&self, tool: &str, text: &str, saved: &VaryingValues) -> String {
+        digest(&format!("{tool} {}", saved.text(&self.mask_text(text))))
     }
 
     /// For arguments and structured content.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::code;
+use super::retries::Retrying;
 use super::state::State;
 use super::stubs::StubResults;
 use crate::agent::Agent;
@@ -60,7 +61,8 @@ async fn take_turns(
     for (index, prompt) in eval.prompts().enumerate() {
         let turn_start = state.transcript.entries.len();
         let prompt = state.variables.text(prompt)?;
-        ending = agent.answer(prompt, &mut stubs.around(&mut state.server), &mut state.transcript.entries).await;
+        let mut server = Retrying { server: &mut state.server, spec: state.spec, variables: &state.variables };
+        ending = agent.answer(prompt, &mut stubs.around(&mut server), &mut state.transcript.entries).await;
         let first_check = state.trial.checks.len();
         if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
             check(state, Some(index + 1), &ending, |checker, entries| {

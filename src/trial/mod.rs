@@ -7,6 +7,7 @@ mod assess;
 mod code;
 mod converse;
 mod hooks;
+mod retries;
 mod run;
 mod server;
 mod spec;
@@ -18,5 +19,7 @@ mod tests;
 
 pub use assess::judge;
 pub use hooks::{HookResult, run_hook};
+#[cfg(test)]
+pub use retries::TRIES;
 pub use run::run;
 pub use spec::{CheckCaller, Participants, TrialResult, TrialSpec};

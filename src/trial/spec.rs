@@ -1,5 +1,6 @@
 //! What a trial is given, and what it gives back.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -34,6 +35,9 @@ pub struct TrialSpec<'a> {
     pub functions: &'a dyn CheckCaller,
     pub volatile: &'a Volatile,
     pub snapshots: &'a Snapshots,
+    /// Under a baseline, the errors that it accepts. A call with any other is sent again, if that is harmless.
+    pub known_errors: Option<&'a BTreeSet<String>>,
+    pub may_repeat_writes: bool,
     /// Ends every trial of the run.
     pub interrupt: &'a CancellationToken,
     /// Ends this trial alone.

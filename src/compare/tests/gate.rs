@@ -125,7 +125,7 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
     ] {
         let baseline = run(before);
         let mut now = run(now);
-        add_extra_trials(&mut now, &baseline, |_, _| trials(&further.to_string()).remove(0));
+        add_extra_trials(&mut now, &baseline, |_| trials(&further.to_string()).remove(0));
         assert_eq!(now.evals[0].extra_trials.len(), extra_trials, "{before}, then {further}");
         assert_eq!(analyse(&now, Some(&baseline)).exit(), exit, "{before}, then {further}");
     }
@@ -134,7 +134,7 @@ fn a_suspect_is_run_until_it_is_decided_and_no_further() {
 #[test]
 fn extra_trials_stop_once_five_evals_have_regressed() {
     let mut now = run("f*100");
-    add_extra_trials(&mut now, &run("p*100"), |_, _| trials("f").remove(0));
+    add_extra_trials(&mut now, &run("p*100"), |_| trials("f").remove(0));
     assert_eq!(now.evals.iter().filter(|eval| !eval.extra_trials.is_empty()).count(), 5);
 }
 

@@ -9,7 +9,7 @@ mod totals;
 
 use super::baseline::Comparison;
 use super::{ExtraTrials, analyse};
-use crate::record::{EvalOutcome, Fault, Halt, Repeat, Run, Scores, Status, Trial, Verdict};
+use crate::record::{EvalOutcome, Fault, Halt, Run, Scores, Status, Trial, Verdict};
 use crate::status::{halted, of_eval};
 
 /// A letter for each trial: passed, failed, errored, crashed, `x` for a forbidden call, `-` for skipped, or a digit for
@@ -33,16 +33,12 @@ fn failed(check: &str) -> Trial {
     Trial { status: Status::Failed, checks: vec![check], ..Trial::default() }
 }
 
-/// Does what the runner does under --baseline. `draw` makes a trial of the eval at an index, or the repeat that it is given.
-fn add_extra_trials(run: &mut Run, baseline: &Run, mut draw: impl FnMut(usize, Option<Repeat>) -> Trial) {
+/// Does what the runner does under --baseline. `draw` makes a trial of the eval at an index.
+fn add_extra_trials(run: &mut Run, baseline: &Run, mut draw: impl FnMut(usize) -> Trial) {
     let mut extra_trials = ExtraTrials::new(run, baseline);
     for (index, eval) in run.evals.iter_mut().enumerate() {
-        loop {
-            let repeat = extra_trials.next_repeat(eval).filter(|wanted| wanted.may_explain_failure);
-            if repeat.is_none() && !extra_trials.needs_another(eval) {
-                break;
-            }
-            eval.extra_trials.push(draw(index, repeat.map(|wanted| wanted.repeat)));
+        while extra_trials.needs_another(eval) {
+            eval.extra_trials.push(draw(index));
         }
     }
 }

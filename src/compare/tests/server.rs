@@ -9,12 +9,14 @@ use super::{compare, failed, run_of};
 use crate::compare::ruling::Cause;
 use crate::compare::{Conclusion, carry_history};
 use crate::record::{
-    CallFacts, Catalog, Entry, Image, Phase, Run, Status, Tool, ToolCall, ToolResult, Transcript, Trial, VolatileRule,
+    CallFacts, Catalog, Entry, Image, Phase, Run, SentAgain, Status, Tool, ToolCall, ToolResult, Transcript, Trial,
+    VolatileRule,
 };
 use crate::support::diff::diff;
 
-/// A call is a tool, an argument and a result, as in `get:1:ok`. A result with `!` is an error, and a tool with `?` is
-/// called by a `verify` step. A word with no colon names the check that failed.
+/// A call is a tool, an argument and a result, as in `get:1:ok`. A result with `!` is an error; with `!+` the call then worked
+/// when sent again, and with `!-` it did not. A tool with `?` is called by a `verify` step. A word with no colon names
+/// the check that failed.
 pub(super) fn trial(words: &str) -> Trial {
     let mut trial = Trial { status: Status::Passed, server: Some("notes".into()), ..Trial::default() };
     let mut entries = Vec::new();
@@ -28,7 +30,11 @@ pub(super) fn trial(words: &str) -> Trial {
             trial.checks.extend(failed(word).checks.into_iter().filter(|_| word == "output"));
             continue;
         };
-        let result = ToolResult { text: text.into(), is_error: text.ends_with('!'), ..ToolResult::default() };
+        let sent_again =
+            [("!+", SentAgain::Worked), ("!-", SentAgain::Erred)].into_iter().find(|it| text.ends_with(it.0));
+        let (text, sent_again) = (text.trim_end_matches(['+', '-']), sent_again.map(|it| it.1));
+        let result =
+            ToolResult { text: text.into(), is_error: text.ends_with('!'), sent_again, ..ToolResult::default() };
         let (tool, arguments) = (tool.trim_end_matches('?').to_owned(), json!({ "id": argument }));
         let call = ToolCall { tool: tool.clone(), arguments, result, duration_ms: 0.0, rejected: false };
         if word.contains('?') {
@@ -71,9 +77,15 @@ fn only_what_the_server_caused_counts_at_once() {
         ("get:1:a", "get:2:b get:1:locked! output", Some(NewError)),
         ("get:1:a", "get:1:locked! get:1:a", None),
         ("get:1:a", "get:2:none! output", None),
-        ("get:1:a", "get:2:b, get:2:locked! output", Some(NewError)),
+        ("get:1:a", "get:2:locked!+ output", Some(NewError)),
+        ("get:1:a", "get:2:locked!+ get:3:b, get:4:locked!- output", Some(NewError)),
+        ("get:1:a", "get:2:locked! get:2:b output", Some(NewError)),
+        ("get:1:a, get:2:locked!", "get:3:locked!+ output", None),
+        ("get:9:none! get:1:a", "get:1:none! output", Some(NewError)),
+        ("get:db:ok get:1:a, get:1:a", "get:1:no_db! output", Some(NewError)),
+        ("get:db:ok get:1:a", "get:1:no_db!- output", None),
         ("add:1:ok", "add:2:ok, add:2:exists! output", None),
-        ("add:1:ok", "add:2:locked! output, add:2:ok", Some(NewError)),
+        ("add:1:ok", "add:2:no_team!- output, add:2:ok", None),
         ("get:1:a", "drop:1:ok get:1:none! output", None),
         ("get:1:a, get:1:locked! output", "get:1:locked! output", None),
         ("get:1:a, get:1:locked! output", "get:1:full! output", Some(NewError)),
@@ -111,6 +123,13 @@ fn a_tool_that_now_only_errs_is_named_whatever_its_arguments() {
 }
 
 #[test]
+fn a_new_error_is_named_unless_the_arguments_explain_it() {
+    for (after, named) in [("add:2:locked!+ add:3:ok", 1), ("add:2:locked! add:3:ok", 1), ("add:2:bad!- add:3:ok", 0)] {
+        assert_eq!(compare(&notes("add:1:ok"), &notes(after)).results.new_errors.len(), named, "{after}");
+    }
+}
+
+#[test]
 fn a_chain_never_learns_an_error_that_counted() {
     let (fails, recovers) = ("get:1:locked! output", "get:1:locked! get:1:a");
     let mut baseline = notes("get:1:a");
@@ -136,6 +155,7 @@ fn lists_each_changed_result_once() {
     for (before, after, expected) in [
         ("get:1:a, get:1:a; get:1:a", "get:1:b, get:1:b; get:2:c get:1:b", &["get ×2: - a + b"][..]),
         ("get:1:a", "get:1:locked! get:1:a", &["get ×1: - a + error: locked!"]),
+        ("get:db:ok get:1:a", "get:1:no_db! get:db:ok get:1:a", &[]),
         ("get:1:none!", "get:1:a", &["get ×1: - error: none! + a"]),
         ("add:1:ok get?:1:a", "add:1:ok get?:1:b", &["get ×1: - a + b"]),
         ("add:1:ok get:1:a", "add:1:ok add:1:ok get:1:b", &[]),

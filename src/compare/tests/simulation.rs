@@ -5,7 +5,8 @@ use super::server::trial;
 use super::{add_extra_trials, failed, judged, run_of};
 use crate::compare::ruling::Cause;
 use crate::compare::{analyse, carry_history};
-use crate::record::{CallFacts, Exit, Repeat, Run, Status, Trial};
+use crate::record::{CallFacts, Exit, Run, Status, Trial};
+use crate::trial::TRIES;
 
 const ROUNDS: usize = 1000;
 
@@ -54,7 +55,7 @@ fn gated_run(random: &mut fastrand::Rng, suite: Suite, chances: Chances, dead: f
     let mut run = run_of(evals);
     if let Some(baseline) = baseline {
         if suite.is_repeatable {
-            add_extra_trials(&mut run, baseline, |eval, _| draw(random, chances(eval), dead));
+            add_extra_trials(&mut run, baseline, |eval| draw(random, chances(eval), dead));
         }
         carry_history(&mut run, baseline);
     }
@@ -95,7 +96,7 @@ enum Wording {
 fn draw_with_calls(random: &mut fastrand::Rng, error_rate: f64, wording: Wording) -> Trial {
     match random.u8(..20) {
         0 => return trial("output"),
-        1 => return trial(&format!("get:x{0}:no_order_x{0}! output", random.u8(2..))),
+        1 => return trial(&format!("get:x{0}:no_order_x{0}!- output", random.u8(2..))),
         _ => {}
     }
     let mut calls = String::new();
@@ -104,32 +105,12 @@ fn draw_with_calls(random: &mut fastrand::Rng, error_rate: f64, wording: Wording
         if random.f64() >= error_rate {
             return trial(&format!("{calls}get:{argument}:shipped"));
         }
-        calls += &format!("get:{argument}:locked! ");
+        let sent_again = if (0..TRIES).any(|_| random.f64() >= error_rate) { '+' } else { '-' };
+        calls += &format!("get:{argument}:locked!{sent_again} ");
         if random.bool() {
             return trial(&(calls + "output"));
         }
     }
-}
-
-/// The same server's answers to a repeat.
-fn draw_repeat(random: &mut fastrand::Rng, error_rate: f64, repeat: &Repeat) -> Trial {
-    let mut calls = Vec::new();
-    for earlier in &repeat.calls {
-        let argument = earlier.arguments["id"].as_str().unwrap();
-        let mut text = String::new();
-        for _ in 0..repeat.tries {
-            let usual = if random.f64() < error_rate { "locked!" } else { "shipped" };
-            text = if argument.starts_with('x') { format!("no_order_{argument}!") } else { usual.to_owned() };
-            calls.push(format!("get:{argument}:{text}"));
-            if text == "shipped" {
-                break;
-            }
-        }
-        if text != earlier.result.text {
-            break;
-        }
-    }
-    Trial { status: Status::Skipped, repeat_of: Some(repeat.of), ..trial(&calls.join(" ")) }
 }
 
 /// The percentage of chained runs of 30 × 5 that exit 1, after a server has begun to err.
@@ -143,10 +124,7 @@ fn red_with_errors(error_rate: f64, wording: Wording, rounds: usize) -> f64 {
         let mut baseline = run_of((0..30).map(|_| five_trials(&mut random, 0.0)));
         for _ in 0..CHAINED_RUNS {
             let mut run = run_of((0..30).map(|_| five_trials(&mut random, error_rate)));
-            add_extra_trials(&mut run, &baseline, |_, repeat| match repeat {
-                Some(repeat) => draw_repeat(&mut random, error_rate, &repeat),
-                None => draw_with_calls(&mut random, error_rate, wording),
-            });
+            add_extra_trials(&mut run, &baseline, |_| draw_with_calls(&mut random, error_rate, wording));
             carry_history(&mut run, &baseline);
             let analysis = analyse(&run, Some(&baseline));
             let counted = analysis.comparison.iter().flat_map(|comparison| &comparison.counted);

@@ -146,7 +146,7 @@ fn extra_trials(eval: &EvalOutcome, eval_anchor: &str) -> Markup {
                 }
                 @for (at, one) in extra.iter().enumerate() {
                     @let anchor = trial_anchor(eval_anchor, eval.trials.len() + at);
-                    @let source = one.repeat_of.map(|of| format!(": {of}")).unwrap_or_default();
+                    @let source = wording::repeated(one);
                     (folded_trial(eval, one, &format!("Extra trial {}{source}", at + 1), &anchor, false))
                 }
             }

@@ -19,6 +19,11 @@ pub fn section(analysis: &Analysis) -> Option<Section> {
         "An earlier eval made other or more calls that may write, so these may not be the server's doing. To rule that out, \
          give that eval a `workspace` or a `cleanup`, or have the server mark its tools with `readOnlyHint`.",
     ));
+    let new_error = |(tool, error): (&String, &String)| Item {
+        title: Tone::Warn.say("Δ") + " " + Tone::Strong.say(brief(tool)) + " gave an error that the baseline lacks",
+        body: vec![Block::Listing(vec![Block::Text(Tone::Bad.say(error))])],
+    };
+    blocks.push(Block::Items(results.new_errors.iter().map(new_error).collect()));
     let tools = results.only_errors.iter().map(|tool| brief(tool)).collect();
     blocks.push(Block::Names("worked in an earlier run, and now gave only errors".into(), tools));
     Section::new("Changed results", Weight::Vital, blocks)
@@ -69,7 +74,8 @@ pub fn uncompared(analysis: &Analysis) -> Option<Section> {
     let tools = &analysis.comparison.as_ref()?.results.uncompared;
     let advice = "The model passed other arguments than in the baseline, so a change in these tools would not show. The \
                   baseline's calls are sent again only where that writes nothing: have the server mark the tools that only \
-                  read with `readOnlyHint`, or give the eval a `workspace`. Or add a `call` eval for each tool.";
+                  read with `readOnlyHint`, or give the eval a `workspace`; and declare ids that differ in each run under \
+                  `volatile`. Or add a `call` eval for each tool.";
     let blocks = vec![
         Block::Names("no call of these was compared".into(), tools.iter().map(|tool| brief(tool)).collect()),
         Block::Text(Tone::Muted.say_if(!tools.is_empty(), advice)),

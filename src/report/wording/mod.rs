@@ -27,7 +27,7 @@ pub use eval::{
 pub use findings::finding_item;
 pub use improve::next_step as after_improving;
 pub use outline::{document, origin};
-pub use problems::{account, notes_of};
+pub use problems::{account, notes_of, repeated};
 pub use tables::{eval_list, score_rows};
 pub use totals::headline;
 pub use totals::{SCORES, reliability, spending};

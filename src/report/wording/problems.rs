@@ -63,12 +63,19 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
     let extra = (1..).zip(&eval.extra_trials).find(|(_, trial)| trial.has_hard_failure());
     if let Some((number, trial)) = extra {
         blocks.push(Block::Items(vec![Item {
-            title: Tone::Strong
-                .say(trial.repeat_of.map_or_else(|| format!("extra trial {number}"), |of| of.to_string())),
+            title: Tone::Strong.say(format!("extra trial {number}{}", repeated(trial))),
             body: evidence(trial),
         }]));
     }
     blocks
+}
+
+/// To follow the name of an extra trial.
+pub fn repeated(trial: &Trial) -> String {
+    trial
+        .repeat_of
+        .map(|number| format!(": the calls of the baseline's trial {number}, sent again"))
+        .unwrap_or_default()
 }
 
 /// What the failures that are shown as one have in common.

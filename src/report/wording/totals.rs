@@ -81,6 +81,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::VaryingResults => format!("results of {} not compared", count(number, "tool")),
         ReasonKind::UncomparedTools => format!("no call of {} compared", count(number, "tool")),
         ReasonKind::ToolsWithOnlyErrors => format!("{} now gave only errors", count(number, "tool")),
+        ReasonKind::ToolsWithNewErrors => format!("{} gave a new error", count(number, "tool")),
         ReasonKind::NewSnapshots => format!("{} to review", count(number, "new snapshot")),
         ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
         ReasonKind::ChangedResults => format!("{} changed", count(number, "result")),
@@ -116,7 +117,8 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     let summary = &analysis.summary;
     let extra =
         format!("{} to confirm or clear a fall; in the cost, not in the rates", count(summary.extra_trials, "trial"));
-    let repeats = format!("the calls of {}, with no model, to compare results", count(summary.repeats, "trial"));
+    let repeats =
+        format!("the calls of {}, with no model, to compare results", count(summary.repeats, "baseline trial"));
     let replay = Line::dotted([
         if_any(Tone::Plain, summary.replayed, "replayed from recordings"),
         if_any(Tone::Warn, summary.stale, "stale, and left out of rates and scores"),

@@ -81,6 +81,7 @@ fn launch(
         checkpoint,
         recording,
         repeat: None,
+        retries: context.function.as_ref().and_then(|function| function.job.retries.clone()),
         turn,
         abort: call.abort,
     })

@@ -51,6 +51,9 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
     if let Some(checkpoint) = context.checkpoint(CallKind::Suite, active.number, &question.prompt) {
         plan.keep_checkpoints(&checkpoint);
     }
+    if let Some(function) = &context.function {
+        plan.jobs_mut().for_each(|job| job.retries = function.job.retries.clone());
+    }
     if let Some(job) = plan.jobs().find(|job| job.roles.agent.is_some()) {
         question.roles = job.roles.clone();
     }
