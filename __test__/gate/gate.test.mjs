@@ -198,7 +198,7 @@ describe('the gate', { concurrency: 2 }, () => {
     const { code, evals, analysis, stderr } = await run('now', '--baseline', 'main.json');
     assert.equal(code, 1);
     assert.equal(analysis.comparison.verdict, 'regressed');
-    assert.equal(evals[3].extra_trials.length, 11);
+    assert.equal(evals[3].extra_trials.filter((one) => !one.repeat_of).length, 11);
     assert.equal(analysis.summary.trials, 30);
     assert.equal(analysis.summary.pass_rate.value, 29 / 30);
     assert.equal(analysis.summary.usage.input, (29 * 2 + 12) * 100);

@@ -60,7 +60,7 @@ describe('a failure that the server caused', { concurrency: 2 }, () => {
         assert.equal(now.verdict, 'regressed');
         assert.deepEqual(new Set(now.counted.map(({ why }) => why)), new Set(['new_error']));
         assert.deepEqual(now.excused, []);
-        assert.equal(now.calls.length, 5 * trials);
+        assert.ok(now.evals.every((one) => !one.extra_trials));
       }
       world.fault = undefined;
       assertExit(await run('main', ...AGAINST_MAIN), 0);
@@ -103,11 +103,12 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     const { world, run, command } = await setUp({
       'evals.json': suite([using('find')], { trials: 5, judge: undefined }),
     });
+    world.first.find = [reworded('find')];
     await run('main');
     world.first.find = [reworded('find', 'no')];
     const now = await run('now', ...AGAINST_MAIN);
     assertExit(now, 0);
-    assert.deepEqual([now.excused.length, now.results.changed.count, repeats(now).length], [1, 0, 1]);
+    assert.deepEqual([now.excused.length, now.results.changed.count, now.results.new_errors], [1, 0, {}]);
     assertExit(await command('judged', 'judge', 'now.json', '--baseline', 'main.json'), 0);
   });
 
@@ -117,7 +118,7 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     await run('main');
     const same = await run('now', ...AGAINST_MAIN);
     assert.match(same.stderr, /✓ 1 passed · no evidence of change/);
-    assert.deepEqual(repeats(same), [{ baseline_trial: 1 }, { baseline_trial: 2 }]);
+    assert.deepEqual(repeats(same), [1, 2]);
     world.fault = 'reversed';
     for (const now of [
       await run('now', ...AGAINST_MAIN),
@@ -129,12 +130,13 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
   });
 
   test('a volatile value is passed on as the server now gives it, and an undeclared one ends the repeat', async () => {
-    for (const [volatile, tools] of [
-      [[{ kind: 'uuid' }], ['redeem']],
-      [undefined, ['ticket']],
+    for (const [volatile, tools, length] of [
+      [[{ kind: 'uuid' }], ['redeem'], 36],
+      [[{ kind: 'uuid' }], [], 8],
+      [undefined, ['ticket'], 36],
     ]) {
       const cwd = project({ 'evals.json': suite([using('ticket')], { volatile }) });
-      const redeem = ({ step, results }) => (step === 1 ? reworded('redeem', results[0]) : undefined);
+      const redeem = ({ step, results }) => (step === 1 ? reworded('redeem', results[0].slice(0, length)) : undefined);
       const { env } = await startProvider({ agent: redeem });
       await cli(['evals.json', '--report', 'main.json'], { cwd, env });
       await cli(['evals.json', ...AGAINST_MAIN, '--report', 'now.json'], { cwd, env: { ...env, FAULT: 'cheap' } });
@@ -146,6 +148,58 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
       assert.doesNotMatch(read(cwd, 'now.json'), /unknown ticket/);
     }
   });
+
+  test('a new error in a `run` function counts, and its stubs and steps are not bypassed', async () => {
+    const inner = { ...using('count', { output: { contains: '3' } }), judge: false, stubs: { add: { result: 'ok' } } };
+    const source = `import { evaluate } from 'mcp-evals';
+      export default { server: ${JSON.stringify(server)}, trials: 5, evals: [{ name: 'a', run: () => evaluate(${JSON.stringify(inner)}) }] };`;
+    const { world, run } = await setUp({ 'evals.mjs': source }, 'evals.mjs');
+    world.first.count = rewordings('count').map(({ calls }) => ({ calls: [{ name: 'add', args: {} }, ...calls] }));
+    assertExit(await run('main'), 0);
+    world.fault = 'locked';
+    const now = await run('now', ...AGAINST_MAIN);
+    assert.deepEqual(causes(now), ['a: new_error']);
+    assert.ok(!now.calls.includes('add'));
+  });
+
+  test('a new error that the agent gets past costs the tick, and a write is sent again only if it may be', async () => {
+    const { world, run } = await setUp({
+      'evals.json': suite([using('count', { expected_tools: ['read'] }), using('count', { name: 'b' })]),
+    });
+    world.unmarked = '1';
+    world.first.count = rewordings('count').map(({ calls }) => ({
+      calls: [
+        { name: 'read', args: {} },
+        ...calls,
+        ...calls.map((one) => ({ ...one, args: { title: `again ${words++}` } })),
+      ],
+    }));
+    assertExit(await run('main'), 0);
+    world.fault = 'locked';
+    const now = await run('now', ...AGAINST_MAIN);
+    assert.deepEqual(now.results.new_errors, { count: 'database is locked' });
+    assert.equal(now.calls.length, 6);
+  });
+
+  for (const [fault, cause] of [
+    ['picky', 'wrong_result'],
+    ['brittle', 'crash'],
+  ]) {
+    test(`a ${fault} server that fails only on some of the baseline's calls stays red in a chain`, async () => {
+      const evals = [using('find', { tool_output: { contains: 'found' } })];
+      const { world, run } = await setUp({ 'evals.json': suite(evals, { trials: 5, isolation: undefined }) });
+      const odd = () => [reworded('find', "it's"), ...rewordings('find')];
+      world.first.find = odd();
+      assertExit(await run('main'), 0);
+      world.fault = fault;
+      for (let round = 0; round < 3; round++) {
+        world.first.find = fault === 'picky' ? odd() : rewordings('find');
+        assert.deepEqual(causes(await run('main', ...AGAINST_MAIN)), [`find: ${cause}`]);
+      }
+      world.fault = undefined;
+      assertExit(await run('main', ...AGAINST_MAIN), 0);
+    });
+  }
 
   test('a write is not repeated, so its tool is named as not compared, and there is no tick', async () => {
     const { world, run } = await setUp({ 'evals.json': suite([using('add', { cleanup: [{ tool: 'delete' }] })]) });
@@ -221,7 +275,7 @@ describe('extra trials', { concurrency: 2 }, () => {
       now.calls.filter((name) => name !== 'delete'),
       ['add'],
     );
-    assert.equal(now.evals[3].extra_trials.length, 9);
+    assert.equal(now.evals[3].extra_trials.filter((one) => !one.repeat_of).length, 9);
     assert.match(now.stderr, /several `trials`, a `workspace` or a `cleanup`/);
   });
 });

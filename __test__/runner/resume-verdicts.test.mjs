@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 import { cli, ledger, project, start, write } from '../support/cli.mjs';
 import { read, readJson } from '../support/files.mjs';
@@ -144,7 +145,37 @@ for (const when of ['cleanup', 'shutdown']) {
     const { code, stderr } = await cli([...args, '--resume'], { cwd });
     assert.equal(code, 0, stderr);
     assert.equal(read(cwd, 'ledger.txt'), 'a');
-    assert.match(readJson(cwd, 'run.json').evals[0].trials[0].notes[0], /its exit was not seen/);
+    assert.match(stderr, /! 1 passed · the server's exit was not seen/);
     if (when === 'cleanup') assert.equal(read(cwd, 'cleaned'), 'mine\n');
   });
 }
+
+test('a resumed cleanup is not run with a mark in place of a secret', onUnix, async () => {
+  const setup = [{ run: 'echo $SHOP_TOKEN', save: 'token' }];
+  const cleanup = [{ run: 'test -e waiting || { touch waiting; sleep 5; }; echo {{token}} > revoked' }];
+  const evals = [{ name: 'a', call: { tool: 'read' }, setup, cleanup }];
+  const cwd = project({ 'evals.json': { server: ledger, evals }, '.env': 'SHOP_TOKEN=k3y-9f8e7d6c5b4a' });
+  const first = start(['evals.json'], { cwd });
+  await until(() => existsSync(join(cwd, 'waiting')));
+  first.child.kill('SIGKILL');
+  await first.done;
+  const { stderr } = await cli(['evals.json', '--resume'], { cwd });
+  assert.match(stderr, /cleanup was not run: step 1 needs a secret/);
+  assert.ok(!existsSync(join(cwd, 'revoked')));
+});
+
+test('--resume is refused after a change of settings, but not of data that the run wrote', async () => {
+  const cwd = projectOf(FORMS.prompt);
+  write(cwd, { 'config.json': { limit: 1 }, 'data.json': [] });
+  // Files that are newer than this count as the run's own.
+  await sleep(2100);
+  const judge = () => (write(cwd, { 'data.json': [1] }), WRONG_KEY);
+  await cli(ARGS, { cwd, env: (await startProvider({ judge })).env });
+  write(cwd, { 'data.json': [2] });
+  assert.equal((await cli([...ARGS, '--resume'], { cwd, env: (await startProvider({ judge })).env })).code, 3);
+  write(cwd, { 'config.json': { limit: 2 } });
+  assert.match(
+    (await cli([...ARGS, '--resume'], { cwd, env: (await startProvider()).env })).stderr,
+    /config\.json has changed/,
+  );
+});

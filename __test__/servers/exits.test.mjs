@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 
 import { read } from '../support/files.mjs';
-import { onUnix } from '../support/requirements.mjs';
+import { onLinux, onUnix } from '../support/requirements.mjs';
 import { assertExit, call, listFindings, official, runCheck, runOn } from '../support/servers.mjs';
 
 const COUNTS_STARTS = `fs.appendFileSync('starts', 'x');`;
@@ -115,6 +115,13 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
       assert.equal(outcome.findings.includes('unclean-exit at shutdown'), kind === 'fails on SIGTERM');
     });
   }
+
+  test('a launcher hides no failure on SIGTERM', onLinux, async () => {
+    const source = `setInterval(() => {}, 1000); process.on('SIGTERM', () => process.exit(1)); serve({ a: () => text('a') });`;
+    const server = { command: 'sh', args: ['-c', 'node server.mjs && echo ended'], shutdown: 500 };
+    const outcome = await runOn({ source, server, evals: [call('a')] });
+    assert.ok(outcome.findings.includes('unclean-exit at shutdown'));
+  });
 
   test('check reports a server that exits right after it lists its tools', async () => {
     const outcome = await runCheck(`serve({}, { 'tools/list': () => (setTimeout(process.exit, 5), { tools: [] }) })`);

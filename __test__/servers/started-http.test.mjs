@@ -239,6 +239,14 @@ for (const [command, ...args] of [
   });
 }
 
+test('a file watcher hides how its server ends, which costs the tick', onUnix, async () => {
+  const watched = { command: 'node', args: ['--watch', 'server.mjs', '{{port}}'], url };
+  const outcome = await runOn({ server: watched, source: SERVES, evals: [counts('a', 1)] });
+  assertExit(outcome, 0);
+  assert.match(outcome.stderr, /! 1 passed · the server's exit was not seen/);
+  assert.deepEqual(pidsIn(outcome.dir).filter(isRunning), []);
+});
+
 for (const signal of ['SIGINT', 'SIGKILL']) {
   test(`the server is stopped when mcp-eval gets ${signal}`, onUnix, async () => {
     const cwd = project({ 'evals.json': { server, evals: [call('hang')] } });

@@ -20,6 +20,8 @@ pub struct JournalFile {
     /// None where the run cannot be resumed.
     path: Option<PathBuf>,
     listings: Arc<Listings>,
+    /// What the servers are made from, and when the run began.
+    start: Option<(Vec<PathBuf>, SystemTime)>,
 }
 
 impl JournalFile {
@@ -49,12 +51,13 @@ impl JournalFile {
             Journal::new(file, identity)
         };
         let listings = journal.listings();
+        let (named, began) = (server_paths(plan), SystemTime::now());
+        let start = Some((named.clone(), began));
         if path.is_some() && !resumes {
-            let (named, began) = (server_paths(plan), SystemTime::now());
             listings.read_sources_with(move || sources::stamps(&named, began));
         }
         plan.keep_journal(journal)?;
-        Ok(Self { path, listings })
+        Ok(Self { path, listings, start })
     }
 
     /// Fails where a resumed run has found that the server lists other tools than before.
@@ -66,9 +69,11 @@ impl JournalFile {
     pub fn close(self, has_results: bool, is_unfinished: bool) -> bool {
         let Some(path) = self.path else { return false };
         let stays = has_results && is_unfinished;
-        if !stays {
-            fs::remove_file(&path).ok();
+        match self.start.filter(|_| stays) {
+            Some((named, began)) => Journal::add_sources(&path, sources::settings_stamps(&named, began)),
+            None => fs::remove_file(&path),
         }
+        .ok();
         if has_results { fs::remove_file(replaced(&path)) } else { fs::rename(replaced(&path), &path) }.ok();
         stays
     }

@@ -12,6 +12,7 @@ use crate::suite::ServerSpec;
 
 pub const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
+const SETTINGS: [&str; 4] = ["json", "yaml", "yml", "toml"];
 pub const MAX_ENTRIES: usize = 50_000;
 /// The coarsest clock of a usual file system.
 const CLOCK_STEP: Duration = Duration::from_secs(2);
@@ -61,7 +62,13 @@ pub fn stamps(named: &[PathBuf], run_began: SystemTime) -> Sources {
         let stamp = if time + CLOCK_STEP < run_began { format!("{time:?}") } else { content_digest(&path)? };
         Some((path.to_str()?.to_owned(), stamp))
     };
-    times_of_change(named).into_iter().filter_map(stamp).collect()
+    times_of_change(named, &CODE).into_iter().filter_map(stamp).collect()
+}
+
+/// For when a run ends. A file of these kinds that it has left alone is no data of its own, and may hold settings.
+pub fn settings_stamps(named: &[PathBuf], run_began: SystemTime) -> Sources {
+    let untouched = times_of_change(named, &SETTINGS).into_iter().filter(|(_, time)| *time + CLOCK_STEP < run_began);
+    untouched.filter_map(|(path, time)| Some((path.to_str()?.to_owned(), format!("{time:?}")))).collect()
 }
 
 pub fn first_changed(sources: &Sources) -> Option<&String> {
@@ -76,17 +83,18 @@ fn content_digest(path: &Path) -> Option<String> {
     Some(digest(&String::from_utf8_lossy(&std::fs::read(path).ok()?)))
 }
 
-/// When each file last changed, of `named` and of the code in their folders.
-fn times_of_change(named: &[PathBuf]) -> Vec<(PathBuf, SystemTime)> {
+/// When each file last changed, of `named` and of those with one of the `endings` in their folders.
+fn times_of_change(named: &[PathBuf], endings: &[&str]) -> Vec<(PathBuf, SystemTime)> {
     let mut roots: Vec<_> = named.iter().filter_map(|path| folder_of(path)).collect();
-    roots.sort();
-    roots.dedup_by(|inner, outer| inner.starts_with(outer));
-    let code = entries_below(&roots).into_iter().filter(|path| has_ending(path, &CODE));
+    // Inner folders first, since a walk passes over hidden ones and has a limit.
+    roots.sort_by(|one, other| other.cmp(one));
+    roots.dedup();
+    let found = entries_below(&roots).into_iter().filter(|path| has_ending(path, endings));
     let with_time = |path: PathBuf| {
         let time = changed_at(&path.metadata().ok().filter(Metadata::is_file)?)?;
         Some((path, time))
     };
-    named.iter().cloned().chain(code).filter_map(with_time).collect()
+    named.iter().cloned().chain(found).filter_map(with_time).collect()
 }
 
 /// A file that is moved into place keeps its time of modification.

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::baseline::Comparison;
 use super::gate::Conclusion;
 use super::tool_changes::ToolChanges;
-use crate::record::{CheckKind, Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT};
+use crate::record::{CheckKind, Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
 use crate::stats::{AuditTotals, Summary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -40,6 +40,7 @@ pub enum ReasonKind {
     /// Error findings, outside `check`.
     FlawsThatClientsRefuse,
     UncleanExit,
+    UnseenExit,
     ChangedResults,
     ResultsAfterOtherWrites,
     /// Tools whose results differ between the baseline's own trials.
@@ -127,7 +128,9 @@ impl Reasons {
         } else {
             all.add(Kind::FlawsThatClientsRefuse, Warning, error_findings);
         }
-        all.add(Kind::UncleanExit, Warning, run.findings.iter().any(|finding| finding.id == UNCLEAN_EXIT).into());
+        for (kind, id) in [(Kind::UncleanExit, UNCLEAN_EXIT), (Kind::UnseenExit, UNSEEN_EXIT)] {
+            all.add(kind, Warning, run.findings.iter().any(|finding| finding.id == id).into());
+        }
         if let Some(Comparison { results, .. }) = comparison {
             all.add(Kind::ChangedResults, Warning, results.changed.count);
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);

@@ -94,8 +94,9 @@ pub fn has_broken(trial: &Trial, history: &History, reader: CallReader) -> bool 
 /// The errors that the history lacks and that the arguments do not explain, in any trial. Each has its tool first.
 pub fn new_errors(eval: &EvalOutcome, history: &History, reader: CallReader) -> Vec<(String, String)> {
     let Some(accepted) = &history.accepted_errors else { return Vec::new() };
-    let with_errors =
-        eval.all_trials().filter(|trial| trial.has_result() && trial.own_calls().any(|call| call.is_error));
+    let with_errors = eval
+        .all_trials()
+        .filter(|trial| trial.has_result() && !trial.has_crashed() && trial.own_calls().any(|call| call.is_error));
     let all = with_errors.flat_map(|trial| attempts(trial, reader));
     let new = all.filter(|one| one.error.as_ref().is_some_and(|error| !accepted.contains(error)));
     new.filter_map(|one| one.unexplained).collect()

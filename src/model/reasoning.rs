@@ -1,5 +1,7 @@
 //! Reasoning that a model wrote into its text. Servers for open models often leave it there, and it is no answer.
 
+use serde::de::IgnoredAny;
+
 use super::message::Reply;
 
 struct Tags {
@@ -41,11 +43,7 @@ impl Reply {
 fn split(text: &str, may_quote: bool) -> (Vec<&str>, String) {
     let mut thoughts = Vec::new();
     let mut rest = text;
-    if let Some((thought, after)) = unopened_thought(rest, may_quote) {
-        thoughts.push(thought);
-        rest = after;
-    }
-    while let Some((thought, after)) = leading_thought(rest) {
+    while let Some((thought, after)) = leading_thought(rest).or_else(|| unopened_thought(rest, may_quote)) {
         thoughts.push(thought);
         rest = after;
     }
@@ -67,23 +65,30 @@ fn split(text: &str, may_quote: bool) -> (Vec<&str>, String) {
 }
 
 /// The chat templates of DeepSeek-R1 and Qwen3 put the opening tag into the prompt, so the reply has only the closing
-/// tag. It is quoted in Markdown code, and within a line where the model was given that tag.
+/// tag. It is quoted in Markdown code, in a reply that is all JSON, and within a line where the model was given that tag.
 fn unopened_thought(text: &str, may_quote: bool) -> Option<(&str, &str)> {
-    let unopened = &text[..text.find(THINK.open).unwrap_or(text.len())];
-    let mut splits = unopened.match_indices(THINK.close).map(|(at, tag)| (&text[..at], &text[at + tag.len()..]));
-    splits.find(|(before, after)| {
+    let opened_at = text.find(THINK.open).unwrap_or(text.len());
+    let mut splits = splits_at(text, THINK.close).filter(|(before, _)| before.len() < opened_at);
+    let found = splits.find(|(before, after)| {
         let ends_line = after.lines().next().is_none_or(|rest| rest.trim().is_empty());
-        let is_code = before.ends_with('`') || (before.matches(FENCE).count() % 2 == 1 && after.contains(FENCE));
-        !is_code && (ends_line || !may_quote)
-    })
+        let is_in_fence = before.matches(FENCE).count() % 2 == 1 && after.contains(FENCE);
+        !is_in_fence && (ends_line || !may_quote)
+    });
+    found.filter(|_| serde_json::from_str::<IgnoredAny>(text).is_err())
 }
 
 /// A thought that is never closed was cut off, and takes the rest of the text.
 fn leading_thought(text: &str) -> Option<(&str, &str)> {
     LEADING_TAGS.iter().find_map(|tags| {
         let within = text.trim_start().strip_prefix(tags.open)?;
-        Some(within.split_once(tags.close).unwrap_or((within, "")))
+        Some(splits_at(within, tags.close).next().unwrap_or((within, "")))
     })
+}
+
+/// What stands before and after each `tag` that is not between backticks.
+fn splits_at<'a>(text: &'a str, tag: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    let splits = text.match_indices(tag).map(|(at, tag)| (&text[..at], &text[at + tag.len()..]));
+    splits.filter(|(before, after)| !(before.ends_with('`') && after.starts_with('`')))
 }
 
 #[cfg(test)]
@@ -113,6 +118,11 @@ mod tests {
             ("", "Maybe 12? No.</think>\n7", "7"),
             ("", "Is it \"12, or </think> 7", "7"),
             ("", "```json\n12\n</think>\n`7`", "`7`"),
+            ("", "```\n12\n```</think>7", "7"),
+            ("", "Hm.\n</think>\n12?\n</think>\n7", "7"),
+            ("", "<think>Hm.</think>12?\n</think>\n7", "7"),
+            ("", "<think>`</think>` 12?</think>7", "7"),
+            ("", r#"{"findings":"No </think>."}"#, r#"{"findings":"No </think>."}"#),
             ("", "It is `</think>`.", "It is `</think>`."),
             ("a </think>", "It ends with </think>. 12?\r\n</think> \r\n7", "7"),
             ("a </think>", "```json\n12\n</think>\n7", "7"),

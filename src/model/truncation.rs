@@ -8,8 +8,8 @@ use super::message::{Message, Request};
 
 /// Below this, a count more likely leaves out cached tokens than stands for a whole context.
 const MIN_CUT_TOKENS: u64 = 1024;
-/// Prose has about four, and JSON fewer.
-const MANY_BYTES_PER_TOKEN: u64 = 5;
+/// A context's size, and half of it, is nearly always a multiple of one of these.
+const SIZE_STEPS: [u64; 2] = [500, 512];
 
 /// An estimate, and only a reason to test for a cut.
 pub fn may_be_cut(request: &Request, input_tokens: u64) -> bool {
@@ -18,18 +18,15 @@ pub fn may_be_cut(request: &Request, input_tokens: u64) -> bool {
     }
     let mut texts = Vec::from_iter(request.messages.iter().flat_map(Message::texts));
     texts.push(request.system);
-    let mut schema_bytes = 0;
     // Some chat templates show the tools only beside a user's message that comes last.
     if let (Some(catalog), Some(Message::User(_))) = (request.catalog, request.messages.last()) {
         for tool in &catalog.tools {
             texts.extend([tool.name.as_str(), tool.description.as_str()]);
-            schema_bytes += tool.input_schema["properties"].to_string().len();
         }
     }
     let fewest_tokens: usize = texts.iter().map(|text| fewest_tokens(text)).sum();
-    let bytes = schema_bytes + texts.iter().map(|text| text.len()).sum::<usize>();
-    let is_at_a_limit = (0..=3).any(|extra| (input_tokens - extra).is_power_of_two());
-    fewest_tokens as u64 > input_tokens || (is_at_a_limit && bytes as u64 / MANY_BYTES_PER_TOKEN > input_tokens)
+    let is_at_a_limit = SIZE_STEPS.iter().any(|step| (input_tokens + 1) % step <= 4);
+    fewest_tokens as u64 > input_tokens || is_at_a_limit
 }
 
 /// The same conversation with a few more words at its start. If they add no tokens, the start is not read.
@@ -58,9 +55,9 @@ mod tests {
     #[test]
     fn needs_fewer_tokens_than_words_or_a_count_at_a_limit() {
         assert!(cut("the mug ".repeat(2000), 3900));
-        assert!(!cut("the mug ".repeat(2000), 4096));
+        assert!(!cut("the mug ".repeat(2000), 4200));
         assert!(cut("杯".repeat(5000), 2050));
-        assert!(!cut("杯".repeat(5000), 2500));
+        assert!(!cut("杯".repeat(5000), 2600));
         assert!(!cut("the mug ".repeat(2000), 0));
     }
 }

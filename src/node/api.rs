@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::bridge::JavaScript;
 use crate::cli::Console;
 use crate::compare::{self, ReasonKind};
-use crate::record::{EvalKind, Fault, Result, Run, Transcript, UNCLEAN_EXIT, transcript};
+use crate::record::{EvalKind, Fault, Result, Run, Transcript, transcript};
 use crate::report;
 use crate::runner::{self, GradeCall, Options, Ordinary, Plan, ProcessState, Recordings, RunContext, SuiteCall};
 use crate::snapshot::{self, SnapshotMode};
@@ -207,7 +207,7 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         let plan = Plan::of_suite(Arc::new(context), evals, caller).map_err(redacted)?;
         warn(&bridge, plan.warnings());
         let run = runner::run(plan, Arc::new(Ordinary), None, |_| {}).await.run;
-        let bad_exits = run.findings.iter().filter(|finding| finding.id == UNCLEAN_EXIT);
+        let bad_exits = run.findings.iter().filter(|finding| finding.is_about_exit());
         warn(&bridge, bad_exits.map(|finding| finding.message.clone()).collect());
         warn(&bridge, run.notes.clone());
         Ok(run)

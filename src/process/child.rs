@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::grace::Grace;
 use super::platform::{self, Group};
-use super::shutdown::{Shutdown, ShutdownOutcome, finish_blocking};
+use super::shutdown::{ServerSign, Shutdown, ShutdownOutcome, finish_blocking};
 use super::trace::ProcessTrace;
 use crate::support::environment::Background;
 use crate::support::sync::locked;
@@ -99,9 +99,9 @@ impl Process {
         });
     }
 
-    /// For a server that listens there, perhaps behind a launcher.
-    pub fn set_port(&self, port: u16) {
-        self.0.set_port(port);
+    /// For a server, which may run behind a launcher.
+    pub fn set_server(&self, sign: ServerSign) {
+        self.0.set_server(sign);
     }
 
     /// Takes away the wait between the end of stdin and SIGTERM.

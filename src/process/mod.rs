@@ -23,7 +23,7 @@ pub use output::Output;
 pub use port::PortClaim;
 pub use search_path::{find_program, search_path};
 pub use shell::{run_shell, run_shell_strictly};
-pub use shutdown::{Phase, ShutdownOutcome};
+pub use shutdown::{Phase, ServerSign, ShutdownOutcome};
 pub use trace::ProcessTrace;
 #[cfg(unix)]
 use unix as platform;

@@ -25,6 +25,13 @@ pub fn descendant_groups(root: pid_t) -> Vec<pid_t> {
     groups
 }
 
+/// The innermost process below `root` that has its stdin and stdout: the server behind launchers such as `npx`.
+pub fn last_with_same_pipes(root: pid_t) -> Option<pid_t> {
+    let pipes = |process| [0, 1].map(|fd| fs::read_link(format!("/proc/{process}/fd/{fd}")).ok());
+    let own = Some(pipes(root)).filter(|own| own.iter().all(Option::is_some))?;
+    std::iter::successors(Some(root), |&parent| children(parent).into_iter().find(|&child| pipes(child) == own)).last()
+}
+
 /// In a container whose first process reaps no orphans, a dead member stays in its group for ever.
 pub fn holds_only_zombies(group: pid_t) -> bool {
     let mut members = numbered_entries("/proc").filter(|&process| group_of(process) == group).peekable();
@@ -79,7 +86,7 @@ fn open_files(process: pid_t) -> Result<Vec<PathBuf>, ErrorKind> {
     Ok(files)
 }
 
-fn children(process: pid_t) -> Vec<pid_t> {
+pub fn children(process: pid_t) -> Vec<pid_t> {
     let mut children = Vec::new();
     for thread in numbered_entries(&format!("/proc/{process}/task")) {
         let list = fs::read_to_string(format!("/proc/{process}/task/{thread}/children")).unwrap_or_default();

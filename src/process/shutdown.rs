@@ -1,7 +1,8 @@
 //! The one way in which a process group is ended: the end of its stdin, a wait, SIGTERM, a wait, SIGKILL.
 //!
 //! Several callers may drive one shutdown, with or without an async runtime. Each signal is still sent only once,
-//! since a second SIGTERM makes many servers give up saving.
+//! since a second SIGTERM makes many servers give up saving. For that reason too, the server gets its SIGTERM before
+//! the rest of its group: a launcher would pass a second one on, or die of it and hide the server's exit code.
 
 use std::process::ExitStatus;
 use std::sync::Mutex;
@@ -22,7 +23,7 @@ const LONGEST_POLL: Duration = Duration::from_millis(25);
 const AFTER_KILL: Duration = Duration::from_millis(250);
 
 /// For a launcher such as `npm` to pass on its server's exit code. A file watcher never does.
-const AFTER_LISTENERS: Duration = Duration::from_millis(500);
+const AFTER_SERVER: Duration = Duration::from_secs(2);
 
 /// The last thing that was done to end a group.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +40,8 @@ pub struct ShutdownOutcome {
     pub own_exit: Option<ExitStatus>,
     /// How it exited, if it did so with an error after SIGTERM.
     pub failed_exit: Option<ExitStatus>,
+    /// The first process ran on after the server, and so did not pass on its exit code.
+    pub has_outlived_server: bool,
 }
 
 pub struct Shutdown {
@@ -56,13 +59,21 @@ struct State {
     phase: Phase,
     since: Instant,
     own_exit: Option<ExitStatus>,
-    /// Whoever listens on it gets SIGTERM first, since a launcher that dies of the signal hides its server's exit code.
-    port: Option<u16>,
-    listeners: Option<Listeners>,
+    /// None for what is no server, and is ended as a whole.
+    server: Option<ServerSign>,
+    /// Set while the server has had its SIGTERM, and the rest of the group has not.
+    terminated: Option<Terminated>,
+    has_outlived_server: bool,
 }
 
-/// The processes that have had their SIGTERM, while the rest of the group has not.
-struct Listeners {
+/// What tells a server from its launchers and its children.
+#[derive(Clone, Copy)]
+pub enum ServerSign {
+    ReadsStdin,
+    ListensOn(u16),
+}
+
+struct Terminated {
     processes: Vec<u32>,
     last_seen: Instant,
 }
@@ -75,8 +86,9 @@ impl Shutdown {
             phase: Phase::Running,
             since: Instant::now(),
             own_exit: None,
-            port: None,
-            listeners: None,
+            server: None,
+            terminated: None,
+            has_outlived_server: false,
         };
         Self { state: Mutex::new(state), exit, end_of_input: CancellationToken::new(), trace }
     }
@@ -95,8 +107,8 @@ impl Shutdown {
         locked(&self.state).grace.before_terminate = Duration::ZERO;
     }
 
-    pub fn set_port(&self, port: u16) {
-        locked(&self.state).port = Some(port);
+    pub fn set_server(&self, sign: ServerSign) {
+        locked(&self.state).server = Some(sign);
     }
 
     pub fn track_detached(&self) {
@@ -139,7 +151,12 @@ impl Shutdown {
         let is_after_sigterm = cfg!(unix) && state.phase == Phase::Terminated && state.own_exit.is_none();
         // A shell gives 143 for a child that SIGTERM ended.
         let has_failed = |status: &ExitStatus| is_after_sigterm && !matches!(status.code(), None | Some(0 | 143));
-        ShutdownOutcome { phase: state.phase, own_exit: state.own_exit, failed_exit: self.status().filter(has_failed) }
+        ShutdownOutcome {
+            phase: state.phase,
+            own_exit: state.own_exit,
+            failed_exit: self.status().filter(has_failed),
+            has_outlived_server: state.has_outlived_server,
+        }
     }
 
     /// Takes the steps that are due, and says whether the shutdown is over.
@@ -148,7 +165,11 @@ impl Shutdown {
             return true;
         }
         let mut state = locked(&self.state);
-        let State { group: Some(group), grace, phase, since, port, listeners, .. } = &mut *state else { return true };
+        let State { group: Some(group), grace, phase, since, server, terminated, has_outlived_server, .. } =
+            &mut *state
+        else {
+            return true;
+        };
         if *phase == Phase::Running {
             group.track_detached();
             self.trace.line(|| "is being stopped: stdin closed".into());
@@ -158,22 +179,30 @@ impl Shutdown {
         }
         if *phase == Phase::InputEnded && since.elapsed() >= grace.before_terminate {
             group.track_detached();
-            let processes = port.map(|port| group.terminate_listeners(port, &self.trace)).unwrap_or_default();
+            let processes = match *server {
+                Some(ServerSign::ListensOn(port)) => group.terminate_server(Some(port), &self.trace),
+                Some(ServerSign::ReadsStdin) => group.terminate_server(None, &self.trace),
+                None => Vec::new(),
+            };
             if processes.is_empty() {
                 group.terminate(&self.trace);
             } else {
-                *listeners = Some(Listeners { processes, last_seen: Instant::now() });
+                *terminated = Some(Terminated { processes, last_seen: Instant::now() });
             }
             *phase = Phase::Terminated;
             *since = Instant::now();
         }
-        if let Some(Listeners { processes, last_seen }) = listeners {
+        if let Some(Terminated { processes, last_seen }) = terminated {
             if processes.iter().any(|process| platform::is_running(*process)) {
                 *last_seen = Instant::now();
-            } else if self.status().is_some() || last_seen.elapsed() >= AFTER_LISTENERS.min(grace.before_kill / 2) {
-                group.terminate(&self.trace);
-                *listeners = None;
+            } else if *phase == Phase::Terminated {
+                // The rest has a grace of its own.
                 *since = Instant::now();
+                if self.status().is_some() || last_seen.elapsed() >= AFTER_SERVER {
+                    *has_outlived_server = self.status().is_none();
+                    group.terminate(&self.trace);
+                    *terminated = None;
+                }
             }
         }
         if *phase == Phase::Terminated && since.elapsed() >= grace.before_kill {

@@ -51,21 +51,28 @@ impl Group {
         }
     }
 
-    /// Sends SIGTERM to the members that listen on `port`, unless the first process is one. Gives whom it went to.
-    pub fn terminate_listeners(&self, port: u16, trace: &ProcessTrace) -> Vec<u32> {
+    /// Sends SIGTERM to the server alone: whoever listens on `port`, or else reads the first process's stdin. Gives whom
+    /// it went to, which is nobody where the system does not tell.
+    pub fn terminate_server(&self, port: Option<u16>, trace: &ProcessTrace) -> Vec<u32> {
+        let servers = match port {
+            Some(port) => self.listeners(port),
+            None => procfs::last_with_same_pipes(self.leader).into_iter().collect(),
+        };
+        for &server in &servers {
+            signal_process(server, libc::SIGTERM);
+            trace.line(|| format!("is being stopped: SIGTERM to process {server}"));
+            self.ids().for_each(|id| watchdog::note_terminated(id, self.grace));
+        }
+        servers.into_iter().map(pid_t::cast_unsigned).collect()
+    }
+
+    /// Without the workers of another, which tells them itself.
+    fn listeners(&self, port: u16) -> BTreeSet<pid_t> {
         let all = listeners::get_all().unwrap_or_default().into_iter();
         let on_port = all.filter(|one| one.socket.port() == port && one.state == SocketState::Listen);
-        let mut members: BTreeSet<_> = on_port.map(|one| one.process.pid).collect();
-        members.retain(|member| self.ids().any(|id| id == procfs::group_of(member.cast_signed())));
-        if members.contains(&self.leader.cast_unsigned()) {
-            return Vec::new();
-        }
-        for member in &members {
-            signal_process(*member, libc::SIGTERM);
-            trace.line(|| format!("is being stopped: SIGTERM to process {member}, which listens"));
-        }
-        self.ids().filter(|_| !members.is_empty()).for_each(|id| watchdog::note_terminated(id, self.grace));
-        members.into_iter().collect()
+        let mut members: BTreeSet<_> = on_port.map(|one| one.process.pid.cast_signed()).collect();
+        members.retain(|&member| self.ids().any(|id| id == procfs::group_of(member)));
+        &members - &members.iter().flat_map(|&member| procfs::children(member)).collect()
     }
 
     pub fn kill(&self, trace: &ProcessTrace) {
@@ -98,12 +105,12 @@ impl Drop for Group {
 }
 
 pub fn is_running(process: u32) -> bool {
-    signal_process(process, 0) && !procfs::is_zombie(process.cast_signed())
+    signal_process(process.cast_signed(), 0) && !procfs::is_zombie(process.cast_signed())
 }
 
-fn signal_process(process: u32, signal: c_int) -> bool {
+fn signal_process(process: pid_t, signal: c_int) -> bool {
     // SAFETY: the call takes two integers and touches no memory of ours.
-    unsafe { libc::kill(process.cast_signed(), signal) == 0 }
+    unsafe { libc::kill(process, signal) == 0 }
 }
 
 fn has_members(id: pid_t) -> bool {

@@ -50,7 +50,7 @@ impl Group {
     /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
     pub fn terminate(&self, _: &ProcessTrace) {}
 
-    pub fn terminate_listeners(&self, _: u16, _: &ProcessTrace) -> Vec<u32> {
+    pub fn terminate_server(&self, _: Option<u16>, _: &ProcessTrace) -> Vec<u32> {
         Vec::new()
     }
 
@@ -76,7 +76,7 @@ impl Group {
     }
 }
 
-/// Asked only of what `terminate_listeners` gives.
+/// Asked only of what `terminate_server` gives.
 pub fn is_running(_: u32) -> bool {
     false
 }

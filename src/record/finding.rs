@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// The id of a bad exit after the last reply, which may be a crash, and so costs a run its tick.
 pub const UNCLEAN_EXIT: &str = "unclean-exit";
+/// So does this one, since that may have happened.
+pub const UNSEEN_EXIT: &str = "unseen-exit";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +29,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn is_about_exit(&self) -> bool {
+        [UNCLEAN_EXIT, UNSEEN_EXIT].contains(&self.id.as_str())
+    }
+
     pub fn advice(id: &str, place: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
         Self {
             severity: Severity::Advice,

@@ -24,7 +24,7 @@ pub use catalog::{Catalog, Tool, name_beside};
 pub use check::{Check, CheckKind, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL};
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};
-pub use finding::{Finding, Severity, UNCLEAN_EXIT};
+pub use finding::{Finding, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
 pub use improvement::{Improvement, Measures};
 pub use outcome::{EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally, name_in_run};
 pub use overlay::{Overlay, Rewording};

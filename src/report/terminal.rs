@@ -4,7 +4,7 @@ use super::document::{Block, Limit, Line, Section, Tone, Weight};
 use super::style::Style;
 use super::{layout, wording};
 use crate::compare::Analysis;
-use crate::record::{Command, EvalOutcome, Run, Severity, Status, UNCLEAN_EXIT};
+use crate::record::{Command, EvalOutcome, Run, Severity, Status};
 
 const MAX_SCORE_ROWS: usize = 20;
 /// So that the failures stay in sight.
@@ -65,7 +65,7 @@ pub fn explain(eval: &EvalOutcome) -> String {
 
 /// For an eval that did not fail, in a run of its own that has earned no tick.
 pub fn explain_warnings(run: &Run, analysis: &Analysis) -> String {
-    let findings = run.findings.iter().filter(|one| one.id == UNCLEAN_EXIT || one.severity == Severity::Error);
+    let findings = run.findings.iter().filter(|one| one.is_about_exit() || one.severity == Severity::Error);
     let mut lines = vec![format!("Not ok: {}", wording::headline(run, analysis).1)];
     lines.extend(findings.map(|finding| finding.message.clone()).chain(run.notes.iter().cloned()));
     lines.join("\n")

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 
 use super::context::RunContext;
-use super::journal::{Conversation, Journal};
+use super::journal::{Conversation, Journal, Stage};
 use super::listings::Listings;
 use crate::record::Catalog;
 use crate::support::redact::Redact;
@@ -39,7 +39,9 @@ impl Checkpoint {
 
     pub fn keep(&self, mut conversation: Conversation, context: &RunContext, secrets: &Secrets) {
         conversation.trial.redact(secrets);
-        conversation.for_cleanup.redact(secrets);
+        if let Stage::Conversed(variables) = &mut conversation.stage {
+            variables.redact(secrets);
+        }
         let mut journal = locked(&self.journal);
         journal.add_observations(&context.pool.observations, secrets);
         journal.add_conversation(self.key.clone(), conversation);

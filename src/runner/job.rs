@@ -1,12 +1,11 @@
 //! One eval under one model, and how its trials sum up to an outcome.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
 use super::choice::ModelChoice;
 use super::journal::Asked;
-use super::launch::Launched;
+use super::launch::{Launched, Retries};
 use super::pool::LateCrash;
 use super::roles::ModelRoles;
 use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
@@ -37,12 +36,6 @@ pub struct Job {
     pub(super) retries: Option<Arc<Retries>>,
     /// The eval as JSON, without what does not change its meaning.
     pub(super) definition: Arc<str>,
-}
-
-/// Which calls are sent again when they err. The conversations of a `run` function share its eval's.
-pub struct Retries {
-    pub known_errors: BTreeSet<String>,
-    pub may_repeat_writes: bool,
 }
 
 /// One trial of a job.

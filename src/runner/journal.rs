@@ -3,7 +3,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -47,8 +48,17 @@ pub struct Conversation {
     pub tool_lists: Vec<String>,
     /// What is to go into the recording, once it has the verdict.
     pub sample: Option<Sample>,
-    /// Set while its `cleanup` steps have not ended: the values that they need.
-    pub for_cleanup: Option<Variables>,
+    pub stage: Stage,
+}
+
+/// How far a conversation's trial had come.
+#[derive(Serialize, Deserialize)]
+pub enum Stage {
+    /// With the values that its `cleanup` needs.
+    Conversed(Variables),
+    CleanedUp,
+    /// Its server has stopped.
+    Stopped,
 }
 
 pub struct Journal {
@@ -131,7 +141,7 @@ impl Journal {
             }
             Record::Start { started_at, .. } => earlier.started_at = Some(started_at),
             Record::Listing(listing) => self.listings.add_earlier(listing),
-            Record::Sources(sources) => earlier.sources = sources,
+            Record::Sources(sources) => earlier.sources.extend(sources),
             Record::Observed { servers, offered, findings } => {
                 earlier.observations.adopt(&Run { servers, offered, findings, ..Run::default() });
             }
@@ -154,6 +164,12 @@ impl Journal {
 
     pub fn earlier_trials(&self) -> usize {
         self.earlier.trials.len()
+    }
+
+    /// To the journal of a run that has ended.
+    pub fn add_sources(path: &Path, sources: Sources) -> io::Result<()> {
+        let line = [line_of(&Record::Sources(sources)), b"\n".to_vec()].concat();
+        File::options().append(true).open(path)?.write_all(&line)
     }
 
     pub fn earlier_sources(&self) -> &Sources {

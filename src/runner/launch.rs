@@ -1,5 +1,6 @@
 //! Gets one trial going: chooses its models and their wrappers, waits for its turn, and hands it a server.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
@@ -7,8 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::checkpoint::Checkpoint;
 use super::choice::{ModelChoice, cannot_record};
 use super::context::{Reachable, RunContext};
-use super::job::Retries;
-use super::journal::Conversation;
+use super::journal::{Conversation, Stage};
 use super::listings::Listings;
 use super::live::backend::{LiveBackend, Reserved};
 use super::live::host::LiveHost;
@@ -25,16 +25,15 @@ use crate::agent::{Agent, BuiltinAgent, RepeatingAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::record::{Catalog, Halt, Overlay, Result, Transcript, Trial};
+use crate::record::{Catalog, Finding, Halt, Overlay, Result, Transcript, Trial, UNSEEN_EXIT};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
-use crate::suite::{Eval, ModelSpec, ServerSpec, Variables};
+use crate::suite::{Eval, ModelSpec, ServerSpec, Step, Variables};
 use crate::support::environment::Environment;
+use crate::support::secrets::mark;
 use crate::support::sync::locked;
 use crate::support::volatile::Volatile;
 use crate::trial::{self, Participants, TrialResult, TrialSpec};
-
-const KILLED: &str = "The run was killed before this trial's server had stopped, so its exit was not seen.";
 
 /// One trial of a declarative eval, or one `grade` call.
 pub struct Launch {
@@ -56,6 +55,12 @@ pub struct Launch {
     pub(super) turn: TurnRequest,
     /// Ends this trial as an interrupt ends them all.
     pub(super) abort: CancellationToken,
+}
+
+/// Which calls are sent again when they err. The conversations of a `run` function share its eval's.
+pub struct Retries {
+    pub known_errors: BTreeSet<String>,
+    pub may_repeat_writes: bool,
 }
 
 /// Where a conversation stands in its eval's recording.
@@ -118,41 +123,60 @@ impl Launch {
         let launched = self.converse_in_turn(&kit).await.unwrap_or_else(Launched::halted);
         // Otherwise the trial ends here, and is then put in the journal anyway.
         if self.roles.judge.is_some() || self.context.is_nested || self.eval.run.is_some() {
-            self.keep(&kit, launched.result.trial.clone(), &launched.result.tool_lists, None);
+            self.keep(&kit, launched.result.trial.clone(), &launched.result.tool_lists, Stage::Stopped);
         }
         Ok(self.judged(&kit, launched).await)
     }
 
-    fn keep(&self, kit: &ModelKit, mut trial: Trial, tool_lists: &[String], for_cleanup: Option<Variables>) {
+    fn keep(&self, kit: &ModelKit, mut trial: Trial, tool_lists: &[String], stage: Stage) {
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| trial.is_conversation_whole()) {
             trial.cost = kit.meter.total();
             trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
             let sample = kit.recorder.as_ref().map(Recorder::sample);
-            let conversation = Conversation { trial, tool_lists: tool_lists.to_vec(), sample, for_cleanup };
+            let conversation = Conversation { trial, tool_lists: tool_lists.to_vec(), sample, stage };
             checkpoint.keep(conversation, &self.context, &self.environment.secrets);
         }
     }
 
     /// Does what a run that was killed had left to do.
     async fn go_on_from(mut self, earlier: Conversation, tools: Arc<Catalog>) -> Result<Launched, Halt> {
-        let Conversation { mut trial, tool_lists, sample, for_cleanup } = earlier;
+        let Conversation { mut trial, tool_lists, sample, stage } = earlier;
         let kit = ModelKit::new(self.recorder()?);
         if let (Some(recorder), Some(sample)) = (&kit.recorder, sample) {
             recorder.go_on_from(sample, trial.replay);
         }
         kit.meter.add(trial.cost);
         let turn = std::mem::take(&mut self.turn);
-        if let Some(variables) = for_cleanup {
-            let server = self.own_server(Reserved { _turn: turn.wait().await, _workspace: None });
-            let eval = Eval { cleanup: self.eval.cleanup.clone(), ..Eval::default() };
-            let spec = TrialSpec { eval: &eval, ..self.spec() };
-            trial.notes.extend(trial::run_hook(spec, Box::new(server), variables).await.notes);
-            self.keep(&kit, trial.clone(), &tool_lists, None);
+        if !matches!(stage, Stage::Stopped) {
+            let message =
+                "The run was killed as a trial ended, so a crash or a failed save of its server would not show.";
+            let finding = Finding::advice(UNSEEN_EXIT, "--resume", message, "To be sure, run that eval again.");
+            self.context.pool.observations.note_findings(vec![finding]);
+        }
+        if let Stage::Conversed(variables) = stage {
+            trial.notes.extend(self.clean_up_late(turn, variables).await);
+            self.keep(&kit, trial.clone(), &tool_lists, Stage::CleanedUp);
         } else {
             drop(turn);
         }
         let result = TrialResult { trial, tools, tool_lists, ..TrialResult::default() };
         Ok(self.judged(&kit, Launched { result, late_crashes: Vec::new() }).await)
+    }
+
+    /// Gives what went wrong. `variables` are redacted.
+    async fn clean_up_late(&self, turn: TurnRequest, variables: Variables) -> Vec<String> {
+        let needs_secret = |step: &Step| {
+            variables.text(&serde_json::json!(step).to_string()).is_ok_and(|text| mark::spans(&text).next().is_some())
+        };
+        if let Some(index) = self.eval.cleanup.iter().position(needs_secret) {
+            let number = index + 1;
+            return vec![format!(
+                "cleanup was not run: step {number} needs a secret, which the journal does not keep."
+            )];
+        }
+        let server = self.own_server(Reserved { _turn: turn.wait().await, _workspace: None });
+        let eval = Eval { cleanup: self.eval.cleanup.clone(), ..Eval::default() };
+        trial::run_hook(TrialSpec { eval: &eval, ..self.spec() }, Box::new(server), variables).await.notes
     }
 
     fn own_server(&self, reserved: Reserved) -> LiveBackend {
@@ -169,13 +193,12 @@ impl Launch {
         let reserved = self.spec().unless_stopped(self.reserve(turn, workspace)).await?;
         let own = self.own_server(reserved);
         let late_crashes = vec![own.late_crash()];
-        let keep = |mut result: TrialResult, is_cleanup_due: bool| {
-            result.trial.notes.push(KILLED.to_owned());
-            self.keep(kit, result.trial, &result.tool_lists, is_cleanup_due.then_some(result.variables));
+        let keep = |result: TrialResult, is_cleanup_due: bool| {
+            let stage = if is_cleanup_due { Stage::Conversed(result.variables) } else { Stage::CleanedUp };
+            self.keep(kit, result.trial, &result.tool_lists, stage);
         };
         let participants = Participants {
-            // A new workspace makes it harmless to run the trial again.
-            keep: (self.checkpoint.is_some() && !self.has_workspace).then_some(&keep),
+            keep: self.checkpoint.is_some().then_some(&keep),
             ..self.participants(self.with_overlay(self.with_other_servers(own)), agent)
         };
         Ok(Launched { result: trial::run(self.spec(), participants, variables).await, late_crashes })

@@ -10,8 +10,9 @@ use futures::stream::{FuturesUnordered, StreamExt};
 
 use super::context::RunContext;
 use super::finish::finish;
-use super::job::{Job, JobTrial, Retries};
+use super::job::{Job, JobTrial};
 use super::journal::Journal;
+use super::launch::Retries;
 use super::observations::Observations;
 use super::plan::{Part, Plan};
 use super::pool::LateCrash;

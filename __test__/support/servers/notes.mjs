@@ -39,12 +39,15 @@ tool('read', true, ({ notes }) => JSON.stringify(notes));
 tool('file', true, () => ({ type: 'resource', resource: { uri: `file:///${fault ?? 'a'}.txt`, text: 'milk' } }));
 tool('find', true, (_, title) => {
   if (title.startsWith('no ') || fault === 'dead') throw new Error(`Nothing is called ${title}`);
-  return 'found';
+  if (title.includes("'") && fault === 'brittle') process.exit(1);
+  return title.includes("'") && fault === 'picky' ? 'nothing' : 'found';
 });
 tool('stamp', true, () => `request ${randomUUID()}`);
 const ticket = randomUUID();
 tool('ticket', true, () => ticket);
-tool('redeem', true, (_, title) => (title.startsWith(ticket) ? `worth ${fault ? 9 : 10}` : 'unknown ticket'));
+tool('redeem', true, (_, title) =>
+  title.startsWith(ticket.slice(0, 8)) ? `worth ${fault ? 9 : 10}` : 'unknown ticket',
+);
 tool('owner', true, (_, title) => `${title} is by ${fault === 'reversed' ? 'adA' : 'Ada'}`);
 tool('diff', true, () => (fault === 'reversed' ? 'a.txt\n-new\n+<b>old</b>' : 'a.txt\n-<b>old</b>\n+new'));
 tool('count', true, () => {

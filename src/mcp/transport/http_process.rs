@@ -15,8 +15,8 @@ use super::incoming::Incoming;
 use super::output_trace::traced_tail;
 use crate::mcp::findings::failure_on_terminate;
 use crate::mcp::target::{Endpoint, HttpLaunch};
-use crate::process::{Grace, Output, Phase, PortClaim, Process, describe_exit};
-use crate::record::{Fault, Finding, Result};
+use crate::process::{Grace, Output, Phase, PortClaim, Process, ServerSign, describe_exit};
+use crate::record::{Fault, Finding, Result, UNSEEN_EXIT};
 use crate::support::environment::Environment;
 use crate::support::http;
 use crate::support::sync::locked;
@@ -68,7 +68,7 @@ impl HttpProcess {
         let (process, pipes) = Process::spawn(launch.command(environment), launch.grace, &environment.trace)
             .map_err(|error| Fault::server(format!("The server {label} could not be started: {error}.")))?;
         process.keep_tracking_detached();
-        process.set_port(port);
+        process.set_server(ServerSign::ListensOn(port));
         // Some development servers exit when their stdin ends.
         let end_of_input = process.end_of_input();
         tokio::spawn(async move {
@@ -172,6 +172,10 @@ impl HttpProcess {
             let fix = "On SIGTERM, save, close open connections, and exit. If that takes longer, raise the server's \
                        `shutdown` in the suite.";
             self.incoming.findings.add(Finding::advice("killed", "shutdown", message, fix));
+        } else if outcome.has_outlived_server {
+            let message = "The server's command ran on after the server, so a crash or a failed save would not show.";
+            let fix = "Start the server without a file watcher or a process manager.";
+            self.incoming.findings.add(Finding::advice(UNSEEN_EXIT, "shutdown", message, fix));
         } else if was_running && let Some(status) = outcome.failed_exit {
             self.wait_for_output().await;
             self.incoming.findings.add(failure_on_terminate(status, &self.last_lines()));

@@ -18,7 +18,7 @@ use super::output_trace::traced_tail;
 use super::trace::MessageTrace;
 use crate::mcp::findings::failure_on_terminate;
 use crate::mcp::target::Launch;
-use crate::process::{Grace, Output, Phase, Process, ShutdownOutcome, describe_exit};
+use crate::process::{Grace, Output, Phase, Process, ServerSign, ShutdownOutcome, describe_exit};
 use crate::record::{Fault, Finding, Result};
 use crate::support::environment::Environment;
 
@@ -50,6 +50,7 @@ impl StdioTransport {
         let (process, pipes) = Process::spawn(launch.command(environment), launch.grace, &environment.trace)
             .map_err(|error| Fault::server(format!("The server {label} could not be started: {error}.")))?;
         process.keep_tracking_detached();
+        process.set_server(ServerSign::ReadsStdin);
         let trace = MessageTrace::of_process(&environment.trace, process.trace().pid());
         let (input, queue) = mpsc::unbounded_channel();
         let launcher_has_exited = Arc::new(AtomicBool::new(false));

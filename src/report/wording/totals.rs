@@ -84,6 +84,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::ToolsWithNewErrors => format!("{} gave a new error", count(number, "tool")),
         ReasonKind::NewSnapshots => format!("{} to review", count(number, "new snapshot")),
         ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
+        ReasonKind::UnseenExit => "the server's exit was not seen".to_owned(),
         ReasonKind::ChangedResults => format!("{} changed", count(number, "result")),
         ReasonKind::ResultsAfterOtherWrites => format!("{} changed after other writes", count(number, "result")),
         _ => return None,
