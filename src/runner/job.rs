@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use super::checkpoint::Checkpoint;
 use super::choice::ModelChoice;
+use super::context::RunContext;
 use super::journal::Asked;
-use super::launch::{Launched, Retries};
+use super::launch::{Launch, Launched, RecordingSlot, Retries};
 use super::pool::LateCrash;
+use super::queue::{Ticket, TurnRequest};
 use super::roles::ModelRoles;
 use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
 use crate::recording::Recording;
@@ -76,6 +78,40 @@ impl From<Launched> for JobTrial {
 }
 
 impl Job {
+    /// The one conversation of a declarative eval. `number` is the trial's, from 1.
+    pub(super) fn launch(
+        &self,
+        context: &Arc<RunContext>,
+        number: usize,
+        ticket: Option<Ticket>,
+    ) -> Result<Launch, Halt> {
+        if context.options.interrupt.is_cancelled() {
+            return Err(Halt::Skip);
+        }
+        let server = self.eval.settings.server.as_ref().ok_or_else(no_server)?;
+        let server_queue = context.queue_of(server, &context.environment);
+        Ok(Launch {
+            eval: self.eval.clone(),
+            roles: self.roles.clone(),
+            context: context.clone(),
+            environment: context.environment.clone(),
+            server: server.clone(),
+            is_only_server: self.is_only_server,
+            has_workspace: self.has_workspace,
+            listings: self.checkpoint.as_ref().map(Checkpoint::listings),
+            checkpoint: self.checkpoint.as_ref().map(|of_job| of_job.within(number)),
+            recording: self.recording.clone().map(|recording| RecordingSlot {
+                recording,
+                trial: number,
+                conversation: 1,
+            }),
+            repeat: None,
+            retries: self.retries.clone(),
+            turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
+            abort: context.options.interrupt.clone(),
+        })
+    }
+
     /// A recording that cannot be written makes errors of the trials that it was for.
     pub(super) fn save_recording<'a>(&self, trials: impl Iterator<Item = &'a mut Trial>) {
         if let Some(recording) = &self.recording

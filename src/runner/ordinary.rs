@@ -5,15 +5,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::bridge::ApiCalls;
-use super::checkpoint::Checkpoint;
 use super::context::RunContext;
-use super::job::{Job, JobTrial, no_server};
+use super::job::{Job, JobTrial};
 use super::js_eval::{self, CallContext};
-use super::launch::{Launch, Launched, RecordingSlot};
-use super::queue::{Ticket, TurnRequest};
+use super::launch::{Launch, Launched};
+use super::queue::Ticket;
 use super::trial_hooks::{Nested, TrialHooks};
 use super::trial_runner::TrialRunner;
-use crate::record::{Command, Fault, Halt, Replay, Transcripts};
+use crate::record::{Command, Fault, Replay, Transcripts};
 use crate::status;
 use crate::support::redact::Redact;
 
@@ -63,7 +62,7 @@ pub async fn run_with_hooks(
 ) -> JobTrial {
     let mut ended = match job.eval.run {
         Some(function) => js_eval::run_function(context, job, function, number, ticket, hooks).await,
-        None => match launch_of(context, job, number, ticket) {
+        None => match job.launch(context, number, ticket) {
             Ok(launch) => hooks.run_conversation(1, launch).await.into(),
             Err(halt) => JobTrial::halted(halt),
         },
@@ -78,33 +77,4 @@ pub async fn run_with_hooks(
     }
     trial.redact(&context.environment.secrets);
     ended
-}
-
-pub(super) fn launch_of(
-    context: &Arc<RunContext>,
-    job: &Job,
-    number: usize,
-    ticket: Option<Ticket>,
-) -> Result<Launch, Halt> {
-    if context.options.interrupt.is_cancelled() {
-        return Err(Halt::Skip);
-    }
-    let server = job.eval.settings.server.as_ref().ok_or_else(no_server)?;
-    let server_queue = context.queue_of(server, &context.environment);
-    Ok(Launch {
-        eval: job.eval.clone(),
-        roles: job.roles.clone(),
-        context: context.clone(),
-        environment: context.environment.clone(),
-        server: server.clone(),
-        is_only_server: job.is_only_server,
-        has_workspace: job.has_workspace,
-        listings: job.checkpoint.as_ref().map(Checkpoint::listings),
-        checkpoint: job.checkpoint.as_ref().map(|of_job| of_job.within(number)),
-        recording: job.recording.clone().map(|recording| RecordingSlot { recording, trial: number, conversation: 1 }),
-        repeat: None,
-        retries: job.retries.clone(),
-        turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
-        abort: context.options.interrupt.clone(),
-    })
 }

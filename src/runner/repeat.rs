@@ -5,7 +5,6 @@ use std::sync::Arc;
 use super::context::RunContext;
 use super::job::{Job, JobTrial};
 use super::launch::Launch;
-use super::ordinary::launch_of;
 use super::queue::Ticket;
 use super::roles::ModelRoles;
 use crate::compare::Repeat;
@@ -16,7 +15,7 @@ use crate::support::redact::Redact;
 
 /// What it gives is redacted.
 pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, ticket: Option<Ticket>) -> JobTrial {
-    let launch = match launch_of(context, job, 0, ticket) {
+    let launch = match job.launch(context, repeat.number, ticket) {
         Ok(launch) => launch,
         Err(halt) => return JobTrial::halted(halt),
     };
