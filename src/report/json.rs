@@ -12,6 +12,8 @@ use crate::support::text::excerpt;
 
 /// Of a larger report, the transcripts go to a temporary file.
 const MAX_HELD_BYTES: u64 = 32 * files::MEGABYTE;
+/// A larger one is read as a stream, which takes twice as long.
+const MAX_BYTES_AT_ONCE: u64 = 128 * files::MEGABYTE;
 const BUFFER_BYTES: usize = 64 * 1024;
 const MAX_ERROR_CHARS: usize = 200;
 const REMEDY: &str = "Write one with --report FILE.json.";
@@ -38,13 +40,17 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
 }
 
 pub fn read(path: &Path) -> Result<Run> {
-    let text = files::open_text(path)?;
-    let is_large = path.metadata().is_ok_and(|file| file.len() > MAX_HELD_BYTES);
-    let parse = || serde_json::from_reader::<_, Run>(text);
-    let parsed = match is_large.then(tempfile::tempfile) {
+    let bytes = path.metadata().map_or(0, |file| file.len());
+    let parse = || -> Result<serde_json::Result<Run>> {
+        Ok(match bytes {
+            1..=MAX_BYTES_AT_ONCE => serde_json::from_str(&files::read_text(path, MAX_BYTES_AT_ONCE)?),
+            _ => serde_json::from_reader(files::open_text(path)?),
+        })
+    };
+    let parsed = match (bytes > MAX_HELD_BYTES).then(tempfile::tempfile) {
         Some(Ok(file)) => Store::new(file).taking_in(parse),
         _ => parse(),
-    };
+    }?;
     let problem = match parsed {
         Ok(mut run) if run.version == REPORT_VERSION => {
             run.evals.iter_mut().flat_map(EvalOutcome::every_trial_mut).for_each(Trial::derive_ending);
