@@ -67,6 +67,21 @@ describe('a failure that the server caused', { concurrency: 2 }, () => {
     });
   }
 
+  test('a direct call in a `run` function has no noise to excuse it', async () => {
+    const inner = {
+      name: 'inner',
+      call: { tool: 'search' },
+      setup: [{ tool: 'reindex' }, { tool: 'add', args: { title: 'milk' } }],
+      ...FINDS_MILK,
+    };
+    const source = `import { evaluate } from 'mcp-evals';
+      export default { server: ${JSON.stringify(server)}, trials: 4, evals: [{ name: 'a', run: () => evaluate(${JSON.stringify(inner)}) }] };`;
+    const { world, run } = await setUp({ 'evals.mjs': source }, 'evals.mjs');
+    assertExit(await run('main'), 0);
+    world.fault = 'no index';
+    assert.deepEqual(causes(await run('now', ...AGAINST_MAIN)), ['a: call_eval']);
+  });
+
   test('a check on state that fails after the same calls', async () => {
     const verify = [{ tool: 'search', ...FINDS_MILK }];
     const { world, run } = await setUp({ 'evals.json': suite([using('add', { verify })], { trials: 2 }) });
@@ -118,7 +133,7 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     await run('main');
     const same = await run('now', ...AGAINST_MAIN);
     assert.match(same.stderr, /✓ 1 passed · no evidence of change/);
-    assert.deepEqual(repeats(same), [1, 2]);
+    assert.deepEqual(repeats(same), [{ baseline_trial: 1 }, { baseline_trial: 2 }]);
     world.fault = 'reversed';
     for (const now of [
       await run('now', ...AGAINST_MAIN),
@@ -133,6 +148,7 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     for (const [volatile, tools, length] of [
       [[{ kind: 'uuid' }], ['redeem'], 36],
       [[{ kind: 'uuid' }], [], 8],
+      [[{ tool: 'ticket' }], [], 36],
       [undefined, ['ticket'], 36],
     ]) {
       const cwd = project({ 'evals.json': suite([using('ticket')], { volatile }) });
@@ -201,6 +217,29 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     });
   }
 
+  test('a write that is lost now and then counts, since the same calls can work', async () => {
+    const steps = {
+      verify: [{ tool: 'search', output: { contains: 'title' } }],
+      cleanup: [{ tool: 'delete' }, { tool: 'reindex' }],
+    };
+    const { world, run } = await setUp({ 'evals.json': suite([using('add', steps)], { trials: 3 }) });
+    world.first.add = rewordings('add');
+    assertExit(await run('main'), 0);
+    world.fault = 'loses the first';
+    for (let round = 0; round < 2; round++) {
+      const now = await run('main', ...AGAINST_MAIN);
+      assert.deepEqual(causes(now), ['add: wrong_result']);
+      assert.ok(repeats(now).some((one) => one.trial === 1));
+    }
+  });
+
+  test('a forbidden call that errs is not sent again', async () => {
+    const { world, run } = await setUp({ 'evals.json': suite([using('count', { forbidden_tools: ['find'] })]) });
+    await run('main');
+    world.first.count = [reworded('find', 'no')];
+    assert.equal((await run('now', ...AGAINST_MAIN)).calls.filter((name) => name === 'find').length, 1);
+  });
+
   test('a write is not repeated, so its tool is named as not compared, and there is no tick', async () => {
     const { world, run } = await setUp({ 'evals.json': suite([using('add', { cleanup: [{ tool: 'delete' }] })]) });
     world.first.add = rewordings('add');
@@ -208,7 +247,7 @@ describe('a model that rewords its arguments', { concurrency: 2 }, () => {
     const now = await run('now', ...AGAINST_MAIN);
     assertExit(now, 0);
     assert.deepEqual(now.calls, ['add', 'delete']);
-    assert.match(now.stderr, /! 1 passed · no evidence of change · no call of 1 tool compared/);
+    assert.match(now.stderr, /! 1 passed · no evidence of change · some calls of 1 tool not compared/);
     assert.match(now.stderr, /results of 0 of\s+its 1 call/);
   });
 });

@@ -123,6 +123,19 @@ describe('exits', { ...onUnix, concurrency: 3 }, () => {
     assert.ok(outcome.findings.includes('unclean-exit at shutdown'));
   });
 
+  test('a helper that shares its stdio lives until the server has saved', onLinux, async () => {
+    const files = { 'helper.cjs': `process.on('message', () => process.send('saved'));` };
+    const source = `const helper = (await import('node:child_process')).fork('helper.cjs');
+      helper.on('exit', () => process.exit(1)).on('message', () => process.exit(0));
+      process.once('SIGTERM', () => helper.send('save')); serve({ a: () => text('a') });`;
+    const server = { command: 'sh', args: ['-c', 'node server.mjs && true'], shutdown: 2000 };
+    const outcome = await runOn({ source, files, server, evals: [call('a')] });
+    assert.deepEqual(
+      outcome.findings.filter((finding) => finding.endsWith('shutdown')),
+      ['slow-exit at shutdown'],
+    );
+  });
+
   test('check reports a server that exits right after it lists its tools', async () => {
     const outcome = await runCheck(`serve({}, { 'tools/list': () => (setTimeout(process.exit, 5), { tools: [] }) })`);
     assertExit(outcome, 1);

@@ -214,6 +214,7 @@ test('a server may save on SIGTERM, and one that ignores it is killed', onUnix, 
   const source = `process.on('SIGTERM', () => {}); ${SERVES}`;
   const killed = await runOn({ server: { ...ofSource, shutdown: '100ms' }, source, evals: [counts('a', 1)] });
   assert.deepEqual(killed.findings, ['host-refuses-json-text at count', 'killed at shutdown']);
+  assert.match(killed.stderr, /! 1 passed · the server's exit was not seen/);
   assert.deepEqual(pidsIn(killed.dir).filter(isRunning), []);
 });
 

@@ -75,10 +75,13 @@ impl RepeatingAgent {
     /// Also notes which volatile value has taken the place of which, for the calls that pass one on.
     fn agrees(&mut self, earlier: &ToolCall, live: ToolResult) -> bool {
         let [old_text, new_text] = [&earlier.result, &live].map(ToolResult::text_and_structured);
-        for (old, new) in self.volatile.find(&old_text).into_iter().zip(self.volatile.find(&new_text)) {
+        let found = self.volatile.find(&old_text).into_iter().zip(self.volatile.find(&new_text));
+        let mut pairs: Vec<_> = found.map(|(old, new)| (&old_text[old.span], &new_text[new.span])).collect();
+        pairs.extend(self.volatile.covers(&earlier.tool).then_some((old_text.as_str(), new_text.as_str())));
+        for (old, new) in pairs {
             let name = format!("passed_on.{}", self.earlier.varying.len());
-            self.earlier.varying.insert(name.clone(), old_text[old.span].to_owned());
-            self.live_values.insert(name, new_text[new.span].to_owned());
+            self.earlier.varying.insert(name.clone(), old.to_owned());
+            self.live_values.insert(name, new.to_owned());
         }
         let [old, new] = [&earlier.result, &live].map(|result| self.volatile.mask_result(&earlier.tool, result));
         old.is_error == new.is_error && self.changed_values().first_difference(&old.text, &new.text).is_none()

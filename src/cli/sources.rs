@@ -9,11 +9,13 @@ use walkdir::{DirEntry, WalkDir};
 use crate::record::digest;
 use crate::runner::Sources;
 use crate::suite::ServerSpec;
+use crate::support::files::MEGABYTE;
 
 pub const CODE: [&str; 16] =
     ["ts", "mts", "cts", "tsx", "js", "mjs", "cjs", "jsx", "py", "go", "rs", "rb", "java", "kt", "cs", "sh"];
 const SETTINGS: [&str; 4] = ["json", "yaml", "yml", "toml"];
 pub const MAX_ENTRIES: usize = 50_000;
+const MAX_READ_FILES: usize = 1000;
 /// The coarsest clock of a usual file system.
 const CLOCK_STEP: Duration = Duration::from_secs(2);
 const SKIPPED_FOLDERS: [&str; 5] = ["node_modules", "target", "venv", "__pycache__", "__recordings__"];
@@ -55,20 +57,23 @@ pub fn folder_of(path: &Path) -> Option<PathBuf> {
     if real.is_dir() { Some(real) } else { real.parent().map(Path::to_owned) }
 }
 
-/// A file is known by its time of change. One that the run has built is known by its content, since a later start may
-/// build it again.
+/// A file is known by its content. In a large project, one that the run cannot have built is known by its time of change.
 pub fn stamps(named: &[PathBuf], run_began: SystemTime) -> Sources {
+    let files = times_of_change(named, &CODE);
+    let is_large = files.len() > MAX_READ_FILES;
     let stamp = |(path, time): (PathBuf, SystemTime)| {
-        let stamp = if time + CLOCK_STEP < run_began { format!("{time:?}") } else { content_digest(&path)? };
+        let stamp =
+            if is_large && time + CLOCK_STEP < run_began { format!("{time:?}") } else { content_digest(&path)? };
         Some((path.to_str()?.to_owned(), stamp))
     };
-    times_of_change(named, &CODE).into_iter().filter_map(stamp).collect()
+    files.into_iter().filter_map(stamp).collect()
 }
 
 /// For when a run ends. A file of these kinds that it has left alone is no data of its own, and may hold settings.
 pub fn settings_stamps(named: &[PathBuf], run_began: SystemTime) -> Sources {
     let untouched = times_of_change(named, &SETTINGS).into_iter().filter(|(_, time)| *time + CLOCK_STEP < run_began);
-    untouched.filter_map(|(path, time)| Some((path.to_str()?.to_owned(), format!("{time:?}")))).collect()
+    let small = untouched.filter(|(path, _)| path.metadata().is_ok_and(|file| file.len() <= MEGABYTE));
+    small.filter_map(|(path, _)| Some((path.to_str()?.to_owned(), content_digest(&path)?))).collect()
 }
 
 pub fn first_changed(sources: &Sources) -> Option<&String> {

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use crate::record::{Catalog, Entry, EvalOutcome, Phase, Run, SentAgain, ToolCall, Transcript, digest};
 use crate::support::text::replace_spans;
-use crate::support::varying::VaryingValues;
+use crate::support::varying::{DISTINCTIVE_LENGTH, VaryingValues, replace_words};
 use crate::support::volatile::Volatile;
 
 /// A run's `volatile` lines and its tools' annotations. Its baseline is read by them too.
@@ -49,12 +51,17 @@ pub struct CallReader<'a> {
     read_only: Option<&'a HashSet<String>>,
 }
 
+/// For each volatile value, the call that first gave it and its position in the result.
+type Sources = IndexMap<String, String>;
+
 /// The calls of one trial.
 #[derive(Default)]
 pub struct TrialCalls<'a> {
     pub served: Vec<ServedCall<'a>>,
     /// The `id` of each call by the agent, those to stubs and other servers included.
     pub sequence: String,
+    /// For each prompt, how many calls the agent had made before it.
+    pub turn_starts: Vec<usize>,
     /// The `id` of the last call that worked and may have written, which stands for all of them. It may be empty.
     pub writes: String,
 }
@@ -96,18 +103,20 @@ impl CallReader<'_> {
     pub fn read<'t>(self, transcripts: &'t [Transcript]) -> TrialCalls<'t> {
         let mut calls = TrialCalls::default();
         let mut agent_calls = 0;
+        let mut sources = IndexMap::new();
         let mut tools = Rc::new(BTreeSet::new());
         for transcript in transcripts {
             let saved = Rc::new(SavedValues::new(&transcript.varying));
             for entry in &transcript.entries {
                 let calls_before = agent_calls;
                 agent_calls += usize::from(matches!(entry, Entry::Call(_)));
+                calls.turn_starts.extend(matches!(entry, Entry::Prompt { .. }).then_some(calls_before));
                 let (call, is_step) = match entry {
                     Entry::Call(call) if !call.rejected => (call, false),
                     Entry::Step { phase: Phase::Verify, call } if !is_shell_command(call) => (call, true),
                     _ => continue,
                 };
-                let arguments = saved.to_names.arguments(&self.arguments_by_source(call, &calls.served));
+                let arguments = saved.to_names.arguments(&self.arguments_by_source(call, &sources));
                 let id = digest(&format!("{} {} {arguments}", calls.writes, call.tool));
                 if !is_step {
                     calls.sequence += &id;
@@ -120,6 +129,7 @@ impl CallReader<'_> {
                 if has_worked && self.may_write(&call.tool) {
                     calls.writes = id.clone();
                 }
+                self.note_sources(call, &id, &mut sources);
                 let tools_before = tools.clone();
                 if has_worked && !tools.contains(call.tool.as_str()) {
                     Rc::make_mut(&mut tools).insert(call.tool.as_str());
@@ -135,20 +145,22 @@ impl CallReader<'_> {
     }
 
     /// A volatile value stands as where the server gave it. Which one the model passed, or made up, is its own choice.
-    fn arguments_by_source(self, call: &ToolCall, earlier: &[ServedCall]) -> String {
+    fn arguments_by_source(self, call: &ToolCall, sources: &Sources) -> String {
         let mut arguments = call.arguments.clone();
         arguments.sort_all_objects();
         let text = arguments.to_string();
         let spans = self.volatile.find(&text).into_iter().map(|found| found.span).collect();
-        replace_spans(&text, spans, |value| {
-            earlier.iter().find_map(|served| self.source_in(served, value)).unwrap_or_else(|| value.to_owned())
-        })
+        let text = replace_spans(&text, spans, |value| sources.get(value).cloned().unwrap_or_else(|| value.to_owned()));
+        // A field's value may be passed on under another name.
+        let distinctive = sources.iter().filter(|(value, _)| value.len() >= DISTINCTIVE_LENGTH);
+        replace_words(&text, distinctive.map(|(value, source)| (value.as_str(), source.as_str())))
     }
 
-    fn source_in(self, served: &ServedCall, value: &str) -> Option<String> {
-        let text = served.call.result.text_and_structured();
-        let position = self.volatile.find(&text).into_iter().position(|found| &text[found.span] == value)?;
-        Some(format!("{}.{position}", served.id))
+    fn note_sources(self, call: &ToolCall, id: &str, sources: &mut Sources) {
+        let text = call.result.text_and_structured();
+        for (position, found) in self.volatile.find(&text).into_iter().enumerate() {
+            sources.entry(text[found.span].to_owned()).or_insert_with(|| format!("{id}.{position}"));
+        }
     }
 
     /// For a reader: masked, with the keys in order.

@@ -32,7 +32,7 @@ pub struct ResultChanges {
     pub only_errors: IndexSet<String>,
     /// For each tool, an error that the baseline lacks, and that is not known to follow from the arguments.
     pub new_errors: IndexMap<String, String>,
-    /// The tools that both runs called, but never in the same way.
+    /// The tools that an eval called in other ways than in the baseline, so that a change may not show.
     pub uncompared: IndexSet<String>,
     /// The distinct calls of the baseline's unedited evals, and how many of them this run made too.
     pub baseline_calls: usize,
@@ -89,7 +89,7 @@ impl ResultChanges {
                 other_writers.entry(&after.file).or_insert(after);
             }
         }
-        let mut changes = std::mem::take(&mut finder.changes);
+        let mut changes = finder.changes;
         changes.changed.put_each_tool_first();
         changes.after_other_writes.put_each_tool_first();
         changes.only_errors = tools_with_only_errors(pairs);
@@ -101,9 +101,6 @@ impl ResultChanges {
         let listed = changes.changed.listed.iter().chain(&changes.after_other_writes.listed);
         let with_diff: HashSet<_> = listed.map(|change| &change.tool).collect();
         changes.new_errors.retain(|tool, _| !with_diff.contains(tool) && !changes.only_errors.contains(tool));
-        let Finder { compared_tools, unmatched_tools: [before, after], .. } = finder;
-        changes.uncompared =
-            before.intersection(&after).filter(|tool| !compared_tools.contains(*tool)).cloned().collect();
         changes
     }
 
@@ -211,9 +208,6 @@ struct Finder {
     changes: ResultChanges,
     /// By `id`, each change's index in its list, if it is listed.
     indexes: HashMap<String, Option<usize>>,
-    compared_tools: HashSet<String>,
-    /// The tools of the calls that only the baseline made, and of those that only this run made.
-    unmatched_tools: [IndexSet<String>; 2],
 }
 
 /// The results of one call, in all trials of a run.
@@ -249,10 +243,10 @@ impl Finder {
         // An edit may have changed the eval's server, its workspace or its setup.
         let is_unedited = before.fingerprint == after.fingerprint;
         if let Some(calls) = calls_if_all_alike(&transcripts, eval.reader) {
-            for call in calls.iter().filter(|call| is_unedited && !call.rejected && call.result.origin.is_none()) {
-                self.changes.baseline_calls += 1;
-                self.note_compared(&call.tool);
-            }
+            let served =
+                calls.iter().filter(|call| is_unedited && !call.rejected && call.result.origin.is_none()).count();
+            self.changes.baseline_calls += served;
+            self.changes.compared_calls += served;
             return true;
         }
         let [old, new] = transcripts.each_ref().map(|all| Vec::from_iter(all.iter().map(|one| eval.reader.read(one))));
@@ -264,25 +258,20 @@ impl Finder {
 
     fn compare_calls(&mut self, earlier: &CallResults, later: &CallResults, eval: &Seen) {
         self.changes.baseline_calls += earlier.len();
-        let unmatched = earlier.iter().filter(|(call, _)| !later.contains_key(*call));
-        self.unmatched_tools[0].extend(unmatched.map(|(_, then)| then.tool().clone()));
+        let only_earlier = earlier.iter().filter(|(call, _)| !later.contains_key(*call));
+        let unmatched_tools: HashSet<_> = only_earlier.map(|(_, then)| then.tool()).collect();
         let mut ids = HashSet::new();
         for (call, now) in later {
             let Some(then) = earlier.get(call) else {
-                self.unmatched_tools[1].insert(now.tool().clone());
+                if unmatched_tools.contains(now.tool()) && !eval.reader.volatile.covers(now.tool()) {
+                    self.changes.uncompared.insert(now.tool().clone());
+                }
                 continue;
             };
-            self.note_compared(now.tool());
+            self.changes.compared_calls += 1;
             if let Some((old, new)) = self.difference(&then.beside(now), &now.beside(then), eval.reader) {
                 self.add(old, new, eval, &mut ids);
             }
-        }
-    }
-
-    fn note_compared(&mut self, tool: &str) {
-        self.changes.compared_calls += 1;
-        if !self.compared_tools.contains(tool) {
-            self.compared_tools.insert(tool.to_owned());
         }
     }
 

@@ -62,7 +62,9 @@ impl<'a> ExtraTrials<'a> {
     /// Ask again after each, until there is none. Repeats cost no tokens, so they come before `needs_another`.
     pub fn next_repeat(&self, eval: &EvalOutcome) -> Option<Repeat> {
         let found = self.with_pair(eval, |pair| {
-            repeats::next(pair.before.eval, eval, pair.comparable_history()?, self.rules.reader(eval))
+            let of_baseline =
+                repeats::of_baseline(pair.before.eval, eval, pair.comparable_history()?, self.rules.reader(eval));
+            of_baseline.or_else(|| repeats::of_failed_trial(eval).filter(|_| pair.server_fault.is_none()))
         });
         found.filter(|_| can_go_on(eval))
     }

@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::baseline::Comparison;
 use super::gate::Conclusion;
 use super::tool_changes::ToolChanges;
-use crate::record::{CheckKind, Command, EvalOutcome, Exit, Run, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
+use crate::record::{CheckKind, Command, EvalOutcome, Exit, Finding, Run, Severity, UNCLEAN_EXIT};
 use crate::stats::{AuditTotals, Summary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -45,7 +45,7 @@ pub enum ReasonKind {
     ResultsAfterOtherWrites,
     /// Tools whose results differ between the baseline's own trials.
     VaryingResults,
-    /// Tools that both runs called, but never in the same way.
+    /// Tools that were called in other ways than in the baseline.
     UncomparedTools,
     ToolsWithOnlyErrors,
     ToolsWithNewErrors,
@@ -128,9 +128,8 @@ impl Reasons {
         } else {
             all.add(Kind::FlawsThatClientsRefuse, Warning, error_findings);
         }
-        for (kind, id) in [(Kind::UncleanExit, UNCLEAN_EXIT), (Kind::UnseenExit, UNSEEN_EXIT)] {
-            all.add(kind, Warning, run.findings.iter().any(|finding| finding.id == id).into());
-        }
+        all.add(Kind::UncleanExit, Warning, run.findings.iter().any(|finding| finding.id == UNCLEAN_EXIT).into());
+        all.add(Kind::UnseenExit, Warning, run.findings.iter().any(Finding::is_unseen_exit).into());
         if let Some(Comparison { results, .. }) = comparison {
             all.add(Kind::ChangedResults, Warning, results.changed.count);
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);

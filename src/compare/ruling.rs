@@ -87,7 +87,7 @@ fn cause_of(pair: &Pair, earlier: &Tally, fall: Fall) -> Option<Cause> {
         return Some(failure);
     }
     let has_failed = eval.status == Status::Failed;
-    if has_failed && eval.kind == EvalKind::Call {
+    if has_failed && has_only_direct_calls(eval) {
         return Some(Cause::CallEval);
     }
     match pair.server_fault {
@@ -104,6 +104,12 @@ fn cause_of(pair: &Pair, earlier: &Tally, fall: Fall) -> Option<Cause> {
         Fall::Open if eval.is_unrepeatable => Some(Cause::UnrepeatableFall),
         Fall::Open => Some(Cause::UnconfirmedFall),
     }
+}
+
+/// A `call` eval, or a `run` function that has evaluated only those.
+fn has_only_direct_calls(eval: &EvalOutcome) -> bool {
+    let is_direct = |trial: &Trial| !trial.calls.is_empty() && trial.usage.is_zero();
+    eval.kind == EvalKind::Call || (eval.model.is_none() && eval.trials.iter().all(is_direct))
 }
 
 fn has_new_failure(eval: &EvalOutcome, earlier: &Tally) -> bool {

@@ -29,6 +29,8 @@ struct Attempt {
     tools_before: BTreeSet<String>,
     /// It erred, and the same call worked right after.
     has_worked_next: bool,
+    errs_every_time: bool,
+    has_written: bool,
     /// For an error that was neither asked for nor shown to follow from the arguments: the tool, and the error's start.
     unexplained: Option<(String, String)>,
 }
@@ -59,12 +61,16 @@ pub fn find(
     if after.all_trials().all(|trial| trial.status != Status::Failed) {
         return None;
     }
-    let worked = worked_in(before, history, reader);
+    let mut by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
+    let mut worked = worked_in(before, history, reader);
+    drop_errors_after_other_writes(&mut by_trial, &worked);
+    let repeats = by_trial.iter().filter(|(trial, _)| trial.repeat_of.is_some()).flat_map(|(_, attempts)| attempts);
+    let held = repeats.filter(|one| one.fault_if_new == ServerFault::WrongResult && one.error.is_none());
+    worked.extend(held.map(|one| (one.id.clone(), BTreeSet::new())));
     let is_new = |one: &Attempt| one.error.as_ref().is_some_and(|error| !accepted.contains(error));
     let has_broken =
         |one: &Attempt| one.has_worked_in(&worked) && one.failure().is_some_and(|it| !accepted.contains(&it));
 
-    let by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
     let all = || by_trial.iter().flat_map(|(_, attempts)| attempts);
     // What the server is shown to do in any trial, it has also done in a failed one with other arguments.
     let shown = all().filter(|one| is_new(one) && (one.has_worked_next || has_broken(one)));
@@ -77,6 +83,16 @@ pub fn find(
     let kept = all().filter(|one| has_broken(one)).filter_map(|one| worked.get_key_value(&one.id)).chain(&worked);
     history.worked = kept.take(MAX_DIGESTS).map(|(id, tools)| (id.clone(), tools.clone())).collect();
     fault
+}
+
+/// An error that comes every time may be right, where an earlier trial has left other data than in the baseline.
+fn drop_errors_after_other_writes(by_trial: &mut [(&Trial, Vec<Attempt>)], worked: &Worked) {
+    let mut written = BTreeSet::new();
+    for (_, attempts) in by_trial {
+        let has_other_write = written.iter().any(|id| !worked.contains_key(id));
+        attempts.retain(|one| !(one.errs_every_time && (has_other_write || written.contains(&one.id))));
+        written.extend(attempts.iter().filter(|one| one.has_written).map(|one| one.id.clone()));
+    }
 }
 
 /// Only where a history starts. If it took in later errors, it could learn to excuse one that had counted.
@@ -116,8 +132,7 @@ fn worked_in(before: &EvalOutcome, history: &History, reader: CallReader) -> Wor
 fn errors_of(eval: &EvalOutcome, reader: CallReader) -> Option<BTreeSet<String>> {
     let mut errors = BTreeSet::new();
     for trial in eval.all_trials() {
-        let has_failed_check = trial.checks.iter().any(|check| !check.passed && is_on_results_or_state(check));
-        if has_failed_check || trial.own_calls().any(|call| call.is_error) {
+        if has_failed_check(trial) || trial.own_calls().any(|call| call.is_error) {
             if trial.transcripts.is_empty() {
                 return None;
             }
@@ -137,15 +152,17 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
     for (index, served) in calls.served.iter().enumerate().filter(|(_, served)| !served.is_step) {
         let (tool, result) = (&served.call.tool, &served.call.result);
         let next = calls.served.get(index + 1).filter(|next| next.id == served.id && !next.call.result.is_error);
+        let errs_every_time = result.sent_again == Some(SentAgain::Erred);
         let facts = trial.calls.get(served.calls_before);
-        let unexplained =
-            facts.filter(|facts| facts.bad_arguments.is_none() && result.sent_again != Some(SentAgain::Erred));
+        let unexplained = facts.filter(|facts| facts.bad_arguments.is_none() && !errs_every_time);
         attempts.push(Attempt {
             id: served.id.clone(),
-            error: result.is_error.then(|| reader.volatile.error_id(tool, &result.text, &served.saved.to_names)),
+            error: result.is_error.then(|| reader.volatile.error_id(served.call, &served.saved.to_names)),
             fault_if_new: ServerFault::NewError,
             tools_before: served.tools_before.iter().map(|&tool| tool.to_owned()).collect(),
             has_worked_next: next.is_some() || result.sent_again == Some(SentAgain::Worked),
+            errs_every_time,
+            has_written: !result.is_error && reader.may_write(tool),
             unexplained: unexplained.and_then(|facts| Some((tool.clone(), facts.error.clone()?))),
         });
     }
@@ -156,16 +173,24 @@ fn attempts(trial: &Trial, reader: CallReader) -> Vec<Attempt> {
     for (name, check) in named_checks(trial).into_iter().filter(|(_, check)| is_on_results_or_state(check)) {
         let answers =
             if check.scope == Scope::Verify { answers_given_to_commands(&transcripts) } else { String::new() };
+        let turn_starts = if check.scope == Scope::Turn { &calls.turn_starts[..] } else { &[] };
         attempts.push(Attempt {
-            id: digest(&format!("{} {name} {answers}", calls.sequence)),
+            id: digest(&format!("{} {turn_starts:?} {name} {answers}", calls.sequence)),
             error: (!check.passed).then(|| digest(&name)),
             fault_if_new: ServerFault::WrongResult,
             tools_before: BTreeSet::new(),
             has_worked_next: false,
+            errs_every_time: false,
+            has_written: false,
             unexplained: None,
         });
     }
     attempts
+}
+
+/// One on results or state.
+pub fn has_failed_check(trial: &Trial) -> bool {
+    trial.checks.iter().any(|check| !check.passed && is_on_results_or_state(check))
 }
 
 fn is_on_results_or_state(check: &Check) -> bool {

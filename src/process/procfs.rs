@@ -9,6 +9,7 @@ use libc::pid_t;
 /// The port of a container that one of these starts belongs to a daemon. They fail if it is taken.
 const CONTAINER_CLIENTS: [&str; 6] =
     ["docker", "docker-compose", "podman", "podman-compose", "podman-remote", "nerdctl"];
+const LAUNCHERS: [&str; 11] = ["sh", "bash", "dash", "zsh", "npm", "npx", "pnpm", "yarn", "tsx", "uv", "uvx"];
 /// The state of a socket in /proc/net/tcp.
 const LISTENING: &str = "0A";
 
@@ -25,11 +26,24 @@ pub fn descendant_groups(root: pid_t) -> Vec<pid_t> {
     groups
 }
 
-/// The innermost process below `root` that has its stdin and stdout: the server behind launchers such as `npx`.
-pub fn last_with_same_pipes(root: pid_t) -> Option<pid_t> {
-    let pipes = |process| [0, 1].map(|fd| fs::read_link(format!("/proc/{process}/fd/{fd}")).ok());
-    let own = Some(pipes(root)).filter(|own| own.iter().all(Option::is_some))?;
-    std::iter::successors(Some(root), |&parent| children(parent).into_iter().find(|&child| pipes(child) == own)).last()
+/// The process that `root` has started, if it is a known launcher, and so on. Any other is taken for the server, as
+/// the official clients take it: its children may be helpers that it needs until it has saved.
+pub fn behind_launchers(root: pid_t) -> Option<pid_t> {
+    let stdin = |process| fs::read_link(format!("/proc/{process}/fd/0")).ok();
+    let own = Some(stdin(root)?);
+    let launched =
+        |&parent: &pid_t| children(parent).into_iter().find(|&child| is_launcher(parent) && stdin(child) == own);
+    std::iter::successors(Some(root), launched).last()
+}
+
+fn is_launcher(process: pid_t) -> bool {
+    let command = fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap_or_default();
+    // npm writes its title there, with spaces.
+    let mut words = command.split(['\0', ' ']).map(Path::new);
+    let program = words.next().and_then(|first| if first.ends_with("node") { words.next() } else { Some(first) });
+    program.is_some_and(|path| {
+        path.ends_with("tsx/dist/cli.mjs") || LAUNCHERS.iter().any(|name| path.file_stem() == Some(name.as_ref()))
+    })
 }
 
 /// In a container whose first process reaps no orphans, a dead member stays in its group for ever.

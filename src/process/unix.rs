@@ -51,12 +51,12 @@ impl Group {
         }
     }
 
-    /// Sends SIGTERM to the server alone: whoever listens on `port`, or else reads the first process's stdin. Gives whom
+    /// Sends SIGTERM to the server alone: whoever listens on `port`, or else runs behind the launchers. Gives whom
     /// it went to, which is nobody where the system does not tell.
     pub fn terminate_server(&self, port: Option<u16>, trace: &ProcessTrace) -> Vec<u32> {
         let servers = match port {
             Some(port) => self.listeners(port),
-            None => procfs::last_with_same_pipes(self.leader).into_iter().collect(),
+            None => procfs::behind_launchers(self.leader).into_iter().collect(),
         };
         for &server in &servers {
             signal_process(server, libc::SIGTERM);

@@ -30,7 +30,12 @@ pub struct Finding {
 
 impl Finding {
     pub fn is_about_exit(&self) -> bool {
-        [UNCLEAN_EXIT, UNSEEN_EXIT].contains(&self.id.as_str())
+        self.id == UNCLEAN_EXIT || self.is_unseen_exit()
+    }
+
+    /// A server that had to be killed never came to its own exit. On stdio, that is an error of its own.
+    pub fn is_unseen_exit(&self) -> bool {
+        self.id == UNSEEN_EXIT || (self.id == "killed" && self.severity != Severity::Error)
     }
 
     pub fn advice(id: &str, place: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {

@@ -33,7 +33,7 @@ pub use transcript::{
     Entry, Image, MAX_SHOWN_BYTES, Origin, Phase, SentAgain, ToolCall, ToolResult, Transcript, Usage,
 };
 pub use transcripts::{Store, Transcripts};
-pub use trial::{CallFacts, Ending, FirstPick, Label, MixUp, Replay, Status, Trial};
+pub use trial::{CallFacts, Ending, FirstPick, Label, MixUp, RepeatOf, Replay, Status, Trial};
 pub use verdict::{
     Contradiction, Criterion, JobCause, JobOutcome, Need, Opinion, POOR_SCORE, SCORE_NAMES, Scores, Verdict,
 };

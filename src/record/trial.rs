@@ -113,6 +113,14 @@ pub enum Replay {
     Stale,
 }
 
+/// A trial by its number from 1. Extra trials go on from the last regular one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RepeatOf {
+    Trial(usize),
+    BaselineTrial(usize),
+}
+
 /// What a reader made of a trial.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -156,10 +164,10 @@ pub struct Trial {
     pub notes: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replay: Option<Replay>,
-    /// In an extra trial with no model, the baseline's trial whose calls it sent, from 1. It has no result, unless it
+    /// In an extra trial with no model, the trial whose calls it sent. It has no result, unless it
     /// has a hard failure.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub repeat_of: Option<usize>,
+    pub repeat_of: Option<RepeatOf>,
     /// The `id` of the server's catalog.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,

@@ -1,4 +1,4 @@
-//! An extra trial that sends a baseline trial's calls again, between the eval's own steps.
+//! An extra trial that sends another trial's calls again, between the eval's own steps.
 
 use std::sync::Arc;
 
@@ -15,7 +15,7 @@ use crate::support::redact::Redact;
 
 /// What it gives is redacted.
 pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, ticket: Option<Ticket>) -> JobTrial {
-    let launch = match job.launch(context, repeat.number, ticket) {
+    let launch = match job.launch(context, 1, ticket) {
         Ok(launch) => launch,
         Err(halt) => return JobTrial::halted(halt),
     };
@@ -30,7 +30,7 @@ pub async fn run_repeat(context: &Arc<RunContext>, job: &Job, repeat: Repeat, ti
     };
     let mut ended = JobTrial::from(launch.run().await);
     let trial = &mut ended.trial;
-    trial.repeat_of = Some(repeat.number);
+    trial.repeat_of = Some(repeat.of);
     trial.checks.retain(|check| check.kind != CheckKind::WorkingCall);
     status::decide(trial);
     trial.redact(&context.environment.secrets);

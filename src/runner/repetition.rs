@@ -25,7 +25,7 @@ pub fn is_harmless(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome
     is_declared(job) || only_reads(job, catalogs, outcomes)
 }
 
-/// The baseline's calls are sent again only where no later eval can tell. What a `run` function did around them is not known.
+/// A trial's calls are sent again only where no later eval can tell. What a `run` function did around them is not known.
 pub fn may_send_again(job: &Job, catalogs: &[Arc<Catalog>], [earlier, now]: [&EvalOutcome; 2]) -> bool {
     // A `cleanup` may leave a trace, as in a counter, so it needs a failure to explain.
     let is_worth_cleanup = cleans_up(job) && now.all_trials().any(|trial| trial.status == Status::Failed);

@@ -52,7 +52,7 @@ impl VaryingValues {
     pub fn is_outdated_piece(&self, value: &str) -> bool {
         let holds = |text: &str| match value.len() {
             DISTINCTIVE_LENGTH.. => text.contains(value),
-            _ => text.rsplit(|letter: char| !letter.is_alphanumeric()).next() == Some(value),
+            _ => words(text).any(|word| word == value),
         };
         self.changes.iter().any(|change| holds(&change.old) && !holds(&change.new))
     }
@@ -166,6 +166,13 @@ fn replace_in_json(value: &mut Value, changes: &[&Change]) {
         }
         _ => {}
     }
+}
+
+/// A time, a date or a decimal number is one word.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    const JOINING: [char; 3] = ['-', ':', '.'];
+    text.split(|letter: char| !letter.is_alphanumeric() && !JOINING.contains(&letter))
+        .map(|word| word.trim_matches(JOINING))
 }
 
 /// Whether `word` stands at `at`, and not as a part of a longer word or number.

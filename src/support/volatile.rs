@@ -10,10 +10,10 @@ use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::record::{NamedVolatile, ToolResult, VolatileKind, VolatileRule, digest};
+use crate::record::{NamedVolatile, ToolCall, ToolResult, VolatileKind, VolatileRule, digest};
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
-use crate::support::varying::VaryingValues;
+use crate::support::varying::{VaryingValues, replace_words};
 use crate::support::{pattern, text};
 
 pub const MASK: &str = "{{volatile}}";
@@ -107,9 +107,14 @@ impl Volatile {
         text::replace_spans(text, self.find(text).into_iter().map(|found| found.span).collect(), |_| MASK.into())
     }
 
-    /// Equal for two errors of a tool that differ only in volatile values, and in those that `saved` replaces.
-    pub fn error_id(&self, tool: &str, text: &str, saved: &VaryingValues) -> String {
-        digest(&format!("{tool} {}", saved.text(&self.mask_text(text))))
+    /// Equal for two errors of a tool that differ only in the arguments that they quote, in volatile values, and in those
+    /// that `saved` replaces.
+    pub fn error_id(&self, call: &ToolCall, saved: &VaryingValues) -> String {
+        let fields = call.arguments.as_object().into_iter().flatten();
+        let quoted: Vec<_> =
+            fields.map(|(name, value)| (text::of_json(value), name)).filter(|it| !it.0.is_empty()).collect();
+        let text = replace_words(&call.result.text, quoted.iter().map(|(value, name)| (value.as_ref(), name.as_str())));
+        digest(&format!("{} {}", call.tool, saved.text(&self.mask_text(&text))))
     }
 
     /// For arguments and structured content.

@@ -11,7 +11,8 @@ use super::spec::TrialSpec;
 use crate::checks::Checker;
 use crate::mcp::{Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result, SentAgain, Tool, ToolCall, ToolResult};
-use crate::suite::Variables;
+use crate::suite::{ToolPattern, Variables};
+use crate::support::redact::Redact;
 use crate::support::varying::VaryingValues;
 
 /// A call that errs two times in five works in one of so many tries, 99 times in 100.
@@ -28,11 +29,15 @@ impl Retrying<'_> {
         let TrialSpec { eval, schemas, volatile, environment, may_repeat_writes, .. } = self.spec;
         let Ok(catalog) = self.server.tools().await else { return false };
         let (tool, arguments) = request.as_call();
-        let saved = VaryingValues::to_names(&self.variables.leaves());
-        let error = volatile.error_id(&tool, &environment.secrets.redact(&result.text), &saved);
         let call = ToolCall { tool, arguments, result: result.clone(), duration_ms: 0.0, rejected: false };
+        // As the baseline's errors are.
+        let mut redacted = call.clone();
+        redacted.redact(&environment.secrets);
+        let error = volatile.error_id(&redacted, &VaryingValues::to_names(&self.variables.leaves()));
+        let forbidden = eval.own_and_common_expectations().flat_map(|expected| expected.forbidden_tools.iter());
         (may_repeat_writes || catalog.tool(&call.tool).is_some_and(Tool::is_read_only))
             && !known.contains(&error)
+            && forbidden.flat_map(ToolPattern::alternatives).all(|pattern| pattern.name != call.tool)
             && schemas.facts(&catalog, &call).bad_arguments.is_none()
             && !Checker::new(&catalog, self.variables, &environment.secrets).expects_error(eval, &call)
     }

@@ -23,7 +23,8 @@ function tool(name, readOnlyHint, answer) {
 
 tool('add', false, ({ notes, index }, title) => {
   notes.push(title);
-  if (fault !== 'no index') index.push(title);
+  const isLost = fault === 'loses the first' && readFileSync('calls.log', 'utf8') === 'add\n';
+  if (fault !== 'no index' && !isLost) index.push(title);
   return 'added';
 });
 tool('delete', false, (state) => {

@@ -9,8 +9,8 @@ use super::{compare, failed, run_of};
 use crate::compare::ruling::Cause;
 use crate::compare::{Conclusion, carry_history};
 use crate::record::{
-    CallFacts, Catalog, Entry, Image, Phase, Run, SentAgain, Status, Tool, ToolCall, ToolResult, Transcript, Trial,
-    VolatileRule,
+    CallFacts, Catalog, Entry, Image, Phase, Run, Scope, SentAgain, Status, Tool, ToolCall, ToolResult, Transcript,
+    Trial, VolatileRule,
 };
 use crate::support::diff::diff;
 
@@ -89,6 +89,10 @@ fn only_what_the_server_caused_counts_at_once() {
         ("get:1:a", "drop:1:ok get:1:none! output", None),
         ("get:1:a, get:1:locked! output", "get:1:locked! output", None),
         ("get:1:a, get:1:locked! output", "get:1:full! output", Some(NewError)),
+        ("add:1:ok, add:2:ok", "add:1:ok, add:1:exists!- output", None),
+        ("get:1:a", "drop:1:ok get:2:b, get:1:none!- output", None),
+        ("add:1:ok", "add:1:broken!- output", Some(NewError)),
+        ("get:job1:job1_is_busy! get:job1:a", "get:job2:job2_is_busy!+ output", None),
         ("get:1:a", "get:1:b tool_output", Some(WrongResult)),
         ("get:1:a", "get:2:b tool_output", None),
         ("get:1:a", "get:1:a output", None),
@@ -116,6 +120,31 @@ fn which_volatile_value_is_passed_is_the_choice_of_the_model() {
 }
 
 #[test]
+fn a_volatile_field_may_be_passed_on_under_another_name() {
+    let paged = |next: &str, page: &str| {
+        let mut run = notes(&format!("get:first:x get:{next}:{page}"));
+        first_call(&mut run).result.text = json!({ "next": next }).to_string();
+        run.volatile.insert(String::new(), vec![VolatileRule::field("next")]);
+        run
+    };
+    assert_eq!(changed(&paged("page_a", "Rome"), &paged("page_b", "null")), ["get ×1: - Rome + null"]);
+}
+
+#[test]
+fn a_turn_is_not_held_to_calls_that_the_model_made_in_another() {
+    let with_second_prompt_at = |index: usize, words: &str| {
+        let mut run = notes(words);
+        let trial = &mut run.evals[0].trials[0];
+        trial.checks[0].scope = Scope::Turn;
+        trial.transcripts.load_mut()[0].entries.insert(index, Entry::Prompt { text: String::new() });
+        run
+    };
+    let before = with_second_prompt_at(1, "get:1:a get:2:b");
+    assert_eq!(server_cause(&before, &with_second_prompt_at(2, "get:1:a get:2:b tool_output")), None);
+    assert!(server_cause(&before, &with_second_prompt_at(1, "get:1:a get:2:c tool_output")).is_some());
+}
+
+#[test]
 fn a_tool_that_now_only_errs_is_named_whatever_its_arguments() {
     let only_errors = |after: &str| compare(&notes("get:1:a; add:1:ok"), &notes(after)).results.only_errors.len();
     assert_eq!(only_errors("get:2:broken!; add:1:ok"), 1);
@@ -127,6 +156,14 @@ fn a_new_error_is_named_unless_the_arguments_explain_it() {
     for (after, named) in [("add:2:locked!+ add:3:ok", 1), ("add:2:locked! add:3:ok", 1), ("add:2:bad!- add:3:ok", 0)] {
         assert_eq!(compare(&notes("add:1:ok"), &notes(after)).results.new_errors.len(), named, "{after}");
     }
+}
+
+#[test]
+fn a_reworded_call_is_named_although_another_of_its_tool_was_compared() {
+    let (before, mut after) = (notes("add:1:ok; add:a:ok"), notes("add:1:ok; add:b:ok"));
+    assert_eq!(compare(&before, &after).results.uncompared.len(), 1);
+    after.volatile.insert(String::new(), vec![VolatileRule::tool("add")]);
+    assert_eq!(compare(&before, &after).results.uncompared.len(), 0);
 }
 
 #[test]

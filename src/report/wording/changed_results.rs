@@ -75,9 +75,9 @@ pub fn uncompared(analysis: &Analysis) -> Option<Section> {
     let advice = "The model passed other arguments than in the baseline, so a change in these tools would not show. The \
                   baseline's calls are sent again only where that writes nothing: have the server mark the tools that only \
                   read with `readOnlyHint`, or give the eval a `workspace`; and declare ids that differ in each run under \
-                  `volatile`. Or add a `call` eval for each tool.";
+                  `volatile`. To leave a tool's results to your checks, add `volatile: [{ tool: NAME }]`.";
     let blocks = vec![
-        Block::Names("no call of these was compared".into(), tools.iter().map(|tool| brief(tool)).collect()),
+        Block::Names("called in other ways".into(), tools.iter().map(|tool| brief(tool)).collect()),
         Block::Text(Tone::Muted.say_if(!tools.is_empty(), advice)),
     ];
     Section::new("Results not compared", Weight::Notable, blocks)

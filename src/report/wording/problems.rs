@@ -10,7 +10,7 @@ use super::eval::{
     story, worst_judged,
 };
 use super::{alike, verdict};
-use crate::record::{Blame, EvalOutcome, Fault, Replay, Run, SetAside, Status, Trial};
+use crate::record::{Blame, EvalOutcome, Fault, RepeatOf, Replay, Run, SetAside, Status, Trial};
 use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight};
 use crate::support::text::{count, excerpt};
 
@@ -72,10 +72,11 @@ pub fn account(eval: &EvalOutcome) -> Vec<Block> {
 
 /// To follow the name of an extra trial.
 pub fn repeated(trial: &Trial) -> String {
-    trial
-        .repeat_of
-        .map(|number| format!(": the calls of the baseline's trial {number}, sent again"))
-        .unwrap_or_default()
+    match trial.repeat_of {
+        Some(RepeatOf::Trial(number)) => format!(": the calls of trial {number}, sent again"),
+        Some(RepeatOf::BaselineTrial(number)) => format!(": the calls of the baseline's trial {number}, sent again"),
+        None => String::new(),
+    }
 }
 
 /// What the failures that are shown as one have in common.

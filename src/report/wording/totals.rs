@@ -64,6 +64,10 @@ fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
             Conclusion::ResultsChanged => {}
             verdict => parts.push(verdict.label().to_owned()),
         }
+        let (compared, all) = (comparison.results.compared_calls, comparison.results.baseline_calls);
+        if compared < all && analysis.reasons.effect().is_none() {
+            parts.push(format!("{compared} of {} compared", count(all, "call")));
+        }
     }
     parts
 }
@@ -79,7 +83,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
         ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
         ReasonKind::VaryingResults => format!("results of {} not compared", count(number, "tool")),
-        ReasonKind::UncomparedTools => format!("no call of {} compared", count(number, "tool")),
+        ReasonKind::UncomparedTools => format!("some calls of {} not compared", count(number, "tool")),
         ReasonKind::ToolsWithOnlyErrors => format!("{} now gave only errors", count(number, "tool")),
         ReasonKind::ToolsWithNewErrors => format!("{} gave a new error", count(number, "tool")),
         ReasonKind::NewSnapshots => format!("{} to review", count(number, "new snapshot")),
@@ -118,8 +122,7 @@ pub fn totals(run: &Run, analysis: &Analysis) -> Block {
     let summary = &analysis.summary;
     let extra =
         format!("{} to confirm or clear a fall; in the cost, not in the rates", count(summary.extra_trials, "trial"));
-    let repeats =
-        format!("the calls of {}, with no model, to compare results", count(summary.repeats, "baseline trial"));
+    let repeats = format!("the calls of {}, with no model, to compare results", count(summary.repeats, "trial"));
     let replay = Line::dotted([
         if_any(Tone::Plain, summary.replayed, "replayed from recordings"),
         if_any(Tone::Warn, summary.stale, "stale, and left out of rates and scores"),
