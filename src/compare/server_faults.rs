@@ -1,6 +1,6 @@
 //! Finds the failures that the server caused. No statistics may excuse those.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::calls::{CallReader, is_shell_command};
 use super::history::named_checks;
@@ -62,8 +62,10 @@ pub fn find(
         return None;
     }
     let mut by_trial: Vec<_> = after.all_trials().map(|trial| (trial, attempts(trial, reader))).collect();
-    let mut worked = worked_in(before, history, reader);
-    drop_errors_after_other_writes(&mut by_trial, &worked);
+    let mut earlier: Vec<_> = before.all_trials().flat_map(|trial| attempts(trial, reader)).collect();
+    earlier.retain(|one| one.error.is_none());
+    drop_errors_after_other_writes(&mut by_trial, &earlier);
+    let mut worked = worked_in(earlier, history);
     let repeats = by_trial.iter().filter(|(trial, _)| trial.repeat_of.is_some()).flat_map(|(_, attempts)| attempts);
     let held = repeats.filter(|one| one.fault_if_new == ServerFault::WrongResult && one.error.is_none());
     worked.extend(held.map(|one| (one.id.clone(), BTreeSet::new())));
@@ -85,13 +87,20 @@ pub fn find(
     fault
 }
 
-/// An error that comes every time may be right, where an earlier trial has left other data than in the baseline.
-fn drop_errors_after_other_writes(by_trial: &mut [(&Trial, Vec<Attempt>)], worked: &Worked) {
-    let mut written = BTreeSet::new();
+/// An error that comes every time may be right, once earlier trials have made a write as often as the baseline did, or
+/// one that it never made. `earlier` is what worked in the baseline.
+fn drop_errors_after_other_writes(by_trial: &mut [(&Trial, Vec<Attempt>)], earlier: &[Attempt]) {
+    let mut left = HashMap::<&str, usize>::new();
+    earlier.iter().for_each(|one| *left.entry(&one.id).or_default() += 1);
+    let mut has_other_write = false;
     for (_, attempts) in by_trial {
-        let has_other_write = written.iter().any(|id| !worked.contains_key(id));
-        attempts.retain(|one| !(one.errs_every_time && (has_other_write || written.contains(&one.id))));
-        written.extend(attempts.iter().filter(|one| one.has_written).map(|one| one.id.clone()));
+        attempts.retain(|one| !(one.errs_every_time && (has_other_write || left.get(one.id.as_str()) == Some(&0))));
+        for write in attempts.iter().filter(|one| one.has_written) {
+            match left.get_mut(write.id.as_str()) {
+                Some(times) => *times = times.saturating_sub(1),
+                None => has_other_write = true,
+            }
+        }
     }
 }
 
@@ -118,9 +127,9 @@ pub fn new_errors(eval: &EvalOutcome, history: &History, reader: CallReader) -> 
     new.filter_map(|one| one.unexplained).collect()
 }
 
-fn worked_in(before: &EvalOutcome, history: &History, reader: CallReader) -> Worked {
+fn worked_in(earlier: Vec<Attempt>, history: &History) -> Worked {
     let mut worked = history.worked.clone();
-    for one in before.all_trials().flat_map(|trial| attempts(trial, reader)).filter(|one| one.error.is_none()) {
+    for one in earlier {
         if worked.get(&one.id).is_none_or(|needed| one.tools_before.len() < needed.len()) {
             worked.insert(one.id, one.tools_before);
         }

@@ -91,6 +91,7 @@ fn only_what_the_server_caused_counts_at_once() {
         ("get:1:a, get:1:locked! output", "get:1:full! output", Some(NewError)),
         ("add:1:ok, add:2:ok", "add:1:ok, add:1:exists!- output", None),
         ("get:1:a", "drop:1:ok get:2:b, get:1:none!- output", None),
+        ("add:1:ok, add:1:ok", "add:1:ok, add:1:no_connection!- output", Some(NewError)),
         ("add:1:ok", "add:1:broken!- output", Some(NewError)),
         ("get:job1:job1_is_busy! get:job1:a", "get:job2:job2_is_busy!+ output", None),
         ("get:1:a", "get:1:b tool_output", Some(WrongResult)),

@@ -144,7 +144,8 @@ fn red_with_errors(error_rate: f64, wording: Wording, rounds: usize) -> f64 {
     let extra = 100.0 * extra_trials as f64 / (rounds * 150) as f64;
     let errs = 100.0 * error_rate;
     println!("| {errs:.0}% of calls | {wording:?} | {percentage:.1}% | {blamed_evals} of {hit_evals} | {extra:.0}% |");
-    assert!(blamed_evals * 1000 >= hit_evals * 995);
+    // A call may err in every one of its tries.
+    assert!(blamed_evals * 100 >= hit_evals * 99);
     percentage
 }
 
