@@ -179,3 +179,14 @@ test('--resume is refused after a change of settings, but not of data that the r
     /config\.json has changed/,
   );
 });
+
+test('--resume is refused after a change in .env, unless only a secret has changed', async () => {
+  const cwd = projectOf(FORMS.prompt);
+  const { env } = await startProvider({ judge: () => WRONG_KEY });
+  write(cwd, { '.env': 'REGION=eu\nSHOP_TOKEN=k3y-9f8e7d6c5b4a' });
+  await cli(ARGS, { cwd, env });
+  write(cwd, { '.env': 'REGION=eu\nSHOP_TOKEN=k3y-0a1b2c3d4e5f\nOTHER_API_KEY=k3y-5e4d3c2b1a09' });
+  assert.equal((await cli([...ARGS, '--resume'], { cwd, env })).code, 3);
+  write(cwd, { '.env': 'REGION=us' });
+  assert.equal((await cli([...ARGS, '--resume'], { cwd, env })).code, 2);
+});

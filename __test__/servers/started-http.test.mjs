@@ -259,6 +259,18 @@ for (const signal of ['SIGINT', 'SIGKILL']) {
   });
 }
 
+test('after mcp-eval is killed, a server still gets its SIGTERM before its launcher', onUnix, async () => {
+  const saves = `${SERVES} const { writeFileSync } = await import('node:fs');
+    process.on('SIGTERM', () => setTimeout(() => process.exit(), 300));
+    process.on('exit', () => writeFileSync('saved', ''));`;
+  const launched = { command: 'sh', args: ['-c', 'node server.mjs {{port}} && touch passed-on'], url };
+  const cwd = project({ 'server.mjs': saves, 'evals.json': { server: launched, evals: [call('hang')] } });
+  const running = start(['evals.json'], { cwd });
+  await until(() => existsSync(join(cwd, 'hanging')));
+  running.child.kill('SIGKILL');
+  await until(() => existsSync(join(cwd, 'saved')) && existsSync(join(cwd, 'passed-on')));
+});
+
 test('the API starts and stops the server too', async () => {
   const cwd = project({
     'script.mjs': `import { evaluate } from 'mcp-evals';

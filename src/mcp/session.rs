@@ -117,6 +117,7 @@ impl Session {
         }
         match read_catalog(&rpc, list_timeout).await {
             Ok(listed) => {
+                rpc.transport.stdio().inspect(|stdio| stdio.note_server_is_up());
                 let exit = ExitWatch::new(&rpc);
                 Ok(Self { rpc, listed: listed.into(), list_timeout, exit })
             }

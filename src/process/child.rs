@@ -104,6 +104,11 @@ impl Process {
         self.0.set_server(sign);
     }
 
+    /// The server can be told from its launchers from now on.
+    pub fn note_server_is_up(&self) {
+        self.0.note_server_is_up();
+    }
+
     /// Takes away the wait between the end of stdin and SIGTERM.
     pub fn end_grace(&self) {
         self.0.end_grace();

@@ -73,6 +73,12 @@ pub enum ServerSign {
     ListensOn(u16),
 }
 
+impl ServerSign {
+    fn port(self) -> Option<u16> {
+        if let Self::ListensOn(port) = self { Some(port) } else { None }
+    }
+}
+
 struct Terminated {
     processes: Vec<u32>,
     last_seen: Instant,
@@ -109,6 +115,12 @@ impl Shutdown {
 
     pub fn set_server(&self, sign: ServerSign) {
         locked(&self.state).server = Some(sign);
+    }
+
+    pub fn note_server_is_up(&self) {
+        if let State { group: Some(group), server: Some(sign), phase: Phase::Running, .. } = &*locked(&self.state) {
+            group.name_server_to_watchdog(sign.port());
+        }
     }
 
     pub fn track_detached(&self) {
@@ -179,11 +191,7 @@ impl Shutdown {
         }
         if *phase == Phase::InputEnded && since.elapsed() >= grace.before_terminate {
             group.track_detached();
-            let processes = match *server {
-                Some(ServerSign::ListensOn(port)) => group.terminate_server(Some(port), &self.trace),
-                Some(ServerSign::ReadsStdin) => group.terminate_server(None, &self.trace),
-                None => Vec::new(),
-            };
+            let processes = server.map(|sign| group.terminate_server(sign.port(), &self.trace)).unwrap_or_default();
             if processes.is_empty() {
                 group.terminate(&self.trace);
             } else {

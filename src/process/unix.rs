@@ -51,13 +51,23 @@ impl Group {
         }
     }
 
-    /// Sends SIGTERM to the server alone: whoever listens on `port`, or else runs behind the launchers. Gives whom
-    /// it went to, which is nobody where the system does not tell.
-    pub fn terminate_server(&self, port: Option<u16>, trace: &ProcessTrace) -> Vec<u32> {
-        let servers = match port {
+    /// Whoever listens on `port`, or else runs behind the launchers. Nobody where the system does not tell.
+    fn servers(&self, port: Option<u16>) -> BTreeSet<pid_t> {
+        match port {
             Some(port) => self.listeners(port),
             None => procfs::behind_launchers(self.leader).into_iter().collect(),
-        };
+        }
+    }
+
+    pub fn name_server_to_watchdog(&self, port: Option<u16>) {
+        if let Some(server) = self.servers(port).into_iter().find(|&server| server != self.leader) {
+            watchdog::name_server(self.leader, self.grace, server);
+        }
+    }
+
+    /// Sends SIGTERM to the server alone, and gives whom it went to.
+    pub fn terminate_server(&self, port: Option<u16>, trace: &ProcessTrace) -> Vec<u32> {
+        let servers = self.servers(port);
         for &server in &servers {
             signal_process(server, libc::SIGTERM);
             trace.line(|| format!("is being stopped: SIGTERM to process {server}"));

@@ -1,7 +1,8 @@
 //! A small shell that ends our process groups when the host leaves without doing so: on SIGKILL, or a second Ctrl-C.
 //!
 //! A line `ID WAIT:WAIT` lists a group with its waits before SIGTERM and SIGKILL, and a bare `ID` takes it off the
-//! list. The host's exit closes this pipe and the stdin of every server, so the waits start then. Where /proc allows,
+//! list. A further `:PID` names a server behind a launcher, which gets its SIGTERM first.
+//! The host's exit closes this pipe and the stdin of every server, so the waits start then. Where /proc allows,
 //! the watchdog takes over reading a server's output, since a write to a pipe with no reader may end it as it saves.
 
 use std::io::Write;
@@ -26,7 +27,7 @@ while read -r id waits; do
 done
 outlasts() {
   ticks=$2
-  while kill -s 0 -- "-$1"; do
+  while kill -s 0 -- "$1"; do
     if [ "$ticks" -le 0 ]; then return 0; fi
     sleep 0.1
     ticks=$((ticks - 1))
@@ -34,8 +35,15 @@ outlasts() {
   return 1
 }
 end_group() {
-  if [ "$2" != sent ]; then outlasts "$1" "$2" && kill -s TERM -- "-$1" || return; fi
-  outlasts "$1" "$3" && kill -s KILL -- "-$1"
+  if [ "$2" != sent ]; then
+    outlasts "-$1" "$2" || return
+    if [ -n "$4" ] && [ "$(ps -o pgid= -p "$4" | tr -d ' ')" = "$1" ]; then
+      kill -s TERM "$4"
+      outlasts "$4" "$3" || outlasts "-$1" 5 || return
+    fi
+    kill -s TERM -- "-$1" || return
+  fi
+  outlasts "-$1" "$3" && kill -s KILL -- "-$1"
 }
 drain_and_end() {
   readers=
@@ -69,6 +77,10 @@ pub fn start() {
 
 pub fn watch(group: pid_t, grace: Grace) {
     send_line(&format!("{group} {}:{}\n", ticks(grace.before_terminate), ticks(grace.before_kill)));
+}
+
+pub fn name_server(group: pid_t, grace: Grace, server: pid_t) {
+    send_line(&format!("{group} {}:{}:{server}\n", ticks(grace.before_terminate), ticks(grace.before_kill)));
 }
 
 /// Keeps the watchdog from sending a second SIGTERM.

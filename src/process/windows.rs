@@ -50,6 +50,8 @@ impl Group {
     /// Windows has no signal that asks a process without a console to end, so the job runs on until `kill`.
     pub fn terminate(&self, _: &ProcessTrace) {}
 
+    pub fn name_server_to_watchdog(&self, _: Option<u16>) {}
+
     pub fn terminate_server(&self, _: Option<u16>, _: &ProcessTrace) -> Vec<u32> {
         Vec::new()
     }

@@ -20,6 +20,7 @@ use super::standalone_model::StandaloneModel;
 use crate::record::{Command, Fault, Overlay, Result, Run, digest, name_in_run};
 use crate::suite::{self, Eval, Judge, OneOrMany, ServerSpec};
 use crate::support::redact::Redact;
+use crate::support::secrets::is_secret_name;
 
 pub struct Plan {
     /// One for each suite that has a selected eval.
@@ -111,7 +112,10 @@ impl Plan {
         let mut digests = Vec::new();
         for Part { context, jobs } in &self.parts {
             let Options { overlay, keep_transcripts, .. } = &context.options;
-            digests.push(digest(&serde_json::json!([overlay, keep_transcripts]).to_string()));
+            // A server inherits these. A key among them may be mended.
+            let mut dotenv = context.environment.dotenv.clone();
+            dotenv.retain(|name, value| !is_secret_name(name) && context.environment.secrets.redact(value) == *value);
+            digests.push(digest(&serde_json::json!([overlay, keep_transcripts, dotenv]).to_string()));
             for job in jobs {
                 let models: Vec<_> = job.roles.all().map(ModelChoice::label).collect();
                 // A new token leaves it the same server, and another address does not.

@@ -121,6 +121,7 @@ impl HttpProcess {
             ));
         };
         outcome?;
+        self.process.note_server_is_up();
         self.watch_for_exit();
         Ok(())
     }

@@ -91,6 +91,10 @@ impl StdioTransport {
         }
     }
 
+    pub fn note_server_is_up(&self) {
+        self.process.note_server_is_up();
+    }
+
     pub fn last_lines(&self) -> String {
         self.stderr.last_lines(&self.incoming.secrets)
     }
