@@ -268,8 +268,13 @@ impl Finder {
                 }
                 continue;
             };
+            let comparable = now.beside(then);
+            if comparable.worked.is_empty() && comparable.errors.is_empty() {
+                self.changes.uncompared.insert(now.tool().clone());
+                continue;
+            }
             self.changes.compared_calls += 1;
-            if let Some((old, new)) = self.difference(&then.beside(now), &now.beside(then), eval.reader) {
+            if let Some((old, new)) = self.difference(then, &comparable, eval.reader) {
                 self.add(old, new, eval, &mut ids);
             }
         }
@@ -282,9 +287,6 @@ impl Finder {
         now: &Results<'a>,
         reader: CallReader,
     ) -> Option<(&'a ServedCall<'a>, &'a ServedCall<'a>)> {
-        if [then, now].iter().any(|side| side.worked.is_empty() && side.errors.is_empty()) {
-            return None;
-        }
         // A first error is news, however seldom it comes.
         if then.errors.is_empty() && !now.errors.is_empty() {
             return Some((then.worked[0], now.errors[0]));

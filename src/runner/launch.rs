@@ -147,7 +147,9 @@ impl Launch {
         }
         kit.meter.add(trial.cost);
         let turn = std::mem::take(&mut self.turn);
-        if !matches!(stage, Stage::Stopped) {
+        // A shared server does not stop with a trial.
+        let has_own_process = !self.context.shares_servers() || self.has_workspace;
+        if has_own_process && !matches!(stage, Stage::Stopped) {
             let message =
                 "The run was killed as a trial ended, so a crash or a failed save of its server would not show.";
             let finding = Finding::advice(UNSEEN_EXIT, "--resume", message, "To be sure, run that eval again.");

@@ -163,6 +163,7 @@ fn a_new_error_is_named_unless_the_arguments_explain_it() {
 fn a_reworded_call_is_named_although_another_of_its_tool_was_compared() {
     let (before, mut after) = (notes("add:1:ok; add:a:ok"), notes("add:1:ok; add:b:ok"));
     assert_eq!(compare(&before, &after).results.uncompared.len(), 1);
+    assert_eq!(compare(&notes("get:db:ok add:1:ok"), &notes("add:1:no_db!-")).results.uncompared.len(), 1);
     after.volatile.insert(String::new(), vec![VolatileRule::tool("add")]);
     assert_eq!(compare(&before, &after).results.uncompared.len(), 0);
 }
@@ -194,6 +195,7 @@ fn lists_each_changed_result_once() {
         ("get:1:a, get:1:a; get:1:a", "get:1:b, get:1:b; get:2:c get:1:b", &["get ×2: - a + b"][..]),
         ("get:1:a", "get:1:locked! get:1:a", &["get ×1: - a + error: locked!"]),
         ("get:db:ok get:1:a", "get:1:no_db! get:db:ok get:1:a", &[]),
+        ("add:1:no_such!", "get:2:b add:1:ok", &["add ×1: - error: no_such! + ok"]),
         ("get:1:none!", "get:1:a", &["get ×1: - error: none! + a"]),
         ("add:1:ok get?:1:a", "add:1:ok get?:1:b", &["get ×1: - a + b"]),
         ("add:1:ok get:1:a", "add:1:ok add:1:ok get:1:b", &[]),
