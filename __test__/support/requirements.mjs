@@ -24,11 +24,18 @@ const onPath = (name) => (process.env.PATH ?? '').split(delimiter).map((folder) 
 export const findChromium = () =>
   process.env.CHROMIUM || ['chromium', 'google-chrome', 'chromium-browser'].flatMap(onPath).find(existsSync);
 
+export const findBun = () => onPath('bun').find(existsSync);
+
 const PROGRAMS = {
   actionlint: {
     isPresent: () => succeeds('actionlint', '-version'),
     missing: 'actionlint is not on PATH.',
     install: 'Install it with `go install github.com/rhysd/actionlint/cmd/actionlint@latest`, or from conda-forge.',
+  },
+  bun: {
+    isPresent: () => Boolean(findBun()),
+    missing: 'Bun is not on PATH.',
+    install: 'Install it with `npm install --global bun`.',
   },
   chromium: {
     isPresent: () => Boolean(findChromium()),
@@ -45,6 +52,11 @@ const PROGRAMS = {
     isPresent: () => /^OpenSSL (\d+)/.exec(spawnSync('openssl', ['version']).stdout)?.[1] >= 3,
     missing: 'OpenSSL 3 or later is not on PATH.',
     install: 'Install it (on Debian, `apt-get install openssl`; on macOS, `brew install openssl`).',
+  },
+  proxies: {
+    isPresent: () => ['tinyproxy', 'microsocks'].every((name) => onPath(name).some(existsSync)) && canIsolate(),
+    missing: 'tinyproxy and microsocks are not on PATH, or `unshare` cannot make a namespace.',
+    install: 'Install them (on Debian, `apt-get install tinyproxy-bin microsocks`).',
   },
   python: {
     isPresent: () => succeeds('python3', '-c', 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))'),

@@ -36,7 +36,7 @@ pub(super) struct Page {
 }
 
 pub(super) struct Api<'a> {
-    client: reqwest::Client,
+    client: http::Client,
     token: &'a str,
     issues_url: String,
     graphql_url: String,
@@ -82,7 +82,8 @@ impl<'a> Api<'a> {
         if let Some(body) = body {
             request = request.json(body);
         }
-        let response = request.send().await.map_err(|error| Failure::new(format!("GitHub did not answer: {error}")))?;
+        let response =
+            self.client.send(request).await.map_err(|error| Failure::new(format!("GitHub did not answer: {error}")))?;
         let status = response.status();
         let links = response.headers().get(LINK).and_then(|links| links.to_str().ok());
         let has_next = links.is_some_and(|links| links.contains("rel=\"next\""));

@@ -22,6 +22,14 @@ pub struct FailedModel<'a> {
 
 /// The fault is fatal where this failure alone shows that no later call can work.
 pub fn fault(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> Fault {
+    let mut fault = fault_of_cause(model, failure, secrets);
+    if let (Transport::Http { client, endpoint }, Some(_)) = (model.transport, failure.status) {
+        fault.message += &client.proxy_note(&endpoint.routes[0].url);
+    }
+    fault
+}
+
+fn fault_of_cause(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> Fault {
     let label = model.label;
     let address = model.address();
     let detail = detail(failure, secrets);
@@ -86,10 +94,7 @@ pub fn fault(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> Fault
             MAX_WAIT.as_secs()
         )),
         Cause::RateLimited => Fault::provider(format!("{label} stayed over its rate limit ({detail}). Try later.")),
-        Cause::Unreachable => Fault::provider(format!(
-            "Cannot reach {label} at {address} ({detail}). Check the base URL and the network; behind a proxy, \
-             HTTPS_PROXY and NODE_EXTRA_CA_CERTS."
-        )),
+        Cause::Unreachable => Fault::provider(format!("Cannot reach {label} at {address}: {detail}.")),
         Cause::TimedOut => Fault::provider(format!(
             "{label} did not answer within {} s. If it needs longer, set {TIMEOUT_VARIABLE} in milliseconds.",
             model.timeout.as_secs_f64()

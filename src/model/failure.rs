@@ -30,6 +30,7 @@ pub enum Cause {
     /// The model was given only a part of the request.
     PromptCut,
     RateLimited,
+    /// Its message holds the way out.
     Unreachable,
     TimedOut,
     Transient,
@@ -68,6 +69,11 @@ const NO_MODEL: [&str; 4] = ["model_not_found", "model_decommissioned", "deploym
 impl Failure {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, status: None, message: message.into(), retry_after: None, generation: String::new() }
+    }
+
+    pub fn unreachable(cause: &str) -> Self {
+        let advice = "Check the base URL and the network. Behind a proxy, set HTTPS_PROXY.";
+        Self::new(Cause::Unreachable, format!("{}. {advice}", cause.trim_end_matches('.')))
     }
 
     pub fn from_response<'a>(status: u16, header: impl Fn(&str) -> Option<&'a str>, body: &str) -> Self {
@@ -113,7 +119,9 @@ impl Failure {
             // A reply that it could not read.
             Some(_) => Cause::Transient,
             None if matches!(name, "AI_LoadAPIKeyError" | "AI_LoadSettingError") => Cause::NotSetUp,
-            None if message.contains("ECONNREFUSED") || message.contains("ENOTFOUND") => Cause::Unreachable,
+            None if message.contains("ECONNREFUSED") || message.contains("ENOTFOUND") => {
+                return Self::unreachable(message);
+            }
             None if error["isRetryable"] == true || message == "terminated" => Cause::Transient,
             None => Cause::Rejected,
         };

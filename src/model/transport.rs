@@ -12,7 +12,8 @@ use super::wire::Format;
 use crate::record::Fault;
 use crate::support::environment::Environment;
 use crate::support::files::MEGABYTE;
-use crate::support::{http, text};
+use crate::support::http::{self, NoResponse};
+use crate::support::text;
 
 pub const TIMEOUT_VARIABLE: &str = "MCP_EVALS_MODEL_TIMEOUT";
 /// As in the official SDKs (openai 7.83, @anthropic-ai/sdk 1.25).
@@ -25,7 +26,7 @@ pub trait ObjectCaller: Send + Sync {
 }
 
 pub enum Transport {
-    Http { client: reqwest::Client, endpoint: Endpoint },
+    Http { client: http::Client, endpoint: Endpoint },
     Object { caller: Arc<dyn ObjectCaller>, id: u64, version: u8 },
 }
 
@@ -68,7 +69,7 @@ impl Transport {
         match self {
             Self::Http { client, endpoint } => {
                 let url = endpoint.routes[route].url.clone();
-                post(client.post(url).headers(endpoint.headers.clone()).body(body)).await
+                post(client, client.post(url).headers(endpoint.headers.clone()).body(body)).await
             }
             Self::Object { caller, id, .. } => {
                 let mut outcome = parse(&caller.generate(*id, body).await)?;
@@ -90,8 +91,8 @@ pub fn timeout(environment: &Environment) -> Result<Duration, Fault> {
     }
 }
 
-async fn post(request: reqwest::RequestBuilder) -> Result<Response, Failure> {
-    let mut response = request.send().await.map_err(network_failure)?;
+async fn post(client: &http::Client, request: reqwest::RequestBuilder) -> Result<Response, Failure> {
+    let mut response = client.send(request).await.map_err(network_failure)?;
     let bytes = read_bytes(&mut response).await?;
     let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(&bytes);
     let status = response.status();
@@ -118,9 +119,12 @@ async fn read_bytes(response: &mut reqwest::Response) -> Result<Vec<u8>, Failure
     Ok(bytes)
 }
 
-fn network_failure(error: reqwest::Error) -> Failure {
-    let cause = if error.is_connect() { Cause::Unreachable } else { Cause::Transient };
-    Failure::new(cause, http::cause(&error))
+fn network_failure(error: impl Into<NoResponse>) -> Failure {
+    match error.into() {
+        NoResponse::Obstructed(why) => Failure::new(Cause::Unreachable, why),
+        NoResponse::Unreachable(cause) => Failure::unreachable(&cause),
+        NoResponse::Broken(cause) => Failure::new(Cause::Transient, cause),
+    }
 }
 
 fn parse(body: &str) -> Result<Value, Failure> {

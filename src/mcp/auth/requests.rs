@@ -12,7 +12,7 @@ use super::token_reply;
 use crate::mcp::target::{Endpoint, url_label};
 use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
-use crate::support::http::{cause, client, is_event_stream, is_loopback, retry_after};
+use crate::support::http::{NoResponse, client, is_event_stream, is_loopback, retry_after};
 use crate::support::sync::locked;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -196,10 +196,12 @@ fn label(url: &Url) -> String {
     }
 }
 
-fn no_response(url: &Url, error: reqwest::Error) -> Fault {
-    Fault::server(format!(
-        "OAuth got no reply from {}: {}. Check the URL, and that the server there is running.",
-        label(url),
-        cause(&error.without_url())
-    ))
+fn no_response(url: &Url, error: impl Into<NoResponse>) -> Fault {
+    let url = label(url);
+    match error.into() {
+        NoResponse::Obstructed(why) => Fault::suite(format!("OAuth cannot connect to {url}: {why}")),
+        cause => Fault::server(format!(
+            "OAuth got no reply from {url}: {cause}. Check the URL, and that the server there is running."
+        )),
+    }
 }

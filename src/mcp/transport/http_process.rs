@@ -90,7 +90,7 @@ impl HttpProcess {
     }
 
     /// The error completes "The server ...".
-    pub async fn wait_until_ready(&self, client: &reqwest::Client, limit: Duration) -> Result<(), String> {
+    pub async fn wait_until_ready(&self, client: &http::Client, limit: Duration) -> Result<(), String> {
         let port = self.port;
         let mut has_listened = false;
         let polling = async {
@@ -253,10 +253,10 @@ pub async fn refuses_connections(url: &Url) -> bool {
 
 /// A container's port accepts connections before the server in it does. A ping needs no session, and even a refusal
 /// of it shows that the server is there.
-async fn takes_requests(client: &reqwest::Client, url: &Url) -> bool {
+async fn takes_requests(client: &http::Client, url: &Url) -> bool {
     let ping = json!({ "jsonrpc": "2.0", "id": 0, "method": "ping" });
     let request = client.post(url.clone()).header(ACCEPT, "application/json, text/event-stream").json(&ping);
-    match timeout(PING_WAIT, request.send()).await {
+    match timeout(PING_WAIT, client.send(request)).await {
         Ok(Ok(response)) => !matches!(response.status().as_u16(), 502..=504),
         Ok(Err(_)) => false,
         Err(_) => true,

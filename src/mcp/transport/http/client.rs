@@ -301,6 +301,7 @@ impl Client {
             headers: &headers,
             body: &body,
             quoted_body: self.quote(&body),
+            proxy_note: self.connection.proxy_note(),
             had_session,
             sent_token,
             request_id: if self.incoming.has_handshake() { request_id } else { None },
@@ -349,7 +350,8 @@ impl Client {
         } else {
             " Check the URL: MCP endpoints often end in /mcp."
         };
-        self.connection.broken(&format!("answered HTTP {status} with no MCP reply.{advice}{}", self.quote(body)))
+        let (quoted_body, proxy_note) = (self.quote(body), self.connection.proxy_note());
+        self.connection.broken(&format!("answered HTTP {status} with no MCP reply.{advice}{quoted_body}{proxy_note}"))
     }
 
     /// A body as a paragraph to append to a message; empty if the body is.

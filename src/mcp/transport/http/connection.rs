@@ -19,7 +19,7 @@ use crate::support::{http, text};
 pub struct SentToken;
 
 pub struct Connection {
-    http: reqwest::Client,
+    http: http::Client,
     /// A load balancer keeps a session on one instance with a cookie. No other session sees it.
     cookies: Jar,
     pub authenticator: Authenticator,
@@ -74,6 +74,10 @@ impl Connection {
         TransportError::Broken(Fault::server(format!("The server {} {what}", self.label)))
     }
 
+    pub fn proxy_note(&self) -> String {
+        self.http.proxy_note(&self.endpoint.url)
+    }
+
     async fn send_once(
         &self,
         method: &Method,
@@ -83,16 +87,15 @@ impl Connection {
     ) -> Result<Response, TransportError> {
         let request_line = || format!("{method} {}", url_label(url.as_str()));
         self.trace.sent_text(|| format!("{} {}", request_line(), String::from_utf8_lossy(&body)));
-        match self.http.request(method.clone(), url.clone()).headers(headers).body(body).send().await {
+        match self.http.send(self.http.request(method.clone(), url.clone()).headers(headers).body(body)).await {
             Ok(response) => {
                 self.trace.received_text(|| format!("HTTP {} for {}", response.status(), request_line()));
                 self.cookies.set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), response.url());
                 Ok(response)
             }
             Err(error) => {
-                let error = error.without_url();
-                self.trace.received_text(|| format!("no response for {}: {}", request_line(), http::cause(&error)));
-                Err(errors::network_error(&error, &self.label))
+                self.trace.received_text(|| format!("no response for {}: {error}", request_line()));
+                Err(errors::network_error(error, &self.label))
             }
         }
     }

@@ -10,19 +10,24 @@ use crate::mcp::auth::login_command;
 use crate::mcp::target::Endpoint;
 use crate::mcp::transport::error::TransportError;
 use crate::record::{Blame, Fault};
-use crate::support::http;
+use crate::support::http::{self, NoResponse};
 
 /// Completes "The server ...".
 pub const CLOSED_EARLY: &str = "closed the connection before it replied.";
 
-/// `error` must be without its URL, which may hold a secret.
-pub fn network_error(error: &reqwest::Error, label: &str) -> TransportError {
-    let cause = http::cause(error);
-    if error.is_connect() {
-        let advice = "Check the URL, and that the server is running.";
-        TransportError::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))
-    } else {
-        TransportError::Broken(Fault::server(format!("The server {label} broke the connection: {cause}.")))
+pub fn network_error(error: NoResponse, label: &str) -> TransportError {
+    match error {
+        // That says nothing about the server.
+        NoResponse::Obstructed(why) => {
+            TransportError::Blocked(Fault::suite(format!("Cannot connect to the server {label}: {why}")))
+        }
+        NoResponse::Unreachable(cause) => {
+            let advice = "Check the URL, and that the server is running.";
+            TransportError::Blocked(Fault::server(format!("The server {label} cannot be reached: {cause}. {advice}")))
+        }
+        NoResponse::Broken(cause) => {
+            TransportError::Broken(Fault::server(format!("The server {label} broke the connection: {cause}.")))
+        }
     }
 }
 
@@ -35,6 +40,7 @@ pub struct ErrorResponse<'a> {
     pub body: &'a [u8],
     /// The body as a paragraph to append to a message.
     pub quoted_body: String,
+    pub proxy_note: String,
     pub had_session: bool,
     pub sent_token: bool,
     /// The request's id, once the handshake is over.
@@ -142,7 +148,7 @@ impl ErrorResponse<'_> {
     }
 
     fn fault(&self, blame: Blame, what: &str) -> Fault {
-        Fault::new(blame, format!("The server {} {what}", self.label))
+        Fault::new(blame, format!("The server {} {what}{}", self.label, self.proxy_note))
     }
 }
 
