@@ -158,6 +158,24 @@ test('advice alone exits with 0', async () => {
   ]);
 });
 
+test('an argument is described by any part of its schema, or by its name in any language', async () => {
+  const described = { type: 'string', description: 'An id.' };
+  const properties = {
+    optional: { anyOf: [{ anyOf: [{ not: {} }, described] }, { type: 'null' }] },
+    wrapped: { allOf: [{ enum: ['a', 'b'] }] },
+    list: { type: 'array', items: described },
+    record: { type: 'object', properties: { id: described } },
+    user_id: { type: 'string' },
+    'page-size': { type: 'integer' },
+    user: { anyOf: [{ type: 'string' }, { type: 'null' }] },
+  };
+  const description = '指定されたuser_idの注文をpage-size件返します。';
+  const { report } = await runCheck(
+    serverListing([describedTool('orders', { ...withArguments(properties), description })]),
+  );
+  assert.equal(report.findings.find(({ id }) => id === 'no-argument-description').message, 'Nothing describes user.');
+});
+
 test('advises on descriptions that repeat the name, and on what the directories require', async () => {
   const method = (...values) => withArguments({ method: { enum: values } });
   const writes = { title: 'Writes', readOnlyHint: false, destructiveHint: true, openWorldHint: true };

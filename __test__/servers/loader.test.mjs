@@ -9,7 +9,7 @@ import { loaderArgs } from '../../src/js/loader/support.js';
 import { emptyFolder, node, project, write } from '../support/cli.mjs';
 import { onUnix } from '../support/requirements.mjs';
 
-const hasFastPath = loaderArgs().includes('--require');
+const hasFastPath = !loaderArgs().includes('--import');
 const withFastPath = { skip: !hasFastPath && 'this version of Node always loads tsx' };
 
 /** Prints whether tsx was loaded, on stderr, where the programs print nothing of their own. */

@@ -124,12 +124,29 @@ test('a task that fails, is cancelled, is lost or never ends does not pass', asy
   assert.ok(existsSync(join(dir, 'cancelled-working')));
 });
 
-test('a tool whose task needs the newer protocol says which', async () => {
-  const data = { requiredCapabilities: { extensions: { 'io.modelcontextprotocol/tasks': {} } } };
-  const source = `serve({ paint: () => { throw ${JSON.stringify({ code: -32021, message: 'Needs tasks', data })}; } })`;
-  const outcome = await runOn({ source, evals: [call('paint', {}, { output: { is_error: true } })] });
-  assertExit(outcome, 1);
-  assert.match(outcome.stderr.replaceAll(/\s+/g, ' '), /runs only as a task of protocol 2026-07-28; set `protocol`/);
+test('an error that is about this client is never the one that an eval expects', async () => {
+  const needing = (requiredCapabilities) => ({ code: -32021, message: 'Cannot', data: { requiredCapabilities } });
+  const errors = {
+    task: [
+      needing({ extensions: { 'io.modelcontextprotocol/tasks': {} } }),
+      /task of protocol 2026-07-28. Set `protocol`/,
+    ],
+    sample: [needing({ sampling: {} }), /lacks a capability \(\{"sampling":\{\}\}\)/],
+    bare: [{ code: -32021, message: 'Needs roots' }, /lacks a capability .*Needs roots/],
+    page: [{ code: -32042, message: 'Authorize first' }, /until someone opens a page/],
+  };
+  const tools = Object.entries(errors).map(([name, [error]]) => `${name}: () => { throw ${JSON.stringify(error)}; }`);
+  const source = `serve({ ${tools.join(', ')}, own: () => { throw { code: -32020, message: 'Out of stock' }; },
+    input: () => ({ resultType: 'input_required', inputRequests: { a: { method: 'sampling/createMessage' } } }) })`;
+  const names = [...Object.keys(errors), 'input', 'own'];
+  const outcome = await runOn({ source, evals: names.map((name) => call(name, {}, { output: { is_error: true } })) });
+  assertExit(outcome, 3);
+  for (const [name, [, message]] of Object.entries({ ...errors, input: [{}, /asks for sampling/] })) {
+    assert.equal(outcome.of(name).status, 'errored');
+    assert.equal(outcome.of(name).fault.blame, 'suite');
+    assert.match(outcome.of(name).fault.message, message);
+  }
+  assert.equal(outcome.of('own').status, 'passed');
 });
 
 test('under protocol 2026-07-28, a task is followed through its input to its result', async () => {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::checker::Checker;
 use crate::record::{CallFacts, ToolCall, digest};
 use crate::suite::Eval;
-use crate::support::text::replace_spans;
+use crate::support::text::{replace_spans, whole_words};
 
 /// Later words would differ with the place where the text was cut.
 const WORDS_OF_KIND: usize = 30;
@@ -68,9 +68,5 @@ fn kind_of(error: &str, arguments: &Value) -> String {
 
 /// Leaves `part` where it is a piece of a longer word.
 fn without(text: &str, part: &str) -> String {
-    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
-    let spans = text.match_indices(part).map(|(at, _)| at..at + part.len());
-    let whole =
-        spans.filter(|span| !text[..span.start].ends_with(is_letter) && !text[span.end..].starts_with(is_letter));
-    replace_spans(text, whole.collect(), |_| String::new())
+    replace_spans(text, whole_words(text, part).collect(), |_| String::new())
 }

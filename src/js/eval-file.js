@@ -7,7 +7,7 @@ const { fileURLToPath } = require('node:url');
 const { privateCacheDir } = require('./cache-dir.js');
 const { messageOf } = require('./errors.js');
 const { supplyPackages } = require('./supplied.js');
-const { findTsconfig } = require('./tsconfig.js');
+const { findTsconfig, hasAliases } = require('./tsconfig.js');
 
 /** @param {string} path */
 async function loadEvalFile(path) {
@@ -48,7 +48,7 @@ function importFile(path) {
 function aliasingTsconfig(dir) {
   try {
     const tsconfig = findTsconfig(dir);
-    return tsconfig?.paths || tsconfig?.baseUrl ? tsconfig.path : undefined;
+    return hasAliases(tsconfig) ? tsconfig?.path : undefined;
   } catch {
     return undefined;
   }

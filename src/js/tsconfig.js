@@ -31,15 +31,18 @@ function findUp(dir, name) {
  */
 function findTsconfig(dir) {
   const path = findUp(dir, 'tsconfig.json');
-  return path ? read(path) : undefined;
+  return path ? readTsconfig(path) : undefined;
 }
 
+/** @param {Tsconfig | undefined} tsconfig */
+const hasAliases = (tsconfig) => Boolean(tsconfig?.paths || tsconfig?.baseUrl);
+
 /** @param {string} path @param {string[]} extendedBy @returns {Tsconfig} */
-function read(path, extendedBy = []) {
+function readTsconfig(path, extendedBy = []) {
   if (extendedBy.includes(path)) throw new Error(`${path} extends itself`);
   const text = readFileSync(path, 'utf8');
   const { extends: parents = [], compilerOptions } = parseJsonc(text);
-  const inherited = [parents].flat().map((parent) => read(locate(parent, path), [...extendedBy, path]));
+  const inherited = [parents].flat().map((parent) => readTsconfig(locate(parent, path), [...extendedBy, path]));
   const { baseUrl, paths } = compilerOptions ?? {};
   const rootDir = dirname(extendedBy[0] ?? path);
   return Object.assign(
@@ -96,4 +99,4 @@ function aliasTargets({ path, baseUrl, paths = {}, pathsDir = '' }, specifier) {
   return paths[match.join('*')].map((target) => place(target.replace('*', () => star)));
 }
 
-module.exports = { aliasTargets, findTsconfig, findUp };
+module.exports = { aliasTargets, findTsconfig, findUp, hasAliases, readTsconfig };

@@ -1,7 +1,8 @@
 //! All the rules, and the advice on how a tool describes itself.
 
-use std::collections::HashSet;
 use std::time::Duration;
+
+use serde_json::Value;
 
 use super::patterns::Patterns;
 use super::{confusion, context, directories, repetition, schemas};
@@ -57,16 +58,19 @@ fn no_description(tool: &Tool) -> Option<Finding> {
 pub fn undescribed_arguments(tool: &Tool) -> Vec<&str> {
     let properties = tool.input_schema["properties"].as_object().into_iter().flatten();
     // Python tools often explain their arguments in the docstring.
-    let mentioned: HashSet<_> =
-        tool.description.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
-    let mut names = Vec::new();
-    for (name, schema) in properties {
-        let is_described = DESCRIBING_KEYWORDS.iter().any(|keyword| !schema[keyword].is_null());
-        if !is_described && !mentioned.contains(name.as_str()) {
-            names.push(name.as_str());
-        }
-    }
-    names
+    let is_mentioned = |name| text::whole_words(&tool.description, name).next().is_some();
+    properties.filter(|(name, schema)| !is_described(schema) && !is_mentioned(name)).map(|(name, _)| &**name).collect()
+}
+
+/// Zod and Pydantic put an optional or nullable argument's description into an alternative. A list or an object may
+/// leave the words to its parts.
+fn is_described(schema: &Value) -> bool {
+    let mut alternatives =
+        ["anyOf", "oneOf", "allOf"].iter().filter_map(|keyword| schema[keyword].as_array()).flatten();
+    DESCRIBING_KEYWORDS.iter().any(|keyword| !schema[keyword].is_null())
+        || alternatives.any(is_described)
+        || schema.get("items").is_some_and(is_described)
+        || schema["properties"].as_object().is_some_and(|parts| !parts.is_empty() && parts.values().all(is_described))
 }
 
 fn no_argument_description(tool: &Tool) -> Option<Finding> {

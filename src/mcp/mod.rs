@@ -5,6 +5,7 @@
 
 mod auth;
 mod backend;
+mod client_errors;
 mod exit;
 mod findings;
 mod handshake;

@@ -24,7 +24,7 @@ pub async fn probe(target: &Target, environment: &Environment, timeout: Duration
     let started = Instant::now();
     let session = Session::open(target, environment, timeout).await?;
     let start_time = started.elapsed();
-    let listed = session.catalog().await;
+    let listed = session.catalog_once(|catalog| !catalog.tools.is_empty()).await;
     let crash = session.close().await;
 
     let mut catalog = listed?;

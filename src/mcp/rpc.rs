@@ -37,7 +37,7 @@ impl From<ErrorData> for RpcError {
 }
 
 impl RpcError {
-    fn blocked(fault: Fault) -> Self {
+    pub fn blocked(fault: Fault) -> Self {
         Self::Transport(TransportError::Blocked(fault))
     }
 

@@ -11,8 +11,9 @@ use rmcp::{RoleClient, Service};
 use serde_json::{Map, Value, json};
 
 use super::protocol::TASKS_EXTENSION;
-use crate::record::Entry;
+use crate::record::{Entry, Fault};
 use crate::support::sync::locked;
+use crate::support::text;
 
 /// The code that the specification's sampling page gives for a user's refusal.
 const REFUSED: ErrorCode = ErrorCode(-1);
@@ -99,15 +100,23 @@ impl Service<RoleClient> for Handler {
 }
 
 /// The `inputResponses` for a result's `inputRequests`. A refusal cannot be sent as one, so it ends the call.
-pub fn answer_input_requests(requests: &Map<String, Value>, log: &RequestLog) -> Result<Value, ErrorData> {
+pub fn answer_input_requests(requests: &Map<String, Value>, log: &RequestLog) -> Result<Value, Fault> {
     let mut responses = Map::new();
     for (key, request) in requests {
         let method = request["method"].as_str().unwrap_or_default();
         let answered = answer(method, &request["params"]);
         log.add(method, &request["params"], &answered);
-        responses.insert(key.clone(), answered?);
+        responses.insert(key.clone(), answered.map_err(|_| cannot_answer(method))?);
     }
     Ok(responses.into())
+}
+
+fn cannot_answer(method: &str) -> Fault {
+    Fault::suite(format!(
+        "The server asks for {} in the middle of a call, which mcp-evals does not offer. Let the tool work without it, \
+         or give the eval `skip`.",
+        text::excerpt(method, 80)
+    ))
 }
 
 fn answer(method: &str, params: &Value) -> Result<Value, ErrorData> {

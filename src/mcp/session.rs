@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::{Value, json};
@@ -15,12 +15,15 @@ use super::results::{self, ReadResult};
 use super::rpc::{Rpc, RpcError};
 use super::server_requests::{RequestLog, answer_input_requests};
 use super::target::Target;
-use super::{handshake, tasks};
+use super::{client_errors, handshake, tasks};
 use crate::record::{Catalog, Entry, Fault, Finding, Halt, Result, Tool, ToolResult};
 use crate::support::environment::Environment;
 
 /// `npx` and `uvx` may have to download the server first.
 const MIN_START_TIME: Duration = Duration::from_secs(60);
+/// From its first tool list, a server that announces changes has this long to register the rest.
+const LATE_TOOLS_WAIT: Duration = Duration::from_secs(2);
+const LATE_TOOLS_POLL: Duration = Duration::from_millis(10);
 const MAX_INPUT_ROUNDS: usize = 10;
 /// About 25,000 tokens.
 const LARGE_RESULT_BYTES: usize = 100_000;
@@ -96,6 +99,7 @@ pub struct Session {
     rpc: Rpc,
     listed: tokio::sync::Mutex<Listed>,
     list_timeout: Duration,
+    first_listed: Instant,
     exit: ExitWatch,
 }
 
@@ -119,7 +123,7 @@ impl Session {
             Ok(listed) => {
                 rpc.transport.stdio().inspect(|stdio| stdio.note_server_is_up());
                 let exit = ExitWatch::new(&rpc);
-                Ok(Self { rpc, listed: listed.into(), list_timeout, exit })
+                Ok(Self { rpc, listed: listed.into(), list_timeout, first_listed: Instant::now(), exit })
             }
             Err(fault) => {
                 rpc.transport.close().await;
@@ -144,6 +148,18 @@ impl Session {
             }
         }
         Ok(listed.catalog.clone())
+    }
+
+    /// The catalog as soon as it `is_enough`, or when the server has had its time to add to it.
+    pub async fn catalog_once(&self, is_enough: impl Fn(&Catalog) -> bool) -> Result<Arc<Catalog>> {
+        loop {
+            let catalog = self.catalog().await?;
+            let may_grow = self.rpc.announces_tool_changes() && self.first_listed.elapsed() < LATE_TOOLS_WAIT;
+            if !may_grow || !self.is_alive() || is_enough(&catalog) {
+                return Ok(catalog);
+            }
+            tokio::time::sleep(LATE_TOOLS_POLL).await;
+        }
     }
 
     /// Progress renews `timeout`. A request that may have been carried out is never sent again.
@@ -172,10 +188,15 @@ impl Session {
         }
         let result = match outcome {
             Ok(raw) => Ok(self.read_result(&request, raw)),
-            Err(RpcError::Refused(error)) => {
-                let flaw = self.what_is_missing(&request, &error, timeout).await;
-                Ok(ToolResult { flaw, ..ToolResult::error(error_text(&error)) })
-            }
+            Err(RpcError::Refused(error)) => match client_errors::explain(&self.rpc, &error) {
+                Some(why) => {
+                    Err(Fault::suite(format!("The server {} refused {call} {why}", self.rpc.transport.target)).into())
+                }
+                None => {
+                    let flaw = self.what_is_missing(&request, &error, timeout).await;
+                    Ok(ToolResult { flaw, ..ToolResult::error(error_text(&error)) })
+                }
+            },
             Err(error) => Err(self.halt_for(error, &call).await),
         };
         Response { server_requests: log.take(), ..Response::of(result) }
@@ -240,7 +261,7 @@ impl Session {
     /// The error for a prompt that is gone must not pass for one that an eval expects. Tools are checked by their list.
     async fn what_is_missing(&self, request: &Request, error: &ErrorData, timeout: Duration) -> Option<String> {
         match request {
-            Request::Tool { .. } => tasks::missing_protocol(&self.rpc, error),
+            Request::Tool { .. } => None,
             _ if error.code == ErrorCode::METHOD_NOT_FOUND => {
                 Some(format!("the server does not offer {}", request.method()))
             }
@@ -296,7 +317,7 @@ impl Session {
             }
             params = request.params();
             if let Some(requests) = result["inputRequests"].as_object() {
-                params["inputResponses"] = answer_input_requests(requests, log).map_err(RpcError::Refused)?;
+                params["inputResponses"] = answer_input_requests(requests, log).map_err(RpcError::blocked)?;
             }
             if let Some(state) = result.get("requestState") {
                 params["requestState"] = state.clone();

@@ -10,7 +10,7 @@ use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::{Map, Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::protocol::{TASKS_EXTENSION, error_data, error_text};
+use super::protocol::{error_data, error_text};
 use super::rpc::{MAX_TIMEOUT_FACTOR, Rpc, RpcError};
 use super::server_requests::{RequestLog, answer_input_requests};
 
@@ -21,13 +21,6 @@ const CANCEL_WAIT: Duration = Duration::from_secs(1);
 /// Whether a client may ask this server for a task.
 pub fn can_be_requested(rpc: &Rpc) -> bool {
     rpc.handshake()["capabilities"]["tasks"]["requests"]["tools"]["call"].is_object()
-}
-
-/// What to do, where `error` refuses a call only because its kind of task needs a newer protocol than the session's.
-pub fn missing_protocol(rpc: &Rpc, error: &ErrorData) -> Option<String> {
-    let wants_extension = error.data.as_ref()?["requiredCapabilities"]["extensions"][TASKS_EXTENSION].is_object();
-    let advice = "the tool runs only as a task of protocol 2026-07-28; set `protocol` to that in the suite's `server`";
-    (wants_extension && !rpc.is_stateless()).then(|| advice.into())
 }
 
 /// The task that the server answered a call with, if it did.
@@ -109,7 +102,7 @@ impl Task<'_> {
         requests.retain(|key, _| self.answered.insert(key.clone()));
         if !requests.is_empty() {
             let mut params = self.params();
-            params["inputResponses"] = answer_input_requests(&requests, self.log).map_err(RpcError::Refused)?;
+            params["inputResponses"] = answer_input_requests(&requests, self.log).map_err(RpcError::blocked)?;
             self.ask("tasks/update", params).await?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::context::RunContext;
 use super::live::backend::{LiveBackend, Reserved};
+use super::live::needed_tools::NeededTools;
 use super::queue::TurnRequest;
 use crate::record::{Fault, Halt};
 use crate::suite::{Eval, ServerSpec};
@@ -44,7 +45,8 @@ async fn run(context: &Arc<RunContext>, eval: Eval) -> HookResult {
     let queue = context.queue_of(&server, &context.environment);
     let turn = TurnRequest { ticket: None, then: Some((queue, 1)) }.wait().await;
     let reserved = Reserved { _turn: turn, _workspace: None };
-    let backend = LiveBackend::new(context.clone(), context.environment.clone(), server, reserved);
+    let mut backend = LiveBackend::new(context.clone(), context.environment.clone(), server, reserved);
+    backend.needed_tools = NeededTools::of(&eval);
     let variables = locked(&context.saved).clone();
     let result = trial::run_hook(context.trial_spec(&eval), Box::new(backend), variables).await;
     *locked(&context.saved) = result.variables.clone();

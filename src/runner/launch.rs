@@ -13,6 +13,7 @@ use super::listings::Listings;
 use super::live::backend::{LiveBackend, Reserved};
 use super::live::host::LiveHost;
 use super::live::model::{CostMeter, LiveModel};
+use super::live::needed_tools::NeededTools;
 use super::live::other_servers::WithOtherServers;
 use super::live::overlay::WithOverlay;
 use super::live::prefetch::{EarlyCallSlot, Opening, Prefetching};
@@ -184,6 +185,7 @@ impl Launch {
     fn own_server(&self, reserved: Reserved) -> LiveBackend {
         let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
         own.listings = self.listings.clone();
+        own.needed_tools = NeededTools::of(&self.eval);
         own
     }
 

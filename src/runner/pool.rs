@@ -1,7 +1,7 @@
 //! The server processes of one run.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
@@ -23,6 +23,8 @@ pub type LateCrash = Arc<OnceLock<Fault>>;
 pub struct Pool {
     state: Mutex<State>,
     pub observations: Observations,
+    /// The id of each tool list to which a server added nothing when it was given the time.
+    pub full_lists: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]

@@ -79,6 +79,14 @@ pub fn composed(text: &str) -> Cow<'_, str> {
     icu_normalizer::ComposingNormalizerBorrowed::new_nfc().normalize(text)
 }
 
+/// Where `word` stands, and not as a piece of a longer name. Only ASCII makes one longer, since Japanese and Chinese
+/// put no space around it.
+pub fn whole_words<'a>(text: &'a str, word: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
+    let is_letter = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let spans = text.match_indices(word).map(|(at, _)| at..at + word.len());
+    spans.filter(move |span| !text[..span.start].ends_with(is_letter) && !text[span.end..].starts_with(is_letter))
+}
+
 /// Replaces each span of `text`. Spans that overlap are replaced as one, by what `replacement` gives for the first.
 pub fn replace_spans(text: &str, mut spans: Vec<Range<usize>>, mut replacement: impl FnMut(&str) -> String) -> String {
     spans.sort_by_key(|span| span.start);

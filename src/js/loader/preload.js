@@ -8,6 +8,7 @@
 const Module = require('node:module');
 const { isMainThread, isInternalThread, workerData } = /** @type {any} */ (require('node:worker_threads'));
 
+require('./nearest-tsconfig.js');
 const { hasSyncHooks } = require('./support.js');
 
 // Node also preloads this file in the thread where it runs asynchronous hooks.

@@ -3,10 +3,10 @@
 
 const { readFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
-const { dirname, join } = require('node:path');
+const { dirname, join, resolve } = require('node:path');
 
 const { privateCacheDir } = require('../cache-dir.js');
-const { findTsconfig, findUp } = require('../tsconfig.js');
+const { findTsconfig, findUp, readTsconfig } = require('../tsconfig.js');
 
 /** The server may change directory before tsx is needed. */
 const startDir = process.cwd();
@@ -18,7 +18,8 @@ const manifestField = (manifest, field = 'version') => manifest && JSON.parse(re
 /** Gives undefined for a project that only tsx can make sense of. */
 function readProject() {
   try {
-    const tsconfig = findTsconfig(startDir);
+    const named = process.env.TSX_TSCONFIG_PATH;
+    const tsconfig = named ? readTsconfig(resolve(startDir, named)) : findTsconfig(startDir);
     const tsx = require.resolve('tsx/package.json');
     const esbuild = createRequire(tsx).resolve('esbuild/package.json');
     // tsx takes the defaults of compiler options from the project's version of TypeScript.
@@ -37,7 +38,9 @@ function isTsxTuned() {
     ' ',
   );
   const hasTuningFlag = /(^|\s)(-r\b|--(require|import|inspect|(experimental-)?loader))/.test(flags);
-  return hasTuningFlag || Object.keys(env).some((name) => /^(TSX_|ESBUILD_|NODE_V8_COVERAGE$)/.test(name));
+  return (
+    hasTuningFlag || Object.keys(env).some((name) => /^(TSX_(?!TSCONFIG_PATH$)|ESBUILD_|NODE_V8_COVERAGE$)/.test(name))
+  );
 }
 
 /** @type {Map<string, boolean>} */

@@ -15,10 +15,13 @@ const hasKnownInternals = isAtLeast(20, 19);
 
 /** Node's flags for a JavaScript or TypeScript server. */
 function loaderArgs() {
-  const preload = ['--require', require('node:path').join(__dirname, 'preload.js')];
-  if (hasSyncHooks) return preload;
-  if (hasKnownInternals) return ['--expose-internals', ...preload];
-  return ['--import', require('node:url').pathToFileURL(require.resolve('tsx')).href];
+  // Bun runs TypeScript itself, and has none of Node's hooks.
+  if (process.versions.bun) return [];
+  const requiring = (/** @type {string} */ file) => ['--require', require('node:path').join(__dirname, file)];
+  if (hasSyncHooks) return requiring('preload.js');
+  if (hasKnownInternals) return ['--expose-internals', ...requiring('preload.js')];
+  const tsx = require('node:url').pathToFileURL(require.resolve('tsx')).href;
+  return [...requiring('nearest-tsconfig.js'), '--import', tsx];
 }
 
 module.exports = { hasSyncHooks, loaderArgs };

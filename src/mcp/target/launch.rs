@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::decorators;
 use super::entry::Entry;
 use super::port;
 use super::python::{self, Serving};
@@ -38,6 +39,7 @@ pub struct Launch {
     search_path: OsString,
     /// The program that the file's `#!` line names, where it is not installed.
     pub(super) missing_runner: Option<String>,
+    pub(super) lacks_decorator_metadata: bool,
     pub(super) cwd: PathBuf,
     /// The file or folder that the user named. Such a server is their own code, and inherits model keys.
     pub(super) source: Option<PathBuf>,
@@ -65,11 +67,15 @@ impl Launch {
         match entry {
             Entry::Node(file) => {
                 launch.args.insert(0, file.clone().into());
-                match launch.use_shebang(&read_source(&file)) {
+                let source = read_source(&file);
+                match launch.use_shebang(&source) {
                     Some(shebang) => launch.prepend(shebang.args),
                     None => {
                         launch.program = environment.node.clone();
                         launch.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
+                        launch.lacks_decorator_metadata = !launch.loader_flags.is_empty()
+                            && is_compiled(&file)
+                            && decorators::need_metadata(&file, &source);
                     }
                 }
             }
@@ -85,8 +91,7 @@ impl Launch {
 
     /// `None` unless this runs a JavaScript file through our loader.
     pub(super) fn without_loader(&self) -> Option<Self> {
-        let extension = self.source.as_ref()?.extension().unwrap_or_default();
-        if self.loader_flags.is_empty() || COMPILED_EXTENSIONS.iter().any(|compiled| extension == *compiled) {
+        if self.loader_flags.is_empty() || is_compiled(self.source.as_ref()?) {
             return None;
         }
         Some(Self { loader_flags: Vec::new(), ..self.clone() })
@@ -142,6 +147,7 @@ impl Launch {
             unset: Vec::new(),
             search_path,
             missing_runner: None,
+            lacks_decorator_metadata: false,
             cwd,
             source: source.map(Path::to_owned),
             grace: Grace::of_server(settings.shutdown),
@@ -196,6 +202,10 @@ impl Launch {
     fn find(&self, program: &str) -> Option<PathBuf> {
         find_program(program, &self.search_path, &self.cwd)
     }
+}
+
+fn is_compiled(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| COMPILED_EXTENSIONS.iter().any(|compiled| extension == *compiled))
 }
 
 /// What cannot be read as UTF-8 is left for its interpreter to judge.

@@ -1,5 +1,6 @@
 //! From the way a user names a server to the process or endpoint that it means.
 
+mod decorators;
 mod endpoint;
 mod entry;
 mod env_file;

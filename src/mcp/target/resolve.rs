@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rmcp::model::ProtocolVersion;
 
+use super::decorators;
 use super::endpoint::Endpoint;
 use super::host_config::Extras;
 use super::http_launch::HttpLaunch;
@@ -135,21 +136,29 @@ impl Target {
 
     /// What is known before the server starts.
     pub(in crate::mcp) fn findings(&self) -> Vec<Finding> {
-        self.extras.findings(&self.label)
+        let mut findings = self.extras.findings(&self.label);
+        if self.launch().is_some_and(|launch| launch.lacks_decorator_metadata) {
+            findings.push(decorators::finding(&self.label));
+        }
+        findings
     }
 
     /// A paragraph to append to the fault of a start that failed; usually empty.
     pub(in crate::mcp) fn start_note(&self) -> String {
-        let launch = match &self.kind {
-            TargetKind::Process(launch) => launch,
-            TargetKind::HttpProcess(server) => server.launch(),
-            TargetKind::Http(_) => return String::new(),
-        };
-        match &launch.missing_runner {
-            Some(name) => {
+        match self.launch() {
+            Some(Launch { missing_runner: Some(name), .. }) => {
                 format!("\nIts #! line names {name}, which was not found, so it ran without. Install {name}.")
             }
-            None => String::new(),
+            Some(Launch { lacks_decorator_metadata: true, .. }) => decorators::start_note(),
+            _ => String::new(),
+        }
+    }
+
+    fn launch(&self) -> Option<&Launch> {
+        match &self.kind {
+            TargetKind::Process(launch) => Some(launch),
+            TargetKind::HttpProcess(server) => Some(server.launch()),
+            TargetKind::Http(_) => None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 
+use super::needed_tools::NeededTools;
 use crate::agent::hosts;
 use crate::mcp::{Request, Response, Target, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result};
@@ -35,6 +36,7 @@ pub struct LiveBackend {
     late_crash: LateCrash,
     /// In a run that can be resumed.
     pub listings: Option<Arc<Listings>>,
+    pub needed_tools: NeededTools,
     _reserved: Option<Reserved>,
 }
 
@@ -58,7 +60,7 @@ impl LiveBackend {
     pub fn beside(&self, spec: ServerSpec) -> Self {
         let other =
             Self::in_pool(self.context.other_pool.clone(), self.context.clone(), self.environment.clone(), spec, None);
-        Self { listings: self.listings.clone(), ..other }
+        Self { listings: self.listings.clone(), needed_tools: NeededTools::SOME, ..other }
     }
 
     fn in_pool(
@@ -79,6 +81,7 @@ impl LiveBackend {
             has_called: false,
             late_crash: LateCrash::default(),
             listings: None,
+            needed_tools: NeededTools::default(),
             _reserved: reserved,
         }
     }
@@ -103,6 +106,18 @@ impl LiveBackend {
         let catalog = self.lease().await?.session.catalog().await?;
         self.catalog = self.pool.observations.note_catalog(catalog, &self.environment.secrets);
         Ok(self.catalog.clone())
+    }
+
+    /// A tool may also appear only after some call. So that each trial does not wait for that one, a list that has
+    /// once stayed as it was is not waited on again.
+    async fn wait_for_late_tools(&mut self) -> Result<()> {
+        let (pool, needed) = (self.pool.clone(), self.needed_tools.clone());
+        let is_enough = |catalog: &Catalog| needed.are_in(catalog) || locked(&pool.full_lists).contains(&catalog.id);
+        let catalog = self.lease().await?.session.catalog_once(is_enough).await?;
+        if !needed.are_in(&catalog) {
+            locked(&pool.full_lists).insert(catalog.id.clone());
+        }
+        Ok(())
     }
 
     async fn lease(&mut self) -> Result<&Lease> {
@@ -142,6 +157,7 @@ impl ToolBackend for LiveBackend {
         if self.resolved.is_none() {
             self.resolved = Some(self.resolve(variables)?);
         }
+        self.wait_for_late_tools().await?;
         let catalog = self.list_tools().await?;
         if let Some(listings) = &self.listings {
             listings.note(&self.spec, &self.environment.cwd, &catalog)?;

@@ -3,6 +3,7 @@
 pub mod backend;
 pub mod host;
 pub mod model;
+pub mod needed_tools;
 pub mod other_servers;
 pub mod overlay;
 pub mod prediction;
