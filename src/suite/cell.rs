@@ -7,9 +7,9 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::record::{Fault, Result};
-use crate::support::schema::referenced;
+use crate::support::inlining::with_references_inlined;
 
-const MAX_REFERENCE_DEPTH: usize = 8;
+const MAX_INLINED_BYTES: usize = 512 * 1024;
 
 /// The types that a schema allows; empty where it does not say.
 pub fn types_of(schema: &Value) -> Vec<&str> {
@@ -38,36 +38,7 @@ pub fn without_null(schema: &Value) -> &Value {
 /// A tool's schema with what each `$ref` leads to in its place, as deep as arguments go.
 pub fn with_references_followed(schema: &Value) -> Cow<'_, Value> {
     let has_definitions = schema.get("$defs").is_some() || schema.get("definitions").is_some();
-    if has_definitions {
-        Cow::Owned(followed(schema, schema, &mut Vec::new(), &mut 1000))
-    } else {
-        Cow::Borrowed(schema)
-    }
-}
-
-/// `open` has the references on the way here, and `budget` how many more may be followed in all.
-fn followed<'a>(part: &'a Value, root: &'a Value, open: &mut Vec<&'a str>, budget: &mut usize) -> Value {
-    if let Some(reference) = part["$ref"].as_str() {
-        let may_follow = *budget > 0 && open.len() < MAX_REFERENCE_DEPTH && !open.contains(&reference);
-        let Some(target) = referenced(part, root).filter(|_| may_follow) else {
-            return Value::Null;
-        };
-        *budget -= 1;
-        open.push(reference);
-        let value = followed(target, root, open, budget);
-        open.pop();
-        return value;
-    }
-    match part {
-        Value::Array(items) => items.iter().map(|item| followed(item, root, open, budget)).collect(),
-        Value::Object(fields) => {
-            let own = fields
-                .iter()
-                .filter(|(key, _)| !std::ptr::eq(part, root) || !["$defs", "definitions"].contains(&key.as_str()));
-            own.map(|(key, field)| (key.clone(), followed(field, root, open, budget))).collect()
-        }
-        other => other.clone(),
-    }
+    if has_definitions { Cow::Owned(with_references_inlined(schema, MAX_INLINED_BYTES)) } else { Cow::Borrowed(schema) }
 }
 
 fn type_of(value: &Value) -> &'static str {

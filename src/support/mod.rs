@@ -4,6 +4,7 @@ pub mod diff;
 pub mod environment;
 pub mod files;
 pub mod http;
+pub mod inlining;
 pub mod json_search;
 pub mod numbers;
 pub mod pattern;
