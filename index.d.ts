@@ -93,6 +93,11 @@ export interface ModelSettings {
   name: string;
   /** By default the provider's usual variable, such as OPENAI_API_KEY. */
   api_key?: string;
+  /** In place of `api_key`, for a token that expires. */
+  auth?: {
+    /** A shell command that prints a bearer token. It is run again after a 401. */
+    command: string;
+  };
   base_url?: string;
   /** More HTTP headers for each request, such as anthropic-workspace-id. Their values are secrets. */
   headers?: Record<string, string>;
@@ -102,6 +107,10 @@ export interface ModelSettings {
   temperature?: number;
   /** The most tokens in one reply. */
   max_tokens?: number;
+  /** How much the model thinks. By default the provider decides. */
+  reasoning?: 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+  /** More fields for the body of each request, such as service_tier. */
+  extra_body?: Record<string, unknown>;
 }
 
 /** US dollars for a million tokens. The cache prices default to `input`. */

@@ -4,16 +4,11 @@ import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 
 import { cli } from '../support/cli.mjs';
-import { ask, callsOf, listed, MODELS } from '../support/models.mjs';
+import { ask, callsOf, listed, MODELS, on } from '../support/models.mjs';
 import * as errors from '../support/provider-errors.mjs';
 import { defaultAgent } from '../support/provider.mjs';
 import { statusList } from '../support/suites.mjs';
 
-/** The options of `ask` for a model of `provider`. */
-const on = (provider, name = 'model') => ({
-  suite: { model: `${provider}/${name}` },
-  env: (url) => ({ [`${provider.toUpperCase()}_BASE_URL`]: url, [`${provider.toUpperCase()}_API_KEY`]: 'its-own-key' }),
-});
 const once = (reply) => {
   const replies = [reply];
   return () => replies.shift();
@@ -191,4 +186,113 @@ describe("Ollama's context", { concurrency: 2 }, () => {
     const { code, stderr } = await ask({ ...options, tools: reading(1500) });
     assert.equal(code, 0, stderr);
   });
+});
+
+describe('Azure', { concurrency: 2 }, () => {
+  test('gets Responses, since Chat Completions takes no tools for GPT-6', async () => {
+    const agent = ({ format }) => (format === 'chat' ? errors.toolsNeedResponses() : undefined);
+    const { code, stderr } = await ask({ ...on('azure'), args: ['--model', 'azure/gpt-6-luna'], agent });
+    assert.equal(code, 0, stderr);
+  });
+
+  test('gets Chat Completions for a deployment that has nothing else', async () => {
+    const agent = ({ format }) => (format === 'responses' ? errors.deploymentWithoutResponses() : undefined);
+    const { code, stderr, requests } = await ask({ ...on('azure', 'DeepSeek-R1'), agent });
+    assert.equal(code, 0, stderr);
+    assert.deepEqual(
+      requests.map(({ format }) => format),
+      ['responses', 'chat', 'chat', 'chat'],
+    );
+  });
+});
+
+describe('references in a schema', { concurrency: 2 }, () => {
+  const to = (name) => ({ $ref: `#/$defs/${name}` });
+  const sentBy = async (provider, schema) => {
+    const { code, stderr, requests } = await ask({ ...on(provider), tools: toolWith(schema), prompts: ['call list'] });
+    assert.equal(code, 0, stderr);
+    return requests[0].body.tools[0].function.parameters;
+  };
+
+  test('are inlined for Ollama alone, with what stands beside them', async () => {
+    const color = { type: 'string', enum: ['red', 'blue'] };
+    const schema = {
+      $defs: { color, node: { type: 'object', properties: { color: to('color'), next: to('node') } } },
+      properties: {
+        front: { ...to('color'), description: 'In front.' },
+        back: { allOf: [to('color')], description: 'Behind.' },
+        same: { $ref: '#/properties/front' },
+        tree: { anyOf: [to('node'), { type: 'null' }] },
+      },
+    };
+    const front = { ...color, description: 'In front.' };
+    const node = { type: 'object', properties: { color, next: { type: 'object' } } };
+    assert.deepEqual(await sentBy('ollama', schema), {
+      type: 'object',
+      properties: {
+        front,
+        back: { ...color, description: 'Behind.' },
+        same: front,
+        tree: { anyOf: [node, { type: 'null' }] },
+      },
+    });
+    assert.deepEqual(await sentBy('groq', schema), { type: 'object', ...schema });
+  });
+
+  test('that multiply are cut, at one depth for all arguments', async () => {
+    const tenOf = (schema) => Object.fromEntries([...'abcdefghij'].map((name) => [name, schema]));
+    const levels = Array.from({ length: 12 }, (_, at) => [
+      `d${at}`,
+      { type: 'object', properties: tenOf(to(`d${at + 1}`)) },
+    ]);
+    const $defs = { ...Object.fromEntries(levels), d12: { type: 'string' } };
+    const { properties } = await sentBy('ollama', { $defs, properties: tenOf(to('d0')) });
+    assert.ok(JSON.stringify(properties).length < 64_000);
+    assert.deepEqual(properties.j, properties.a);
+    assert.equal(properties.j.properties.j.type, 'object');
+  });
+});
+
+describe("Gemini's reply with no message", { concurrency: 2 }, () => {
+  for (const [reason, message] of Object.entries({
+    'content_filter: PROHIBITED_CONTENT': /its reply was refused or filtered/,
+    length: /it reached a token limit/,
+  })) {
+    test(`and the reason ${reason} fails the eval, with no retry`, async () => {
+      const { trial, requests } = await ask({
+        suite: { model: MODELS.chat },
+        agent: () => errors.withoutMessage(reason),
+      });
+      assert.match(trial.fault.message, message);
+      assert.deepEqual([trial.status, requests.length], ['failed', 1]);
+    });
+  }
+
+  test('and a malformed call is not taken for a filtered one', async () => {
+    const agent = once(errors.withoutMessage('function_call_filter: MALFORMED_FUNCTION_CALL'));
+    const { code, stderr } = await ask({ suite: { model: MODELS.chat }, agent });
+    assert.equal(code, 0, stderr);
+  });
+});
+
+describe("OpenRouter's 404 for a request that no provider may serve", { concurrency: 2 }, () => {
+  test('gets the request again with no schema', async () => {
+    const judge = ({ schema }) => (schema ? errors.noEndpoints() : undefined);
+    const { code, stderr, trial } = await ask({ ...on('openrouter'), judge });
+    assert.equal(code, 0, stderr);
+    assert.equal(trial.verdict.scores.accuracy, 5);
+  });
+
+  test('otherwise stops the run, and does not blame the base URL', async () => {
+    const { report } = await ask({ ...on('openrouter'), agent: errors.noEndpoints });
+    assert.match(report.stopped.message, /^No provider may serve openrouter\/model .* privacy settings/);
+  });
+});
+
+test('tools on Chat Completions say `strict: false`, until a server refuses the field', async () => {
+  const strictOf = ({ body }) => body.tools?.[0].function.strict;
+  const agent = (request) => (strictOf(request) === undefined ? undefined : errors.unknownStrict());
+  const { code, stderr, requests } = await ask({ ...on('openrouter'), agent });
+  assert.equal(code, 0, stderr);
+  assert.deepEqual(requests.map(strictOf), [false, undefined, undefined, undefined]);
 });

@@ -60,7 +60,9 @@ test('Responses', async () => {
 
 test('Chat Completions', async () => {
   const { ours, theirs } = await recordBoth({ name: 'gpt-4o', api: 'chat' }, (url, { model, system }) => {
-    const tools = [{ type: 'function', function: { ...ping, parameters, parse: JSON.parse, function: answer } }];
+    const tools = [
+      { type: 'function', function: { ...ping, parameters, strict: false, parse: JSON.parse, function: answer } },
+    ];
     return openai(url)
       .chat.completions.runTools({ model, messages: [{ role: 'system', content: system }, user], tools })
       .done();

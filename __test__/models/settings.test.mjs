@@ -19,7 +19,7 @@ describe('providers', { concurrency: 2 }, () => {
       header: 'authorization',
       variable: 'GEMINI_API_KEY',
     },
-    { provider: 'azure', path: '/openai/v1/chat/completions', header: 'api-key', variable: 'AZURE_OPENAI_API_KEY' },
+    { provider: 'azure', path: '/openai/v1/responses', header: 'api-key', variable: 'AZURE_OPENAI_API_KEY' },
     {
       provider: 'openrouter',
       path: '/api/v1/chat/completions',

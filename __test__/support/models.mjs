@@ -19,6 +19,12 @@ export const envForAllModels = ({ env, url }) => ({
   GEMINI_API_KEY: 'scripted-gemini-key',
 });
 
+/** The options of `ask` for a model of `provider`. */
+export const on = (provider, name = 'model') => ({
+  suite: { model: `${provider}/${name}` },
+  env: (url) => ({ [`${provider.toUpperCase()}_BASE_URL`]: url, [`${provider.toUpperCase()}_API_KEY`]: 'its-own-key' }),
+});
+
 export const PIXEL = 'iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==';
 export const photo = { name: 'photo', result: { content: [{ type: 'image', mimeType: 'image/png', data: PIXEL }] } };
 

@@ -41,3 +41,26 @@ export function geminiQuota(seconds, period = 'Minute') {
   const error = { code: 429, status: 'RESOURCE_EXHAUSTED', message: 'You exceeded your current quota.', details };
   return { status: 429, body: [{ error }] };
 }
+
+const badRequest = (message) => ({ status: 400, body: { error: { type: 'invalid_request_error', message } } });
+
+/** OpenAI's and Azure's Chat Completions, from GPT-5.4 on. */
+export const toolsNeedResponses = () =>
+  badRequest('Function tools with reasoning_effort are not supported in /v1/chat/completions.');
+
+/** Azure, for some other makers' models. */
+export const deploymentWithoutResponses = () => badRequest('This model is not supported by Responses API.');
+
+/** Cohere, behind OpenRouter. */
+export const unknownStrict = () => upstreamError(422, "unknown field: parameter 'strict' is not a valid field.");
+
+/** OpenRouter has no provider that both the account and the request allow. */
+export const noEndpoints = () => ({
+  status: 404,
+  body: {
+    error: { code: 404, message: 'No endpoints available matching your guardrail restrictions and data policy.' },
+  },
+});
+
+/** Gemini has nothing to give but a reason. */
+export const withoutMessage = (reason) => ({ status: 200, body: { choices: [{ index: 0, finish_reason: reason }] } });

@@ -1,6 +1,7 @@
 // The three wire formats of the scripted provider: how each is read and written, and what each refuses.
 // The rules come from the providers' documentation, SDKs and quoted errors, not from the live services.
 
+import { claudeReasoningProblems, effortProblems } from './provider-reasoning.mjs';
 import { sign, SIGNATURE, thinkingProblems } from './provider-thinking.mjs';
 
 /** Anthropic takes it only with an `anthropic-workspace-id` header. */
@@ -15,8 +16,11 @@ const textOf = (content) =>
   Array.isArray(content) ? content.map((part) => part.text ?? '').join('') : (content ?? '');
 const isObject = (value) => typeof value === 'object' && value !== null && !Array.isArray(value);
 const nodes = (value) => (typeof value === 'object' && value ? [value, ...Object.values(value).flatMap(nodes)] : []);
-const strangers = (body, known) =>
-  Object.keys(body).map((key) => !['stream', ...known.split(' ')].includes(key) && `Unknown parameter: '${key}'.`);
+const IN_EVERY_FORMAT = 'stream service_tier metadata top_p';
+const strangers = (body, ...known) =>
+  Object.keys(body).map(
+    (key) => ![IN_EVERY_FORMAT, ...known].join(' ').split(' ').includes(key) && `Unknown parameter: '${key}'.`,
+  );
 
 function parsed(text) {
   try {
@@ -117,7 +121,12 @@ const responses = {
       tools: tools.map((tool) => tool.name),
       schema: format?.schema,
       refusal: first(
-        strangers(body, 'model input instructions tools tool_choice store include text temperature max_output_tokens'),
+        strangers(
+          body,
+          'model input instructions tools tool_choice store include text temperature max_output_tokens',
+          'reasoning',
+        ),
+        effortProblems(body.model, body.reasoning?.effort, 'reasoning.effort'),
         toolProblems(tools, true),
         historyProblems(turns),
         openaiProblems(body, format, format),
@@ -181,7 +190,12 @@ const messages = {
       tools: tools.map((tool) => tool.name),
       schema,
       refusal: first(
-        strangers(body, 'model max_tokens messages system tools tool_choice temperature output_config output_format'),
+        strangers(
+          body,
+          'model max_tokens messages system tools tool_choice temperature output_config output_format',
+          'thinking',
+        ),
+        claudeReasoningProblems(body),
         !headers['anthropic-version'] && 'anthropic-version: header is required.',
         headers['x-api-key'] === KEY_WITHOUT_WORKSPACE &&
           !headers['anthropic-workspace-id'] &&
@@ -243,7 +257,9 @@ const chat = {
       tools: tools.map((tool) => tool.name),
       schema: body.response_format?.json_schema?.schema,
       refusal: first(
-        strangers(body, known),
+        // Of these servers, only OpenRouter's models have a maker before their name.
+        strangers(body, known, body.model.includes('/') ? 'reasoning provider' : 'reasoning_effort'),
+        effortProblems(body.model, body.reasoning_effort, 'reasoning_effort'),
         body.tools?.length === 0 && "Invalid 'tools': empty array.",
         tools.length > 128 && "Invalid 'tools': array too long. Expected an array with maximum length 128.",
         body.max_tokens && /^(o\d|gpt-[56])/.test(body.model) && "Unsupported parameter: 'max_tokens'.",

@@ -1,7 +1,7 @@
 // AI SDK model objects. They stay in JavaScript, so that their middleware, custom fetch and signing keep working.
 'use strict';
 
-const { messageOf } = require('./errors.js');
+const { EvalFault, messageOf } = require('./errors.js');
 const { heldValue, hold } = require('./held.js');
 
 /** @typedef {import('../../index.js').ModelObject} ModelObject */
@@ -18,6 +18,13 @@ function isModelObject(value) {
  * @param {ModelObject} model
  */
 function modelReference(model) {
+  const { reasoning, extra_body: extraBody } = /** @type {any} */ (model);
+  if (typeof reasoning === 'string' || extraBody) {
+    const message =
+      `\`${extraBody ? 'extra_body' : 'reasoning'}\` has no effect on an AI SDK model object. Write the model as ` +
+      "{ provider, name, … }, or set the object's providerOptions with the AI SDK's defaultSettingsMiddleware.";
+    throw new EvalFault({ message, blame: 'suite' });
+  }
   // Node loads `fetch` at first use, which takes some 40 ms. This has it done while the server starts.
   if (!isFetchLoaded) setTimeout(() => globalThis.Headers, 5).unref();
   isFetchLoaded = true;

@@ -5,9 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::bad_call;
+use reqwest::header::HeaderValue;
 use serde_json::Value;
 
+use super::bad_call;
 use super::explain::{self, FailedModel};
 use super::failure::{Cause, Failure};
 use super::limiter::Limiter;
@@ -19,7 +20,7 @@ use super::thinking::{self, Thinking};
 use super::trace::CallTrace;
 use super::transport::Transport;
 use super::truncation;
-use super::wire::{Call, Format, Settings, ToolsetCache};
+use super::wire::{Call, Format, Settings, ToolStyle, ToolsetCache};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::suite::Api;
 use crate::support::secrets::Secrets;
@@ -53,6 +54,7 @@ pub struct ModelState {
     /// The route that last worked.
     route: AtomicUsize,
     refuses_schemas: AtomicBool,
+    refuses_strict: AtomicBool,
     /// It has turned out to be Claude under another name.
     binds_thinking: AtomicBool,
     health: Mutex<Health>,
@@ -74,13 +76,15 @@ impl Model {
         let trace = CallTrace::new(&self.trace);
         let mut route = self.state.route.load(Relaxed);
         let mut schema = if self.state.refuses_schemas.load(Relaxed) { None } else { request.reply_schema };
+        let mut with_strict = !self.state.refuses_strict.load(Relaxed);
         let mut with_images = request.has_images();
         let binds_thinking = self.settings.is_claude() || self.state.binds_thinking.load(Relaxed);
         let mut thinking = if binds_thinking { Thinking::UnderSamePrefix } else { Thinking::All };
         loop {
             let format = self.transport.format(route);
             self.check_tool_count(request, format)?;
-            let tools = self.shared.toolsets.get(request.catalog, format, &self.settings);
+            let tools = self.shared.toolsets.get(request.catalog, format, self.tool_style(format, with_strict));
+            let has_strict = with_strict && format == Format::Http(Api::Chat) && !tools.is_empty();
             let Request { system, messages, .. } = *request;
             let sent_schema = schema.map(|schema| self.reply_schema_for(format, schema));
             let schema_to_send = sent_schema.as_ref();
@@ -98,6 +102,7 @@ impl Model {
                     if request.reply_schema.is_some() && schema.is_none() {
                         self.state.refuses_schemas.store(true, Relaxed);
                     }
+                    self.state.refuses_strict.fetch_or(!with_strict, Relaxed);
                     return Ok(Reply { prefix: history.fingerprint, ..reply });
                 }
                 Err(failure) => failure,
@@ -113,16 +118,34 @@ impl Model {
                     self.state.binds_thinking.store(true, Relaxed);
                     thinking = Thinking::None;
                 }
-                Cause::Rejected | Cause::BadCall if schema.is_some() => {
+                // Some compatible servers know no such field, and not all name it (OpenCoworkAI/open-cowork#232).
+                Cause::Rejected if has_strict && (failure.mentions(&["strict"]) || failure.names_field("tools")) => {
+                    trace.fallback(failure.cause, "without `strict`");
+                    with_strict = false;
+                }
+                Cause::Rejected | Cause::NoEndpoint | Cause::BadCall if schema.is_some() => {
                     trace.fallback(failure.cause, "without the reply schema");
                     schema = None;
                 }
-                Cause::Rejected if with_images => {
+                Cause::Rejected | Cause::NoEndpoint if with_images => {
                     trace.fallback(failure.cause, "without images");
                     with_images = false;
                 }
                 _ => return Err(self.give_up(&failure)),
             }
+        }
+    }
+
+    fn tool_style(&self, format: Format, with_strict: bool) -> ToolStyle {
+        let settings = &self.settings;
+        ToolStyle {
+            // Other models get the real names, which say more than their replacements.
+            renames_arguments: format == Format::Http(Api::Messages)
+                || settings.provider.contains("anthropic")
+                || settings.is_claude(),
+            // Ollama reads an argument's schema into a type that has no `$ref` (`ToolProperty` in its `api/types.go`).
+            inlines_references: self.is_ollama(),
+            with_strict,
         }
     }
 
@@ -142,9 +165,11 @@ impl Model {
     /// Sends one form of the request until it works or waiting is no use.
     async fn send_with_retries(&self, call: &Call<'_>, route: usize, trace: &CallTrace<'_>) -> Result<Reply, Failure> {
         let mut backoff = Backoff::default();
+        let mut may_renew_token = true;
         loop {
             let permit = self.shared.limiter.acquire().await;
-            let failure = match self.send_once(call, route, trace).await {
+            let token = self.transport.token(None).await?;
+            let failure = match self.send_once(call, route, token.as_ref(), trace).await {
                 Ok(reply) => {
                     permit.record_success();
                     locked(&self.state.health).record_success();
@@ -152,6 +177,11 @@ impl Model {
                 }
                 Err(failure) => failure,
             };
+            if failure.cause == Cause::BadKey && token.is_some() && std::mem::take(&mut may_renew_token) {
+                trace.fallback(failure.cause, "with a new token");
+                self.transport.token(token.as_ref()).await?;
+                continue;
+            }
             if failure.cause == Cause::RateLimited {
                 // The permit is held through the wait, so that no other call takes this one's place.
                 permit.record_rate_limit();
@@ -166,10 +196,16 @@ impl Model {
         }
     }
 
-    async fn send_once(&self, call: &Call<'_>, route: usize, trace: &CallTrace<'_>) -> Result<Reply, Failure> {
+    async fn send_once(
+        &self,
+        call: &Call<'_>,
+        route: usize,
+        token: Option<&HeaderValue>,
+        trace: &CallTrace<'_>,
+    ) -> Result<Reply, Failure> {
         trace.request(&self.label, &self.transport, route, call);
         let started = Instant::now();
-        let outcome = self.exchange(call, route).await;
+        let outcome = self.exchange(call, route, token).await;
         let duration_ms = transcript::millis(started.elapsed());
         match outcome {
             Ok((status, reply)) => {
@@ -186,9 +222,14 @@ impl Model {
     }
 
     /// Gives the reply with its HTTP status, if it has one.
-    async fn exchange(&self, call: &Call<'_>, route: usize) -> Result<(Option<u16>, Reply), Failure> {
+    async fn exchange(
+        &self,
+        call: &Call<'_>,
+        route: usize,
+        token: Option<&HeaderValue>,
+    ) -> Result<(Option<u16>, Reply), Failure> {
         let format = self.transport.format(route);
-        let response = match self.transport.send(route, format.write(call), self.timeout).await {
+        let response = match self.transport.send(route, token, format.write(call), self.timeout).await {
             Err(failure) if failure.cause == Cause::BadCall && !call.tools.is_empty() => {
                 let reason = explain::detail(&failure, &self.secrets);
                 return Ok((failure.status, bad_call::reply(call, &reason, &failure.generation)));
@@ -239,7 +280,7 @@ impl Model {
             label: &self.label,
             transport: &self.transport,
             timeout: self.timeout,
-            has_temperature: self.settings.temperature.is_some(),
+            settings: &self.settings,
         };
         let fault = explain::fault(&model, failure, &self.secrets);
         locked(&self.state.health).record_fault(fault, failure.cause)

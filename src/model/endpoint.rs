@@ -5,6 +5,7 @@ use reqwest::header::HeaderMap;
 
 use super::headers::{self, Sourced};
 use super::providers::{self, COMPATIBLE, PRESETS, Preset};
+use crate::process::TokenCommand;
 use crate::record::{Fault, Result};
 use crate::suite::{Api, ModelSettings};
 use crate::support::environment::Environment;
@@ -14,6 +15,8 @@ pub struct Endpoint {
     /// Tried in order, while the server answers that it has no such path. Never empty.
     pub routes: Vec<Route>,
     pub headers: HeaderMap,
+    /// Gives a token in place of a key.
+    pub auth: Option<Box<TokenCommand>>,
     /// Where the key came from, for messages.
     pub key_source: Option<&'static str>,
     /// The suite's `base_url` is not the provider's own, so the provider's prices say nothing about it.
@@ -42,17 +45,19 @@ impl Endpoint {
             return Err(Fault::suite(format!("OpenAI has no model {name}, and a name alone means OpenAI. {advice}")));
         }
 
+        let auth = token_command(settings, environment)?;
         let key = match &settings.api_key {
             Some(key) => Some(Sourced { source: "api_key", value: key.trim() }),
-            None if is_another_provider => None,
+            None if is_another_provider || auth.is_some() => None,
             None => first_variable(preset.key_variables, environment),
         };
         // A header from a variable may hold a key, so it goes to no host that the provider's key is kept from.
-        let keeps_variables_out = is_another_provider || (is_elsewhere && settings.api_key.is_some());
+        let has_own_key = settings.api_key.is_some() || auth.is_some();
+        let keeps_variables_out = is_another_provider || (is_elsewhere && has_own_key);
         let mut added = if keeps_variables_out { Vec::new() } else { headers::from_variables(preset, environment) };
         added.extend(headers::from_settings(&settings.headers));
         let key_source = headers::key_source(&added).or(key.map(|key| key.source));
-        let needs_key = !is_elsewhere && provider != "ollama";
+        let needs_key = !is_elsewhere && provider != "ollama" && auth.is_none();
         if needs_key
             && key_source.is_none()
             && let Some(variable) = preset.key_variables.first()
@@ -72,16 +77,25 @@ impl Endpoint {
         }
 
         let api = settings.api.unwrap_or(preset.api);
-        // What stands in for OpenAI often has only Chat Completions.
+        // What stands in for OpenAI often has only Chat Completions, and so do other makers' models on Azure.
         let may_lack_responses = settings.api.is_none() && api == Api::Responses && origin != preset.origin;
         let apis = if may_lack_responses { vec![api, Api::Chat] } else { vec![api] };
         Ok(Self {
             routes: routes(&base, preset, &apis),
             headers: headers::build(provider, api, key, &added)?,
+            auth,
             key_source,
             is_elsewhere,
         })
     }
+}
+
+fn token_command(settings: &ModelSettings, environment: &Environment) -> Result<Option<Box<TokenCommand>>> {
+    let Some(auth) = &settings.auth else { return Ok(None) };
+    if settings.api_key.is_some() {
+        return Err(Fault::suite("The model has both `api_key` and `auth`. Remove one or the other."));
+    }
+    Ok(Some(TokenCommand::new("model", &auth.command, environment).into()))
 }
 
 fn first_variable<'a>(names: &[&'static str], environment: &'a Environment) -> Option<Sourced<'a>> {
@@ -177,7 +191,7 @@ mod tests {
             ("openai", Some("http://h/x/chat/completions?v=1"), "http://h/x/chat/completions?v=1"),
             ("anthropic", Some("http://h/v1/"), "http://h/v1/messages"),
             ("anthropic", Some("http://h/x"), "http://h/x/v1/messages http://h/x/messages"),
-            ("azure", Some("https://h/openai"), "https://h/openai/v1/chat/completions"),
+            ("azure", Some("https://h/openai"), "https://h/openai/v1/responses https://h/openai/v1/chat/completions"),
             ("mine", Some("http://h/x"), "http://h/x/chat/completions http://h/x/v1/chat/completions"),
         ] {
             let urls: Vec<_> = resolve(provider, base_url).routes.iter().map(|route| route.url.to_string()).collect();

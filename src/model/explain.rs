@@ -6,18 +6,21 @@ use super::failure::{Cause, Failure};
 use super::providers;
 use super::retry::MAX_WAIT;
 use super::transport::{TIMEOUT_VARIABLE, Transport};
+use super::wire::Settings;
 use crate::record::Fault;
 use crate::support::secrets::Secrets;
 use crate::support::text;
 
 const MAX_DETAIL_CHARS: usize = 400;
+/// The last is OpenRouter's answer under `require_parameters`.
+const OF_REASONING: [&str; 4] = ["reasoning", "think", "effort", "the requested parameters"];
 
 /// What a message may say about the model.
 pub struct FailedModel<'a> {
     pub label: &'a str,
     pub transport: &'a Transport,
     pub timeout: Duration,
-    pub has_temperature: bool,
+    pub settings: &'a Settings,
 }
 
 /// The fault is fatal where this failure alone shows that no later call can work.
@@ -35,6 +38,11 @@ fn fault_of_cause(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> 
     let detail = detail(failure, secrets);
     let foreign_name_advice = label.strip_prefix("openai/").and_then(providers::advice_for_foreign_name);
     match failure.cause {
+        Cause::BadKey if model.has_auth_command() => fatal(format!(
+            "{label} refused the token from the model's `auth` command, also after running it again ({detail}). Log in \
+             again, and check that the token is for this service."
+        )),
+        Cause::NoToken => Fault::suite(secrets.redact(&failure.message)).fatal(),
         Cause::BadKey => match model.key_source() {
             Some(source) => fatal(format!("{label} refused the key ({detail}). Check the key in {source}.")),
             None => fatal(format!("{label} wants a key, and none was sent ({detail}). Give the model an api_key.")),
@@ -63,6 +71,10 @@ fn fault_of_cause(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> 
             "{label} is retired, misspelt or closed to this key ({detail}). Choose another model with --model, which \
              also replaces one that is written in a grade call; for the judge, with --judge."
         )),
+        Cause::NoEndpoint => fatal(format!(
+            "No provider may serve {label} ({detail}). Check the account's privacy settings and guardrails, or choose \
+             another model with --model."
+        )),
         Cause::NoPath => fatal(format!("{label} is not served at {address} ({detail}). Check the base URL and api.")),
         Cause::Redirected => fatal(format!(
             "{label} was redirected away from {address} ({detail}), and a key is never sent on. Make the new address \
@@ -71,14 +83,26 @@ fn fault_of_cause(model: &FailedModel, failure: &Failure, secrets: &Secrets) -> 
         Cause::TooManyTools => Fault::suite(format!(
             "The server lists too many tools for {label} ({detail}). List fewer, or choose another model with --model."
         )),
-        Cause::Rejected if model.has_temperature && detail.contains("temperature") => {
+        Cause::Rejected if model.settings.temperature.is_some() && detail.contains("temperature") => {
             fatal(format!("{label} refused the request ({detail}). Remove temperature from the model's settings."))
         }
         // From GPT-5.4 on, Chat Completions takes tools only with reasoning turned off.
-        Cause::Rejected if detail.contains("reasoning_effort") => fatal(format!(
+        Cause::Rejected if detail.contains("reasoning_effort") && detail.contains("tools") => fatal(format!(
             "{label} takes no tools through Chat Completions ({detail}). Give the model api: responses, or name it \
              with --model."
         )),
+        Cause::Rejected
+            if let Some(level) = model.settings.reasoning
+                && failure.mentions(&OF_REASONING) =>
+        {
+            fatal(format!(
+                "{label} refused `reasoning: {}` ({detail}). Choose another level, or remove it from the model.",
+                level.name()
+            ))
+        }
+        Cause::Rejected if let Some(key) = model.settings.extra_body.keys().find(|key| failure.names_field(key)) => {
+            fatal(format!("{label} refused `{key}` in the model's `extra_body` ({detail}). Correct it, or remove it."))
+        }
         Cause::Rejected | Cause::BadCall | Cause::StaleThinking => {
             Fault::provider(format!("{label} refused the request ({detail})."))
         }
@@ -125,6 +149,10 @@ impl FailedModel<'_> {
             Transport::Http { endpoint, .. } => endpoint.routes[0].url.origin().ascii_serialization(),
             Transport::Object { .. } => "the model object's address".into(),
         }
+    }
+
+    fn has_auth_command(&self) -> bool {
+        matches!(self.transport, Transport::Http { endpoint, .. } if endpoint.auth.is_some())
     }
 
     fn key_source(&self) -> Option<&'static str> {

@@ -10,6 +10,8 @@ use crate::support::text;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     BadKey,
+    /// The model's `auth` command failed.
+    NoToken,
     /// An AI SDK object lacks its key or another setting.
     NotSetUp,
     Forbidden,
@@ -17,6 +19,8 @@ pub enum Cause {
     NoCredit,
     DailyQuota,
     NoModel,
+    /// OpenRouter has no provider of the model that the account's rules allow for this request.
+    NoEndpoint,
     NoPath,
     Redirected,
     TooManyTools,
@@ -42,6 +46,8 @@ pub struct Failure {
     pub status: Option<u16>,
     /// The provider's own words, uncut and unredacted.
     pub message: String,
+    /// The field of the request that OpenAI's errors blame, such as `reasoning.effort`.
+    pub param: String,
     pub retry_after: Option<Duration>,
     /// What the model wrote, where that is what the provider refused.
     pub generation: String,
@@ -65,10 +71,20 @@ const BLOCKED: [&str; 5] = [
     "content_filter",
 ];
 const NO_MODEL: [&str; 4] = ["model_not_found", "model_decommissioned", "deploymentnotfound", "not a valid model"];
+/// Azure's 400 where a deployment (anomalyco/opencode#5012) or an `api-version` lacks the wire format.
+const NO_FORMAT: [&str; 3] =
+    ["not supported by responses api", "responses api is enabled only for", "the requested operation is unsupported"];
 
 impl Failure {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, status: None, message: message.into(), retry_after: None, generation: String::new() }
+        Self {
+            cause,
+            status: None,
+            message: message.into(),
+            param: String::new(),
+            retry_after: None,
+            generation: String::new(),
+        }
     }
 
     pub fn unreachable(cause: &str) -> Self {
@@ -92,6 +108,7 @@ impl Failure {
             cause,
             status: Some(status),
             message: message.unwrap_or_else(|| body.to_owned()),
+            param: error["param"].as_str().unwrap_or_default().into(),
             retry_after,
             generation: error["failed_generation"].as_str().unwrap_or_default().into(),
         }
@@ -104,6 +121,18 @@ impl Failure {
         let error_body = json!({ "error": error }).to_string();
         let failure = Self::from_response(implied_status(&error["code"]), |_| None, &error_body);
         Some(Self { status: None, ..failure })
+    }
+
+    /// Whether the provider's error has one of these words, which are in lower case.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let said = format!("{} {}", self.param, self.message).to_lowercase();
+        words.iter().any(|word| said.contains(word))
+    }
+
+    /// Whether the provider's error names this field at the top of the request, and does not only use the word.
+    pub fn names_field(&self, key: &str) -> bool {
+        let starts_with_key = |text: &str| text.split(['.', '[', ':']).next() == Some(key);
+        starts_with_key(&self.param) || self.message.split(['\'', '"', '`']).any(starts_with_key)
     }
 
     /// What an AI SDK object threw.
@@ -195,6 +224,8 @@ fn cause_of_response(status: u16, body: &str, message: Option<&str>, should_retr
         400..500 if mentions(&NO_MODEL) => Cause::NoModel,
         // OpenRouter's answer to a request that needs more than the model has, such as images.
         404 if mentions(&["no endpoints found that"]) => Cause::Rejected,
+        404 if mentions(&["no endpoints available", "no endpoints found"]) => Cause::NoEndpoint,
+        400 if mentions(&NO_FORMAT) => Cause::NoPath,
         404 if message.is_some_and(|message| message.to_lowercase().contains("model")) => Cause::NoModel,
         410 => Cause::NoModel,
         404 | 405 | 501 => Cause::NoPath,

@@ -80,7 +80,6 @@ pub fn from_settings(headers: &BTreeMap<String, String>) -> impl Iterator<Item =
     headers.iter().map(|(name, value)| Added::new(SETTING, name, value))
 }
 
-/// Makes secrets of a model's headers even if it is never called, as under `--replay`.
 pub fn hide_headers(settings: Option<&ModelSettings>, environment: &Environment) {
     for header in PRESETS.iter().flat_map(|preset| from_variables(preset, environment)) {
         header.hide(environment);
@@ -131,6 +130,16 @@ pub fn build(provider: &str, api: Api, key: Option<Sourced>, added: &[Added]) ->
         }
     }
     Ok(headers)
+}
+
+/// The header for what an `auth` command printed, which is given as a bearer token.
+pub fn of_token(api: Api, bearer: &HeaderValue) -> (&'static str, HeaderValue) {
+    // Under our `ANTHROPIC_VERSION`, Anthropic's own keys have a header of their own. Every cloud takes a bearer token.
+    let key = bearer.to_str().ok().and_then(|text| text.strip_prefix("Bearer "));
+    match key.filter(|key| api == Api::Messages && key.starts_with("sk-ant-api")).and_then(secret_value) {
+        Some(key) => ("x-api-key", key),
+        None => ("authorization", bearer.clone()),
+    }
 }
 
 fn secret_value(text: &str) -> Option<HeaderValue> {

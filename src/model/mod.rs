@@ -6,6 +6,7 @@ mod call;
 mod client;
 mod endpoint;
 mod explain;
+mod extra_body;
 mod failure;
 mod headers;
 mod limiter;
@@ -27,9 +28,8 @@ mod wire;
 
 pub use call::Model;
 pub use client::{ConversationStart, JsonQuestion, ModelClient, Reading, ask_for_json};
-pub use headers::hide_headers;
 pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop, closed_object};
-pub use models::Models;
+pub use models::{Models, hide_secrets, settings_key};
 pub use portability::portability_findings;
 pub use providers::{DEFAULT_MODEL, label, replaced};
 pub use transport::{ObjectCaller, TIMEOUT_VARIABLE, timeout};

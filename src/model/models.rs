@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex};
 use super::call::{Model, ModelState, SharedState};
 use super::endpoint::Endpoint;
 use super::prices::Tariff;
-use super::providers;
 use super::transport::{self, ObjectCaller, Transport};
 use super::wire::Settings;
+use super::{extra_body, headers, providers};
 use crate::record::{Fault, Result};
 use crate::suite::{ModelObject, ModelSettings, ModelSpec, Price};
 use crate::support::environment::Environment;
@@ -64,6 +64,8 @@ impl Models {
                 name: given.name,
                 temperature: given.temperature,
                 max_tokens: given.max_tokens,
+                reasoning: given.reasoning,
+                extra_body: given.extra_body,
             },
             transport: access.transport,
             timeout: transport::timeout(environment)?,
@@ -99,14 +101,35 @@ impl Models {
     }
 }
 
+/// Makes secrets of what a model's settings hold even if it is never called, as when it is replaced or replayed.
+pub fn hide_secrets(settings: Option<&ModelSettings>, environment: &Environment) {
+    headers::hide_headers(settings, environment);
+    let Some(settings) = settings else { return };
+    // A variable that is unset is refused when the model is called.
+    if let Some(Ok(key)) = settings.api_key.as_deref().map(|key| environment.expand(key)) {
+        environment.secrets.add_likely(&key);
+    }
+    _ = extra_body::expand(&settings.extra_body, environment);
+}
+
+/// Stands for `reasoning` and `extra_body` where replies are kept for later. Empty where neither is set.
+pub fn settings_key(settings: &ModelSettings, environment: &Environment) -> String {
+    let mut parts = Vec::from_iter(settings.reasoning.map(|level| format!("reasoning {}", level.name())));
+    if !settings.extra_body.is_empty() {
+        parts.push(format!("extra_body {}", extra_body::fingerprint(&settings.extra_body, environment)));
+    }
+    parts.join(", ")
+}
+
 fn http_access(provider: String, settings: &ModelSettings, environment: &Environment) -> Result<Access> {
     if settings.name.is_empty() {
         return Err(Fault::suite(format!("The model has no name. Write it like {}.", providers::DEFAULT_MODEL)));
     }
+    extra_body::check(settings)?;
     let endpoint = Endpoint::resolve(&provider, settings, environment)?;
     let url = endpoint.routes[0].url.as_str();
     let client = http::client(environment, url)?;
-    let has_list_price = !endpoint.is_elsewhere;
+    let has_list_price = !endpoint.is_elsewhere && !extra_body::changes_price(&settings.extra_body);
     let address = format!("{url} {} {has_list_price}", endpoint.routes.len());
     Ok(Access { transport: Transport::Http { client, endpoint }, provider, address, has_list_price })
 }
@@ -120,6 +143,9 @@ fn expand_variables(spec: &ModelSpec, environment: &Environment) -> Result<Model
             api_key: expand_optional(settings.api_key.as_deref(), environment)?,
             base_url: expand_optional(settings.base_url.as_deref(), environment)?,
             headers: expand_values(&settings.headers, environment)?,
+            // The shell expands its variables, so their values never become code.
+            auth: settings.auth.clone(),
+            extra_body: extra_body::expand(&settings.extra_body, environment)?,
             ..*settings
         }),
         ModelSpec::Object { .. } => spec.clone(),

@@ -52,7 +52,7 @@ pub const PRESETS: [Preset; 7] = [
     },
     Preset {
         name: "azure",
-        api: Api::Chat,
+        api: Api::Responses,
         origin: "",
         path: "/openai/v1",
         key_variables: &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
@@ -151,8 +151,8 @@ pub fn label(spec: &ModelSpec) -> String {
     format!("{provider}/{name}")
 }
 
-/// The model that `--model` names. It keeps the file's way of reaching the provider if that is the same one, and
-/// none of the settings that belong to the file's model.
+/// The model that `--model` names. It keeps the file's way of reaching the provider if that is the same one. It
+/// always keeps `reasoning`, so that models are compared at one level, and never `temperature` or `max_tokens`.
 pub fn replaced(in_file: Option<&ModelSpec>, by: &str) -> ModelSpec {
     let named = ModelSpec::Name(by.to_owned());
     let (provider, name) = identify(&named);
@@ -164,6 +164,13 @@ pub fn replaced(in_file: Option<&ModelSpec>, by: &str) -> ModelSpec {
                 temperature: None,
                 max_tokens: None,
                 ..settings.clone()
+            })
+        }
+        Some(ModelSpec::Settings(ModelSettings { reasoning: reasoning @ Some(_), .. })) => {
+            ModelSpec::Settings(ModelSettings {
+                name: by.to_owned(),
+                reasoning: *reasoning,
+                ..ModelSettings::default()
             })
         }
         _ => named,

@@ -126,12 +126,14 @@ fn describe_stop(stop: &Stop) -> &str {
 fn describe_cause(cause: Cause) -> &'static str {
     match cause {
         Cause::BadKey => "key refused",
+        Cause::NoToken => "no token",
         Cause::NotSetUp => "not set up",
         Cause::Forbidden => "access denied",
         Cause::NoWorkspace => "no workspace",
         Cause::NoCredit => "no credit",
         Cause::DailyQuota => "daily quota used up",
         Cause::NoModel => "no such model",
+        Cause::NoEndpoint => "no provider for the request",
         Cause::NoPath => "no such path",
         Cause::Redirected => "redirected",
         Cause::TooManyTools => "too many tools",

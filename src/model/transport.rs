@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use reqwest::header::HeaderValue;
 use serde_json::Value;
 
-use super::endpoint::Endpoint;
+use super::endpoint::{Endpoint, Route};
 use super::failure::{Cause, Failure};
+use super::headers;
 use super::wire::Format;
 use crate::record::Fault;
 use crate::support::environment::Environment;
@@ -58,18 +60,34 @@ impl Transport {
         }
     }
 
-    pub async fn send(&self, route: usize, body: String, timeout: Duration) -> Result<Response, Failure> {
-        match tokio::time::timeout(timeout, self.send_untimed(route, body)).await {
+    /// What the model's `auth` command gives, if it has one. The command runs again if its token is the `rejected` one.
+    pub async fn token(&self, rejected: Option<&HeaderValue>) -> Result<Option<HeaderValue>, Failure> {
+        let Self::Http { endpoint: Endpoint { auth: Some(command), .. }, .. } = self else { return Ok(None) };
+        command.header(rejected).await.map(Some).map_err(|fault| Failure::new(Cause::NoToken, fault.message))
+    }
+
+    pub async fn send(
+        &self,
+        route: usize,
+        token: Option<&HeaderValue>,
+        body: String,
+        timeout: Duration,
+    ) -> Result<Response, Failure> {
+        match tokio::time::timeout(timeout, self.send_untimed(route, token, body)).await {
             Ok(result) => result,
             Err(_) => Err(Failure::new(Cause::TimedOut, "")),
         }
     }
 
-    async fn send_untimed(&self, route: usize, body: String) -> Result<Response, Failure> {
+    async fn send_untimed(&self, route: usize, token: Option<&HeaderValue>, body: String) -> Result<Response, Failure> {
         match self {
             Self::Http { client, endpoint } => {
-                let url = endpoint.routes[route].url.clone();
-                post(client, client.post(url).headers(endpoint.headers.clone()).body(body)).await
+                let Route { api, url } = &endpoint.routes[route];
+                let mut headers = endpoint.headers.clone();
+                if let Some((name, value)) = token.map(|token| headers::of_token(*api, token)) {
+                    headers.insert(name, value);
+                }
+                post(client, client.post(url.clone()).headers(headers).body(body)).await
             }
             Self::Object { caller, id, .. } => {
                 let mut outcome = parse(&caller.generate(*id, body).await)?;

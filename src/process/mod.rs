@@ -9,6 +9,7 @@ mod procfs;
 mod search_path;
 mod shell;
 mod shutdown;
+mod token_command;
 mod trace;
 #[cfg(unix)]
 mod unix;
@@ -24,6 +25,7 @@ pub use port::PortClaim;
 pub use search_path::{find_program, search_path};
 pub use shell::{run_shell, run_shell_strictly};
 pub use shutdown::{Phase, ServerSign, ShutdownOutcome};
+pub use token_command::TokenCommand;
 pub use trace::ProcessTrace;
 #[cfg(unix)]
 use unix as platform;

@@ -40,6 +40,9 @@ pub struct Sample {
     pub id: SampleId,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub temperature: Option<f64>,
+    /// Stands for the model's `reasoning` and `extra_body`.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub settings: String,
     /// A digest of the server's tools and instructions.
     pub tools: String,
     /// The suite's `system`.
@@ -96,7 +99,7 @@ pub struct Judgement {
     pub usage: Usage,
 }
 
-redact_fields!(Sample: system, saved, steps, judgement; except id, temperature, tools, shows_structured);
+redact_fields!(Sample: system, saved, steps, judgement; except id, temperature, settings, tools, shows_structured);
 redact_fields!(Step: given, text, calls, stop, native; except usage);
 redact_fields!(Input: text; except source);
 redact_fields!(Call: arguments; except id, tool);

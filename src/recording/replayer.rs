@@ -21,6 +21,8 @@ const TOOLS_CHANGED: &str = "The tools have changed since the recording.";
 
 pub struct ReplaySettings {
     pub temperature: Option<f64>,
+    /// As a sample holds them.
+    pub model_settings: String,
     pub volatile: Arc<Volatile>,
     pub cwd: String,
     pub secrets: Secrets,
@@ -47,6 +49,9 @@ pub struct Replayer {
 impl Replayer {
     pub fn new(recording: Arc<Recording>, id: SampleId, settings: ReplaySettings) -> Result<Self> {
         let old = match recording.take(&id)? {
+            Some(sample) if sample.settings != settings.model_settings => {
+                Err("The model's `reasoning` or `extra_body` has changed since the recording.".into())
+            }
             Some(sample) if sample.temperature == settings.temperature => Ok(sample),
             Some(_) => Err("The model's temperature has changed since the recording.".into()),
             None if id.trial == 1 => Err(format!("This eval has no recording for {}.", id.model)),
@@ -55,7 +60,13 @@ impl Replayer {
         Ok(Self {
             recording,
             old: old.map_err(Mismatch::of_suite),
-            new: Sample { id, temperature: settings.temperature, shows_structured: true, ..Sample::default() },
+            new: Sample {
+                id,
+                temperature: settings.temperature,
+                settings: settings.model_settings.clone(),
+                shows_structured: true,
+                ..Sample::default()
+            },
             settings,
             placeholders: Placeholders::default(),
             varying: VaryingValues::default(),

@@ -31,7 +31,7 @@ impl Recorder {
         Box::new(RecordedModel { live, recorder: self.clone() })
     }
 
-    /// `label` names the judge's model.
+    /// `label` names the judge's model, with its `reasoning` and `extra_body`.
     pub fn around_judge(&self, live: Box<dyn Judge>, label: String) -> Box<dyn Judge> {
         Box::new(RecordedJudge { live, label, recorder: self.clone(), recorded_usage: None })
     }

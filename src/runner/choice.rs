@@ -4,6 +4,7 @@ use crate::agent::hosts::HostChoice;
 use crate::model::{self, DEFAULT_MODEL};
 use crate::record::Fault;
 use crate::suite::{ModelSettings, ModelSpec};
+use crate::support::environment::Environment;
 
 /// As `--agent` takes it: our own tool loop, with the suite's model.
 pub const BUILTIN: &str = "builtin";
@@ -38,6 +39,19 @@ impl ModelChoice {
             Self::Api(spec) => model::label(spec),
             Self::Host(host) => host.to_string(),
         }
+    }
+
+    /// See `model::settings_key`.
+    pub fn settings_key(&self, environment: &Environment) -> String {
+        match self {
+            Self::Api(ModelSpec::Settings(settings)) => model::settings_key(settings, environment),
+            _ => String::new(),
+        }
+    }
+
+    /// The label, followed by the settings' key if there is one.
+    pub fn key(&self, environment: &Environment) -> String {
+        format!("{} {}", self.label(), self.settings_key(environment)).trim_end().to_owned()
     }
 
     /// Whether there is more to it than its label says.

@@ -298,6 +298,7 @@ impl Launch {
         let id = SampleId { model: agent.label(), trial: slot.trial, conversation: slot.conversation };
         let settings = ReplaySettings {
             temperature,
+            model_settings: agent.settings_key(&self.environment),
             volatile: self.context.volatile.clone(),
             cwd: self.environment.cwd.to_string_lossy().into_owned(),
             secrets: self.environment.secrets.clone(),
@@ -344,11 +345,10 @@ impl Launch {
 
     fn judge(&self, kit: &ModelKit) -> Option<Box<dyn Judge>> {
         let spec = self.roles.judge.as_ref()?;
-        let label = spec.label();
         let model = Box::new(self.live_model(spec, &kit.judge_meter));
-        let judge = Box::new(ModelJudge::new(model, label.clone(), self.environment.secrets.clone()));
+        let judge = Box::new(ModelJudge::new(model, spec.label(), self.environment.secrets.clone()));
         match &kit.recorder {
-            Some(recorder) => Some(recorder.around_judge(judge, label)),
+            Some(recorder) => Some(recorder.around_judge(judge, spec.key(&self.environment))),
             None => Some(judge),
         }
     }

@@ -117,7 +117,7 @@ impl Plan {
             dotenv.retain(|name, value| !is_secret_name(name) && context.environment.secrets.redact(value) == *value);
             digests.push(digest(&serde_json::json!([overlay, keep_transcripts, dotenv]).to_string()));
             for job in jobs {
-                let models: Vec<_> = job.roles.all().map(ModelChoice::label).collect();
+                let models: Vec<_> = job.roles.all().map(|model| model.key(&context.environment)).collect();
                 // A new token leaves it the same server, and another address does not.
                 let settings = serde_json::json!(job.eval.settings).to_string();
                 let settings = context.environment.expand(&settings).unwrap_or(settings);

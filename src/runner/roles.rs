@@ -33,7 +33,7 @@ impl ModelRoles {
             return Self { agent, judge: None };
         }
         let judge = match (&options.judge, judge_of(suite)) {
-            (Some(name), of_suite) => ModelChoice::replacing(of_suite.or(in_file), name),
+            (Some(name), of_suite) => other_judge(of_suite, in_file, name),
             (None, Some(of_suite)) => ModelChoice::of(Some(of_suite)),
             // Models that are compared need the same judge.
             (None, None) => replaced_or_default(in_file, options.models.first().map(String::as_str)),
@@ -93,8 +93,17 @@ pub fn named_judge(suite: &Suite, name: &str) -> ModelChoice {
     let in_file = judge_of(suite).or(suite.model.as_ref());
     match in_file {
         Some(spec) if model::label(spec) == name => ModelChoice::of(in_file),
-        _ => ModelChoice::replacing(in_file, name),
+        _ => other_judge(judge_of(suite), suite.model.as_ref(), name),
     }
+}
+
+/// A judge that is named apart from the agent may be reached as the agent is, but does not take its `reasoning`.
+fn other_judge(of_suite: Option<&ModelSpec>, agent: Option<&ModelSpec>, name: &str) -> ModelChoice {
+    let mut agent = agent.cloned();
+    if let Some(ModelSpec::Settings(settings)) = &mut agent {
+        settings.reasoning = None;
+    }
+    ModelChoice::replacing(of_suite.or(agent.as_ref()), name)
 }
 
 fn judge_of(suite: &Suite) -> Option<&ModelSpec> {
@@ -106,7 +115,7 @@ fn judge_of(suite: &Suite) -> Option<&ModelSpec> {
 
 /// Expands the variables in the names of the suite's models, and makes their keys secret.
 pub fn prepare_models(suite: &mut Suite, environment: &Environment) {
-    model::hide_headers(None, environment);
+    model::hide_secrets(None, environment);
     if let Some(spec) = &mut suite.model {
         prepare(spec, environment);
     }
@@ -130,13 +139,7 @@ fn prepare(spec: &mut ModelSpec, environment: &Environment) {
             if let Some(provider) = &mut settings.provider {
                 expand(provider);
             }
-            // A key in the file is secret even when its model is replaced or replayed.
-            if let Some(key) = &settings.api_key
-                && let Ok(key) = environment.expand(key)
-            {
-                environment.secrets.add_likely(&key);
-            }
-            model::hide_headers(Some(settings), environment);
+            model::hide_secrets(Some(settings), environment);
         }
         ModelSpec::Object { .. } => {}
     }

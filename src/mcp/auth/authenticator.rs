@@ -4,12 +4,12 @@ use reqwest::header::HeaderValue;
 use reqwest::{Response, StatusCode};
 use rmcp::transport::auth::WWWAuthenticateParams;
 
-use super::command::TokenCommand;
 use super::credentials::{Credentials, split_scopes};
 use super::oauth::OAuth;
 use super::requests::challenge_in;
 use super::token_source::TokenSource;
 use crate::mcp::target::Endpoint;
+use crate::process::TokenCommand;
 use crate::record::Result;
 use crate::support::environment::Environment;
 
@@ -23,7 +23,7 @@ impl Authenticator {
     pub fn new(endpoint: &Endpoint, environment: &Environment) -> Self {
         match &endpoint.credentials {
             Credentials::Fixed => Self::None,
-            Credentials::Command(command) => Self::Command(TokenCommand::new(command, environment).into()),
+            Credentials::Command(command) => Self::Command(TokenCommand::new("server", command, environment).into()),
             Credentials::OAuth(_) => Self::OAuth(OAuth::new(TokenSource::new(endpoint, environment))),
         }
     }

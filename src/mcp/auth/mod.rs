@@ -6,7 +6,6 @@ mod advice;
 mod authenticator;
 mod authorization_server;
 mod callback;
-mod command;
 mod credentials;
 mod grant;
 mod host_login;

@@ -3,12 +3,13 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::model::arguments;
 use crate::model::message::{CallResult, Message, RequestedCall};
 use crate::model::naming::Names;
 use crate::record::Image;
+use crate::suite::Reasoning;
 
 /// Anthropic's limit.
 const MAX_IMAGE_BYTES: usize = 5 * 1024 * 1024;
@@ -29,6 +30,8 @@ pub struct Settings {
     pub name: String,
     pub temperature: Option<f64>,
     pub max_tokens: Option<u32>,
+    pub reasoning: Option<Reasoning>,
+    pub extra_body: Map<String, Value>,
 }
 
 impl Settings {

@@ -1,6 +1,6 @@
 //! Chat Completions, as OpenAI and the servers that follow it speak it.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::call::{Call, CallPointers, WireTool};
 use super::parts::{self, SCHEMA_NAME, cache_mark, joined_text, list, object_with, text_part, tokens};
@@ -11,10 +11,14 @@ const NATIVE_KEY: &str = "chat";
 const CALL_POINTERS: CallPointers =
     CallPointers { id: "/id", name: "/function/name", arguments: "/function/arguments" };
 
-pub fn tools(tools: Vec<WireTool>) -> Value {
+pub fn tools(tools: Vec<WireTool>, with_strict: bool) -> Value {
     let mut listed = Vec::new();
     for WireTool { mut fields, schema } in tools {
         fields["parameters"] = schema;
+        // A gateway that passes the call on to Responses would otherwise make every optional argument required.
+        if with_strict {
+            fields["strict"] = false.into();
+        }
         listed.push(json!({ "type": "function", "function": fields }));
     }
     object_with("tools", listed)
@@ -40,6 +44,15 @@ pub fn write(call: &Call) -> Value {
             _ => "max_tokens",
         };
         body[key] = limit.into();
+    }
+    match call.settings.reasoning {
+        Some(level) if call.settings.provider == "openrouter" => {
+            body["reasoning"]["effort"] = level.name().into();
+            // Otherwise it may choose a provider that ignores the level.
+            body["provider"]["require_parameters"] = true.into();
+        }
+        Some(level) => body["reasoning_effort"] = level.name().into(),
+        None => {}
     }
     if let Some(schema) = call.schema {
         let format = json!({ "name": SCHEMA_NAME, "strict": true, "schema": schema });
@@ -79,8 +92,13 @@ fn result_message(result: &CallResult) -> Value {
 }
 
 pub fn read(body: &mut Value, call: &Call) -> Option<Reply> {
+    let may_lack_message = explains_missing_message(&body["choices"][0]["finish_reason"]);
     // Unknown fields are kept: Gemini's thought signatures and OpenRouter's reasoning details are in them.
-    let mut fields = std::mem::take(body.pointer_mut("/choices/0/message")?.as_object_mut()?);
+    let mut fields = match body.pointer_mut("/choices/0/message") {
+        Some(Value::Object(fields)) => std::mem::take(fields),
+        _ if may_lack_message => Map::new(),
+        _ => return None,
+    };
     fields.retain(|key, value| key == "content" || !is_null_or_empty_list(value));
     let mut message = Value::Object(fields);
     message["role"] = "assistant".into();
@@ -107,6 +125,13 @@ pub fn read(body: &mut Value, call: &Call) -> Option<Reply> {
         native: object_with(NATIVE_KEY, message),
         ..Reply::default()
     })
+}
+
+/// Gemini sends no message where a filter or the token limit left nothing of it. Its
+/// `function_call_filter: MALFORMED_FUNCTION_CALL` is no filter's doing, and another attempt may work.
+fn explains_missing_message(finish_reason: &Value) -> bool {
+    let is_malformed = finish_reason.as_str().is_some_and(|reason| reason.contains("MALFORMED"));
+    matches!(parts::stop(finish_reason), Stop::Refused | Stop::Length) && !is_malformed
 }
 
 fn is_null_or_empty_list(value: &Value) -> bool {

@@ -1,11 +1,15 @@
 //! Anthropic Messages.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::call::{Call, CallPointers, WireTool};
 use super::parts::{self, cache_mark, joined_text, object_with, text_part, tokens, turn};
 use crate::model::message::{CallResult, Message, Reply};
 use crate::record::{Image, Usage};
+use crate::suite::Reasoning;
 
 const NATIVE_KEY: &str = "messages";
 const CALL_POINTERS: CallPointers = CallPointers { id: "/id", name: "/name", arguments: "/input" };
@@ -48,7 +52,40 @@ pub fn write(call: &Call) -> Value {
     if let Some(schema) = call.schema {
         body["output_config"] = json!({ "format": { "type": "json_schema", "schema": schema } });
     }
+    if let Some(level) = call.settings.reasoning {
+        add_thinking(&mut body, level, &call.settings.name);
+    }
     body
+}
+
+fn add_thinking(body: &mut Value, level: Reasoning, model: &str) {
+    if level == Reasoning::None {
+        body["thinking"] = json!({ "type": "disabled" });
+    } else if let Some(budget) = thinking_budget(level).filter(|_| takes_only_a_budget(model)) {
+        body["thinking"] = json!({ "type": "enabled", "budget_tokens": budget });
+    } else {
+        body["thinking"] = json!({ "type": "adaptive" });
+        body["output_config"]["effort"] = level.name().into();
+    }
+}
+
+/// From Anthropic's minimum to what leaves room for an answer in `DEFAULT_MAX_TOKENS`.
+fn thinking_budget(level: Reasoning) -> Option<u32> {
+    match level {
+        Reasoning::Minimal => Some(1024),
+        Reasoning::Low => Some(2048),
+        Reasoning::Medium => Some(6000),
+        Reasoning::High => Some(12_000),
+        Reasoning::None | Reasoning::Xhigh | Reasoning::Max => None,
+    }
+}
+
+/// Adaptive thinking came with Claude 4.6 (the model list of @ai-sdk/anthropic 4.0.129).
+fn takes_only_a_budget(model: &str) -> bool {
+    static UP_TO_4_5: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)claude-(3|[a-z]+-4([-.][0-5])?($|[@:]|-[0-9]{8}|-[a-z]))").expect("a fixed pattern")
+    });
+    UP_TO_4_5.is_match(model)
 }
 
 fn cache_through_last(blocks: &mut [Value]) {

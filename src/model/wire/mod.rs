@@ -11,4 +11,4 @@ mod responses;
 
 pub use cache::ToolsetCache;
 pub use call::{Call, Settings};
-pub use format::Format;
+pub use format::{Format, ToolStyle};

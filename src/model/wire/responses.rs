@@ -43,6 +43,9 @@ pub fn write(call: &Call) -> Value {
     if let Some(limit) = call.settings.max_tokens {
         body["max_output_tokens"] = limit.into();
     }
+    if let Some(level) = call.settings.reasoning {
+        body["reasoning"]["effort"] = level.name().into();
+    }
     if let Some(schema) = call.schema {
         let format = json!({ "type": "json_schema", "name": SCHEMA_NAME, "strict": true, "schema": schema });
         body["text"] = object_with("format", format);

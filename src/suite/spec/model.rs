@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::record::number;
 
@@ -14,6 +15,16 @@ pub const MODEL_KEY_VARIABLES: &[&str] = &[
     "ANTHROPIC_AUTH_TOKEN",
     "GEMINI_API_KEY",
     "GOOGLE_GENERATIVE_AI_API_KEY",
+    "GOOGLE_API_KEY",
+    "GOOGLE_VERTEX_API_KEY",
+    "AWS_BEARER_TOKEN_BEDROCK",
+    "ANTHROPIC_FOUNDRY_API_KEY",
+    "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+    "ANTHROPIC_IDENTITY_TOKEN",
+    "CLAUDE_CODE_OAUTH_TOKEN",
+    "CODEX_API_KEY",
+    "OPENAI_ADMIN_KEY",
+    "AZURE_OPENAI_AD_TOKEN",
     "AZURE_API_KEY",
     "AZURE_OPENAI_API_KEY",
     "OPENROUTER_API_KEY",
@@ -25,6 +36,7 @@ pub const MODEL_KEY_VARIABLES: &[&str] = &[
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
+#[allow(clippy::large_enum_variant, reason = "a run has only a few")]
 pub enum ModelSpec {
     /// `provider/name`. A bare name means OpenAI.
     Name(String),
@@ -44,6 +56,8 @@ pub struct ModelSettings {
     pub name: String,
     /// By default the provider's usual variable, such as OPENAI_API_KEY.
     pub api_key: Option<String>,
+    /// In place of `api_key`, for a token that expires.
+    pub auth: Option<ModelAuth>,
     pub base_url: Option<String>,
     /// More HTTP headers for each request, such as anthropic-workspace-id. Their values are secrets.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -57,6 +71,37 @@ pub struct ModelSettings {
     /// The most tokens in one reply.
     #[schemars(range(min = 1))]
     pub max_tokens: Option<u32>,
+    /// How much the model thinks. By default the provider decides.
+    pub reasoning: Option<Reasoning>,
+    /// More fields for the body of each request, such as service_tier.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub extra_body: Map<String, Value>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ModelAuth {
+    /// A shell command that prints a bearer token. It is run again after a 401.
+    pub command: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Reasoning {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
+}
+
+impl Reasoning {
+    /// As suites and providers spell it.
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
