@@ -47,6 +47,8 @@ static VARYING_NAME: LazyLock<Regex> = LazyLock::new(|| {
 /// Where the value in a line such as `id: 7, name: mug` ends. It goes on only as a date or a number does.
 static END_OF_VALUE: LazyLock<Regex> =
     LazyLock::new(|| fixed(r#"[\r\n\t;|]|  | [-–—·] |,\s*[^\s\d]| \p{Ll}| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
+/// The same for `id=7 name=mug`, and for a query in a URL.
+static END_OF_ASSIGNED: LazyLock<Regex> = LazyLock::new(|| fixed(r#"[\s,;|&"'\\]"#));
 
 #[derive(Clone, Default)]
 pub struct Volatile {
@@ -203,7 +205,8 @@ impl Finder {
                 let name = field.clone()?;
                 let key = regex::escape(&name);
                 let in_a_line = format!(r"(?m:^|[,;|{{(\t])[ \t*-]*{key}\**:\**");
-                let key = Regex::new(&format!(r#"(["']{key}["'] ?:\s*)|{in_a_line}[ \t]*"#)).ok()?;
+                let assigned = format!(r"(?m:^|[\s,;|{{(\[?&]){key}=");
+                let key = Regex::new(&format!(r#"(["']{key}["'] ?:\s*)|{in_a_line}[ \t]*|({assigned})"#)).ok()?;
                 Some(Self::Field { name, key })
             }
         }
@@ -225,7 +228,9 @@ impl Finder {
                 let mut from = 0;
                 while let Some(found) = key.captures_at(text, from) {
                     let start = found.get_match().end();
-                    let within = value_span(&text[start..], found.get(1).is_some());
+                    let is_assigned = found.get(2).is_some();
+                    let end_of_value = if is_assigned { &END_OF_ASSIGNED } else { &END_OF_VALUE };
+                    let within = value_span(&text[start..], found.get(1).is_some(), end_of_value);
                     from = start + within.end;
                     spans.push(start + within.start..from);
                 }
@@ -270,7 +275,7 @@ fn with_masked_keys_in_order(value: Value) -> Value {
 }
 
 /// Of the value that `rest` starts with. A string's quotes are left out, since a model repeats only what they hold.
-fn value_span(rest: &str, has_quoted_key: bool) -> Range<usize> {
+fn value_span(rest: &str, has_quoted_key: bool, end_of_value: &Regex) -> Range<usize> {
     // A value that has gone missing is a change.
     if has_quoted_key && rest.starts_with("null") {
         return 0..0;
@@ -288,7 +293,7 @@ fn value_span(rest: &str, has_quoted_key: bool) -> Range<usize> {
     if has_quoted_key {
         return 0..0;
     }
-    let value = &rest[..END_OF_VALUE.find(rest).map_or(rest.len(), |end| end.start())];
+    let value = &rest[..end_of_value.find(rest).map_or(rest.len(), |end| end.start())];
     0..unopened_bracket(value).unwrap_or(value.len())
 }
 
@@ -308,9 +313,9 @@ fn first_difference(before: &str, after: &str) -> Option<usize> {
 /// The name of the last field that starts on the last line of `text`.
 fn last_key(text: &str) -> Option<&str> {
     static KEY: LazyLock<Regex> =
-        LazyLock::new(|| fixed(r#"["']([\w -]+)["'] ?:|(?:^|[,;|{(])[ \t*-]*(\p{L}[\w -]*)\**:[\s*]"#));
+        LazyLock::new(|| fixed(r#"["']([\w -]+)["'] ?:|(?:^|[,;|{(])[ \t*-]*(\p{L}[\w -]*)\**:[\s*]|(\w+)="#));
     let found = KEY.captures_iter(text.rsplit('\n').next()?).last()?;
-    Some(found.get(1).or(found.get(2))?.as_str())
+    Some(found.get(1).or(found.get(2)).or(found.get(3))?.as_str())
 }
 
 fn line(rules: &[VolatileRule]) -> String {

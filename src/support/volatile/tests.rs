@@ -34,6 +34,11 @@ fn a_rule_masks_its_value_and_no_more() {
             "(at: #) - $12\nat: # paid: yes\nn\tat: #\t4\nat: #, paid",
         ),
         (&at, "at: x7k and total 12", "at: # and total 12"),
+        (
+            &at,
+            "Saved at=x7 Mug seat=3 (at='a b', at=4) /x?at=5&n=1",
+            "Saved at=# Mug seat=3 (at='#', at=#) /x?at=#&n=1",
+        ),
         (&at, r#"{"at": null}"#, r#"{"at": null}"#),
         (&at, "{'at': 'noon', 'n': 1}", "{'at': '#', 'n': 1}"),
         (&json!(r"R-\d+"), "R-12 and R-x", "# and R-x"),
@@ -74,6 +79,7 @@ fn a_volatile_tool_keeps_its_errors() {
 fn the_proposed_line_is_the_narrowest() {
     for (before, after, added) in [
         (&*format!(r#"{{"id":"{ID}"}}"#), &*format!(r#"{{"id":"{OTHER_ID}"}}"#), "{ kind: uuid }"),
+        ("Saved id=x7k n=1", "Saved id=p2m n=1", "{ field: id }"),
         ("commit 3bc317d\ntook: 9 ms", "commit 3bc99aa\ntook: 95 ms", "{ kind: hash }, { field: took }"),
         (r#"{"at":"2027-01-04T15:23:34Z"}"#, r#"{"at":"2027-01-04T15:23:35Z"}"#, "{ kind: timestamp }"),
         ("12 rows", "13 rows", "{ tool: stats }"),
