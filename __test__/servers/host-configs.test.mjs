@@ -39,6 +39,7 @@ test("each host's file starts its server in the project that holds the file", as
     '.codex/config.toml': 'model = "a"\n[mcp_servers.shop]\ncommand = "node"\nargs = ["facts.mjs"]\nenabled = true',
     'opencode.jsonc': '{ // ours\n "mcp": { "shop": { "type": "local", "command": ["node", "facts.mjs"], } } }',
     '.zed/settings.json': { context_servers: { shop: { source: 'custom', ...ENTRY } } },
+    '.github/mcp.json': { mcpServers: { shop: { type: 'local', ...ENTRY, tools: ['*'] } } },
     '.zed/old.json': { context_servers: { shop: { command: { path: 'node', args: ['facts.mjs'] }, settings: {} } } },
     'any-name.json': { mcpServers: { shop: ENTRY, off: { command: 'missing', disabled: true } } },
   };
@@ -166,6 +167,22 @@ test('each host expands its own variables, and no others', async () => {
   assert.notEqual(facts[2].env.T_A, 'from set');
 });
 
+test("Copilot's files get its variables in `args` and `env`, and Cursor's do not", async () => {
+  const forms = ['$T_SET', '${T_SET}', 'a$T_SET/b', '${T_UNSET:-d}', '$1 $T_UNSET', 'T_SET'];
+  const config = {
+    mcpServers: { shop: { ...withArgs(...forms), env: { T_A: '$T_SET', T_B: 'T_SET' }, tools: ['*'] } },
+  };
+  const names = ['mcp-config.json', '.github/mcp.json', '.mcp.json', '.cursor/mcp.json'];
+  const files = { 'facts.mjs': FACTS, ...Object.fromEntries(names.map((name) => [name, config])) };
+  const { facts } = await startAll(names, files, { T_SET: 'set' });
+  // What Copilot CLI 1.0.102 gave a server for the same entry.
+  const ofCopilot = ['set', 'set', 'aset/b', 'd', '$1 $T_UNSET', 'T_SET', 'set', 'set'];
+  assert.deepEqual(
+    facts.map(({ args, env }) => [...args, env.T_A, env.T_B]),
+    [ofCopilot, ofCopilot, ofCopilot, ['$T_SET', 'set', 'a$T_SET/b', 'd', '$1 $T_UNSET', 'T_SET', '$T_SET', 'T_SET']],
+  );
+});
+
 test('an envFile is read as .env is, with values of several lines', async () => {
   const lines = ['T_A="l1', 'T_INNER=l2" # why', "T_B='a", '', "# b'", 'T_C=`a', 'b`', 'T_D=', 'T_E="a\\"', 'b"'];
   const source = [...lines, 'T_F="a"b"', 'T_G=a#b', 'T_H="open', 'T_I=last'].join('\r\n');
@@ -245,6 +262,7 @@ test("each host's form of a URL and its headers reaches the server, and the toke
     '.mcp.json': { shop: { type: 'http', url, ...bearer('${TOK}') } },
     'sse.json': { mcpServers: { shop: { type: 'sse', url, ...bearer('${env:TOK}') } } },
     '.gemini/settings.json': { mcpServers: { shop: { httpUrl: url, url: 'http://127.0.0.1:2', ...bearer('$TOK') } } },
+    'mcp-config.json': { mcpServers: { shop: { type: 'http', url, tools: ['*'], ...bearer('$TOK') } } },
     'mcp_config.json': { mcpServers: { shop: { serverUrl: url, ...bearer('${file:token.txt}') } } },
     'opencode.json': { mcp: { shop: { type: 'remote', url, oauth: false, ...bearer('{env:TOK}') } } },
     'config.toml': `[mcp_servers.shop]\nurl = "${url}"\nbearer_token_env_var = "TOK"
@@ -314,9 +332,11 @@ test('an entry that cannot be started as its host would is refused, with the way
     [inFile({ url, authProviderType: 'google_credentials' }), /`authProviderType`/],
     [
       ['.mcp.json', { shop: { url, headers: { Authorization: 'Bearer $TOK' } } }],
-      /only Gemini expands\. Write \$\{TOK\}/,
+      /only Gemini and Copilot expand\. Write \$\{TOK\}/,
     ],
     [['settings.json', { mcpServers: { shop: { ...ENTRY, env: { A: '$TOK' } } } }], /TOK is not set/],
+    [['mcp-config.json', { mcpServers: { shop: { url, headers: { A: 'Bearer $TOK' } } } }], /TOK is not set/],
+    [inFile({ url, oauth: { callbackPort: 70_000 } }), /number from 1 to 65535 as the port/],
     [['settings.json', { context_servers: { shop: { settings: {} } } }], /comes from a Zed extension/],
     [
       ['config.toml', `[mcp_servers.shop]\nurl = "${url}"\nbearer_token_env_var = "TOK"`],

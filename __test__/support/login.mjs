@@ -2,12 +2,14 @@
 
 import { start } from './cli.mjs';
 
+const PRINTED_URLS = /^ {2}(http\S+)\n/gm;
+
 /** Starts a login. Adds `url`, a promise of the URL that it prints, or of undefined if it ends first. */
 export function startLogin(args, options) {
   const login = start(['login', ...args], options);
   const url = new Promise((resolve) => {
     login.child.stderr.on('data', () => {
-      const printed = /^ {2}(http\S+)\n/m.exec(login.output.stderr);
+      const [printed] = login.output.stderr.matchAll(PRINTED_URLS);
       if (printed) resolve(printed[1]);
     });
     login.child.on('close', () => resolve(undefined));
@@ -15,12 +17,16 @@ export function startLogin(args, options) {
   return Object.assign(login, { url });
 }
 
-/** A whole login, at an authorization server that asks the user nothing. */
+/** A whole login, at an authorization server that asks the user nothing. Adds `pages`, the query of each page. */
 export async function logIn(args, options) {
   const login = startLogin([...args, '--no-browser'], options);
-  const url = await login.url;
-  if (url) await fetch(url);
-  return login.done;
+  const visits = new Map();
+  login.child.stderr.on('data', () => {
+    for (const [, url] of login.output.stderr.matchAll(PRINTED_URLS)) if (!visits.has(url)) visits.set(url, fetch(url));
+  });
+  const outcome = await login.done;
+  await Promise.all(visits.values());
+  return { ...outcome, pages: [...visits.keys()].map((url) => Object.fromEntries(new URL(url).searchParams)) };
 }
 
 /** The arguments of the `login` command that a message names, if it names one. */

@@ -93,28 +93,37 @@ const clientCredentials = (provider) => (request, response, next) => {
 /**
  * Every request needs the scope `read`, and a call of `count` needs `write`. `onMessage` sees each message before its
  * token is checked, and `metadata` overrides what the authorization server says of itself. `onToken` may answer a
- * request for a token, and then returns a true value.
+ * request for a token, and then returns a true value. `service` is one of oauth-services.mjs.
  */
-export async function serveOAuth(context, { handle = sdkHandler(), onMessage = () => {}, onToken, metadata } = {}) {
+export async function serveOAuth(
+  context,
+  { handle = sdkHandler(), onMessage = () => {}, onToken, metadata, service } = {},
+) {
   const authorization = await listen(context);
   const provider = new RotatingProvider();
   const unlimited = { rateLimit: false };
   const options = { provider, issuerUrl: new URL(authorization.origin), scopesSupported: ['read', 'write'] };
-  const oauthMetadata = { ...createOAuthMetadata(options), ...metadata };
+  const quirks = service?.({ ...authorization, provider, resource: () => url }) ?? {};
+  const oauthMetadata = { ...createOAuthMetadata(options), ...quirks.metadata, ...metadata };
+  const { advertise = () => oauthMetadata.issuer } = quirks;
 
   authorization.app.get('/.well-known/oauth-authorization-server', (_, response) => response.json(oauthMetadata));
   authorization.app.post('/token', (_, response, next) => void (onToken?.(response) || next()));
   authorization.app.post('/token', express.urlencoded(), clientCredentials(provider));
-  authorization.app.use(mcpAuthRouter({ ...options, tokenOptions: unlimited }));
+  authorization.app.use(mcpAuthRouter({ ...options, tokenOptions: unlimited, clientRegistrationOptions: unlimited }));
 
-  const addServer = () => serveResource(context, { provider, oauthMetadata, handle, onMessage });
-  return { url: await addServer(), addServer, provider, issuer: oauthMetadata.issuer };
+  const addServer = () => serveResource(context, { provider, oauthMetadata, advertise, handle, onMessage });
+  const url = await addServer();
+  return { url, addServer, provider, issuer: oauthMetadata.issuer };
 }
 
-async function serveResource(context, { provider, oauthMetadata, handle, onMessage }) {
+/** `advertise(origin)` gives the issuer that the server at `origin` names. */
+async function serveResource(context, { provider, oauthMetadata, advertise, handle, onMessage }) {
   const resource = await listen(context);
   const url = `${resource.origin}/mcp`;
-  resource.app.use(mcpAuthMetadataRouter({ oauthMetadata, resourceServerUrl: new URL(url) }));
+  const advertised = { ...oauthMetadata, issuer: advertise(resource.origin) };
+  resource.app.get('/.well-known/oauth-authorization-server', (_, response) => response.json(oauthMetadata));
+  resource.app.use(mcpAuthMetadataRouter({ oauthMetadata: advertised, resourceServerUrl: new URL(url) }));
   resource.app.use(express.json(), (request, response) => {
     onMessage(request.body ?? {}, provider);
     const guard = requireBearerAuth({

@@ -7,7 +7,7 @@ use crate::record::{Fault, Result};
 use crate::suite::{Auth, ServerSettings, ServerSpec};
 use crate::support::environment::Environment;
 
-const AUTH_KEYS: &str = "command, client_id, client_secret, refresh_token, scope or issuer";
+const AUTH_KEYS: &str = "command, client_id, client_secret, refresh_token, scope, issuer or params.NAME";
 
 // They are parsed here and not by clap, whose errors quote the value.
 #[derive(Args, Default)]
@@ -88,6 +88,10 @@ fn parse_auth(pairs: &[String]) -> Result<Auth> {
     let mut auth = Auth::default();
     for pair in pairs {
         let (key, value) = pair.split_once('=').unwrap_or_default();
+        if let Some(name) = key.strip_prefix("params.") {
+            auth.params.insert(name.into(), value.into());
+            continue;
+        }
         let field = match key {
             "command" => &mut auth.command,
             "client_id" => &mut auth.client_id,

@@ -18,6 +18,8 @@ use crate::support::environment::Environment;
 
 const WAIT_MINUTES: u64 = 10;
 const MAX_PASTED_BYTES: u64 = 1024 * 1024;
+const FOR_REFRESH_TOKEN: &str = "To get one, most services want offline_access in --scope, and Google wants \
+                                 `--param access_type=offline --param prompt=consent`.";
 
 #[derive(Args)]
 pub struct LoginArguments {
@@ -35,9 +37,12 @@ pub struct LoginArguments {
     /// The registered client's redirect URI, such as http://localhost:8976/callback
     #[arg(long, value_name = "URL")]
     redirect_uri: Option<String>,
-    /// Trust only this authorization server
+    /// Trust only this authorization server, even if its metadata is found at another address
     #[arg(long, value_name = "URL")]
     issuer: Option<String>,
+    /// Add this parameter to OAuth's requests, such as audience=URL. With no value, leave it out. Repeat it for several
+    #[arg(long = "param", value_name = "NAME=VALUE")]
+    params: Vec<String>,
     /// Send this header, as "Name: value", to the server's URL. Repeat it for several
     #[arg(long = "header", value_name = "HEADER")]
     headers: Vec<String>,
@@ -66,7 +71,12 @@ impl LoginArguments {
             ("client_secret", &self.client_secret),
             ("issuer", &self.issuer),
         ];
-        let auth = given.iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?))).collect();
+        // Checked here and not by clap, whose errors quote the value.
+        if self.params.iter().any(|param| !param.contains('=')) {
+            return Err(Fault::suite("--param takes NAME=VALUE, such as access_type=offline."));
+        }
+        let keys = given.iter().filter_map(|(key, value)| Some(format!("{key}={}", value.as_ref()?)));
+        let auth = keys.chain(self.params.iter().map(|param| format!("params.{param}"))).collect();
         let credentials = CredentialArguments { headers: self.headers.clone(), auth };
         Target::resolve(&credentials.add_to(ServerSpec::Locator(self.server.clone()), environment)?, environment)
     }
@@ -90,32 +100,43 @@ pub async fn logout(context: &Context, arguments: LogoutArguments) -> Result<End
 async fn log_in(context: &Context, arguments: &LoginArguments) -> Result<Ending> {
     let environment = &context.environment;
     let target = arguments.target(environment)?;
-    let login = Login::start(&target, arguments.redirect_uri.as_deref(), environment).await?;
+    let mut login = Login::start(&target, arguments.redirect_uri.as_deref(), environment).await?;
     if !arguments.print_token {
         login.check_storage().await?;
     }
     context.say(&format!("To log in to {target}, open this URL:\n"));
-    // Not redacted: it holds no token, and a mark in place of the client's id would break it.
-    context.console.write(format!("  {}\n\n", login.url));
-    context
-        .say("If the browser is on another machine, its last page will fail to load. Paste that page's address here.");
-    if !arguments.no_browser {
-        open_browser(&login.url, environment);
-    }
-
-    let Ok(callback) = timeout(Duration::from_secs(WAIT_MINUTES * 60), wait_for_callback(context, &login)).await else {
-        return Err(Fault::suite(format!("The login was not finished within {WAIT_MINUTES} minutes. Start it again.")));
+    let mut pasted = lines_of_stdin();
+    let grant = loop {
+        show_page(context, arguments, &login.url);
+        let waiting = wait_for_callback(context, &login, &mut pasted);
+        let callback = timeout(Duration::from_secs(WAIT_MINUTES * 60), waiting).await.map_err(|_| {
+            Fault::suite(format!("The login was not finished within {WAIT_MINUTES} minutes. Start it again."))
+        })?;
+        match login.finish(&callback?).await? {
+            Some(grant) => break grant,
+            None => context.say("The service refused a scope. To log in without offline_access, open this URL:\n"),
+        }
     };
-    let grant = login.finish(&callback?).await?;
     if arguments.print_token {
         return Ok(Ending::new(Exit::Success, "", variables_for_ci(&grant)?));
     }
     let path = login.save(&grant).await?;
     let mut message = format!("Logged in to {target}. The tokens are in {}.", path.display());
     if grant.refresh_token.is_none() {
-        message += "\nThe server gave no refresh token, so you must log in again when this one expires.";
+        message += "\nThe server gave no refresh token, so you must log in again when this one expires. ";
+        message += FOR_REFRESH_TOKEN;
     }
     Ok(Ending::new(Exit::Success, context.line(&message), ""))
+}
+
+fn show_page(context: &Context, arguments: &LoginArguments, url: &Url) {
+    // Not redacted: it holds no token, and a mark in place of the client's id would break it.
+    context.console.write(format!("  {url}\n\n"));
+    context
+        .say("If the browser is on another machine, its last page will fail to load. Paste that page's address here.");
+    if !arguments.no_browser {
+        open_browser(url, &context.environment);
+    }
 }
 
 /// A failure needs no message, since the URL has been printed.
@@ -127,8 +148,7 @@ fn open_browser(url: &Url, environment: &Environment) {
     };
 }
 
-async fn wait_for_callback(context: &Context, login: &Login) -> Result<Url> {
-    let mut pasted = lines_of_stdin();
+async fn wait_for_callback(context: &Context, login: &Login, pasted: &mut UnboundedReceiver<String>) -> Result<Url> {
     let mut from_browser = std::pin::pin!(login.wait_for_browser());
     loop {
         tokio::select! {
@@ -154,10 +174,9 @@ fn lines_of_stdin() -> UnboundedReceiver<String> {
 /// In the form of a .env file.
 fn variables_for_ci(grant: &Grant) -> Result<String> {
     let Some(refresh_token) = &grant.refresh_token else {
-        return Err(Fault::server(
-            "The login worked, but the server gave no refresh token. Add the scope that it wants for one, often \
-             offline_access, or use client credentials.",
-        ));
+        return Err(Fault::server(format!(
+            "The login worked, but the server gave no refresh token. {FOR_REFRESH_TOKEN}"
+        )));
     };
     let mut lines = format!("MCP_CLIENT_ID={}\n", grant.client.id);
     if let Some(secret) = grant.client.secret.as_ref().filter(|_| !grant.client.is_preregistered) {

@@ -87,6 +87,11 @@ impl SecretReplacer<'_> {
             command: auth.command.as_deref().map(|command| self.shell_command(command)),
             client_secret: auth.client_secret.as_deref().map(|secret| self.variable_for(secret)),
             refresh_token: auth.refresh_token.as_deref().map(|token| self.variable_for(token)),
+            params: auth
+                .params
+                .iter()
+                .map(|(name, value)| (name.clone(), self.word(&format!("--{name}"), value)))
+                .collect(),
             ..auth.clone()
         };
         let Value::Object(mut fields) = serde_json::json!(recorded) else { return Value::Null };

@@ -12,6 +12,7 @@ pub fn login_command(endpoint: &Endpoint, scopes: &[String]) -> String {
     let url = if label == endpoint.resource().as_str() { label.as_str() } else { "URL" };
     let more_scopes = scopes.iter().filter(|scope| !settings.scopes.contains(scope));
     let scope = settings.scopes.iter().chain(more_scopes).cloned().collect::<Vec<_>>().join(" ");
+    let params: Vec<_> = settings.params.iter().map(|(name, value)| format!("{name}={value}")).collect();
 
     let mut words = vec!["mcp-eval", "login", settings.host.as_ref().map_or(url, |host| &host.locator)];
     if let Some(client_id) = settings.client_id.as_ref().filter(|_| !settings.has_client_of_host()) {
@@ -20,6 +21,7 @@ pub fn login_command(endpoint: &Endpoint, scopes: &[String]) -> String {
     if let Some(issuer) = &settings.issuer {
         words.extend(["--issuer", issuer]);
     }
+    words.extend(params.iter().flat_map(|param| ["--param", param]));
     if !scope.is_empty() && scope.len() <= MAX_COMMAND_BYTES {
         words.extend(["--scope", &scope]);
     }

@@ -2,24 +2,26 @@
 
 use std::sync::Arc;
 
-use reqwest::{StatusCode, Url};
+use reqwest::Url;
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, ClientCredentialsConfig, CredentialStore,
     InMemoryCredentialStore, OAuthClientConfig, StoredCredentials,
 };
 use serde_json::json;
 
+use super::credentials::split_scopes;
+use super::discovery::{self, find_metadata, is_same_issuer};
 use super::grant::{Client, Grant};
 use super::host_login::NamedUrls;
-use super::requests::{Outcome, Requests};
+use super::params::{self, Params};
+use super::refusal::{explain, quote};
+use super::requests::Requests;
 use crate::mcp::target::Endpoint;
-use crate::record::{Blame, Fault, Result};
+use crate::record::{Fault, Result};
 use crate::support::secrets::Secrets;
-use crate::support::text;
 
 const CLIENT_NAME: &str = "mcp-evals";
-const OFFLINE_ACCESS: &str = "offline_access";
-const MAX_REASON_CHARS: usize = 400;
+pub const OFFLINE_ACCESS: &str = "offline_access";
 
 pub enum Refresh {
     Done(Box<Grant>),
@@ -34,6 +36,7 @@ pub struct AuthorizationServer {
     metadata: AuthorizationMetadata,
     /// False where the endpoints are the defaults of protocol 2025-03-26.
     pub has_metadata: bool,
+    is_issuer_trusted: bool,
     pub challenge: Option<String>,
     named_urls: NamedUrls,
     requests: Arc<Requests>,
@@ -42,8 +45,13 @@ pub struct AuthorizationServer {
 }
 
 impl AuthorizationServer {
-    /// Asks the server for a challenge unless one is given.
-    pub async fn discover(requests: Requests, challenge: Option<String>, named_urls: NamedUrls) -> Result<Self> {
+    /// Asks the server for a challenge unless one is given. An issuer that the user named for an `earlier` grant stays trusted.
+    pub async fn discover(
+        requests: Requests,
+        challenge: Option<String>,
+        named_urls: NamedUrls,
+        earlier: Option<&Grant>,
+    ) -> Result<Self> {
         let requests = Arc::new(requests);
         let (endpoint, secrets) = (requests.endpoint.clone(), requests.environment.secrets.clone());
         let challenge = match challenge {
@@ -51,28 +59,26 @@ impl AuthorizationServer {
             None => requests.ask_for_challenge().await?,
         };
         let tokens = InMemoryCredentialStore::new();
-        let resolve = async {
+        let issuer = endpoint.credentials.oauth_settings().issuer;
+        let set_up = async {
             let mut manager =
                 AuthorizationManager::new_with_oauth_http_client(endpoint.resource(), requests.clone()).await?;
             manager.set_credential_store(tokens.clone());
-            if let Some(issuer) = endpoint.credentials.oauth_settings().issuer {
+            if let Some(issuer) = &issuer {
                 manager.set_expected_issuer(issuer)?;
-                // The user vouches for this issuer's metadata, and so for a login page on another origin.
-                manager.set_allow_missing_response_issuer(true);
             }
-            let found = match manager.resolve_metadata_from_challenge(challenge.as_deref()).await {
-                Ok(found) => Some(found),
-                // People name the endpoints where the server's metadata is of no use.
-                Err(_) if named_urls.has_both() => None,
-                Err(error) => return Err(error),
-            };
-            Ok((manager, found))
+            Ok(manager)
         };
-        let (mut manager, found) = resolve.await.map_err(|error| {
-            let advice = "Check the server's OAuth metadata, and `issuer` if you gave one.";
-            Fault { blame: Blame::Server, ..explain(&requests, "discovery", &error, advice) }
-        })?;
-        let is_discovered = found.as_ref().is_some_and(|found| found.source.is_discovered());
+        let mut manager = set_up.await.map_err(|error| discovery::failure(&requests, &error, "Check the URL."))?;
+        let earlier_issuer = earlier.filter(|grant| grant.is_issuer_trusted).map(|grant| grant.issuer.as_str());
+        let trusted = issuer.as_deref().or(earlier_issuer);
+        let found = match find_metadata(&mut manager, &requests, challenge.as_deref(), trusted).await {
+            Ok(found) => Some(found),
+            // People name the endpoints where the server's metadata is of no use.
+            Err(_) if named_urls.has_both() => None,
+            Err(fault) => return Err(fault),
+        };
+        let is_discovered = found.as_ref().is_some_and(|found| found.is_published);
         let has_metadata = is_discovered || named_urls.has_both();
         if !has_metadata && !named_urls.is_empty() {
             return Err(Fault::suite(format!(
@@ -84,10 +90,22 @@ impl AuthorizationServer {
         let found = found.filter(|_| is_discovered || named_urls.is_empty());
         let metadata = named_urls.replace_in(found.map(|found| found.metadata).unwrap_or_default());
         manager.set_metadata(metadata.clone());
-        if named_urls.has_both() {
-            manager.set_allow_missing_response_issuer(true);
-        }
-        Ok(Self { manager, tokens, metadata, has_metadata, challenge, named_urls, requests, endpoint, secrets })
+        let is_issuer_trusted =
+            trusted.zip(metadata.issuer.as_deref()).is_some_and(|(one, other)| is_same_issuer(one, other));
+        // The user vouches for these endpoints, and so for a login page on another origin.
+        manager.set_allow_missing_response_issuer(is_issuer_trusted || named_urls.has_both());
+        Ok(Self {
+            manager,
+            tokens,
+            metadata,
+            has_metadata,
+            is_issuer_trusted,
+            challenge,
+            named_urls,
+            requests,
+            endpoint,
+            secrets,
+        })
     }
 
     /// False where the user named both endpoints: no issuer is known then, and the server cannot mix two up.
@@ -98,6 +116,11 @@ impl AuthorizationServer {
     /// As rmcp names the source of a token.
     pub fn issuer(&self) -> &str {
         self.metadata.issuer.as_deref().unwrap_or(&self.metadata.token_endpoint)
+    }
+
+    /// In place of those of the server's `auth`.
+    pub fn set_params(&self, params: Params) {
+        self.requests.set_params(params);
     }
 
     /// `given`, or else those that the server asks for, with the scope that earns a refresh token.
@@ -121,17 +144,19 @@ impl AuthorizationServer {
         };
         let registered = self.manager.register_client(CLIENT_NAME, redirect_uri, &as_strs(scopes)).await;
         let config = registered.map_err(|error| self.fault("client registration", &error, advice))?;
-        Ok(Client { id: config.client_id, secret: config.client_secret, ..Client::default() })
+        let auth_method = self.requests.last_reply()["token_endpoint_auth_method"].as_str().map(str::to_owned);
+        Ok(Client { id: config.client_id, secret: config.client_secret, auth_method, ..Client::default() })
     }
 
     /// The page on which the user logs in.
     pub async fn authorization_url(&mut self, client: &Client, redirect_uri: &str, scopes: &[String]) -> Result<Url> {
         let build = async {
-            self.manager.configure_client(client_config(client, redirect_uri))?;
+            self.configure_client(client, redirect_uri)?;
             Ok(Url::parse(&self.manager.get_authorization_url(&as_strs(scopes)).await?)?)
         };
-        let url = build.await.map_err(|error| self.fault("login", &error, "Check the server's OAuth metadata."))?;
+        let mut url = build.await.map_err(|error| self.fault("login", &error, "Check the server's OAuth metadata."))?;
         self.requests.check_address(&url)?;
+        params::add_to_query(&mut url, &self.requests.params());
         Ok(url)
     }
 
@@ -139,40 +164,83 @@ impl AuthorizationServer {
         if let Err(error) = self.manager.exchange_code_for_token_with_issuer(code, state, issuer).await {
             let advice = match error {
                 AuthError::AuthorizationServerMissingIssuer { .. } => {
-                    "If its login page is on another origin and you trust that issuer, name it with --issuer."
+                    "If its login page is on another origin and you trust that issuer, name it with --issuer.".into()
                 }
                 AuthError::AuthorizationServerMismatch { .. } => {
-                    "The reply came from another server, so it is not used."
+                    "The reply came from another server, so it is not used.".into()
                 }
-                _ => "Check --client-id and --client-secret if you gave them, and log in again.",
+                _ => format!(
+                    "Check --client-id and --client-secret if you gave them, and log in again. {}",
+                    params::ADVICE
+                ),
             };
-            return Err(self.fault("login", &error, advice));
+            return Err(self.fault("login", &error, &advice));
         }
         self.granted(client).await
     }
 
-    /// With no `scopes`, the new token has those of the old one.
+    /// With no `scopes`, the new token has those of the old one. RFC 6749 leaves them out of the request then, and
+    /// Salesforce refuses a request that has them. Entra refuses one that lacks them, or grants others, so it is asked
+    /// a second time.
     pub async fn refresh(&mut self, old: &Grant, scopes: &[String], advice: &str) -> Result<Refresh> {
         if old.issuer != self.issuer() {
             return Ok(Refresh::Rejected("the server now uses another authorization server".into()));
         }
+        self.set_params(old.params.clone());
+        let mut outcome = self.refresh_once(old, scopes, advice).await;
+        let known_scopes = [&old.login_scopes, &old.scopes].into_iter().find(|scopes| !scopes.is_empty()).cloned();
+        let named = known_scopes.unwrap_or(self.manager.select_initial_scopes(&[]).await);
+        if scopes.is_empty() && !named.is_empty() {
+            match &outcome {
+                Err(_) if self.refused_with(&["invalid_request", "invalid_scope", "invalid_target"]) => {
+                    outcome = self.refresh_once(old, &named, advice).await;
+                }
+                Ok(Refresh::Done(fresh)) if self.left_out_any_of(&old.scopes) => {
+                    // `fresh` has the only good refresh token, so a failure must not replace it.
+                    if let second @ Ok(Refresh::Done(_)) = self.refresh_once(fresh, &named, advice).await {
+                        outcome = second;
+                    }
+                }
+                _ => {}
+            }
+        }
+        if let Ok(Refresh::Done(fresh)) = &mut outcome {
+            fresh.requested_scopes = scopes.to_vec();
+            fresh.login_scopes.clone_from(&old.login_scopes);
+            // A refresh never changes what the refresh token is good for.
+            if scopes.is_empty() && !old.scopes.is_empty() {
+                fresh.scopes.clone_from(&old.scopes);
+            }
+        }
+        outcome
+    }
+
+    async fn refresh_once(&mut self, old: &Grant, scopes: &[String], advice: &str) -> Result<Refresh> {
         let refresh = async {
             let response = json!({ "access_token": "", "token_type": "bearer", "refresh_token": old.refresh_token });
-            let granted = if scopes.is_empty() { old.scopes.clone() } else { Vec::new() };
             let stored =
-                StoredCredentials::new(old.client.id.clone(), serde_json::from_value(response).ok(), granted, None);
+                StoredCredentials::new(old.client.id.clone(), serde_json::from_value(response).ok(), Vec::new(), None);
             self.tokens.save(stored.with_issuer(Some(old.issuer.clone()))).await?;
-            self.manager.configure_client(client_config(&old.client, self.endpoint.resource().as_str()))?;
+            self.configure_client(&old.client, self.endpoint.resource().as_str())?;
             self.manager.set_refresh_scopes(scopes);
             self.manager.refresh_token().await
         };
         match refresh.await {
-            Ok(_) => Ok(Refresh::Done(
-                Grant { requested_scopes: scopes.to_vec(), ..self.granted(&old.client).await? }.into(),
-            )),
+            Ok(_) => Ok(Refresh::Done(self.granted(&old.client).await?.into())),
             Err(AuthError::TokenRefreshRejected(reason)) => Ok(Refresh::Rejected(quote(&self.secrets, &reason))),
-            Err(error) => Err(self.fault("token refresh", &error, advice)),
+            Err(error) => Err(self.fault("token refresh", &error, &format!("{advice} {}", params::ADVICE))),
         }
+    }
+
+    /// Whether the last reply was an error with one of these codes.
+    pub fn refused_with(&self, codes: &[&str]) -> bool {
+        self.requests.last_reply()["error"].as_str().is_some_and(|code| codes.contains(&code))
+    }
+
+    /// Whether the last reply listed its token's scopes, and lacked one of these.
+    fn left_out_any_of(&self, scopes: &[String]) -> bool {
+        let listed = split_scopes(self.requests.last_reply()["scope"].as_str().unwrap_or_default());
+        !listed.is_empty() && scopes.iter().any(|scope| scope != OFFLINE_ACCESS && !listed.contains(scope))
     }
 
     /// With no `scopes`, it asks for those that the server names.
@@ -196,11 +264,24 @@ impl AuthorizationServer {
         if let Err(error) = exchange.await {
             let advice = "Check `client_id`, `client_secret` and `scope`. If the client is one for logging in, give \
                           them to `mcp-eval login` and remove them from `auth`.";
-            return Err(self.fault("client credentials grant", &error, advice));
+            return Err(self.fault("client credentials grant", &error, &format!("{advice} {}", params::ADVICE)));
         }
         let grant = self.granted(client).await?;
         // A reply with no scope grants what was asked for.
         Ok(if grant.scopes.is_empty() { Grant { scopes, ..grant } } else { grant })
+    }
+
+    fn configure_client(&mut self, client: &Client, redirect_uri: &str) -> Result<(), AuthError> {
+        let mut metadata = self.metadata.clone();
+        // rmcp chooses the method by the metadata alone. A secret that came with `none` is for the form.
+        if let Some(registered) = client.auth_method.as_deref() {
+            let method = if registered == "client_secret_basic" { registered } else { "client_secret_post" };
+            metadata.additional_fields.insert("token_endpoint_auth_methods_supported".into(), json!([method]));
+        }
+        self.manager.set_metadata(metadata);
+        let mut config = OAuthClientConfig::new(&client.id, redirect_uri);
+        config.client_secret.clone_from(&client.secret);
+        self.manager.configure_client(config)
     }
 
     /// The `resource` of the server's metadata, which rmcp has checked but shows only in an authorization URL.
@@ -222,6 +303,7 @@ impl AuthorizationServer {
         let token = |name: &str| response[name].as_str().filter(|token| !token.is_empty()).map(str::to_owned);
         Ok(Grant {
             issuer: self.issuer().to_owned(),
+            is_issuer_trusted: self.is_issuer_trusted,
             challenge: self.challenge.clone(),
             named_urls: self.named_urls.clone(),
             client: client.clone(),
@@ -234,6 +316,8 @@ impl AuthorizationServer {
                 .filter(|scope| !scope.is_empty())
                 .collect(),
             requested_scopes: Vec::new(),
+            login_scopes: Vec::new(),
+            params: self.requests.params(),
             renew_at: response["expires_in"].as_u64().map(Grant::renewal_time),
         })
     }
@@ -241,38 +325,6 @@ impl AuthorizationServer {
     fn fault(&self, step: &str, error: &AuthError, advice: &str) -> Fault {
         explain(&self.requests, step, error, advice)
     }
-}
-
-/// `advice` is for where the authorization server is in order, and has refused.
-fn explain(requests: &Requests, step: &str, error: &AuthError, advice: &str) -> Fault {
-    let failed = format!("The OAuth {step} for {} failed", requests.endpoint.url_label());
-    match requests.last_outcome() {
-        Err(fault) => fault,
-        Ok(Outcome { status, .. }) if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-            Fault::server(format!("{failed} with HTTP {status}. Check the authorization server, or try again later."))
-        }
-        Ok(Outcome { status, refused_by: Some(url) }) => {
-            let advice = match status.as_u16() {
-                400 | 401 | 403 => advice,
-                _ => "Check the server's OAuth metadata, or the `tokenUrl` in its host's file.",
-            };
-            Fault::suite(format!("{failed}: the token endpoint {url} answered HTTP {status}. {advice}"))
-        }
-        Ok(_) => {
-            Fault::suite(format!("{failed}: {}. {advice}", quote(&requests.environment.secrets, &error.to_string())))
-        }
-    }
-}
-
-/// Makes an authorization server's own words fit for a message.
-pub fn quote(secrets: &Secrets, reason: &str) -> String {
-    text::excerpt(secrets.redact(reason).trim_end_matches('.'), MAX_REASON_CHARS)
-}
-
-fn client_config(client: &Client, redirect_uri: &str) -> OAuthClientConfig {
-    let mut config = OAuthClientConfig::new(&client.id, redirect_uri);
-    config.client_secret.clone_from(&client.secret);
-    config
 }
 
 fn as_strs(scopes: &[String]) -> Vec<&str> {

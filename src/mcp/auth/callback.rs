@@ -61,6 +61,10 @@ impl Listener {
     }
 }
 
+pub fn can_listen_at(redirect_uri: &str) -> bool {
+    address_of(redirect_uri).is_ok()
+}
+
 pub fn parameter(url: &Url, name: &str) -> Option<String> {
     url.query_pairs().find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
 }

@@ -1,6 +1,7 @@
 //! A server's `auth` setting, checked and with its variables expanded.
 
 use super::host_login::{HostLogin, NamedUrls};
+use super::params::{self, Params};
 use crate::record::{Fault, Result};
 use crate::suite::Auth;
 use crate::support::environment::Environment;
@@ -21,6 +22,7 @@ pub struct OAuthSettings {
     pub refresh_token: Option<String>,
     pub scopes: Vec<String>,
     pub issuer: Option<String>,
+    pub params: Params,
     pub host: Option<HostLogin>,
 }
 
@@ -66,6 +68,17 @@ impl OAuthSettings {
         self.host.as_ref().is_some_and(|host| host.has_client)
     }
 
+    /// A host's redirect address or parameters only say how to log in, should the server ask.
+    pub(super) fn requires_token(&self) -> bool {
+        let names_urls = self.host.as_ref().is_some_and(|host| !host.urls.is_empty());
+        names_urls || Self { host: None, ..self.clone() } != Self::default()
+    }
+
+    /// Those of a host's file, with those of `auth` on top.
+    pub(super) fn all_params(&self) -> Params {
+        self.host.iter().flat_map(|host| host.params.clone()).chain(self.params.clone()).collect()
+    }
+
     /// None beside an `issuer`, which alone may get the credentials.
     pub(super) fn named_urls(&self) -> NamedUrls {
         self.host.as_ref().filter(|_| self.issuer.is_none()).map(|host| host.urls.clone()).unwrap_or_default()
@@ -90,6 +103,7 @@ impl OAuthSettings {
             refresh_token: expand("refresh_token", &auth.refresh_token)?,
             scopes: split_scopes(&expand("scope", &auth.scope)?.unwrap_or_default()),
             issuer: expand("issuer", &auth.issuer)?,
+            params: params::checked(&auth.params, environment)?,
             host: None,
         })
     }
@@ -100,6 +114,9 @@ pub fn add_auth_secrets(auth: &Auth, environment: &Environment) {
         if let Some(Ok(value)) = value.as_deref().map(|value| environment.expand(value)) {
             environment.secrets.add_credential(key, &value);
         }
+    }
+    for (name, value) in &auth.params {
+        environment.secrets.add_variable(name, &environment.expand(value).unwrap_or_default());
     }
 }
 

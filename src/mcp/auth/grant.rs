@@ -4,6 +4,7 @@ use reqwest::header::HeaderValue;
 use serde::{Deserialize, Serialize};
 
 use super::host_login::NamedUrls;
+use super::params::Params;
 use crate::record::{Fault, Result};
 use crate::support::secrets::Secrets;
 
@@ -18,12 +19,18 @@ pub struct Client {
     pub is_preregistered: bool,
     /// Set where the user chose it.
     pub redirect_uri: Option<String>,
+    /// The `token_endpoint_auth_method` that its registration gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_method: Option<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Grant {
     /// The authorization server's issuer, or its token endpoint if it names none.
     pub issuer: String,
+    /// The user named that issuer, so it stays trusted where its metadata is found at another address.
+    #[serde(default)]
+    pub is_issuer_trusted: bool,
     /// The server's `WWW-Authenticate` header, which leads to the authorization server.
     pub challenge: Option<String>,
     /// Kept so that a refresh goes to the same place, however the server is named later.
@@ -35,6 +42,11 @@ pub struct Grant {
     pub scopes: Vec<String>,
     /// The `scope` setting under which it was refreshed.
     pub requested_scopes: Vec<String>,
+    /// What the login asked for. Entra may grant a scope under a name that it does not take back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub login_scopes: Vec<String>,
+    #[serde(default, skip_serializing_if = "Params::is_empty")]
+    pub params: Params,
     /// In milliseconds since the Unix epoch.
     pub renew_at: Option<i64>,
 }
@@ -67,6 +79,7 @@ impl Grant {
 
     pub(super) fn add_secrets(&self, secrets: &Secrets) {
         secrets.add(&self.access_token);
+        self.params.iter().for_each(|(name, value)| secrets.add_variable(name, value));
         for (name, value) in [("refresh_token", &self.refresh_token), ("client_secret", &self.client.secret)] {
             if let Some(value) = value {
                 secrets.add_credential(name, value);

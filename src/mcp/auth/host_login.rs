@@ -4,6 +4,8 @@ use rmcp::transport::auth::AuthorizationMetadata;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::params::Params;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct HostLogin {
     /// Such as `mcp.json#shop`.
@@ -11,6 +13,8 @@ pub struct HostLogin {
     /// The client is the file's. Hosts use one only to log a user in, even if it has a secret.
     pub has_client: bool,
     pub urls: NamedUrls,
+    pub redirect_uri: Option<String>,
+    pub params: Params,
 }
 
 /// Endpoints that take the place of those in the server's metadata. This is a stored format.

@@ -4,9 +4,11 @@ use std::path::PathBuf;
 
 use reqwest::Url;
 
-use super::authorization_server::{AuthorizationServer, quote};
+use super::authorization_server::{AuthorizationServer, OFFLINE_ACCESS};
 use super::callback::{Listener, parameter};
 use super::grant::{Client, Grant};
+use super::params;
+use super::refusal::quote;
 use super::requests::Requests;
 use super::store::GrantFile;
 use crate::mcp::target::{Endpoint, Target, TargetKind};
@@ -14,11 +16,29 @@ use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
 use crate::support::secrets::Secrets;
 
+/// How a service refuses a scope. Keycloak says the first to a client that lacks `offline_access`, the second to a user
+/// who lacks that role, and the third to a registration that its policy forbids.
+const SCOPE_REFUSALS: [&str; 4] = ["invalid_scope", "not_allowed", "insufficient_scope", "invalid_client_metadata"];
+
+/// The scopes that a login asks for.
+struct Scopes {
+    all: Vec<String>,
+    /// The user did not ask for `offline_access`, so a login can do without it.
+    may_drop_offline_access: bool,
+}
+
+impl Scopes {
+    /// Whether that changed them.
+    fn drop_offline_access(&mut self) -> bool {
+        self.all.extract_if(.., |scope| self.may_drop_offline_access && scope == OFFLINE_ACCESS).count() > 0
+    }
+}
+
 /// A login that waits for the user.
 pub struct Login {
     /// The page on which the user logs in.
     pub url: Url,
-    state: String,
+    scopes: Scopes,
     server: AuthorizationServer,
     client: Client,
     listener: Listener,
@@ -32,8 +52,10 @@ impl Login {
         let endpoint = endpoint_of(target)?;
         let settings = endpoint.credentials.oauth_settings();
         let file = GrantFile::of_login(&endpoint.resource(), environment);
-        let mut server =
-            AuthorizationServer::discover(Requests::new(endpoint, environment), None, settings.named_urls()).await?;
+        // A file that cannot be read is about to be replaced.
+        let earlier = file.read().ok().flatten();
+        let requests = Requests::new(endpoint, environment);
+        let mut server = AuthorizationServer::discover(requests, None, settings.named_urls(), earlier.as_ref()).await?;
         if !server.has_metadata && server.challenge.is_none() {
             return Err(Fault::suite(format!(
                 "The server {target} asks for no credentials and publishes no OAuth metadata, so there is nothing to \
@@ -41,8 +63,10 @@ impl Login {
             )));
         }
 
-        // A file that cannot be read is about to be replaced.
-        let earlier = file.read().ok().flatten().filter(|grant| grant.issuer == server.issuer());
+        let earlier = earlier.filter(|grant| grant.issuer == server.issuer());
+        if let Some(grant) = earlier.as_ref().filter(|_| settings.all_params().is_empty()) {
+            server.set_params(grant.params.clone());
+        }
         let earlier = earlier.map(|grant| grant.client).filter(|client| client.is_preregistered);
         let known = match settings.client_id {
             Some(id) => {
@@ -51,16 +75,24 @@ impl Login {
             }
             None => earlier,
         };
-        let redirect_uri = redirect_uri.map(str::to_owned).or_else(|| known.as_ref()?.redirect_uri.clone());
+        let redirect_uri = redirect_uri.map(str::to_owned).or_else(|| settings.host?.redirect_uri);
+        let redirect_uri = redirect_uri.or_else(|| known.as_ref()?.redirect_uri.clone());
         let listener = Listener::bind(redirect_uri.as_deref()).await?;
-        let scopes = server.scopes_for_login(&settings.scopes).await;
+        let mut scopes = Scopes {
+            all: server.scopes_for_login(&settings.scopes).await,
+            may_drop_offline_access: !settings.scopes.iter().any(|scope| scope == OFFLINE_ACCESS),
+        };
         let client = match known {
             Some(client) => Client { redirect_uri, ..client },
-            None => server.register(&listener.redirect_uri, &scopes).await?,
+            None => match server.register(&listener.redirect_uri, &scopes.all).await {
+                Err(_) if server.refused_with(&SCOPE_REFUSALS) && scopes.drop_offline_access() => {
+                    server.register(&listener.redirect_uri, &scopes.all).await?
+                }
+                registered => registered?,
+            },
         };
-        let url = server.authorization_url(&client, &listener.redirect_uri, &scopes).await?;
-        let state = url.query_pairs().filter(|(name, _)| name == "state").last().unwrap_or_default().1.into_owned();
-        Ok(Self { url, state, server, client, listener, file, secrets: environment.secrets.clone() })
+        let url = server.authorization_url(&client, &listener.redirect_uri, &scopes.all).await?;
+        Ok(Self { url, scopes, server, client, listener, file, secrets: environment.secrets.clone() })
     }
 
     /// Fails where `save` would.
@@ -70,7 +102,7 @@ impl Login {
 
     /// The address to which the browser was sent back.
     pub async fn wait_for_browser(&self) -> Result<Url> {
-        self.listener.wait_for(&self.state).await
+        self.listener.wait_for(&self.state()).await
     }
 
     /// The same from text that the user pasted, if it belongs to this login.
@@ -78,14 +110,36 @@ impl Login {
         let (_, query) = text.trim().split_once('?')?;
         let url = Url::parse(&format!("http://localhost/?{query}")).ok()?;
         let has_outcome = parameter(&url, "code").or(parameter(&url, "error")).is_some();
-        (has_outcome && parameter(&url, "state").as_ref() == Some(&self.state)).then_some(url)
+        (has_outcome && parameter(&url, "state") == Some(self.state())).then_some(url)
     }
 
-    pub async fn finish(&self, callback: &Url) -> Result<Grant> {
+    /// `None` if the service refused an `offline_access` that the user had not asked for. The login then waits again,
+    /// at a `url` without that scope.
+    pub async fn finish(&mut self, callback: &Url) -> Result<Option<Grant>> {
+        let fault = match self.redeem(callback).await {
+            Ok(grant) => return Ok(Some(Grant { login_scopes: self.scopes.all.clone(), ..grant })),
+            Err(fault) => fault,
+        };
+        let is_about_scope = match parameter(callback, "error") {
+            Some(code) => SCOPE_REFUSALS.contains(&code.as_str()),
+            None => self.server.refused_with(&SCOPE_REFUSALS),
+        };
+        if !is_about_scope || !self.scopes.drop_offline_access() {
+            return Err(fault);
+        }
+        self.url = self.server.authorization_url(&self.client, &self.listener.redirect_uri, &self.scopes.all).await?;
+        Ok(None)
+    }
+
+    fn state(&self) -> String {
+        self.url.query_pairs().filter(|(name, _)| name == "state").last().unwrap_or_default().1.into_owned()
+    }
+
+    async fn redeem(&self, callback: &Url) -> Result<Grant> {
         let issuer = parameter(callback, "iss").filter(|_| self.server.checks_issuer());
         if let Some(code) = parameter(callback, "code") {
             self.secrets.add_credential("code", &code);
-            return self.server.exchange_code(&self.client, &code, &self.state, issuer.as_deref()).await;
+            return self.server.exchange_code(&self.client, &code, &self.state(), issuer.as_deref()).await;
         }
         // RFC 9207: an error from another issuer is not to be taken for this one's.
         if issuer.is_some_and(|issuer| issuer != self.server.issuer()) {
@@ -95,7 +149,10 @@ impl Login {
             ["error", "error_description"].iter().filter_map(|name| parameter(callback, name)).collect();
         let reason =
             if reasons.is_empty() { "no reason was given".into() } else { quote(&self.secrets, &reasons.join(": ")) };
-        Err(Fault::suite(format!("The login was refused: {reason}. Check the account and --scope, and log in again.")))
+        Err(Fault::suite(format!(
+            "The login was refused: {reason}. Check the account and --scope, and log in again. {}",
+            params::ADVICE
+        )))
     }
 
     /// Gives the file's path.

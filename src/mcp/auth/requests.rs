@@ -8,7 +8,9 @@ use reqwest::{Request, StatusCode, Url};
 use rmcp::transport::auth::{OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture, OAuthHttpRequest};
 use serde_json::{Value, json};
 
-use super::token_reply;
+use super::params::Params;
+use super::token_reply::{self, Response, json_of};
+use super::token_request;
 use crate::mcp::target::{Endpoint, url_label};
 use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
@@ -21,24 +23,23 @@ const FIRST_DELAY: Duration = Duration::from_millis(500);
 /// For one request, in all. Other processes wait for the lock meanwhile.
 const MAX_WAIT: Duration = Duration::from_secs(30);
 const MAX_BODY_BYTES: usize = 1024 * 1024;
-const FORM: &[u8] = b"application/x-www-form-urlencoded";
 const SECRET_FIELDS: [&str; 4] = ["refresh_token", "id_token", "client_secret", "registration_access_token"];
 const WELL_KNOWN_NAMES: [&str; 3] = ["oauth-protected-resource", "oauth-authorization-server", "openid-configuration"];
-
-type Response = http::Response<Vec<u8>>;
 
 /// What rmcp's errors leave out.
 #[derive(Clone, Default)]
 pub struct Outcome {
     pub status: StatusCode,
-    /// The token endpoint, if it refused the request with no OAuth error.
+    /// The token endpoint, if it gave neither a token nor an OAuth error.
     pub refused_by: Option<String>,
+    reply: Value,
 }
 
 pub struct Requests {
     pub endpoint: Endpoint,
     pub environment: Environment,
     retries: u32,
+    params: Mutex<Params>,
     /// The fault is that of a request that got no response.
     last_outcome: Mutex<Result<Outcome>>,
 }
@@ -49,6 +50,7 @@ impl Requests {
             endpoint: endpoint.clone(),
             environment: environment.clone(),
             retries: RETRIES,
+            params: endpoint.credentials.oauth_settings().all_params().into(),
             last_outcome: Ok(Outcome::default()).into(),
         }
     }
@@ -59,6 +61,19 @@ impl Requests {
 
     pub fn last_outcome(&self) -> Result<Outcome> {
         locked(&self.last_outcome).clone()
+    }
+
+    /// As JSON, and null if there was none.
+    pub fn last_reply(&self) -> Value {
+        self.last_outcome().unwrap_or_default().reply
+    }
+
+    pub fn params(&self) -> Params {
+        locked(&self.params).clone()
+    }
+
+    pub fn set_params(&self, params: Params) {
+        *locked(&self.params) = params;
     }
 
     /// The challenge of a server that refuses a request with no token. Some let anyone have the handshake, so this
@@ -98,6 +113,35 @@ impl Requests {
             self.endpoint.url_label(),
             url_label(url.as_str())
         )))
+    }
+
+    /// Gives the response that rmcp is to read, and what really came.
+    async fn exchange(&self, request: Request) -> Result<(Response, Outcome)> {
+        if !token_request::is_one(&request) {
+            let response = self.send(request).await?;
+            let outcome = Outcome { status: response.status(), refused_by: None, reply: json_of(&response) };
+            return Ok((response, outcome));
+        }
+        let token_endpoint = label(request.url());
+        let received = self.ask_for_token(request).await?;
+        let (status, standard) = (received.status(), token_reply::in_standard_form(&received));
+        let refused_by = standard.is_none().then_some(token_endpoint);
+        let response = standard.unwrap_or(received);
+        let reply = json_of(&response);
+        Ok((response, Outcome { status, refused_by, reply }))
+    }
+
+    /// A service may list both ways to send a secret and hold each client to one, as the Python SDK does. For a client
+    /// that the user gave, only a refusal tells which.
+    async fn ask_for_token(&self, mut request: Request) -> Result<Response> {
+        token_request::add_params(&mut request, &self.params());
+        let other_way = token_request::with_secret_moved(&request);
+        let first = self.send(request).await?;
+        let Some(other_way) = other_way.filter(|_| token_reply::refuses_client(&first)) else { return Ok(first) };
+        let second = self.send(other_way).await?;
+        // A service that has no other way calls it a bad request.
+        let is_no_better = token_reply::refuses_client(&second) || json_of(&second)["error"] == "invalid_request";
+        Ok(if is_no_better { first } else { second })
     }
 
     /// Sends again after a 429 or a 503. After any other failure, a code or a refresh token may have been spent.
@@ -145,13 +189,12 @@ impl Requests {
             }
             response.body_mut().extend_from_slice(&chunk);
         }
-        self.add_secrets(response.body());
+        self.add_secrets(&json_of(&response));
         Ok(response)
     }
 
     /// At once, since the error for a reply that cannot be used may quote it.
-    fn add_secrets(&self, body: &[u8]) {
-        let body: Value = serde_json::from_slice(body).unwrap_or_default();
+    fn add_secrets(&self, body: &Value) {
         let secrets = &self.environment.secrets;
         secrets.add(body["access_token"].as_str().unwrap_or_default());
         for field in SECRET_FIELDS {
@@ -163,20 +206,9 @@ impl Requests {
 impl OAuthHttpClient for Requests {
     fn execute(&self, operation: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
-            let request = Request::try_from(operation.request)?;
-            // Only a token request is a form.
-            let is_form = request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(FORM));
-            let token_endpoint = is_form.then(|| label(request.url()));
-            let sent = self.send(request).await;
-            *locked(&self.last_outcome) = sent.as_ref().map_err(Fault::clone).map(|response| Outcome {
-                status: response.status(),
-                refused_by: token_endpoint.filter(|_| token_reply::is_bare_refusal(response.status(), response.body())),
-            });
-            let mut response = sent?;
-            if let Some(body) = token_reply::in_standard_form(response.body()) {
-                *response.body_mut() = body;
-            }
-            Ok(response)
+            let exchanged = self.exchange(Request::try_from(operation.request)?).await;
+            *locked(&self.last_outcome) = exchanged.as_ref().map(|(_, outcome)| outcome.clone()).map_err(Fault::clone);
+            Ok(exchanged?.0)
         })
     }
 }

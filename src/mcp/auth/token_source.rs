@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::advice::login_command;
-use super::authorization_server::{AuthorizationServer, Refresh, quote};
+use super::authorization_server::{AuthorizationServer, Refresh};
 use super::credentials::OAuthSettings;
+use super::discovery::is_same_issuer;
 use super::grant::{Client, Grant};
 use super::host_login::NamedUrls;
+use super::refusal::quote;
 use super::requests::Requests;
 use super::store::GrantFile;
 use crate::mcp::target::Endpoint;
@@ -75,9 +77,7 @@ impl TokenSource {
     async fn current(&self) -> Option<Grant> {
         let grant = match &self.settings.refresh_token {
             _ if self.settings.uses_login() => self.login_file().read().ok()?.filter(|grant| self.fits_settings(grant)),
-            Some(token) => {
-                self.refresh_file(token).read().ok()?.filter(|grant| grant.requested_scopes == self.settings.scopes)
-            }
+            Some(token) => self.refresh_file(token).read().ok()?.filter(|grant| self.was_refreshed_as_set(grant)),
             None => self.shared_grant().lock().await.clone(),
         };
         grant.filter(|grant| !grant.access_token.is_empty())
@@ -121,6 +121,7 @@ impl TokenSource {
         }
         // The host's file may have got a new secret since the login.
         grant.client.secret = self.settings.client_secret.clone().or(grant.client.secret);
+        grant.params.extend(self.settings.all_params());
         match self.discover(need, Some(&grant), grant.named_urls.clone()).await?.refresh(&grant, &[], &advice).await? {
             Refresh::Done(fresh) => {
                 locked_file.write(&fresh)?;
@@ -137,12 +138,16 @@ impl TokenSource {
     fn fits_settings(&self, grant: &Grant) -> bool {
         let OAuthSettings { client_id, issuer, .. } = &self.settings;
         client_id.as_ref().is_none_or(|id| *id == grant.client.id)
-            && issuer.as_ref().is_none_or(|issuer| issuer.trim_end_matches('/') == grant.issuer.trim_end_matches('/'))
+            && issuer.as_ref().is_none_or(|issuer| is_same_issuer(issuer, &grant.issuer))
+    }
+
+    fn was_refreshed_as_set(&self, grant: &Grant) -> bool {
+        grant.requested_scopes == self.settings.scopes && grant.params == self.settings.all_params()
     }
 
     /// A suite that has `auth` must not be run as nobody, on a server that allows it.
     fn without_login(&self) -> Result<Option<Grant>> {
-        if self.settings == OAuthSettings::default() {
+        if !self.settings.requires_token() {
             return Ok(None);
         }
         let label = self.endpoint.url_label();
@@ -159,7 +164,7 @@ impl TokenSource {
         let locked_file = file.lock().await?;
         let stored = file.read()?;
         if let Some(grant) = &stored {
-            if need.is_met_by(grant) && grant.requested_scopes == self.settings.scopes {
+            if need.is_met_by(grant) && self.was_refreshed_as_set(grant) {
                 return Ok(grant.clone());
             }
             if let Some(scopes) = &need.scopes {
@@ -173,11 +178,13 @@ impl TokenSource {
             None => "Give `auth` the `client_id` that the token was issued to.",
         };
         let mut server = self.discover(need, stored.as_ref(), self.settings.named_urls()).await?;
+        let params = self.settings.all_params();
         let old = match stored {
-            Some(grant) => Grant { client, ..grant },
+            Some(grant) => Grant { client, params, ..grant },
             None => Grant {
                 issuer: server.issuer().into(),
                 client,
+                params,
                 refresh_token: Some(given_token.into()),
                 ..Grant::default()
             },
@@ -235,7 +242,7 @@ impl TokenSource {
     async fn discover(&self, need: &Need, grant: Option<&Grant>, urls: NamedUrls) -> Result<AuthorizationServer> {
         let requests = Requests::new(&self.endpoint, &self.environment);
         let requests = if need.has_fallback { requests.without_retries() } else { requests };
-        AuthorizationServer::discover(requests, need.challenge_or_that_of(grant), urls).await
+        AuthorizationServer::discover(requests, need.challenge_or_that_of(grant), urls, grant).await
     }
 
     fn lacks_scopes(&self, grant: &Grant, wanted: &[String], advice: &str) -> Fault {

@@ -1,5 +1,7 @@
 //! How users give the credentials of an HTTP server.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +19,10 @@ pub struct Auth {
     pub refresh_token: Option<String>,
     /// The OAuth scopes to ask for, separated by spaces.
     pub scope: Option<String>,
-    /// The only authorization server that may be given these credentials.
+    /// The only authorization server that may be given these credentials. It is accepted even if its metadata is found
+    /// at another address.
     pub issuer: Option<String>,
+    /// More parameters for OAuth's requests, such as `audience`. An empty value leaves a parameter out.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub params: BTreeMap<String, String>,
 }

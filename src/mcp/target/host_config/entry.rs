@@ -3,20 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use reqwest::Url;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::extras::Extras;
 use super::file::{self, Found};
 use super::folders::{Folders, without_tilde};
 use super::host::Host;
 use super::keys::{Keys, URL_KEYS};
+use super::oauth::OAuthKeys;
 use super::secrets;
 use super::variables::{Variables, literal};
-use crate::mcp::auth::{HostLogin, NamedUrls};
 use crate::mcp::target::env_file;
 use crate::record::Result;
-use crate::suite::{Auth, ServerSettings};
+use crate::suite::ServerSettings;
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
 use crate::support::text;
@@ -24,12 +23,6 @@ use crate::support::text;
 const LOCAL_TYPES: [&str; 2] = ["stdio", "local"];
 /// In lower case, and without `-` and `_`.
 const REMOTE_TYPES: [&str; 5] = ["http", "streamablehttp", "httpstream", "sse", "remote"];
-/// Each key of a suite's `auth`, and what hosts call it.
-const OAUTH_KEYS: [(&str, &[&str]); 3] = [
-    ("client_id", &["clientId", "client_id", "CLIENT_ID"]),
-    ("client_secret", &["clientSecret", "client_secret", "CLIENT_SECRET"]),
-    ("scope", &["scope", "scopes"]),
-];
 
 /// The configured server with `own` settings on top, or `None` where `locator` names no configuration file.
 pub fn read(
@@ -176,7 +169,7 @@ impl Reader<'_> {
                 self.extras.unset.push(name);
                 continue;
             }
-            let mut value = self.variables.expand(&text::of_json(&value))?;
+            let mut value = self.variables.expand_env(&text::of_json(&value))?;
             // VS Code adds to the PATH, where other hosts replace it.
             if self.found.host == Host::VsCode
                 && name == "PATH"
@@ -217,23 +210,14 @@ impl Reader<'_> {
         self.refuse_other_credentials()?;
         let headers = beneath(self.headers()?, &self.own.headers);
         let mut settings = ServerSettings { url: Some(url), headers, ..self.own.clone() };
-        let mut oauth = self.oauth_keys();
-        let urls = NamedUrls {
-            authorization: self.oauth_url(&mut oauth, "authorizationUrl")?,
-            token: self.oauth_url(&mut oauth, "tokenUrl")?,
-        };
-        let client = self.oauth_client(oauth)?;
+        let mut oauth = OAuthKeys::take(&mut self.keys, self.found, &self.variables);
+        let client = oauth.client(self.own.auth.as_ref(), &self.environment.secrets)?;
+        let login = oauth.login(self.locator, client.is_some(), &self.keys)?;
+        self.extras.unused.extend(oauth.left_over());
         // Hosts start no login where a header holds the credentials.
-        if settings.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
-            return Ok(settings);
-        }
-        let has_client = client != Auth::default();
-        if has_client {
-            let own = self.own.auth.clone().unwrap_or_default();
-            settings.auth = Some(Auth { scope: own.scope.or(client.scope), issuer: own.issuer, ..client });
-        }
-        if has_client || !urls.is_empty() {
-            self.extras.login = Some(HostLogin { locator: self.locator.into(), has_client, urls });
+        if !settings.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+            settings.auth = client.or(settings.auth);
+            self.extras.login = login;
         }
         Ok(settings)
     }
@@ -280,55 +264,6 @@ impl Reader<'_> {
             headers.insert("Authorization".into(), format!("Bearer {token}"));
         }
         Ok(headers)
-    }
-
-    /// Empty where OAuth is turned off.
-    fn oauth_keys(&mut self) -> Map<String, Value> {
-        let mut written = Map::new();
-        written.insert("scopes".into(), self.keys.take("scopes"));
-        for key in ["oauth", "auth"] {
-            // `oauth: false` only turns a login off, and a run never starts one.
-            if self.keys.peek(key).is_object() || self.keys.peek(key).is_boolean() {
-                written.extend(self.keys.take(key).as_object().cloned().unwrap_or_default());
-            }
-        }
-        written.retain(|_, value| !value.is_null());
-        if written.shift_remove("enabled") == Some(false.into()) { Map::new() } else { written }
-    }
-
-    fn oauth_url(&self, written: &mut Map<String, Value>, key: &str) -> Result<Option<String>> {
-        let Some(value) = written.shift_remove(key) else { return Ok(None) };
-        match Url::parse(&self.variables.expand(&text::of_json(&value))?) {
-            Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Some(url.into())),
-            _ => Err(self.keys.fault(&format!("needs an http:// or https:// address as `oauth.{key}`"))),
-        }
-    }
-
-    /// The host's OAuth client as a suite's `auth`. Empty where the suite has credentials of its own.
-    fn oauth_client(&mut self, written: Map<String, Value>) -> Result<Auth> {
-        let has_credentials = |own: &Auth| Auth { scope: None, issuer: None, ..own.clone() } != Auth::default();
-        if self.own.auth.as_ref().is_some_and(has_credentials) {
-            return Ok(Auth::default());
-        }
-        let mut auth = Map::new();
-        for (written_key, value) in written {
-            let Some((key, _)) = OAUTH_KEYS.iter().find(|(_, names)| names.contains(&written_key.as_str())) else {
-                self.extras.unused.push(format!("oauth.{written_key}"));
-                continue;
-            };
-            let words: Vec<_> = value
-                .as_array()
-                .map_or(std::slice::from_ref(&value), Vec::as_slice)
-                .iter()
-                .map(text::of_json)
-                .collect();
-            let expanded = self.variables.expand(&words.join(" "))?;
-            if *key == "client_secret" {
-                self.environment.secrets.add_credential(key, &expanded);
-            }
-            auth.insert((*key).into(), literal(&expanded).into());
-        }
-        Ok(serde_json::from_value(auth.into()).unwrap_or_default())
     }
 
     fn path(&self, written: &str) -> Result<PathBuf> {

@@ -8,8 +8,18 @@ use crate::support::environment::Environment;
 
 const PLUGIN_FOLDERS: [&str; 3] = [".claude-plugin", ".cursor-plugin", ".codex-plugin"];
 /// A host keeps a project's file in one of these, at the top of the project.
-const SETTINGS_FOLDERS: [&str; 9] =
-    [".vscode", ".cursor", ".gemini", ".codex", ".zed", ".opencode", ".windsurf", ".claude", ".devcontainer"];
+const SETTINGS_FOLDERS: [&str; 10] = [
+    ".vscode",
+    ".cursor",
+    ".gemini",
+    ".codex",
+    ".zed",
+    ".opencode",
+    ".windsurf",
+    ".claude",
+    ".devcontainer",
+    ".github",
+];
 /// A host looks for these in the top folder itself.
 const TOP_FILES: [&str; 3] = [".mcp.json", "opencode.json", "opencode.jsonc"];
 const EXTENSION_FILES: [&str; 2] = ["gemini-extension.json", "manifest.json"];

@@ -6,6 +6,7 @@ mod file;
 mod folders;
 mod host;
 mod keys;
+mod oauth;
 mod secrets;
 mod variables;
 

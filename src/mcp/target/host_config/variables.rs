@@ -52,16 +52,24 @@ impl<'a> Variables<'a> {
         let references = match self.found.host {
             Host::Codex | Host::Zed => return Ok(text.to_owned()),
             Host::Common | Host::VsCode => &BRACED,
-            Host::Gemini => &BRACED_OR_BARE,
+            Host::Gemini | Host::Copilot => &BRACED_OR_BARE,
             Host::Opencode => &OF_OPENCODE,
         };
         replace(references, text, |reference| match (reference.name("braced"), reference.name("bare")) {
             (Some(name), _) => self.value_of(name.as_str()),
             (_, Some(name)) if ONLY_BARE.is_match(text) => self.variable(name.as_str()),
-            // Gemini leaves an unset one alone, and it may be meant for a shell.
+            // Both leave an unset one alone, and it may be meant for a shell.
             (_, Some(name)) => Ok(self.environment.vars.get(name.as_str()).cloned()),
             (None, None) => Ok(None),
         })
+    }
+
+    /// In `env`, Copilot CLI also takes a variable's name with no `$` (seen in 1.0.102).
+    pub fn expand_env(&self, text: &str) -> Result<String> {
+        match self.environment.vars.get(text) {
+            Some(value) if self.found.host == Host::Copilot => Ok(value.clone()),
+            _ => self.expand(text),
+        }
     }
 
     /// In a Claude Desktop extension, an option with several values gives one argument for each.
@@ -77,7 +85,7 @@ impl<'a> Variables<'a> {
 
     /// A header that the host would send with a variable's name in place of a token is surely a mistake.
     pub fn expand_header(&self, name: &str, value: &str) -> Result<String> {
-        if self.found.host != Host::Gemini
+        if !matches!(self.found.host, Host::Gemini | Host::Copilot)
             && let Some(bare) = ONLY_BARE.captures(value)
         {
             let variable = &bare[1];
@@ -86,11 +94,11 @@ impl<'a> Variables<'a> {
                 Host::Opencode => format!("Write {{env:{variable}}}"),
                 Host::Zed => "Give the header in the suite's `server`".into(),
                 Host::VsCode => format!("Write ${{env:{variable}}}"),
-                Host::Common | Host::Gemini => format!("Write ${{{variable}}}"),
+                Host::Common | Host::Gemini | Host::Copilot => format!("Write ${{{variable}}}"),
             };
-            return Err(
-                self.fault(&format!("has ${variable} in its header {name}, which only Gemini expands. {way_out}"))
-            );
+            return Err(self.fault(&format!(
+                "has ${variable} in its header {name}, which only Gemini and Copilot expand. {way_out}"
+            )));
         }
         self.expand(value)
     }

@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, HeaderName, LOCATION, WWW_AUTHENTICATE};
 use serde_json::Value;
 
-use crate::mcp::auth::login_command;
+use crate::mcp::auth::{PARAMS_ADVICE, login_command};
 use crate::mcp::target::Endpoint;
 use crate::mcp::transport::error::TransportError;
 use crate::record::{Blame, Fault};
@@ -101,7 +101,7 @@ impl ErrorResponse<'_> {
             format!("{what}{}", self.quoted_body)
         } else if self.sent_token {
             format!(
-                "rejected the token of its login, even after a refresh (HTTP 401). Run `{login}`.{}",
+                "rejected the token of its login, even after a refresh (HTTP 401). Run `{login}`. {PARAMS_ADVICE}{}",
                 self.quoted_body
             )
         } else if self.header(WWW_AUTHENTICATE).contains("resource_metadata") {
