@@ -152,8 +152,13 @@ export interface ServerSettings {
         refresh_token?: string;
         /** The OAuth scopes to ask for, separated by spaces. */
         scope?: string;
-        /** The only authorization server that may be given these credentials. */
+        /**
+         * The only authorization server that may be given these credentials. It is accepted even if its metadata is
+         * found at another address.
+         */
         issuer?: string;
+        /** More parameters for OAuth's requests, such as `audience`. An empty value leaves a parameter out. */
+        params?: Record<string, string>;
       };
   /** The protocol version to ask for, such as 2026-07-28. */
   protocol?: string;
