@@ -49,7 +49,7 @@ impl Models {
         let (provider, name) = providers::identify(&spec);
         let label = providers::label(&spec);
         let given = match &spec {
-            ModelSpec::Settings(settings) => ModelSettings { name: name.into(), ..settings.clone() },
+            ModelSpec::Settings(settings) => ModelSettings { name: name.into(), ..*settings.clone() },
             _ => ModelSettings { name: name.into(), ..ModelSettings::default() },
         };
         let access = match &spec {
@@ -137,7 +137,7 @@ fn http_access(provider: String, settings: &ModelSettings, environment: &Environ
 fn expand_variables(spec: &ModelSpec, environment: &Environment) -> Result<ModelSpec> {
     Ok(match spec {
         ModelSpec::Name(name) => ModelSpec::Name(environment.expand(name)?),
-        ModelSpec::Settings(settings) => ModelSpec::Settings(ModelSettings {
+        ModelSpec::Settings(settings) => ModelSpec::Settings(Box::new(ModelSettings {
             provider: expand_optional(settings.provider.as_deref(), environment)?,
             name: environment.expand(&settings.name)?,
             api_key: expand_optional(settings.api_key.as_deref(), environment)?,
@@ -146,8 +146,8 @@ fn expand_variables(spec: &ModelSpec, environment: &Environment) -> Result<Model
             // The shell expands its variables, so their values never become code.
             auth: settings.auth.clone(),
             extra_body: extra_body::expand(&settings.extra_body, environment)?,
-            ..*settings
-        }),
+            ..**settings
+        })),
         ModelSpec::Object { .. } => spec.clone(),
     })
 }

@@ -108,9 +108,11 @@ pub fn preset(provider: &str) -> Option<&'static Preset> {
 pub fn identify(spec: &ModelSpec) -> (String, &str) {
     let (provider, name) = match spec {
         ModelSpec::Name(name) => split_label(name),
-        ModelSpec::Settings(ModelSettings { provider: Some(provider), name, .. }) => (provider.as_str(), name.as_str()),
-        ModelSpec::Settings(ModelSettings { base_url: Some(_), name, .. }) => (CUSTOM, name.as_str()),
-        ModelSpec::Settings(settings) => split_label(&settings.name),
+        ModelSpec::Settings(settings) => match (&settings.provider, &settings.base_url) {
+            (Some(provider), _) => (provider.as_str(), settings.name.as_str()),
+            (None, Some(_)) => (CUSTOM, settings.name.as_str()),
+            (None, None) => split_label(&settings.name),
+        },
         ModelSpec::Object { object } => (object.provider.split('.').next().unwrap_or(CUSTOM), object.model_id.as_str()),
     };
     let mut provider = provider.trim().to_lowercase();
@@ -158,20 +160,17 @@ pub fn replaced(in_file: Option<&ModelSpec>, by: &str) -> ModelSpec {
     let (provider, name) = identify(&named);
     match in_file {
         Some(spec @ ModelSpec::Settings(settings)) if identify(spec).0 == provider => {
-            ModelSpec::Settings(ModelSettings {
+            ModelSpec::Settings(Box::new(ModelSettings {
                 provider: Some(provider),
                 name: name.to_owned(),
                 temperature: None,
                 max_tokens: None,
-                ..settings.clone()
-            })
+                ..*settings.clone()
+            }))
         }
-        Some(ModelSpec::Settings(ModelSettings { reasoning: reasoning @ Some(_), .. })) => {
-            ModelSpec::Settings(ModelSettings {
-                name: by.to_owned(),
-                reasoning: *reasoning,
-                ..ModelSettings::default()
-            })
+        Some(ModelSpec::Settings(settings)) if settings.reasoning.is_some() => {
+            let (name, reasoning) = (by.to_owned(), settings.reasoning);
+            ModelSpec::Settings(Box::new(ModelSettings { name, reasoning, ..ModelSettings::default() }))
         }
         _ => named,
     }

@@ -59,8 +59,8 @@ impl ModelChoice {
         match self {
             Self::Host(_) | Self::Api(ModelSpec::Name(_)) => false,
             Self::Api(ModelSpec::Settings(settings)) => {
-                let ModelSettings { provider, name, .. } = settings.clone();
-                *settings != ModelSettings { provider, name, ..ModelSettings::default() }
+                let ModelSettings { provider, name, .. } = *settings.clone();
+                **settings != ModelSettings { provider, name, ..ModelSettings::default() }
             }
             Self::Api(ModelSpec::Object { .. }) => true,
         }

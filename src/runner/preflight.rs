@@ -8,7 +8,7 @@ use super::job::{Job, no_server};
 use super::roles::RoleRequest;
 use crate::mcp::Target;
 use crate::record::{Fault, Result};
-use crate::suite::{AgentName, ModelSettings, ModelSpec, Settings};
+use crate::suite::{AgentName, ModelSpec, Settings};
 
 pub fn check(context: &RunContext, jobs: &[Job]) -> Result<()> {
     check_servers(context, jobs)?;
@@ -62,7 +62,7 @@ fn check_hosts(context: &RunContext, jobs: &[Job]) -> Result<()> {
         return Err(cannot_record(host));
     }
     // The prompts would go to the provider's public address, and not to the one that the suite names.
-    if let Some(ModelSpec::Settings(ModelSettings { base_url: Some(_), .. })) = model_for_host(context) {
+    if matches!(model_for_host(context), Some(ModelSpec::Settings(settings)) if settings.base_url.is_some()) {
         let title = host.title();
         return Err(Fault::suite(format!(
             "{title} reaches its model in its own way, so the model's `base_url` cannot apply. Remove it, and set the \

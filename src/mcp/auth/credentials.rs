@@ -12,7 +12,7 @@ pub enum Credentials {
     Fixed,
     /// Prints a bearer token. The shell expands its variables, so their values never become code.
     Command(String),
-    OAuth(OAuthSettings),
+    OAuth(Box<OAuthSettings>),
 }
 
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -29,12 +29,12 @@ pub struct OAuthSettings {
 impl Credentials {
     pub fn new(auth: Option<&Auth>, has_authorization_header: bool, environment: &Environment) -> Result<Self> {
         let Some(auth) = auth else {
-            return Ok(if has_authorization_header { Self::Fixed } else { Self::OAuth(OAuthSettings::default()) });
+            return Ok(if has_authorization_header { Self::Fixed } else { Self::OAuth(Box::default()) });
         };
         let has_oauth_keys = Auth { command: None, ..auth.clone() } != Auth::default();
         match (&auth.command, has_oauth_keys) {
             (Some(command), false) => Ok(Self::Command(command.clone())),
-            (None, true) => Ok(Self::OAuth(OAuthSettings::new(auth, environment)?)),
+            (None, true) => Ok(Self::OAuth(OAuthSettings::new(auth, environment)?.into())),
             (Some(_), true) => {
                 Err(Fault::suite("`auth.command` takes no other key beside it. Remove one or the other."))
             }
@@ -53,7 +53,7 @@ impl Credentials {
     /// The defaults, where the credentials are not OAuth's.
     pub(super) fn oauth_settings(&self) -> OAuthSettings {
         match self {
-            Self::OAuth(settings) => settings.clone(),
+            Self::OAuth(settings) => *settings.clone(),
             Self::Fixed | Self::Command(_) => OAuthSettings::default(),
         }
     }

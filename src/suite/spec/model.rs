@@ -36,11 +36,10 @@ pub const MODEL_KEY_VARIABLES: &[&str] = &[
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
-#[allow(clippy::large_enum_variant, reason = "a run has only a few")]
 pub enum ModelSpec {
     /// `provider/name`. A bare name means OpenAI.
     Name(String),
-    Settings(ModelSettings),
+    Settings(Box<ModelSettings>),
     #[schemars(skip)]
     Object {
         #[serde(rename = "$model")]
