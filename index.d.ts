@@ -477,6 +477,10 @@ export interface Trial {
   replay?: 'replayed' | 'stale';
   /** A digest of the server's instructions and tools. */
   server?: string;
+  /** The models that a host used as the agent, as it names them. */
+  host_models?: string[];
+  /** The same for a host as the judge. */
+  judge_host_models?: string[];
   /** The agent's model and tool calls, without start-up, queueing and judging. */
   duration_ms: number;
   usage: Usage;

@@ -1,4 +1,4 @@
-// Starts hosts/real.mjs, the tests with real MCP hosts, in a network namespace.
+// Starts the tests with real MCP hosts, in a network namespace.
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
@@ -9,10 +9,12 @@ import { needing, onLinux } from '../support/requirements.mjs';
 import { describe } from 'node:test';
 
 describe('real hosts', onLinux, () => {
-  needing('hosts').test('each installed host passes its tests', async (context) => {
-    const [command, args, env] = isolated(['--test-reporter=spec', join(root, '__test__/hosts/real.mjs')]);
+  for (const file of ['real.mjs', 'real-settings.mjs', 'real-endings.mjs']) {
+  needing('hosts').test(`each installed host passes ${file}`, async (context) => {
+    const [command, args, env] = isolated(['--test-reporter=spec', join(root, '__test__/hosts', file)]);
     const { code, stdout, stderr } = await launch(command, args, { env, timeout: 900_000 });
     assert.equal(code, 0, stdout + stderr);
     context.diagnostic(stdout.match(/^ℹ (pass|skipped) \d+/gm).join(', '));
   });
+}
 });

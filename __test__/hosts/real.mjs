@@ -8,7 +8,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 import { cli, emptyFolder, project, root, serverFile, shop, start, store } from '../support/cli.mjs';
 import { readJson } from '../support/files.mjs';
-import { isInstalled, PROGRAMS, runInHost, withHosts } from '../support/hosts.mjs';
+import { needs, PROGRAMS, runInHost, withHosts } from '../support/hosts.mjs';
 import { calls, failedNames, GET_STOCK, statuses } from '../support/suites.mjs';
 
 const listed = serverFile('listed.mjs');
@@ -22,7 +22,6 @@ const stock = {
   verify: [{ tool: 'get_stock', args: { item: 'mug' }, output: { contains: '12' } }],
 };
 const onStore = (...evals) => ({ server: store, judge: false, evals });
-const needs = (...hosts) => ({ skip: !hosts.every(isInstalled) && 'not in target/hosts' });
 const OWN_TOOLS =
   /^(ToolSearch|DeferredToolPlaceholder|exec|wait|request_user_input_async|send_message_to_user_async)$/;
 
@@ -340,6 +339,7 @@ describe('claude-code alone', needs('claude-code'), () => {
       return { report: JSON.parse(readFileSync(join(cwd, 'audit.json'), 'utf8')) };
     });
     assert.match(readFileSync(join(cwd, 'evals.yaml'), 'utf8'), /^agent: claude-code$/m);
+    assert.match(readFileSync(join(cwd, 'evals.yaml'), 'utf8'), /Drafted by claude-code \(claude-[\w-]+\)/);
     assert.deepEqual(
       report.evals[0].mutants.map((mutant) => mutant.noticed),
       ['by_check', 'missed', 'by_check', 'missed'],

@@ -26,7 +26,7 @@ const messages = {
     }
     return { turns, tools: (body.tools ?? []).map((tool) => tool.name) };
   },
-  write({ id, text, calls }, { tools, text: whole, model }) {
+  write({ id, text, calls, isCut }, { tools, text: whole, model }) {
     const blocks = calls.map(({ id: callId, name, args }) => {
       const deferred = !prefixed(name, tools) && new RegExp(`mcp__[\\w-]+__${name}\\b`).exec(whole)?.[0];
       if (deferred) return { id: LOOK_UP + callId, name: 'ToolSearch', input: { query: `select:${deferred}` } };
@@ -53,7 +53,7 @@ const messages = {
         { type: 'input_json_delta', partial_json: JSON.stringify(input) },
       );
     }
-    const delta = { stop_reason: calls.length ? 'tool_use' : 'end_turn' };
+    const delta = { stop_reason: isCut ? 'max_tokens' : calls.length ? 'tool_use' : 'end_turn' };
     return [...events, { type: 'message_delta', delta, usage }, { type: 'message_stop' }];
   },
 };
@@ -69,9 +69,13 @@ const responses = {
     const listed = [...(body.tools ?? []), ...body.input.flatMap((item) => item.tools ?? [])];
     return { turns, tools: listed.flatMap((tool) => tool.tools ?? tool).map((tool) => tool.name ?? tool.type) };
   },
-  // Codex has its models call tools from JavaScript, where ALL_TOOLS lists them.
-  write({ id, text, calls }) {
+  // Codex has most of its models call tools from JavaScript, where ALL_TOOLS lists them. The others call them by name.
+  write({ id, text, calls, isCut }, { tools, text: whole }) {
     const items = calls.map(({ id: callId, name, args }) => {
+      if (!tools.includes('exec')) {
+        const namespace = `mcp__${/\b(\w+)[-_]mcp\b/.exec(whole)?.[1].replace('mcp__', '')}_mcp`;
+        return { type: 'function_call', call_id: callId, namespace, name, arguments: JSON.stringify(args) };
+      }
       const found = `ALL_TOOLS.find((tool) => tool.name.endsWith(${JSON.stringify(`__${name}`)})).name`;
       const input = args.$script ?? `text(await tools[${found}](${JSON.stringify(args)}))`;
       return {
@@ -89,7 +93,10 @@ const responses = {
     return [
       { type: 'response.created', response: { id: `resp_${id}` } },
       ...items.map((item) => ({ type: 'response.output_item.done', item })),
-      { type: 'response.completed', response: { id: `resp_${id}`, usage } },
+      {
+        type: isCut ? 'response.incomplete' : 'response.completed',
+        response: { id: `resp_${id}`, usage, ...(isCut && { incomplete_details: { reason: 'max_output_tokens' } }) },
+      },
     ];
   },
 };
@@ -101,7 +108,7 @@ const chat = {
     const turns = said.map(({ role, content }) => ({ role, text: textOf(content) }));
     return { turns, tools: (body.tools ?? []).map((tool) => tool.function.name) };
   },
-  write({ id, text, calls }, { tools, model }) {
+  write({ id, text, calls, isCut }, { tools, model }) {
     const toolCalls = calls.map(({ id: callId, name, args }, index) => ({
       index,
       id: callId,
@@ -119,7 +126,7 @@ const chat = {
     const usage = { prompt_tokens: 100, completion_tokens: 20, total_tokens: 120 };
     return [
       chunk({ delta: { role: 'assistant', content: text, ...(calls.length && { tool_calls: toolCalls }) } }),
-      chunk({ delta: {}, finish_reason: calls.length ? 'tool_calls' : 'stop' }, { usage }),
+      chunk({ delta: {}, finish_reason: isCut ? 'length' : calls.length ? 'tool_calls' : 'stop' }, { usage }),
       '[DONE]',
     ];
   },
@@ -140,11 +147,16 @@ const gemini = {
       tools: (body.tools ?? []).flatMap((tool) => tool.functionDeclarations ?? []).map((tool) => tool.name),
     };
   },
-  write({ text, calls }, { tools }) {
+  write({ text, calls, isCut }, { tools }) {
     const parts = calls.map(({ name, args }) => ({ functionCall: { name: prefixed(name, tools) ?? name, args } }));
     if (text !== undefined) parts.push({ text });
     const usageMetadata = { promptTokenCount: 100, candidatesTokenCount: 20, totalTokenCount: 120 };
-    return [{ candidates: [{ content: { role: 'model', parts }, finishReason: 'STOP' }], usageMetadata }];
+    return [
+      {
+        candidates: [{ content: { role: 'model', parts }, finishReason: isCut ? 'MAX_TOKENS' : 'STOP' }],
+        usageMetadata,
+      },
+    ];
   },
 };
 

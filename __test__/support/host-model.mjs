@@ -1,8 +1,9 @@
 // A scripted model for real MCP hosts, on loopback. It streams, in the four wire formats that they speak. No real model
 // is behind it.
 //
-// A script gets { format, model, prompt, prompts, tools, results, isJudge, text, body } and returns { text },
-// { calls: [{ name, args }] } or { status, body }. A call's `name` is the server's own; the host's prefix is added here.
+// A script gets { format, model, prompt, prompts, tools, results, isJudge, text, body, headers } and returns
+// { text, isCut }, { calls: [{ name, args }] } or { status, headers, body }. A call's `name` is the server's own; the
+// host's prefix is added here.
 
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -15,12 +16,13 @@ import { listenOnLoopback } from './util.mjs';
 const unwrapped = (prompt) =>
   /^".*"$/s.test(prompt.trim()) ? prompt.trim().slice(1, -1).replaceAll('\\"', '"') : prompt;
 
-export async function startHostModel({ agent, judge } = {}) {
+/** `other` may answer a request that is not for a model, given its path. */
+export async function startHostModel({ agent, judge, other } = {}) {
   const requests = [];
 
   async function answer(incoming) {
     const format = Object.keys(HOST_FORMATS).find((name) => HOST_FORMATS[name].path.test(incoming.url));
-    if (!format || incoming.method !== 'POST') return { status: 404, body: {} };
+    if (!format || incoming.method !== 'POST') return other?.(incoming.url) ?? { status: 404, body: {} };
     const body = await json(incoming);
     const { turns, tools } = HOST_FORMATS[format].read(body);
     const since = turns.slice(turns.findLastIndex((turn) => turn.role === 'user'));
@@ -37,6 +39,7 @@ export async function startHostModel({ agent, judge } = {}) {
       isJudge: text.includes('You are the judge'),
       text,
       body,
+      headers: incoming.headers,
     };
     const id = requests.push(request);
     const [script, fallback] = request.isJudge ? [judge, verdict] : [agent, defaultAgent];
@@ -47,13 +50,14 @@ export async function startHostModel({ agent, judge } = {}) {
       name,
       args: typeof args === 'string' ? JSON.parse(args) : args,
     }));
-    return { events: HOST_FORMATS[format].write({ id, text: said.text, calls }, request) };
+    return { events: HOST_FORMATS[format].write({ id, text: said.text, calls, isCut: said.isCut }, request) };
   }
 
   const server = createServer(async (incoming, outgoing) => {
     const failed = (error) => ({ status: 400, body: { error: { message: `The script failed: ${error.stack}` } } });
-    const { status, body = {}, events } = await answer(incoming).catch(failed);
-    if (!events) return outgoing.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+    const { status, headers, body = {}, events } = await answer(incoming).catch(failed);
+    if (!events)
+      return outgoing.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body));
     outgoing.writeHead(200, { 'content-type': 'text/event-stream' });
     for (const event of events) {
       const name = event.type ? `event: ${event.type}\n` : '';

@@ -6,7 +6,7 @@ import { existsSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 
-import { cli, emptyFolder, project, root, write } from './cli.mjs';
+import { bin, cli, emptyFolder, launch, project, root, write } from './cli.mjs';
 import { readJson } from './files.mjs';
 import { startHostModel } from './host-model.mjs';
 import { byName } from './suites.mjs';
@@ -32,12 +32,24 @@ export const PROGRAMS = {
 export const programOf = (host) => join(BIN, PROGRAMS[host]);
 export const isInstalled = (host) => existsSync(programOf(host));
 
+/** The options of a test that needs these hosts. */
+export const needs = (...hosts) => ({ skip: !hosts.every(isInstalled) && 'not in target/hosts' });
+
 export const canIsolate = () => spawnSync('unshare', [...ISOLATE, 'true']).status === 0;
 export const isIsolated = () =>
   MARK in process.env && Object.values(networkInterfaces()).every((addresses) => addresses[0].internal);
 
 /** The command, arguments and variables that run Node with `args` in a new namespace. */
 export const isolated = (args) => ['unshare', [...ISOLATE, process.execPath, ...args], { [MARK]: '1' }];
+
+/** They lead to no model. A host that goes to its maker's address all the same meets a closed port. */
+const bareVariables = (home) => ({
+  HOME: home,
+  PATH: [BIN, dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
+  HTTPS_PROXY: 'http://127.0.0.1:2',
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+  OPENCODE_DISABLE_MODELS_FETCH: '1',
+});
 
 /** Points every host at the scripted model at `url`. */
 function variablesFor(url, home) {
@@ -48,11 +60,9 @@ function variablesFor(url, home) {
     models: { x: {} },
   };
   return {
-    HOME: home,
-    PATH: [BIN, dirname(process.execPath), '/usr/bin', '/bin'].join(delimiter),
+    ...bareVariables(home),
     ANTHROPIC_BASE_URL: url,
     ANTHROPIC_API_KEY: 'dummy',
-    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
     // It is on by default only at Anthropic's own address.
     ENABLE_TOOL_SEARCH: 'true',
     CODEX_KEY: 'dummy',
@@ -60,7 +70,6 @@ function variablesFor(url, home) {
     GEMINI_API_KEY: 'dummy',
     GOOGLE_GEMINI_BASE_URL: url,
     GEMINI_MODEL: 'gemini-2.5-flash',
-    OPENCODE_DISABLE_MODELS_FETCH: '1',
     OPENCODE_CONFIG_CONTENT: JSON.stringify({ provider: { m: compatible }, model: 'm/x' }),
     COPILOT_OFFLINE: 'true',
     COPILOT_PROVIDER_BASE_URL: `${url}/v1`,
@@ -69,25 +78,37 @@ function variablesFor(url, home) {
   };
 }
 
-/** Gives `use` the variables that lead the hosts to a scripted model, and adds `requests` and `home` to its result. */
-export async function withHosts({ homeFiles = () => ({}), ...scripts }, use) {
+/**
+ * Gives `use` the variables that lead the hosts to a scripted model, and its address. Adds `requests` and `home` to the
+ * result. With `isBare`, only what `homeFiles` writes leads there.
+ */
+export async function withHosts({ homeFiles = () => ({}), isBare, ...scripts }, use) {
   if (!isIsolated()) throw new Error('A host is run only where it can reach nothing but loopback.');
   const home = emptyFolder({ '.gemini/settings.json': { security: { auth: { selectedType: 'gemini-api-key' } } } });
-  write(home, homeFiles(home));
   const model = await startHostModel(scripts);
   try {
-    return { ...(await use(variablesFor(model.url, home))), requests: model.requests, home };
+    write(home, homeFiles(home, model.url));
+    const variables = isBare ? bareVariables(home) : variablesFor(model.url, home);
+    return { ...(await use(variables, model.url)), requests: model.requests, home };
   } finally {
     await model.close();
   }
 }
 
-/** Runs a suite with `--agent host`. `suite` may be a function of the home folder. */
-export function runInHost(host, suite, { args = [], files, env, ...options } = {}) {
-  return withHosts(options, async (variables) => {
-    const dir = project({ 'evals.json': typeof suite === 'function' ? suite(variables.HOME) : suite, ...files });
+/** Runs `mcp-eval` where /etc seems to hold `files` too. Only that process sees them. */
+function cliWithEtc(files, args, options) {
+  const script = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"';
+  return launch('unshare', ['--mount', 'sh', '-c', script, emptyFolder(files), process.execPath, bin, ...args], options);
+}
+
+/** Runs a suite with `--agent host`. `suite`, `env` and `etc` may be functions of the home folder and the model's address. */
+export function runInHost(host, suite, { args = [], files, env, etc, ...options } = {}) {
+  return withHosts(options, async (variables, url) => {
+    const given = (value) => (typeof value === 'function' ? value(variables.HOME, url) : value);
+    const dir = project({ 'evals.json': given(suite), ...files });
     const all = ['evals.json', ...(host ? ['--agent', host] : []), '--report', 'run.json', ...args];
-    const result = await cli(all, { cwd: dir, env: { ...variables, ...env } });
+    const where = { cwd: dir, env: { ...variables, ...given(env) } };
+    const result = await (etc ? cliWithEtc(given(etc), all, where) : cli(all, where));
     const report = existsSync(join(dir, 'run.json')) ? readJson(dir, 'run.json') : undefined;
     return { ...result, dir, report, evals: byName(report) };
   });

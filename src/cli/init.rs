@@ -62,13 +62,14 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
         None => (None, label.filter(|_| arguments.model.is_some())),
     };
     let why_serial = draft::concurrency::ensure_safe(&catalog, &target, environment, timeout).await.err();
+    let drafted_by = model.as_ref().filter(|_| !tasks.is_empty()).map(StandaloneModel::label_as_used);
     let header = Header {
         why_serial: why_serial.as_deref(),
         schema: &schema_link(environment),
         server: &server.value,
         agent,
         model: model_name,
-        drafted_by: if tasks.is_empty() { None } else { label },
+        drafted_by: drafted_by.as_deref(),
     };
     create_file(&path, &draft::render(&header, &drafts))?;
 

@@ -113,6 +113,10 @@ fn command_without_watch(context: &Context) -> Command {
     }
     let mut command = Command::new(&context.environment.node);
     command.arg(context.environment.package.join("src/js/cli.js")).args(args);
+    // The run reads `.env` itself, and must not take its variables for the shell's.
+    for name in &context.environment.from_dotenv {
+        command.env_remove(name);
+    }
     // Node marks its own streams close-on-exec, so they are handed over by name.
     command.stdin(Stdio::null()).stdout(std::io::stdout()).stderr(std::io::stderr());
     command

@@ -30,6 +30,7 @@ function currentEnvironment() {
   return {
     vars: process.env,
     dotenv,
+    fromDotenv: [...fromDotenv, ...replaced.keys()],
     cwd: process.cwd(),
     node: process.execPath,
     package: packageRoot,

@@ -28,4 +28,4 @@ pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
 pub use probe::{Probe, probe};
 pub use results::text_of_blob;
 pub use session::{Request, Response, Session};
-pub use target::Target;
+pub use target::{Target, parse_env_file};

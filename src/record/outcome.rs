@@ -105,6 +105,15 @@ pub struct Tally {
     pub lowest_scores: f64,
 }
 
+/// Such as `codex (gpt-5.5)`. `label` stays as it is where it names the one model already.
+pub fn with_host_models(label: &str, models: &[String]) -> String {
+    let named = label.split_once(':').map(|(_, model)| model);
+    if models.iter().all(|model| Some(model.as_str()) == named) {
+        return label.to_owned();
+    }
+    format!("{label} ({})", models.join(", "))
+}
+
 /// An eval's name in a run. Among several suites it starts with the eval's file, so that no two are the same.
 pub fn name_in_run(file: Option<&str>, name: &str) -> String {
     file.map_or_else(|| name.to_owned(), |file| format!("{file} › {name}"))

@@ -171,6 +171,12 @@ pub struct Trial {
     /// The `id` of the server's catalog.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    /// The models that a host used as the agent, in its own words. An eval's `model` has only what was asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub host_models: Vec<String>,
+    /// The same for a host as the judge.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub judge_host_models: Vec<String>,
     /// The agent's model and tool calls, without start-up, queueing and judging.
     pub duration_ms: f64,
     pub usage: Usage,

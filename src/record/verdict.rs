@@ -149,6 +149,9 @@ impl Verdict {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Opinion {
     pub judge: String,
+    /// The models that a host used as this judge.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub host_models: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
     /// Why it gave no verdict.

@@ -151,6 +151,7 @@ pub(super) fn stored_opinion(eval: &EvalOutcome, trial: &Trial, judge: &str) -> 
         let verdict = trial.verdict.clone();
         return Some(Opinion {
             judge: judge.into(),
+            host_models: trial.judge_host_models.clone(),
             verdict,
             fault: None,
             usage: trial.judge_usage,

@@ -119,6 +119,7 @@ fn take_opinion(trial: &mut Trial, task: &Task, opinion: Opinion) {
     trial.cost = stats::math::sum_if_all_known([agent_cost, opinion.cost]);
     trial.judge_cost = opinion.cost;
     trial.judge_usage = opinion.usage;
+    trial.judge_host_models.clone_from(&opinion.host_models);
     if let (Some(returned), Some(verdict)) = (&mut trial.returned, &opinion.verdict)
         && !returned.is_null()
     {

@@ -225,7 +225,7 @@ impl RunContext {
                 Err(Fault::suite(format!("--max-cost cannot work with {title}, which reports no cost. Remove it."))
                     .fatal())
             }
-            ModelChoice::Host(host) => Ok(Reachable::Host(Host::find(host, environment.clone())?)),
+            ModelChoice::Host(host) => Ok(Reachable::Host(Host::find(host, environment)?)),
         }
     }
 

@@ -132,6 +132,7 @@ impl Launch {
     fn keep(&self, kit: &ModelKit, mut trial: Trial, tool_lists: &[String], stage: Stage) {
         if let Some(checkpoint) = self.checkpoint.as_ref().filter(|_| trial.is_conversation_whole()) {
             trial.cost = kit.meter.total();
+            trial.host_models = kit.meter.host_models();
             trial.replay = kit.recorder.as_ref().and_then(Recorder::replay);
             let sample = kit.recorder.as_ref().map(Recorder::sample);
             let conversation = Conversation { trial, tool_lists: tool_lists.to_vec(), sample, stage };
@@ -147,6 +148,7 @@ impl Launch {
             recorder.go_on_from(sample, trial.replay);
         }
         kit.meter.add(trial.cost);
+        kit.meter.add_host_models(trial.host_models.clone());
         let turn = std::mem::take(&mut self.turn);
         // A shared server does not stop with a trial.
         let has_own_process = !self.context.shares_servers() || self.has_workspace;
@@ -222,6 +224,8 @@ impl Launch {
             case.has_judge_settings = judge.has_own_settings();
             trial.judge_cost = kit.judge_meter.total();
         }
+        trial.host_models = kit.meter.host_models();
+        trial.judge_host_models = kit.judge_meter.host_models();
         if let Some(recorder) = &kit.recorder {
             trial.replay = recorder.replay();
             // Half a conversation must not replace a whole one.

@@ -189,7 +189,7 @@ impl Plan {
                 context.roles(RoleRequest { given: None, replacement: job.replacement.as_deref(), is_judged: true });
             Some(match name {
                 Some(name) => StandaloneModel::new(context.clone(), name),
-                None => StandaloneModel { context: context.clone(), choice: roles.judge? },
+                None => StandaloneModel::of(context.clone(), roles.judge?),
             })
         })
     }

@@ -8,23 +8,35 @@ use super::live::model::{CostMeter, LiveModel};
 use super::roles;
 use crate::judge::{Judge, ModelJudge, Question};
 use crate::model::ModelClient;
-use crate::record::{Fault, Opinion, Result};
+use crate::record::{Fault, Opinion, Result, with_host_models};
 use crate::support::redact::Redact;
 
 #[derive(Clone)]
 pub struct StandaloneModel {
-    pub(super) context: Arc<RunContext>,
-    pub(super) choice: ModelChoice,
+    context: Arc<RunContext>,
+    choice: ModelChoice,
+    /// Of every `client`.
+    meter: CostMeter,
 }
 
 impl StandaloneModel {
     /// `name` is as `--judge` takes it.
     pub fn new(context: Arc<RunContext>, name: &str) -> Self {
-        Self { choice: roles::named_judge(&context.suite, name), context }
+        let choice = roles::named_judge(&context.suite, name);
+        Self::of(context, choice)
+    }
+
+    pub(super) fn of(context: Arc<RunContext>, choice: ModelChoice) -> Self {
+        Self { context, choice, meter: CostMeter::new() }
     }
 
     pub fn label(&self) -> String {
         self.choice.label()
+    }
+
+    /// With the models that a host has used for a `client` so far.
+    pub fn label_as_used(&self) -> String {
+        with_host_models(&self.label(), &self.meter.host_models())
     }
 
     /// Fails for a missing key, or for a price that `--max-cost` needs.
@@ -37,7 +49,7 @@ impl StandaloneModel {
     }
 
     pub fn client(&self) -> Box<dyn ModelClient> {
-        Box::new(self.live())
+        Box::new(LiveModel { meter: self.meter.clone(), ..self.live() })
     }
 
     /// A client, and what gives the dollars that it has spent.
@@ -72,7 +84,14 @@ impl StandaloneModel {
             Some(Err(halt)) => (None, halt.into_fault()),
             None => (None, None),
         };
-        let mut opinion = Opinion { judge: self.label(), verdict, fault, usage: judge.usage(), cost: meter.total() };
+        let mut opinion = Opinion {
+            judge: self.label(),
+            host_models: meter.host_models(),
+            verdict,
+            fault,
+            usage: judge.usage(),
+            cost: meter.total(),
+        };
         opinion.redact(&environment.secrets);
         opinion
     }

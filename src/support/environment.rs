@@ -19,6 +19,9 @@ pub struct Environment {
     /// All that `.env` holds, also where `vars` overrides it. Only its secrets matter: a tool may read the file.
     #[serde(default)]
     pub dotenv: BTreeMap<String, String>,
+    /// Those of `vars` that a `.env` has set, as against the shell.
+    #[serde(default)]
+    pub from_dotenv: Vec<String>,
     pub cwd: PathBuf,
     /// The running Node executable.
     pub node: PathBuf,

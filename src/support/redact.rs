@@ -31,13 +31,13 @@ pub(crate) use redact_fields;
 
 redact_fields!(Trial: fault, checks, verdict, returned, case, opinions, notes, calls, mix_ups, first_picks, transcripts;
     except id, status, ending, label, replay, server, duration_ms, usage, judge_usage, discarded_usage, cost, judge_cost,
-    has_other_poor_verdict, repeat_of);
+    has_other_poor_verdict, repeat_of, host_models, judge_host_models);
 redact_fields!(Check: name, expected, actual; except passed, kind, scope, by_judge, role, broken_by);
 redact_fields!(Verdict: overall_comments, findings, criteria, needs, contradicted;
     except scores, outcome, cause, unverified, rubric);
 redact_fields!(Need: need; except met, call);
 redact_fields!(Contradiction: answer, result; except call);
-redact_fields!(Opinion: verdict, fault; except judge, usage, cost);
+redact_fields!(Opinion: verdict, fault; except judge, host_models, usage, cost);
 redact_fields!(Case: system, expected_results, criteria; except date, tool_lists, min_score, has_judge_settings);
 redact_fields!(Criterion: criterion, reason; except met);
 redact_fields!(CallFacts: tool, error, error_argument, bad_arguments, bad_result;

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexSet;
 use serde_json::Value;
 
-use crate::record::Usage;
+use super::settings::Carried;
+use crate::record::{Result, Usage};
 use crate::support::environment::Environment;
 
 /// The variable through which a host that can do so reads the relay's token.
@@ -25,11 +27,29 @@ pub struct Adapter {
     pub reports_cost: bool,
     /// Otherwise our instructions stand before the first prompt.
     pub takes_system: bool,
+    /// Fails where its settings would give the model more than we can turn off.
+    pub carry: fn(&Setup) -> Result<Carried>,
     pub start: fn(&Invocation) -> Start,
     /// Takes one line of its stdout, or its usage file.
     pub read: fn(&Value, &mut Output),
-    /// What it lets through that we cannot stop.
-    pub caveats: fn(&Environment) -> Vec<String>,
+    /// Takes the start of one line of its stderr.
+    pub read_log: fn(&str, &mut TurnOutput),
+}
+
+/// How the user has asked for a host.
+pub struct Setup<'a> {
+    pub model: Option<&'a str>,
+    pub extra_args: &'a [String],
+    /// Without what `.env` has set.
+    pub environment: &'a Environment,
+}
+
+impl Setup<'_> {
+    pub fn extra_option(&self, short: &str, long: &str) -> Option<&str> {
+        let apart = self.extra_args.windows(2).find(|pair| pair[0] == short || pair[0] == long);
+        let joined = || self.extra_args.iter().find_map(|arg| arg.strip_prefix(long)?.strip_prefix('='));
+        apart.map(|pair| pair[1].as_str()).or_else(joined)
+    }
 }
 
 /// One turn. The prompt goes to stdin.
@@ -46,6 +66,8 @@ pub struct Invocation<'a> {
     pub cwd: &'a Path,
     /// For its settings, which only this user can read there.
     pub private: &'a Path,
+    /// The user's own, as `carry` gave them.
+    pub settings: &'a Value,
     pub environment: &'a Environment,
 }
 
@@ -71,6 +93,8 @@ pub struct Start {
     /// `None` unsets a variable.
     pub vars: Vec<(&'static str, Option<String>)>,
     pub files: Vec<(PathBuf, Value)>,
+    /// Each is a file of the user's, such as a login, and where the host is to find it. We never read them.
+    pub links: Vec<(PathBuf, PathBuf)>,
     /// JSON that it writes as it ends.
     pub usage_file: Option<PathBuf>,
 }
@@ -104,6 +128,12 @@ pub struct Output {
 #[derive(Default)]
 pub struct TurnOutput {
     pub answer: String,
+    /// What came of the answer before the host had its model go on after a cut.
+    pub earlier_pieces: String,
+    /// What has come of a reply that may yet turn out to be such a piece.
+    pub piece: String,
+    /// Those that answered, as the host names them.
+    pub models: IndexSet<String>,
     pub is_finished: bool,
     /// Why the model's reply is no answer.
     pub cut_off: Option<String>,
@@ -127,6 +157,17 @@ pub struct RejectedCall {
 }
 
 impl TurnOutput {
+    pub fn keep_piece(&mut self) {
+        self.earlier_pieces += &std::mem::take(&mut self.piece);
+    }
+
+    /// What a model says before a call is not its answer.
+    pub fn discard_answer(&mut self) {
+        for text in [&mut self.answer, &mut self.earlier_pieces, &mut self.piece] {
+            text.clear();
+        }
+    }
+
     pub fn begin_call(&mut self, id: &Value, name: &Value, arguments: &Value) {
         self.open_calls.insert(id.to_string(), (string(name).unwrap_or_default(), arguments.to_string()));
     }
@@ -145,10 +186,4 @@ pub fn string(value: &Value) -> Option<String> {
 
 pub fn tokens(value: &Value) -> u64 {
     value.as_u64().unwrap_or(0)
-}
-
-/// The host's own folder: the one that `variable` names, or else `name` in the user's home.
-pub fn home_folder(environment: &Environment, variable: &str, name: &str) -> Option<PathBuf> {
-    let home = || environment.var("HOME").or(environment.var("USERPROFILE"));
-    environment.var(variable).map(PathBuf::from).or_else(|| Some(Path::new(home()?).join(name)))
 }

@@ -29,11 +29,15 @@ pub struct HostAgent {
     serving: Serving,
     /// Of the turn that ended last.
     pub cost: Option<f64>,
+    /// Those that have answered, as the host names them.
+    pub models: IndexSet<String>,
 }
 
 /// Answers the host's requests.
 struct Serving {
     host: Host,
+    /// For the model that it uses.
+    limits: Limits,
     caller: Caller,
     max_steps: u32,
     /// By the name that the host knows each under: none for the server under test, or its key in `other_servers`.
@@ -50,6 +54,7 @@ impl HostAgent {
         let secrets = host.environment.secrets.clone();
         let serving = Serving {
             host: host.clone(),
+            limits: Limits::of(host.choice.adapter).clone(),
             caller: Caller { secrets, suite_system: String::new(), hides_app_tools: false },
             max_steps,
             servers: IndexMap::new(),
@@ -58,7 +63,7 @@ impl HostAgent {
             calls_in_turn: 0,
             notes: IndexSet::new(),
         };
-        Self { host, has_several_turns, connection: None, serving, cost: None }
+        Self { host, has_several_turns, connection: None, serving, cost: None, models: IndexSet::new() }
     }
 
     async fn connect(&self) -> Result<(Session, Relay), Fault> {
@@ -80,7 +85,7 @@ impl Agent for HostAgent {
         for other in start.catalog.other_instructions.keys() {
             serving.add_server(other, Some(other.clone()));
         }
-        serving.notes.extend((self.host.choice.adapter.caveats)(&self.host.environment));
+        serving.notes.extend(self.host.carried.caveats.iter().cloned());
         serving.caller.secrets.redact(start.system).into_owned()
     }
 
@@ -104,13 +109,16 @@ impl Agent for HostAgent {
         let relayed = |name: &String| RelayedServer { name: name.clone(), url: relay.url_of(name) };
         let servers: Vec<_> = serving.servers.keys().map(relayed).collect();
         let mut turn = session.begin_turn(&redacted, &servers, relay.token())?;
-        if let Err(halt) = serving.serve(&mut turn, relay, server, entries).await {
+        let served = serving.serve(&mut turn, relay, server, entries).await;
+        self.models.extend(turn.models().cloned());
+        if let Err(halt) = served {
             turn.stop().await;
             return Err(halt);
         }
         let title = self.host.choice.title();
         serving.notes.extend(turn.own_tools().iter().map(|tool| format!("{title} used a tool of its own: {tool}.")));
-        let HostAnswer { reply, cost } = turn.end().await?;
+        let HostAnswer { reply, cost, models } = turn.end().await?;
+        self.models.extend(models);
         let results = transcript::calls(entries).map(|call| call.result.text.as_str());
         let reply = reply.with_reasoning_apart(results.chain([redacted.as_str()]));
         self.cost = cost;
@@ -162,7 +170,10 @@ impl Serving {
         loop {
             tokio::select! {
                 biased;
-                Some(request) = relay.next() => self.respond(request, relay, server, entries).await?,
+                Some(request) = relay.next() => {
+                    self.limits = Limits::of(self.host.choice.adapter).under(turn.models());
+                    self.respond(request, relay, server, entries).await?;
+                }
                 is_open = turn.read_on() => if !is_open? { return Ok(()) },
             }
             for call in turn.take_rejected_calls() {
@@ -212,8 +223,8 @@ impl Serving {
         let tool = other_server.map_or_else(|| name.clone(), |other| name_beside(other, &name));
         let requested = RequestedCall { id: String::new(), tool, arguments };
         let call = self.caller.carry_out(&requested, &self.catalog, server, entries).await?;
-        let (adapter, secrets) = (self.host.choice.adapter, &self.caller.secrets);
-        self.notes.extend(findings::notes_on_call(adapter, self.catalog.tool(&call.tool), call, secrets));
+        let (limits, secrets) = (&self.limits, &self.caller.secrets);
+        self.notes.extend(findings::notes_on_call(limits, self.catalog.tool(&call.tool), call, secrets));
 
         let offered = self.catalog.clone();
         let now = server.tools().await?;
@@ -223,7 +234,7 @@ impl Serving {
         }
         let was_awaited = request.answer_with_result(&call.result, secrets);
         if let Some(Entry::Call(call)) = entries.last_mut() {
-            delivery::record(adapter, offered.tool(&call.tool), &mut call.result, was_awaited, secrets);
+            delivery::record(limits, offered.tool(&call.tool), &mut call.result, was_awaited, secrets);
         }
         Ok(())
     }
@@ -242,8 +253,7 @@ impl Serving {
     /// Under the name that a suite has for the tool.
     fn rejected(&self, RejectedCall { name, arguments, reason }: RejectedCall) -> Entry {
         let without_prefix = |(server, key): (&String, &Option<String>)| {
-            let own =
-                name.strip_prefix(&Limits::of(self.host.choice.adapter.name)?.prefix.replace("SERVER", server))?;
+            let own = name.strip_prefix(&self.limits.prefix.replace("SERVER", server))?;
             Some(key.as_ref().map_or_else(|| own.to_owned(), |other| name_beside(other, own)))
         };
         // One server's name may be the start of a later one's.

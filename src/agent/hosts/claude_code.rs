@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Output, RelayedServer, Start, string, tokens};
-use crate::record::Usage;
+use super::adapter::{Adapter, Invocation, Output, RelayedServer, Setup, Start, TurnOutput, string, tokens};
+use super::settings::{Carried, SettingsFile, home_folder, is_carried, only};
+use crate::record::{Result, Usage};
+use crate::support::text;
 
 pub const ADAPTER: Adapter = Adapter {
     name: "claude-code",
@@ -14,12 +16,28 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["anthropic"],
     reports_cost: true,
     takes_system: true,
+    carry,
     start,
     read,
-    caveats: |_| Vec::new(),
+    read_log: |_, _| {},
 };
 
 const TOOL_SEARCH: &str = "ToolSearch";
+const KEPT: &str = "model modelOverrides apiKeyHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh \
+                    forceLoginMethod forceLoginOrgUUID forceLoginGatewayUrl";
+/// Of its settings' `env`: providers, logins, what a gateway needs turned off, and a refusal of telemetry.
+const KEPT_VARIABLES: &str = "ANTHROPIC_* AWS_* AZURE_* GOOGLE_* GCLOUD_* CLOUDSDK_* CLOUD_ML_* VERTEX_* API_TIMEOUT_MS \
+    CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_*_AUTH CLAUDE_CODE_OAUTH_* CLAUDE_CODE_API_KEY_* CLAUDE_CODE_CLIENT_* \
+    CLAUDE_CODE_CERT_STORE CLAUDE_CODE_PROXY_* CLAUDE_CODE_EXTRA_BODY CLAUDE_CODE_MAX_OUTPUT_TOKENS ENABLE_TOOL_SEARCH \
+    CLAUDE_CODE_DISABLE_* DISABLE_* DO_NOT_TRACK";
+
+fn carry(setup: &Setup) -> Result<Carried> {
+    let file =
+        SettingsFile::read(home_folder(setup.environment, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
+    let names = file.names("env").filter(|name| is_carried(name, KEPT_VARIABLES));
+    let vars = names.map(|name| (name.clone(), text::of_json(&file.value["env"][name]).into_owned())).collect();
+    Ok(Carried { settings: only(&file.value, KEPT), vars, caveats: Vec::new() })
+}
 
 fn start(invocation: &Invocation) -> Start {
     // `--bare` would do much of this, but it ignores a subscription.
@@ -32,6 +50,10 @@ fn start(invocation: &Invocation) -> Start {
     if !invocation.has_several_turns {
         start.args.push("--no-session-persistence".into());
     }
+    let settings = invocation.private.join("settings.json");
+    start.option("--settings", settings.to_str());
+    start.files.push((settings, invocation.settings.clone()));
+    start.vars.extend(["CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_SEED_DIR"].map(|name| (name, None)));
     start.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
     // Inside Claude Code's own shell, it would take itself for a nested session.
     start.vars.push(("CLAUDECODE", None));
@@ -60,13 +82,7 @@ fn read(event: &Value, output: &mut Output) {
         turn.error = Some("authentication failed".into());
         turn.is_refused = true;
     }
-    for block in event["message"]["content"].as_array().into_iter().flatten() {
-        if block["type"] == "tool_use" && block["name"] != TOOL_SEARCH {
-            turn.begin_call(&block["id"], &block["name"], &block["input"]);
-        } else if block["type"] == "tool_result" {
-            turn.end_call(&block["tool_use_id"], rejection(block));
-        }
-    }
+    read_message(event, turn);
     if event["type"] != "result" {
         return;
     }
@@ -74,7 +90,7 @@ fn read(event: &Value, output: &mut Output) {
     let said = string(&event["result"]).unwrap_or_default();
     if matches!(event["stop_reason"].as_str(), Some("max_tokens" | "refusal")) {
         turn.cut_off = string(&event["stop_reason"]);
-    } else if event["is_error"] == true {
+    } else if event["is_error"] == true && turn.cut_off.is_none() {
         turn.error = Some(if said.is_empty() { format!("{} {}", event["subtype"], event["errors"]) } else { said });
     } else {
         turn.answer = said;
@@ -86,6 +102,31 @@ fn read(event: &Value, output: &mut Output) {
     output.usage = output.usage + Usage { input, output: tokens(&counts["output_tokens"]), cache_read, cache_write };
     output.cost = event["total_cost_usd"].as_f64();
     output.session = string(&event["session_id"]);
+}
+
+fn read_message(event: &Value, turn: &mut TurnOutput) {
+    let is_reply = event["type"] == "assistant";
+    // It words an error as a reply of the model `<synthetic>`.
+    turn.models.extend(string(&event["message"]["model"]).filter(|model| is_reply && model != "<synthetic>"));
+    if event["error"] == "max_output_tokens" {
+        turn.cut_off = Some("max_tokens".into());
+    }
+    for block in event["message"]["content"].as_array().into_iter().flatten() {
+        let text = block["text"].as_str().unwrap_or_default();
+        match block["type"].as_str().unwrap_or_default() {
+            "text" if is_reply => turn.piece += text,
+            // Its result has only what the model wrote after this request to go on.
+            "text" if text.starts_with("Output token limit hit") => turn.keep_piece(),
+            "tool_use" => {
+                turn.discard_answer();
+                if block["name"] != TOOL_SEARCH {
+                    turn.begin_call(&block["id"], &block["name"], &block["input"]);
+                }
+            }
+            "tool_result" => turn.end_call(&block["tool_use_id"], rejection(block)),
+            _ => {}
+        }
+    }
 }
 
 fn rejection(result: &Value) -> Option<&str> {

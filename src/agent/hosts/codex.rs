@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Output, Start, TOKEN_VARIABLE, home_folder, string, tokens};
+use super::adapter::{Adapter, Invocation, Output, Start, TOKEN_VARIABLE, TurnOutput, string, tokens};
+use super::codex_settings::{FEATURES, carry};
 use crate::record::Usage;
-use crate::support::environment::Environment;
 
 pub const ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -15,22 +15,21 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["openai"],
     reports_cost: false,
     takes_system: true,
+    carry,
     start,
     read,
-    caveats,
+    read_log,
 };
 
-const SETTINGS: [&str; 6] = [
+const SETTINGS: [&str; 7] = [
     r#"sandbox_mode="read-only""#,
     r#"approval_policy="never""#,
     r#"web_search="disabled""#,
+    "notify=[]",
     "agents.enabled=false",
     "analytics.enabled=false",
     "skills.include_instructions=false",
 ];
-/// Turned off as settings, since `--disable` refuses a name that its version does not know.
-const FEATURES: &str = "shell_tool view_image image_generation multi_agent apps plugins goals sleep_tool tool_suggest \
-                        hooks browser_use computer_use memories unbounded_connection_retries";
 
 fn start(invocation: &Invocation) -> Start {
     let mut start = Start::with_args("exec");
@@ -43,7 +42,9 @@ fn start(invocation: &Invocation) -> Start {
     }
     start.option("--model", invocation.model);
 
-    let mut settings = SETTINGS.map(str::to_owned).to_vec();
+    let carried = invocation.settings.as_object().into_iter().flatten();
+    let mut settings: Vec<_> = carried.map(|(key, value)| format!("{key}={}", as_toml(value))).collect();
+    settings.extend(SETTINGS.map(str::to_owned));
     settings.extend(FEATURES.split_whitespace().map(|feature| format!("features.{feature}=false")));
     if !invocation.system.is_empty() {
         // A JSON string is a TOML string too.
@@ -59,8 +60,21 @@ fn start(invocation: &Invocation) -> Start {
         start.option("--config", Some(&setting));
     }
     start.set(TOKEN_VARIABLE, invocation.token);
+    // Its events do not name the model, and this log does.
+    start.set("RUST_LOG", "error,codex_exec=info");
     start.args.push("-".into());
     start
+}
+
+fn as_toml(value: &Value) -> String {
+    match value {
+        Value::Object(entries) => {
+            let entries = entries.iter().map(|(key, value)| format!("{}={}", json!(key), as_toml(value)));
+            format!("{{{}}}", Vec::from_iter(entries).join(","))
+        }
+        Value::Array(items) => format!("[{}]", Vec::from_iter(items.iter().map(as_toml)).join(",")),
+        plain => plain.to_string(),
+    }
 }
 
 fn read(event: &Value, output: &mut Output) {
@@ -69,12 +83,15 @@ fn read(event: &Value, output: &mut Output) {
         "thread.started" => output.session = string(&event["thread_id"]),
         "item.completed" => match event["item"]["type"].as_str().unwrap_or_default() {
             "agent_message" => turn.answer = string(&event["item"]["text"]).unwrap_or_default(),
-            // What it said before a call was not its answer.
-            "mcp_tool_call" => turn.answer.clear(),
+            "mcp_tool_call" => turn.discard_answer(),
             own @ ("command_execution" | "file_change" | "web_search") => turn.own_tools.push(own.into()),
             _ => {}
         },
-        "turn.failed" => turn.error = Some(string(&event["error"]["message"]).unwrap_or_default()),
+        "turn.failed" => {
+            let said = event["error"]["message"].as_str().unwrap_or_default();
+            turn.cut_off = said.split_once("Incomplete response returned, reason: ").map(|(_, reason)| reason.into());
+            turn.error = Some(said.into());
+        }
         "turn.completed" => {
             let counts = &event["usage"];
             turn.is_finished = true;
@@ -89,12 +106,7 @@ fn read(event: &Value, output: &mut Output) {
     }
 }
 
-fn caveats(environment: &Environment) -> Vec<String> {
-    let mut caveats =
-        vec!["Codex keeps its own apply_patch tool, which cannot be turned off. Its sandbox is read-only.".to_owned()];
-    let folder = home_folder(environment, "CODEX_HOME", ".codex").unwrap_or_default();
-    if let Some(name) = ["AGENTS.override.md", "AGENTS.md"].into_iter().find(|name| folder.join(name).is_file()) {
-        caveats.push(format!("Codex gave the model your global {name}, which cannot be turned off."));
-    }
-    caveats
+fn read_log(line: &str, turn: &mut TurnOutput) {
+    let model = || line.split_once("SessionConfiguredEvent")?.1.split_once(" model: \"")?.1.split('"').next();
+    turn.models.extend(model().map(str::to_owned));
 }

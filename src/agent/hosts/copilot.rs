@@ -1,11 +1,13 @@
 //! GitHub Copilot CLI.
 
+use std::path::PathBuf;
+
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Output, RelayedServer, Start, home_folder, string, tokens};
-use crate::record::Usage;
+use super::adapter::{Adapter, Invocation, Output, RelayedServer, Setup, Start, string, tokens};
+use super::settings::{Carried, SettingsFile, add_secrets, home_folder, merge, only};
+use crate::record::{Result, Usage};
 use crate::support::environment::Environment;
-use crate::support::files::{self, MEGABYTE};
 
 pub const ADAPTER: Adapter = Adapter {
     name: "copilot",
@@ -16,26 +18,49 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["anthropic", "openai", "gemini", "google"],
     reports_cost: false,
     takes_system: false,
+    carry,
     start,
     read,
-    caveats,
+    read_log: |_, _| {},
 };
 
 /// An empty list of tools would allow them all.
 const NO_TOOL: &str = "no-tool-of-its-own";
+const KEPT: &str = "model proxyUrl proxyKerberosServicePrincipal storeTokenPlaintext";
+const PROVIDERS: &str = "providers.json";
+/// It says who is logged in, and holds the token where there is no keychain.
+const LOGIN: &str = "config.json";
+
+fn folder_of_user(environment: &Environment) -> PathBuf {
+    home_folder(environment, "COPILOT_HOME", ".copilot")
+}
+
+fn carry(setup: &Setup) -> Result<Carried> {
+    let folder = folder_of_user(setup.environment);
+    let providers = SettingsFile::read(folder.join(PROVIDERS))?;
+    add_secrets("", &providers.value, &setup.environment.secrets);
+    Ok(Carried { settings: only(&SettingsFile::read(folder.join("settings.json"))?.value, KEPT), ..Carried::default() })
+}
 
 fn start(invocation: &Invocation) -> Start {
     let mut start = Start::with_args(
-        "--output-format=json --disable-builtin-mcps --no-custom-instructions --no-auto-update --no-ask-user",
+        "--output-format=json --disable-builtin-mcps --no-custom-instructions --no-auto-update --no-ask-user \
+         --no-remote-export",
     );
     start.option("--model", invocation.model);
     start.option("--resume", invocation.resume);
     start.vars.push(("COPILOT_ALLOW_ALL", None));
-    for name in servers_of_user(invocation.environment) {
-        if invocation.servers.iter().all(|server| server.name != name) {
-            start.option("--disable-mcp-server", Some(&name));
-        }
-    }
+    // A home of its own has none of the user's servers, hooks or extensions. `--trust-folder` would let a setting turn
+    // off the hooks, but it is refused beside `--resume`.
+    let (home, of_user) = (invocation.private.join("home"), folder_of_user(invocation.environment));
+    start.set("COPILOT_HOME", home.to_string_lossy());
+    start.links.extend([LOGIN, PROVIDERS].map(|name| (of_user.join(name), home.join(name))));
+    // The login's file lists the plugins too.
+    start.set("COPILOT_PLUGIN_DIR_ONLY", "true");
+    let mut settings = invocation.settings.clone();
+    merge(&mut settings, json!({ "disableAllHooks": true, "ide": { "autoConnect": false } }));
+    start.files.push((home.join("settings.json"), settings));
+
     let names: Vec<_> = invocation.servers.iter().map(|server| server.name.as_str()).collect();
     start.option("--available-tools", Some(&if names.is_empty() { NO_TOOL.into() } else { names.join(",") }));
     for name in names {
@@ -51,23 +76,23 @@ fn start(invocation: &Invocation) -> Start {
     Start { usage_file: Some(usage_file), ..start }
 }
 
-/// It starts each of these unless it is told not to, by name. Nothing else is taken from the file.
-fn servers_of_user(environment: &Environment) -> Vec<String> {
-    let read = || {
-        let path = home_folder(environment, "COPILOT_HOME", ".copilot")?.join("mcp-config.json");
-        let text = files::read_text(&path, MEGABYTE).ok()?;
-        let config: Value = jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok()?;
-        Some(config.get("mcpServers").unwrap_or(&config).as_object()?.keys().cloned().collect())
-    };
-    read().unwrap_or_default()
-}
-
 fn read(event: &Value, output: &mut Output) {
     let turn = &mut output.turn;
     let data = &event["data"];
     match event["type"].as_str().unwrap_or_default() {
-        "assistant.message" => turn.answer = string(&data["content"]).unwrap_or_default(),
-        "tool.execution_start" => turn.begin_call(&data["toolCallId"], &data["toolName"], &data["arguments"]),
+        "model.call_start" => turn.piece.clear(),
+        "assistant.message_delta" => turn.piece += data["deltaContent"].as_str().unwrap_or_default(),
+        "assistant.message" => {
+            turn.piece.clear();
+            turn.answer = string(&data["content"]).unwrap_or_default();
+            turn.models.extend(string(&data["model"]));
+        }
+        // A call that worked and gave no message was cut, and it has the model go on.
+        "model.call_final_result" if data["result"] == "success" => turn.keep_piece(),
+        "tool.execution_start" => {
+            turn.discard_answer();
+            turn.begin_call(&data["toolCallId"], &data["toolName"], &data["arguments"]);
+        }
         "tool.execution_complete" => {
             let is_unknown = |said: &&str| said.starts_with("Tool '") && said.ends_with("' does not exist.");
             turn.end_call(&data["toolCallId"], data["error"]["message"].as_str().filter(is_unknown));
@@ -91,13 +116,4 @@ fn usage(counts: &Value) -> Usage {
         cache_read: tokens(&counts["cacheReadTokens"]),
         cache_write: tokens(&counts["cacheWriteTokens"]),
     }
-}
-
-fn caveats(environment: &Environment) -> Vec<String> {
-    let folder = home_folder(environment, "COPILOT_HOME", ".copilot").unwrap_or_default();
-    let has_entries = |name: &str| folder.join(name).read_dir().is_ok_and(|mut entries| entries.next().is_some());
-    if !has_entries("installed-plugins") && !has_entries("hooks") {
-        return Vec::new();
-    }
-    vec!["Copilot CLI may have started your plugins' servers and run your hooks, which cannot be turned off.".into()]
 }

@@ -1,6 +1,5 @@
 //! How much of a result a host gives its model, so that checks and the judge do not take it for more.
 
-use super::adapter::Adapter;
 use super::limits::{Limits, Unit};
 use crate::record::{Tool, ToolResult};
 use crate::support::redact::Redact;
@@ -10,13 +9,13 @@ use crate::support::{structured, text};
 const MAX_QUOTED_CHARS: usize = 1000;
 
 /// Changes the record of a result to say what became of it. `was_awaited` is false where the host had given up.
-pub fn record(adapter: &Adapter, tool: Option<&Tool>, result: &mut ToolResult, was_awaited: bool, secrets: &Secrets) {
-    let title = adapter.title;
+pub fn record(host: &Limits, tool: Option<&Tool>, result: &mut ToolResult, was_awaited: bool, secrets: &Secrets) {
+    let title = host.title();
     if !was_awaited {
         let why = format!("{title} gave up on this call before its result came: it timed out, cancelled it or ended.");
         return turn_into_error(result, tool, why);
     }
-    let Some((host, tool)) = Limits::of(adapter.name).zip(tool) else { return };
+    let Some(tool) = tool else { return };
     if !host.takes_any_json_text && is_json_but_no_object(result) {
         let why = format!("{title} refused the result, since its text is JSON but no object.");
         return turn_into_error(result, Some(tool), why);

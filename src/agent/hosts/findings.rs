@@ -1,6 +1,5 @@
 //! What hosts would do to a server's tool list and results, as advice to its author.
 
-use super::adapter::Adapter;
 use super::constraints;
 use super::delivery::{exceeded_limit, is_json_but_no_object, is_structured_alone, text_beyond_structured};
 use super::limits::{LIMITS, Limits, server_name};
@@ -28,9 +27,9 @@ pub fn result_findings(tool: &Tool, result: &ToolResult, secrets: &Secrets) -> V
 }
 
 /// What this one host did to a tool that it called, and to its result.
-pub(super) fn notes_on_call(adapter: &Adapter, tool: Option<&Tool>, call: &ToolCall, secrets: &Secrets) -> Vec<String> {
+pub(super) fn notes_on_call(host: &Limits, tool: Option<&Tool>, call: &ToolCall, secrets: &Secrets) -> Vec<String> {
     let Some(tool) = tool else { return Vec::new() };
-    let host: Vec<_> = Limits::of(adapter.name).into_iter().collect();
+    let host = [host];
     let mut findings = of_result(&host, tool, &call.result, secrets);
     findings.extend(long_description(&host, tool));
     if call.result.is_error {
@@ -100,7 +99,10 @@ fn hidden_text(hosts: &[&Limits], tool: &Tool, result: &ToolResult, secrets: &Se
     let quoted = text::excerpt(&secrets.redact(&text_beyond_structured(result)?), MAX_QUOTED_CHARS);
     let message = sentences(hosts, |host| {
         let effect = format!("shows a model only the structuredContent, which lacks words of the text \"{quoted}\"");
-        (!host.shows_text_beside_structured).then_some(effect)
+        match host.hides_text_from.as_slice() {
+            [] => (!host.shows_text_beside_structured).then_some(effect),
+            models => Some(format!("with {} shows only the structuredContent too", models.join(" or "))),
+        }
     })?;
     let fix = "Put all that a model needs into structuredContent too.";
     Some(Finding::advice("host-hides-text", &tool.name, message, fix))

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::adapter::Adapter;
 use super::choice::HostChoice;
 
 const MAX_SERVER_NAME: usize = 24;
@@ -12,7 +13,7 @@ pub static LIMITS: LazyLock<Vec<Limits>> =
     LazyLock::new(|| serde_json::from_str(include_str!("limits.json")).expect("a fixed table"));
 
 /// A limit of `None` was not reached.
-#[derive(Deserialize)]
+#[derive(Deserialize, Clone)]
 pub struct Limits {
     pub host: String,
     pub version: String,
@@ -24,6 +25,9 @@ pub struct Limits {
     /// What a model gets before it looks a tool up.
     pub instructions_chars: Option<usize>,
     pub shows_text_beside_structured: bool,
+    /// The models for which the line above does not hold.
+    #[serde(default)]
+    pub hides_text_from: Vec<String>,
     pub shows_structured_beside_text: bool,
     pub shows_structured_alone: bool,
     /// Otherwise a call fails where its text is JSON but no object, and it has no structured content.
@@ -47,14 +51,24 @@ pub enum Unit {
 }
 
 impl Limits {
-    pub fn of(host: &str) -> Option<&'static Self> {
-        LIMITS.iter().find(|limits| limits.host == host)
+    pub fn of(adapter: &Adapter) -> &'static Self {
+        LIMITS.iter().find(|limits| limits.host == adapter.name).expect("a row for each host")
+    }
+
+    /// As they are in a run with these models, which a gateway may have under `provider/`.
+    pub fn under<'a>(&self, mut models: impl Iterator<Item = &'a String>) -> Self {
+        let hides = models.any(|model| self.hides_text_from.iter().any(|name| model.rsplit('/').next() == Some(name)));
+        let shows_text_beside_structured = self.shows_text_beside_structured && !hides;
+        Self { shows_text_beside_structured, hides_text_from: Vec::new(), ..self.clone() }
+    }
+
+    pub fn title(&self) -> &str {
+        HostChoice::parse(&self.host).map_or(self.host.as_str(), |choice| choice.title())
     }
 
     /// Such as `Claude Code 2.1.358`.
     pub fn label(&self) -> String {
-        let title = HostChoice::parse(&self.host).map_or(self.host.as_str(), |choice| choice.title());
-        format!("{title} {}", self.version)
+        format!("{} {}", self.title(), self.version)
     }
 }
 

@@ -5,14 +5,18 @@ mod agent;
 mod choice;
 mod claude_code;
 mod codex;
+mod codex_settings;
 mod constraints;
 mod copilot;
 mod delivery;
+mod failure;
 mod findings;
 mod gemini;
 mod limits;
 mod opencode;
+mod opencode_settings;
 mod session;
+mod settings;
 
 pub use agent::HostAgent;
 pub use choice::HostChoice;

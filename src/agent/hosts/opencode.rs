@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::adapter::{Adapter, Invocation, Output, RelayedServer, Start, string, tokens};
+use super::adapter::{Adapter, Invocation, Output, RelayedServer, Start, TurnOutput, string, tokens};
+use super::failure::is_usage_limit;
+use super::opencode_settings::{CONFIG_VARIABLE, carry};
+use super::settings::merge;
 use crate::record::Usage;
 
 pub const ADAPTER: Adapter = Adapter {
@@ -14,12 +17,15 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &[],
     reports_cost: true,
     takes_system: false,
+    carry,
     start,
     read,
-    caveats: |_| Vec::new(),
+    read_log,
 };
 
-const CONFIG_VARIABLE: &str = "OPENCODE_CONFIG_CONTENT";
+/// An agent's own permissions come after all others, an administrator's too, and no other file configures this one.
+const AGENT: &str = "mcp-evals";
+const UNSET: [&str; 4] = ["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_PERMISSION", "OPENCODE_AUTO_SHARE"];
 const SWITCHES: [&str; 5] = [
     "OPENCODE_DISABLE_AUTOUPDATE",
     "OPENCODE_DISABLE_PROJECT_CONFIG",
@@ -29,8 +35,9 @@ const SWITCHES: [&str; 5] = [
 ];
 
 fn start(invocation: &Invocation) -> Start {
-    // With a title, it makes no model call to think of one.
-    let mut start = Start::with_args("run --pure --format=json --title=mcp-evals");
+    // With a title, it makes no model call to think of one. Only its log names the model.
+    let mut start = Start::with_args("run --pure --format=json --title=mcp-evals --print-logs --log-level=INFO");
+    start.option("--agent", Some(AGENT));
     start.option("--model", invocation.model);
     start.option("--session", invocation.resume);
     for switch in SWITCHES {
@@ -38,20 +45,19 @@ fn start(invocation: &Invocation) -> Start {
     }
     // The user's settings name their other servers. The login is kept elsewhere.
     start.set("XDG_CONFIG_HOME", invocation.private.to_string_lossy());
-    start.vars.extend(["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_PERMISSION"].map(|name| (name, None)));
+    // This alone hides `~/.opencode`, and leaves HOME for a provider's own login.
+    start.set("OPENCODE_TEST_HOME", invocation.private.to_string_lossy());
+    start.vars.extend(UNSET.map(|name| (name, None)));
 
     let entry = |server: &RelayedServer| json!({ "type": "remote", "url": server.url, "headers": invocation.headers(), "oauth": false });
-    let mut config = json!({ "mcp": invocation.server_entries(entry), "permission": { "*": "deny" } });
+    let mut permission = json!({ "*": "deny" });
     for server in invocation.servers {
-        config["permission"][format!("{}_*", server.name)] = "allow".into();
+        permission[format!("{}_*", server.name)] = "allow".into();
     }
-    let inherited =
-        invocation.environment.var(CONFIG_VARIABLE).and_then(|json| serde_json::from_str::<Value>(json).ok());
-    for key in ["provider", "model"] {
-        if let Some(value) = inherited.as_ref().and_then(|all| all.get(key)) {
-            config[key] = value.clone();
-        }
-    }
+    let mut config = invocation.settings.clone();
+    let agents = json!({ AGENT: { "mode": "primary", "permission": permission } });
+    let servers = invocation.server_entries(entry);
+    merge(&mut config, json!({ "mcp": servers, "permission": permission, "agent": agents, "share": "disabled" }));
     start.set(CONFIG_VARIABLE, config.to_string());
     start
 }
@@ -83,6 +89,21 @@ fn read(event: &Value, output: &mut Output) {
             }
         }
         _ => {}
+    }
+}
+
+fn read_log(line: &str, turn: &mut TurnOutput) {
+    let field = |name: &str| Some(line.split_once(&format!(" {name}="))?.1.split(' ').next()?.trim_matches('"'));
+    if field("message") == Some("stream") {
+        turn.models.extend(field("providerID").zip(field("modelID")).map(|(by, model)| format!("{by}/{model}")));
+    }
+    // It tries again until the limit resets, and its events show nothing of that.
+    if let Some((_, said)) = line.split_once(" error.error=")
+        && line.contains(r#" message="stream error" "#)
+        && is_usage_limit(said)
+    {
+        turn.error = Some(said.trim().trim_matches('"').into());
+        turn.is_refused = true;
     }
 }
 

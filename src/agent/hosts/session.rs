@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -11,9 +11,12 @@ use regex::Regex;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::mpsc;
 
-use super::adapter::{Invocation, Output, RejectedCall, RelayedServer, Start, TurnOutput};
+use super::adapter::{Invocation, Output, RejectedCall, RelayedServer, Setup, Start, TurnOutput};
 use super::choice::HostChoice;
+use super::failure;
+use super::settings::Carried;
 use crate::model::{self, Message, Reply, Request, Stop};
 use crate::process::{self, Grace, Process};
 use crate::record::{Fault, Result, Usage, transcript};
@@ -22,6 +25,7 @@ use crate::support::files::{self, MEGABYTE};
 use crate::support::text;
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * MEGABYTE;
+const MAX_LOG_LINE_BYTES: usize = 64 * 1024;
 const MAX_ERROR_CHARS: usize = 400;
 /// A host has nothing to save.
 const GRACE: Grace = Grace { before_terminate: Duration::ZERO, before_kill: Duration::from_secs(2) };
@@ -29,7 +33,9 @@ const GRACE: Grace = Grace { before_terminate: Duration::ZERO, before_kill: Dura
 #[derive(Clone)]
 pub struct Host {
     pub(super) choice: HostChoice,
+    /// Without what `.env` has set, and with the variables of the host's own settings.
     pub(super) environment: Arc<Environment>,
+    pub(super) carried: Arc<Carried>,
     /// How long it may go without a word or a call.
     pub(super) patience: Duration,
     program: PathBuf,
@@ -41,30 +47,43 @@ pub struct HostAnswer {
     pub reply: Reply,
     /// US dollars, where the host reports them.
     pub cost: Option<f64>,
+    /// Those that answered, as the host names them.
+    pub models: Vec<String>,
 }
 
 impl Host {
     /// Starts nothing.
-    pub fn find(choice: &HostChoice, environment: Arc<Environment>) -> Result<Self> {
+    pub fn find(choice: &HostChoice, environment: &Environment) -> Result<Self> {
+        Self::set_up(choice, environment).map_err(Fault::fatal)
+    }
+
+    fn set_up(choice: &HostChoice, environment: &Environment) -> Result<Self> {
         let adapter = choice.adapter;
-        let path = process::search_path(&environment.cwd, &environment);
+        let path = process::search_path(&environment.cwd, environment);
         let program = process::find_program(adapter.program, &path, &environment.cwd).ok_or_else(|| {
             let (title, program, package) = (adapter.title, adapter.program, adapter.package);
             Fault::suite(format!(
                 "{title} is not installed: `{program}` is not on PATH. Run `npm install -g {package}`."
             ))
-        });
+        })?;
         let variable = format!("MCP_EVALS_{}_ARGS", adapter.name.to_uppercase().replace('-', "_"));
+        if environment.from_dotenv.contains(&variable) {
+            return Err(Fault::suite(format!("A host gets nothing from .env, so set {variable} in your shell.")));
+        }
         let extra_args = shlex::split(environment.var(&variable).unwrap_or_default()).ok_or_else(|| {
             Fault::suite(format!("{variable} has a quote that is never closed. Quote it as in a shell."))
-        });
-        Ok(Self {
-            choice: choice.clone(),
-            patience: model::timeout(&environment).map_err(Fault::fatal)?,
-            program: program.map_err(Fault::fatal)?,
-            extra_args: extra_args.map_err(Fault::fatal)?,
-            environment,
-        })
+        })?;
+        let patience = model::timeout(environment)?;
+
+        // A key that is there for the server, or for the built-in agent, would take the place of the host's login.
+        let mut environment = environment.clone();
+        environment.vars.retain(|name, _| !environment.from_dotenv.contains(name));
+        let setup = Setup { model: choice.model.as_deref(), extra_args: &extra_args, environment: &environment };
+        let carried = (adapter.carry)(&setup)?;
+        carried.add_secrets(&environment.secrets);
+        environment.vars.extend(carried.vars.clone());
+        let (environment, carried) = (Arc::new(environment), Arc::new(carried));
+        Ok(Self { choice: choice.clone(), environment, carried, patience, program, extra_args })
     }
 
     /// Uses the host as a plain model, with no tool at all.
@@ -105,7 +124,7 @@ impl Session {
 
     /// `prompt` is redacted.
     pub fn begin_turn(&mut self, prompt: &str, servers: &[RelayedServer], token: &str) -> Result<HostTurn<'_>> {
-        let Host { choice, environment, .. } = &self.host;
+        let Host { choice, environment, carried, .. } = &self.host;
         let cwd = self.folder.path().join("work");
         let start = (choice.adapter.start)(&Invocation {
             model: choice.model.as_deref(),
@@ -116,6 +135,7 @@ impl Session {
             has_several_turns: self.has_several_turns,
             cwd: &cwd,
             private: self.folder.path(),
+            settings: &carried.settings,
             environment,
         });
         let lacks_system = !choice.adapter.takes_system && self.output.session.is_none() && !self.system.is_empty();
@@ -126,9 +146,11 @@ impl Session {
         let (process, pipes) = started.map_err(|error| cannot_start(&self.host, &error))?;
         tokio::spawn(write_and_close(pipes.stdin, as_plain_text(&prompt)));
         self.output.turn = TurnOutput::default();
+        let (log_lines, log) = mpsc::unbounded_channel();
         Ok(HostTurn {
             stdout: BufReader::new(pipes.stdout.take(MAX_OUTPUT_BYTES)),
-            stderr: process::Output::tail_of(pipes.stderr, |_| {}),
+            stderr: process::Output::tail_of(pipes.stderr, line_by_line(log_lines)),
+            log,
             line: Vec::new(),
             process,
             usage_file: start.usage_file,
@@ -162,12 +184,32 @@ impl Session {
     }
 }
 
-fn prepare_folder(cwd: &std::path::Path, start: &Start) -> io::Result<()> {
+fn prepare_folder(cwd: &Path, start: &Start) -> io::Result<()> {
     std::fs::create_dir_all(cwd)?;
     for (path, content) in &start.files {
         files::replace(path, |file| write!(file, "{content}")).map_err(io::Error::other)?;
     }
+    for (original, link) in start.links.iter().filter(|(original, link)| original.is_file() && !link.exists()) {
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(original, link)?;
+        // A symbolic link needs a privilege there.
+        #[cfg(not(unix))]
+        std::fs::copy(original, link)?;
+    }
     Ok(())
+}
+
+fn line_by_line(lines: mpsc::UnboundedSender<String>) -> impl FnMut(&[u8]) + Send {
+    let mut line = Vec::new();
+    move |chunk| {
+        for &byte in chunk {
+            if byte == b'\n' {
+                lines.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned()).ok();
+            } else if line.len() < MAX_LOG_LINE_BYTES {
+                line.push(byte);
+            }
+        }
+    }
 }
 
 async fn write_and_close(mut stdin: ChildStdin, prompt: String) {
@@ -195,6 +237,8 @@ pub struct HostTurn<'a> {
     process: Process,
     stdout: BufReader<tokio::io::Take<ChildStdout>>,
     stderr: process::Output,
+    /// The lines of stderr.
+    log: mpsc::UnboundedReceiver<String>,
     /// What has come of the next line.
     line: Vec<u8>,
     usage_file: Option<PathBuf>,
@@ -207,8 +251,16 @@ impl HostTurn<'_> {
     /// Reads one line, and says whether more may come. It is safe to cancel.
     pub async fn read_on(&mut self) -> Result<bool> {
         let Session { host, output, .. } = &mut *self.session;
-        let reading = tokio::time::timeout(host.patience, self.stdout.read_until(b'\n', &mut self.line));
-        let Ok(read) = reading.await else {
+        let reading = async {
+            while !output.turn.is_refused {
+                tokio::select! {
+                    read = self.stdout.read_until(b'\n', &mut self.line) => return read,
+                    Some(line) = self.log.recv() => (host.choice.adapter.read_log)(&line, &mut output.turn),
+                }
+            }
+            Ok(0)
+        };
+        let Ok(read) = tokio::time::timeout(host.patience, reading).await else {
             let (title, seconds) = (host.choice.title(), host.patience.as_secs_f64());
             let last_lines = self.stderr.last_lines(&host.environment.secrets);
             return Err(Fault::provider(format!(
@@ -230,6 +282,11 @@ impl HostTurn<'_> {
         &self.session.output.turn.own_tools
     }
 
+    /// Those that have answered so far.
+    pub fn models(&self) -> impl Iterator<Item = &String> {
+        self.session.output.turn.models.iter()
+    }
+
     /// Those that the host has reported since this was last asked.
     pub fn take_rejected_calls(&mut self) -> Vec<RejectedCall> {
         std::mem::take(&mut self.session.output.turn.rejected_calls)
@@ -240,11 +297,15 @@ impl HostTurn<'_> {
     }
 
     /// For when `read_on` has said that no more will come.
-    pub async fn end(self) -> Result<HostAnswer> {
+    pub async fn end(mut self) -> Result<HostAnswer> {
         let Session { host, output, .. } = &mut *self.session;
         let wait = if output.turn.is_refused { Duration::ZERO } else { GRACE.before_kill };
         let status = tokio::time::timeout(wait, self.process.exited()).await.ok().flatten();
         self.process.shut_down().await;
+        self.stderr.wait_for_end().await;
+        while let Ok(line) = self.log.try_recv() {
+            (host.choice.adapter.read_log)(&line, &mut output.turn);
+        }
         if let Some(path) = &self.usage_file
             && let Ok(Ok(figures)) = files::read_text(path, MEGABYTE).map(|json| serde_json::from_str(&json))
         {
@@ -253,36 +314,30 @@ impl HostTurn<'_> {
         let turn = &output.turn;
         let has_failed = turn.error.is_some() || !turn.is_finished || status.is_some_and(|status| !status.success());
         if has_failed && turn.cut_off.is_none() {
-            self.stderr.wait_for_end().await;
-            return Err(failure(host, turn, status, &self.stderr));
+            return Err(fault_of(host, turn, status, &self.stderr));
         }
         let reply = Reply {
-            text: turn.answer.clone(),
+            text: turn.earlier_pieces.clone() + &turn.answer,
             stop: turn.cut_off.clone().map_or(Stop::Done, Stop::Other),
             usage: output.usage.since(self.usage_before),
             duration_ms: transcript::millis(self.started.elapsed()),
             ..Reply::default()
         };
         let cost = output.cost.map(|total| (total - self.cost_before).max(0.0));
-        Ok(HostAnswer { reply, cost })
+        Ok(HostAnswer { reply, cost, models: turn.models.iter().cloned().collect() })
     }
 }
 
-fn failure(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {
-    static NO_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
-        let signs =
-            r"not logged in|no login|authenticat|auth method|unauthorized|\b401\b|invalid.{0,7}key|key not valid";
-        Regex::new(&format!("(?i){signs}")).expect("a fixed pattern")
-    });
+fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {
     let (adapter, secrets) = (host.choice.adapter, &host.environment.secrets);
     let title = adapter.title;
     let last_lines = stderr.last_lines(secrets);
     let said = turn.error.as_ref().map(|error| text::excerpt(&secrets.redact(error), MAX_ERROR_CHARS));
-    let evidence = said.as_deref().or_else(|| last_lines.lines().find(|line| NO_LOGIN.is_match(line)));
-    if let Some(evidence) = evidence.filter(|evidence| NO_LOGIN.is_match(evidence)) {
-        let evidence = evidence.trim_start_matches([' ', '|']);
-        let login = adapter.login;
-        return Fault::provider(format!("{title} is not logged in. Run `{login}`. It said: {evidence}")).fatal();
+    // A log of what went well is no evidence.
+    let printed = || last_lines.lines().filter(|line| !line.contains("INFO ")).collect();
+    let evidence = said.as_deref().map_or_else(printed, |said| vec![said]);
+    if let Some(fault) = failure::lasting(adapter, &evidence, !host.environment.from_dotenv.is_empty()) {
+        return fault;
     }
     match said {
         Some(said) => Fault::provider(format!("{title} failed: {said}")),

@@ -16,6 +16,7 @@ mod shebang;
 mod toml_file;
 
 pub use endpoint::Endpoint;
+pub use env_file::parse as parse_env_file;
 pub use http_launch::HttpLaunch;
 pub use label::url_label;
 pub use launch::Launch;

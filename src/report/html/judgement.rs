@@ -143,8 +143,11 @@ fn opinion(opinion: &Opinion, shown: &ShownTrial) -> Markup {
 }
 
 fn expenses(trial: &Trial, host: Option<&str>) -> Block {
-    let mut facts =
-        vec![("host", host.unwrap_or_default().into()), ("time", units::duration(trial.duration_ms).into())];
+    let mut facts = vec![
+        ("host", host.unwrap_or_default().into()),
+        ("model", wording::brief(&trial.host_models.join(", ")).into()),
+        ("time", units::duration(trial.duration_ms).into()),
+    ];
     if (trial.usage + trial.judge_usage).total() > 0 {
         let [tokens, cost] = wording::spending(trial.usage, trial.judge_usage, trial.cost);
         facts.extend([("tokens", tokens), ("cost", cost)]);

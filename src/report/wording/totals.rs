@@ -1,13 +1,13 @@
 //! The result of a run in a few words, and its totals.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::changes;
 use super::eval::{brief, score_line};
 use super::findings::context_tokens;
 use super::improve;
 use crate::compare::{Analysis, Conclusion, Effect, Excuse, Reason, ReasonKind};
-use crate::record::{Command, EvalKind, Run, Severity, Status, Usage};
+use crate::record::{Command, EvalKind, Run, Severity, Status, Usage, with_host_models};
 use crate::report::document::{Block, Line, Tone};
 use crate::report::units::{self, grouped, percent};
 use crate::stats::{AuditTotals, Rate};
@@ -227,9 +227,29 @@ fn servers(run: &Run) -> Line {
     few(described.collect()).into()
 }
 
+/// Each label once, with every model that a host used under it.
+fn as_used<'a>(uses: impl Iterator<Item = (&'a String, &'a Vec<String>)>) -> String {
+    let mut by_label = IndexMap::<_, IndexSet<_>>::new();
+    for (label, models) in uses {
+        by_label.entry(label).or_default().extend(models.iter().cloned());
+    }
+    few(by_label.into_iter().map(|(label, models)| with_host_models(label, &Vec::from_iter(models))).collect())
+}
+
 fn models(run: &Run) -> Line {
-    let agents = few(run.evals.iter().filter_map(|eval| eval.model.clone()).collect());
-    let judges = few(run.evals.iter().filter_map(|eval| eval.judge.clone()).collect());
+    let none = Vec::new();
+    let (mut agents, mut judges) = (Vec::new(), Vec::new());
+    for eval in &run.evals {
+        agents.extend(eval.model.iter().map(|label| (label, &none)));
+        judges.extend(eval.judge.iter().map(|label| (label, &none)));
+        for trial in eval.trials.iter().chain(&eval.extra_trials) {
+            agents.extend(eval.model.iter().map(|label| (label, &trial.host_models)));
+            judges.extend(eval.judge.iter().map(|label| (label, &trial.judge_host_models)));
+            let by_hosts = trial.opinions.iter().filter(|opinion| !opinion.host_models.is_empty());
+            judges.extend(by_hosts.map(|opinion| (&opinion.judge, &opinion.host_models)));
+        }
+    }
+    let (agents, judges) = (as_used(agents.into_iter()), as_used(judges.into_iter()));
     let judged = Tone::Muted.say_if(!judges.is_empty() && judges != agents, format!("judged by {judges}"));
     Line::dotted([agents.into(), judged])
 }

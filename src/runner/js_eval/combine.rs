@@ -1,5 +1,7 @@
 //! Merges the facts of several trials: those of a `run` function's calls, or those of a nested run.
 
+use indexmap::IndexSet;
+
 use crate::record::{Ending, EvalOutcome, Status, Trial};
 
 /// The status is left for the caller to decide.
@@ -29,6 +31,11 @@ pub fn combine(parts: impl IntoIterator<Item = Trial>) -> Trial {
             (Some(so_far), Some(next)) => Some(so_far.max(next)),
             _ => None,
         };
+        for (all, more) in
+            [(&mut whole.host_models, part.host_models), (&mut whole.judge_host_models, part.judge_host_models)]
+        {
+            *all = IndexSet::<String>::from_iter(all.drain(..).chain(more)).into_iter().collect();
+        }
         whole.duration_ms += part.duration_ms;
         whole.usage = whole.usage + part.usage;
         whole.discarded_usage = whole.discarded_usage + part.discarded_usage;

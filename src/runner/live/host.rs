@@ -28,6 +28,7 @@ impl Agent for LiveHost {
     ) -> Result<(), Halt> {
         self.account.admit()?;
         let ending = self.account.in_turn(self.agent.answer(prompt, server, entries)).await;
+        self.account.note_host_models(&self.agent.models);
         // A host that was stopped, or that failed, has not said what it spent.
         if ending.is_err() && self.agent.cost.is_none() {
             self.account.meter.add(None);

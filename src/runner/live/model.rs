@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
+use indexmap::IndexSet;
 
 use crate::agent::hosts::HostAnswer;
 use crate::model::{ModelClient, Reply, Request};
@@ -12,22 +13,33 @@ use crate::runner::context::{Reachable, RunContext};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 
-/// What the model calls of one trial have cost. Clones share the sum.
+/// What the model calls of one trial have cost, and which models a host made them to. Clones share both.
 #[derive(Clone)]
-pub struct CostMeter(Arc<Mutex<Option<f64>>>);
+pub struct CostMeter {
+    total: Arc<Mutex<Option<f64>>>,
+    host_models: Arc<Mutex<IndexSet<String>>>,
+}
 
 impl CostMeter {
     pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(Some(0.0))))
+        Self { total: Arc::new(Mutex::new(Some(0.0))), host_models: Arc::default() }
+    }
+
+    pub fn host_models(&self) -> Vec<String> {
+        locked(&self.host_models).iter().cloned().collect()
+    }
+
+    pub fn add_host_models(&self, models: impl IntoIterator<Item = String>) {
+        locked(&self.host_models).extend(models);
     }
 
     /// In US dollars; none where a price is unknown.
     pub fn total(&self) -> Option<f64> {
-        *locked(&self.0)
+        *locked(&self.total)
     }
 
     pub fn add(&self, cost: Option<f64>) {
-        let mut total = locked(&self.0);
+        let mut total = locked(&self.total);
         *total = total.zip(cost).map(|(so_far, more)| so_far + more);
     }
 }
@@ -53,6 +65,11 @@ impl LiveModel {
         let _alone = if self.is_timed { Some(model_calls.write().await) } else { None };
         let _beside_others = if self.is_timed { None } else { Some(model_calls.read().await) };
         call.await
+    }
+
+    pub fn note_host_models<'a>(&self, models: impl IntoIterator<Item = &'a String>) {
+        let redacted = models.into_iter().map(|model| self.environment.secrets.redact(model).into_owned());
+        self.meter.add_host_models(redacted);
     }
 
     pub fn note_fault(&self, fault: Fault) -> Halt {
@@ -84,7 +101,10 @@ impl ModelClient for LiveModel {
                 (reply, cost)
             }),
             Reachable::Host(host) => {
-                self.in_turn(host.generate(request)).await.map(|HostAnswer { reply, cost }| (reply, cost))
+                self.in_turn(host.generate(request)).await.map(|HostAnswer { reply, cost, models }| {
+                    self.note_host_models(&models);
+                    (reply, cost)
+                })
             }
         };
         let (reply, cost) = answered.map_err(|fault| self.note_fault(fault))?;

@@ -1,0 +1,133 @@
+//! What Codex gets of its `config.toml`. Its keyring entry is tied to CODEX_HOME, so that folder stays, and the settings
+//! go on its command line.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::adapter::{Setup, string};
+use super::settings::{self, Carried, SettingsFile, at, home_folder, merge, only};
+use crate::record::{Fault, Result};
+use crate::support::environment::Environment;
+use crate::support::secrets::Secrets;
+
+const KEPT: &str = "model model_provider model_providers model_catalog_json model_context_window oss_provider \
+                    openai_base_url chatgpt_base_url cli_auth_credentials_store forced_login_method \
+                    forced_chatgpt_workspace_id features.secret_auth_storage features.respect_system_proxy";
+/// Turned off as settings, since `--disable` refuses a name that its version does not know.
+pub const FEATURES: &str = "shell_tool view_image image_generation multi_agent apps plugins goals sleep_tool \
+                            tool_suggest hooks browser_use computer_use memories unbounded_connection_retries";
+
+pub fn carry(setup: &Setup) -> Result<Carried> {
+    let environment = setup.environment;
+    let folder = home_folder(environment, "CODEX_HOME", ".codex");
+    let mut carried = Carried { settings: json!({}), caveats: caveats(&folder), ..Carried::default() };
+    // `--ignore-user-config` makes Codex pass over a profile too.
+    let profile = setup.extra_option("-p", "--profile").map(|name| format!("{name}.config.toml"));
+    for name in ["config.toml".to_owned()].into_iter().chain(profile) {
+        let file = SettingsFile::read(folder.join(name))?;
+        let mut kept = only(&file.value, KEPT);
+        settings::add_secrets("", &kept, &environment.secrets);
+        anchor(kept.get_mut("model_catalog_json"), &folder);
+        let providers = kept.get_mut("model_providers").and_then(Value::as_object_mut);
+        for provider in providers.into_iter().flat_map(|providers| providers.values_mut()) {
+            anchor(provider.get_mut("credential_file"), &folder);
+            anchor(provider.pointer_mut("/auth/cwd"), &folder);
+            move_keys_to_variables(provider, &mut carried.vars);
+        }
+        if let Some(setting) = secret_within("", &kept, &environment.secrets) {
+            return Err(Fault::suite(format!(
+                "Codex is not run: {} has a secret in `{setting}`, and other users could see it on Codex's command \
+                 line. Give it through `env_key` or `env_http_headers`.",
+                file.path.display()
+            )));
+        }
+        merge(&mut carried.settings, kept);
+    }
+    merge(&mut carried.settings, system_servers_off(environment)?);
+    Ok(carried)
+}
+
+/// A relative path starts from the folder of its file.
+fn anchor(setting: Option<&mut Value>, folder: &Path) {
+    if let Some(Value::String(path)) = setting
+        && !path.starts_with('~')
+    {
+        *path = folder.join(&path).to_string_lossy().into_owned();
+    }
+}
+
+fn move_keys_to_variables(provider: &mut Value, vars: &mut BTreeMap<String, String>) {
+    let Some(entries) = provider.as_object_mut() else { return };
+    let mut variable_for = |value: &Value| {
+        let name = format!("MCP_EVALS_CODEX_VALUE_{}", vars.len());
+        vars.insert(name.clone(), string(value)?);
+        Some(name)
+    };
+    let mut moved = json!({});
+    if let Some(token) = entries.shift_remove("experimental_bearer_token") {
+        moved["env_key"] = json!(variable_for(&token));
+    }
+    if let Some(Value::Object(headers)) = entries.shift_remove("http_headers") {
+        moved["env_http_headers"] = headers.iter().map(|(name, value)| (name, variable_for(value))).collect();
+    }
+    // Where both are set, Codex goes by the variable.
+    merge(&mut moved, provider.take());
+    *provider = moved;
+}
+
+/// The first setting that holds one. A generated part of a URL's path is taken for an id, as gateways have them.
+fn secret_within(key: &str, value: &Value, secrets: &Secrets) -> Option<String> {
+    match value {
+        Value::Object(entries) => entries
+            .iter()
+            .find_map(|(name, value)| secret_within(format!("{key}.{name}").trim_start_matches('.'), value, secrets)),
+        Value::Array(items) => items.iter().find_map(|item| secret_within(key, item, secrets)),
+        Value::String(text) => {
+            let path = Url::parse(text).ok().filter(|url| url.has_host() && url.path() != "/");
+            let text = path.map_or(text.clone(), |url| text.replacen(url.path(), "/", 1));
+            (secrets.redact(&text) != text).then(|| key.to_owned())
+        }
+        _ => None,
+    }
+}
+
+/// An administrator's `config.toml` gives way to the command line. The other two files win over it.
+fn system_servers_off(environment: &Environment) -> Result<Value> {
+    let folder = settings::system_folder(environment, "/etc/codex", "/etc/codex", r"OpenAI\Codex");
+    let mut off = json!({});
+    for name in ["config.toml", "managed_config.toml", "requirements.toml"] {
+        let file = SettingsFile::read(folder.join(name))?;
+        let wins = name != "config.toml";
+        let mut features = FEATURES.split_whitespace().map(|feature| format!("features.{feature}"));
+        // Hooks that are forced on are the administrator's own, and give the model nothing.
+        if wins && let Some(key) = features.find(|key| at(&file.value, key) == true && key != "features.hooks") {
+            return Err(file.refusal("Codex", &key, "gives the model more than your server's tools"));
+        }
+        if wins && file.value["sandbox_mode"].as_str().is_some_and(|mode| mode != "read-only") {
+            return Err(file.refusal("Codex", "sandbox_mode", "lets the model write files"));
+        }
+        if wins && file.value["web_search"].as_str().is_some_and(|mode| mode != "disabled") {
+            return Err(file.refusal("Codex", "web_search", "gives the model the web"));
+        }
+        // In `requirements.toml`, these only say which servers are allowed.
+        for server in file.names("mcp_servers").filter(|_| name != "requirements.toml") {
+            if wins && file.value["mcp_servers"][server]["enabled"] == true {
+                return Err(file.refusal("Codex", &format!("mcp_servers.{server}.enabled"), "starts another server"));
+            }
+            off["mcp_servers"][server]["enabled"] = false.into();
+        }
+    }
+    Ok(off)
+}
+
+fn caveats(folder: &Path) -> Vec<String> {
+    let mut caveats =
+        vec!["Codex keeps its own apply_patch tool, which cannot be turned off. Its sandbox is read-only.".to_owned()];
+    if let Some(name) = ["AGENTS.override.md", "AGENTS.md"].into_iter().find(|name| folder.join(name).is_file()) {
+        caveats.push(format!("Codex gave the model your global {name}, which cannot be turned off."));
+    }
+    caveats
+}
