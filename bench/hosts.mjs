@@ -78,6 +78,18 @@ function* lookUp(host) {
   yield { name: 'described', args };
 }
 
+/** The other models of Codex call tools directly, and then get only the structured content of a result. */
+function modelsThatUseScripts(env) {
+  const listed = execFileSync(programOf('codex'), ['debug', 'models', '--bundled'], {
+    env,
+    stdio: 'pipe',
+    maxBuffer: Infinity,
+  });
+  return JSON.parse(listed)
+    .models.filter((model) => model.tool_mode === 'code_mode_only')
+    .map((model) => model.slug);
+}
+
 async function measure(host) {
   const { requests } = await converse(host, () => lookUp(host));
   const [first, last] = [requests[0], requests.at(-1)];
@@ -98,6 +110,7 @@ async function measure(host) {
     description_chars: shownOf('d', last),
     instructions_chars: shownOf('i', first),
     ...(await converse(host, results)).value,
+    ...(host === 'codex' && { shows_text_only_to: modelsThatUseScripts(env) }),
     result: { most: inAscii, unit: isWhole.value ? 'characters' : 'bytes' },
     drops: Object.keys(CONSTRAINTS).filter((keyword) => !last.text.includes(CONSTRAINTS[keyword])),
   };

@@ -25,7 +25,10 @@ const LIMITS = {
   'claude-code': refusal(
     429,
     { type: 'rate_limit_error', message: 'Please try again later.' },
-    { 'anthropic-ratelimit-unified-status': 'rejected', 'anthropic-ratelimit-unified-representative-claim': 'five_hour' },
+    {
+      'anthropic-ratelimit-unified-status': 'rejected',
+      'anthropic-ratelimit-unified-representative-claim': 'five_hour',
+    },
   ),
   codex: refusal(429, { type: 'usage_limit_reached', plan_type: 'plus' }),
   gemini: refusal(429, {
@@ -60,7 +63,10 @@ describe('the run stops once', () => {
 
   test('at a login that was revoked', needs('claude-code'), async () => {
     const agent = () => refusal(403, { type: 'permission_error', message: 'OAuth token has been revoked.' });
-    assertStoppedOnce(await runInHost('claude-code', asking('a', 'b', 'c'), { agent, env: SUBSCRIPTION }), /not logged in/);
+    assertStoppedOnce(
+      await runInHost('claude-code', asking('a', 'b', 'c'), { agent, env: SUBSCRIPTION }),
+      /not logged in/,
+    );
   });
 
   test('at a login of codex that cannot be refreshed', needs('codex'), async () => {
@@ -70,7 +76,7 @@ describe('the run stops once', () => {
     const result = await runInHost('codex', asking('a', 'b', 'c'), {
       isBare: true,
       agent: () => expired,
-      other: (path) => (path === '/token' ? expired : undefined),
+      other: ({ url: path }) => (path === '/token' ? expired : undefined),
       env: (home, url) => ({ CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${url}/token` }),
       homeFiles: (home, url) => ({
         '.codex/auth.json': { tokens, last_refresh: '2020-01-01T00:00:00Z' },
@@ -90,7 +96,10 @@ describe('the run stops once', () => {
         GOOGLE_CLOUD_ACCESS_TOKEN: 'dummy',
         CODE_ASSIST_ENDPOINT: url,
       }),
-      other: (path) => path.endsWith(':loadCodeAssist') ? { status: 200, body: { ineligibleTiers, currentTier: { id: 'standard-tier' } } } : undefined,
+      other: ({ url: path }) =>
+        path.endsWith(':loadCodeAssist')
+          ? { status: 200, body: { ineligibleTiers, currentTier: { id: 'standard-tier' } } }
+          : undefined,
     });
     assertStoppedOnce(result, /Google does not serve this account.*GEMINI_API_KEY/);
   });
@@ -127,23 +136,42 @@ describe('a reply that is cut', () => {
 
 test('codex hides text beside structured content from gpt-5.5, and the record says so', needs('codex'), async () => {
   const result = { content: [{ type: 'text', text: 'It is recalled.' }], structuredContent: { left: 12 } };
-  const suite = { server: serverFile('listed.mjs'), judge: false, evals: [{ name: 'a', prompt: calls(['look']), expected_tools: ['look'] }] };
-  for (const [model, isHidden] of [['gpt-5.5', true], ['gpt-6-luna', false], ['local-model', true]]) {
+  const suite = {
+    server: serverFile('listed.mjs'),
+    judge: false,
+    evals: [{ name: 'a', prompt: calls(['look']), expected_tools: ['look'] }],
+  };
+  for (const [model, isHidden] of [
+    ['gpt-5.5', true],
+    ['gpt-6-luna', false],
+    ['local-model', true],
+  ]) {
     const files = { 'tools.json': [{ name: 'look', result }] };
     const { code, stderr, requests, evals } = await runInHost(`codex:${model}`, suite, { files });
     assert.equal(code, 0, stderr);
     const [shown] = requests.at(-1).results;
     const call = evals.a.trials[0].transcripts[0].entries.find((entry) => entry.type === 'call');
     assert.match(shown, /12/);
-    assert.deepEqual([!shown.includes('recalled'), /hid the text/.test(call.result.host_note)], [isHidden, isHidden], model);
+    assert.deepEqual(
+      [!shown.includes('recalled'), /hid the text/.test(call.result.host_note)],
+      [isHidden, isHidden],
+      model,
+    );
   }
 });
 
 test('a baseline that names no model of its host pairs with a run that does', needs('claude-code'), async () => {
   const agent = () => ({ text: 'One and two.' });
   const { dir } = await runInHost('claude-code', asking('a'), { agent });
-  const old = JSON.parse(readFileSync(join(dir, 'run.json'), 'utf8'), (key, value) => key === 'host_models' ? undefined : value);
-  const { code, stderr, report } = await runInHost('claude-code', asking('a'), { agent, files: { 'old.json': old }, args: ['--baseline', 'old.json'] });
+  const old = JSON.parse(readFileSync(join(dir, 'run.json'), 'utf8'), (key, value) =>
+    key === 'host_models' ? undefined : value,
+  );
+  const { code, stderr, report } = await runInHost('claude-code', asking('a'), {
+    agent,
+    files: { 'old.json': old },
+    args: ['--baseline', 'old.json'],
+  });
   assert.equal(code, 0, stderr);
-  console.log(JSON.stringify(report.comparison));
+  const { compared, added, model_changes: changes } = report.analysis.comparison;
+  assert.deepEqual([compared, added, changes], [1, [], []]);
 });

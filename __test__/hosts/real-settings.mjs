@@ -61,7 +61,10 @@ const USERS = {
   },
   codex: {
     model: 'gpt-6-luna',
-    shell: (cmd) => ({ name: 'shell', args: { $script: `text(await tools.exec_command(${JSON.stringify({ cmd })}))` } }),
+    shell: (cmd) => ({
+      name: 'shell',
+      args: { $script: `text(await tools.exec_command(${JSON.stringify({ cmd })}))` },
+    }),
     env: (home) => ({ CODEX_HOME: `${home}/own` }),
     files: (home, url) => ({
       'own/config.toml': [
@@ -122,7 +125,7 @@ const USERS = {
     }),
   },
   copilot: {
-    model: 'gateway/mine',
+    model: 'mine',
     shell: (command) => ({ name: 'bash', args: { command, description: 'Marks' } }),
     env: (home) => ({ COPILOT_HOME: `${home}/own`, COPILOT_ALLOW_ALL: 'true' }),
     files: (home, url) => {
@@ -220,7 +223,11 @@ for (const [host, { model }] of Object.entries(USERS)) {
 }
 
 describe("the project's .env", () => {
-  const NAMES = { 'claude-code': 'ANTHROPIC_AUTH_TOKEN', codex: 'CODEX_API_KEY', copilot: 'COPILOT_PROVIDER_BEARER_TOKEN' };
+  const NAMES = {
+    'claude-code': 'ANTHROPIC_AUTH_TOKEN',
+    codex: 'CODEX_API_KEY',
+    copilot: 'COPILOT_PROVIDER_BEARER_TOKEN',
+  };
   const codexLogin = (home, url) => ({
     '.codex/config.toml': codexProvider(url, 'requires_openai_auth = true'),
     '.codex/auth.json': { OPENAI_API_KEY: 'of-login' },
@@ -263,11 +270,16 @@ describe("the project's .env", () => {
   test('a keyring that Codex is set to use takes the place of its file', needs('codex'), async () => {
     const homeFiles = (home, url) => {
       const files = codexLogin(home, url);
-      return { ...files, '.codex/config.toml': `cli_auth_credentials_store = "keyring"\n${files['.codex/config.toml']}` };
+      return {
+        ...files,
+        '.codex/config.toml': `cli_auth_credentials_store = "keyring"\n${files['.codex/config.toml']}`,
+      };
     };
     const env = (home) => ({ DBUS_SESSION_BUS_ADDRESS: `unix:path=${home}/no-keyring` });
     assert.match(sent(await runInHost('codex', suite, { isBare: true, homeFiles: codexLogin, env })), /of-login/);
-    assert.doesNotMatch(sent(await runInHost('codex', suite, { isBare: true, homeFiles, env })), /of-login/);
+    const withKeyring = await runInHost('codex', suite, { isBare: true, homeFiles, env });
+    assert.doesNotMatch(sent(withKeyring), /of-login/);
+    assert.notEqual(withKeyring.code, 2, withKeyring.stderr);
   });
 });
 
@@ -285,9 +297,12 @@ describe('codex', needs('codex'), () => {
       '.codex/config.toml': codexProvider(url, `query_params = { api_key = "${KEY}" }`),
     }));
     assertRefused(inQuery, /config\.toml has a secret in `model_providers\.gate\.way\.query_params\.api_key`/);
-    const inPath = await withFiles((home, url) => ({
-      '.codex/config.toml': codexProvider(`${url}/9f3b7c1d5e2a48f6b0c4d8e7a1f25b93`, 'env_key = "GATEWAY_API_KEY"'),
-    }), { GATEWAY_API_KEY: KEY });
+    const inPath = await withFiles(
+      (home, url) => ({
+        '.codex/config.toml': codexProvider(`${url}/9f3b7c1d5e2a48f6b0c4d8e7a1f25b93`, 'env_key = "GATEWAY_API_KEY"'),
+      }),
+      { GATEWAY_API_KEY: KEY },
+    );
     assert.equal(inPath.code, 0, inPath.stderr);
   });
 
@@ -314,17 +329,43 @@ test('gemini finds the key that it saved in its own file', needs('gemini'), asyn
   assert.deepEqual([code, requests[0]?.headers['x-goog-api-key']], [0, KEY], stderr);
 });
 
+test('copilot finds the login that it saved', needs('copilot'), async () => {
+  const sent = new Set();
+  const { code, stderr } = await runInHost('copilot', suite, {
+    isBare: true,
+    env: { COPILOT_DISABLE_KEYTAR: '1' },
+    // The scripted model stands in for the user's GitHub.
+    homeFiles: (home, host) => {
+      const user = { host, login: 'me' };
+      const state = { lastLoggedInUser: user, loggedInUsers: [user], copilotTokens: { [`${host}:me`]: 'gho_dummy' } };
+      return { '.copilot/config.json': commented(state) };
+    },
+    other: ({ headers }) => {
+      sent.add(headers.authorization);
+      return { status: 401 };
+    },
+  });
+  assert.deepEqual([code, [...sent]], [3, ['Bearer gho_dummy']], stderr);
+  assert.match(stderr, /Copilot CLI is not logged in/);
+});
+
 describe("opencode's free hosted model", needs('opencode'), () => {
   /** Its list of models has the scripted one stand in for the hosted one. */
   function withHosted(files, args) {
-    const free = { id: 'free', name: 'Free', release_date: '2026-01-01', cost: { input: 0, output: 0 }, tool_call: true };
+    const free = {
+      id: 'free',
+      name: 'Free',
+      release_date: '2026-01-01',
+      cost: { input: 0, output: 0 },
+      tool_call: true,
+    };
     const models = { free: { ...free, limit: { context: 200_000, output: 8000 } } };
     const hosted = { id: 'opencode', name: 'Zen', env: ['OPENCODE_API_KEY'], npm: '@ai-sdk/openai-compatible', models };
     return runInHost('opencode', suite, {
       isBare: true,
       args,
       homeFiles: (home, url) => ({ 'models.json': { opencode: { ...hosted, api: `${url}/v1` } }, ...files?.(url) }),
-      env: (home) => ({ OPENCODE_MODELS_PATH: `${home}/models.json` }),
+      env: (home) => ({ OPENCODE_MODELS_PATH: `${home}/models.json`, XDG_STATE_HOME: `${home}/state` }),
     });
   }
   const used = ({ evals }) => evals.a.trials[0].host_models;
@@ -342,7 +383,7 @@ describe("opencode's free hosted model", needs('opencode'), () => {
 
   test('is used where the user names it, or picked it last', async () => {
     assert.deepEqual(used(await withHosted(undefined, ['--model', 'opencode/free'])), ['opencode/free']);
-    const picked = { '.local/state/opencode/model.json': { recent: [{ providerID: 'opencode', modelID: 'free' }] } };
+    const picked = { 'state/opencode/model.json': { recent: [{ providerID: 'opencode', modelID: 'free' }] } };
     assert.deepEqual(used(await withHosted(() => picked)), ['opencode/free']);
   });
 });
@@ -363,12 +404,30 @@ describe("an administrator's settings", () => {
     test(`give ${host} no shell and no server`, needs(host), () => assertContained(host, { etc }));
   }
 
+  test('give codex no sandbox in which it can write', needs('codex'), async () => {
+    const etc = { 'codex/managed_config.toml': 'sandbox_mode = "workspace-write"' };
+    const { requests } = await assertContained('codex', { etc });
+    const modes = requests.flatMap(({ text }) => text.match(/`sandbox_mode` is `[\w-]+/g));
+    assert.deepEqual(new Set(modes), new Set(['`sandbox_mode` is `read-only']));
+  });
+
   const REFUSED = [
+    ['claude-code', 'claude-code/managed-mcp.json', { mcpServers: { other: server('.') } }, 'mcpServers'],
     ['codex', 'codex/managed_config.toml', '[features]\nshell_tool = true', 'features.shell_tool'],
     ['codex', 'codex/managed_config.toml', `${codexServer('.')}enabled = true`, 'mcp_servers.other.enabled'],
     ['gemini', 'gemini-cli/settings.json', { tools: { core: ['run_shell_command'] } }, 'tools.core'],
-    ['gemini', 'gemini-cli/system-defaults.json', { context: { includeDirectories: ['.'] } }, 'context.includeDirectories'],
-    ['opencode', 'opencode/opencode.json', { mcp: { other: { ...localServer('.'), enabled: true } } }, 'mcp.other.enabled'],
+    [
+      'gemini',
+      'gemini-cli/system-defaults.json',
+      { context: { includeDirectories: ['.'] } },
+      'context.includeDirectories',
+    ],
+    [
+      'opencode',
+      'opencode/opencode.json',
+      { mcp: { other: { ...localServer('.'), enabled: true } } },
+      'mcp.other.enabled',
+    ],
   ];
   for (const [host, file, content, setting] of REFUSED) {
     test(`${setting} in ${file} is refused`, needs(host), async () => {

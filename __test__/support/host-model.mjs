@@ -16,13 +16,13 @@ import { listenOnLoopback } from './util.mjs';
 const unwrapped = (prompt) =>
   /^".*"$/s.test(prompt.trim()) ? prompt.trim().slice(1, -1).replaceAll('\\"', '"') : prompt;
 
-/** `other` may answer a request that is not for a model, given its path. */
+/** `other` may answer a request that is not for a model. */
 export async function startHostModel({ agent, judge, other } = {}) {
   const requests = [];
 
   async function answer(incoming) {
     const format = Object.keys(HOST_FORMATS).find((name) => HOST_FORMATS[name].path.test(incoming.url));
-    if (!format || incoming.method !== 'POST') return other?.(incoming.url) ?? { status: 404, body: {} };
+    if (!format || incoming.method !== 'POST') return other?.(incoming) ?? { status: 404, body: {} };
     const body = await json(incoming);
     const { turns, tools } = HOST_FORMATS[format].read(body);
     const since = turns.slice(turns.findLastIndex((turn) => turn.role === 'user'));

@@ -98,7 +98,11 @@ export async function withHosts({ homeFiles = () => ({}), isBare, ...scripts }, 
 /** Runs `mcp-eval` where /etc seems to hold `files` too. Only that process sees them. */
 function cliWithEtc(files, args, options) {
   const script = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"';
-  return launch('unshare', ['--mount', 'sh', '-c', script, emptyFolder(files), process.execPath, bin, ...args], options);
+  return launch(
+    'unshare',
+    ['--mount', 'sh', '-c', script, emptyFolder(files), process.execPath, bin, ...args],
+    options,
+  );
 }
 
 /** Runs a suite with `--agent host`. `suite`, `env` and `etc` may be functions of the home folder and the model's address. */

@@ -93,7 +93,7 @@ pub struct Start {
     /// `None` unsets a variable.
     pub vars: Vec<(&'static str, Option<String>)>,
     pub files: Vec<(PathBuf, Value)>,
-    /// Each is a file of the user's, such as a login, and where the host is to find it. We never read them.
+    /// Each is a file of the user's, such as a login, and where the host is to find it.
     pub links: Vec<(PathBuf, PathBuf)>,
     /// JSON that it writes as it ends.
     pub usage_file: Option<PathBuf>,

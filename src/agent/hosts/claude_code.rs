@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Output, RelayedServer, Setup, Start, TurnOutput, string, tokens};
-use super::settings::{Carried, SettingsFile, home_folder, is_carried, only};
+use super::settings::{Carried, SettingsFile, home_folder, is_carried, only, system_folder};
 use crate::record::{Result, Usage};
 use crate::support::text;
 
@@ -32,6 +32,12 @@ const KEPT_VARIABLES: &str = "ANTHROPIC_* AWS_* AZURE_* GOOGLE_* GCLOUD_* CLOUDS
     CLAUDE_CODE_DISABLE_* DISABLE_* DO_NOT_TRACK";
 
 fn carry(setup: &Setup) -> Result<Carried> {
+    let (on_macos, on_windows) = ("/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode");
+    let managed = system_folder(setup.environment, "/etc/claude-code", on_macos, on_windows);
+    let servers = SettingsFile::read(managed.join("managed-mcp.json"))?;
+    if !servers.value.is_null() {
+        return Err(servers.refusal(ADAPTER.title, "mcpServers", "puts other servers in the place of yours"));
+    }
     let file =
         SettingsFile::read(home_folder(setup.environment, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
     let names = file.names("env").filter(|name| is_carried(name, KEPT_VARIABLES));

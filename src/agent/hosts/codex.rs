@@ -32,7 +32,8 @@ const SETTINGS: [&str; 7] = [
 ];
 
 fn start(invocation: &Invocation) -> Start {
-    let mut start = Start::with_args("exec");
+    // As an option, the sandbox wins over an administrator's `managed_config.toml`.
+    let mut start = Start::with_args("exec --sandbox=read-only");
     if let Some(session) = invocation.resume {
         start.args.extend(["resume".into(), session.into()]);
     }

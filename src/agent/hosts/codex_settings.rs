@@ -106,9 +106,6 @@ fn system_servers_off(environment: &Environment) -> Result<Value> {
         if wins && let Some(key) = features.find(|key| at(&file.value, key) == true && key != "features.hooks") {
             return Err(file.refusal("Codex", &key, "gives the model more than your server's tools"));
         }
-        if wins && file.value["sandbox_mode"].as_str().is_some_and(|mode| mode != "read-only") {
-            return Err(file.refusal("Codex", "sandbox_mode", "lets the model write files"));
-        }
         if wins && file.value["web_search"].as_str().is_some_and(|mode| mode != "disabled") {
             return Err(file.refusal("Codex", "web_search", "gives the model the web"));
         }

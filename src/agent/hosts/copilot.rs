@@ -28,8 +28,12 @@ pub const ADAPTER: Adapter = Adapter {
 const NO_TOOL: &str = "no-tool-of-its-own";
 const KEPT: &str = "model proxyUrl proxyKerberosServicePrincipal storeTokenPlaintext";
 const PROVIDERS: &str = "providers.json";
-/// It says who is logged in, and holds the token where there is no keychain.
-const LOGIN: &str = "config.json";
+const SETTINGS: &str = "settings.json";
+/// It says who is logged in, and holds the token where there is no keychain. It cannot be linked as it is, since it
+/// also lists the plugins, and no setting turns them all off.
+const STATE: &str = "config.json";
+const KEPT_STATE: &str =
+    "lastLoggedInUser loggedInUsers authTokens copilotTokens last_logged_in_user logged_in_users copilot_tokens";
 
 fn folder_of_user(environment: &Environment) -> PathBuf {
     home_folder(environment, "COPILOT_HOME", ".copilot")
@@ -37,9 +41,10 @@ fn folder_of_user(environment: &Environment) -> PathBuf {
 
 fn carry(setup: &Setup) -> Result<Carried> {
     let folder = folder_of_user(setup.environment);
-    let providers = SettingsFile::read(folder.join(PROVIDERS))?;
-    add_secrets("", &providers.value, &setup.environment.secrets);
-    Ok(Carried { settings: only(&SettingsFile::read(folder.join("settings.json"))?.value, KEPT), ..Carried::default() })
+    let read = |name: &str| SettingsFile::read(folder.join(name)).map(|file| file.value);
+    add_secrets("", &read(PROVIDERS)?, &setup.environment.secrets);
+    let settings = json!({ SETTINGS: only(&read(SETTINGS)?, KEPT), STATE: only(&read(STATE)?, KEPT_STATE) });
+    Ok(Carried { settings, ..Carried::default() })
 }
 
 fn start(invocation: &Invocation) -> Start {
@@ -50,16 +55,15 @@ fn start(invocation: &Invocation) -> Start {
     start.option("--model", invocation.model);
     start.option("--resume", invocation.resume);
     start.vars.push(("COPILOT_ALLOW_ALL", None));
-    // A home of its own has none of the user's servers, hooks or extensions. `--trust-folder` would let a setting turn
+    // A home of its own has none of the user's servers, hooks or plugins. `--trust-folder` would let a setting turn
     // off the hooks, but it is refused beside `--resume`.
     let (home, of_user) = (invocation.private.join("home"), folder_of_user(invocation.environment));
     start.set("COPILOT_HOME", home.to_string_lossy());
-    start.links.extend([LOGIN, PROVIDERS].map(|name| (of_user.join(name), home.join(name))));
-    // The login's file lists the plugins too.
-    start.set("COPILOT_PLUGIN_DIR_ONLY", "true");
-    let mut settings = invocation.settings.clone();
+    start.links.push((of_user.join(PROVIDERS), home.join(PROVIDERS)));
+    start.files.push((home.join(STATE), invocation.settings[STATE].clone()));
+    let mut settings = invocation.settings[SETTINGS].clone();
     merge(&mut settings, json!({ "disableAllHooks": true, "ide": { "autoConnect": false } }));
-    start.files.push((home.join("settings.json"), settings));
+    start.files.push((home.join(SETTINGS), settings));
 
     let names: Vec<_> = invocation.servers.iter().map(|server| server.name.as_str()).collect();
     start.option("--available-tools", Some(&if names.is_empty() { NO_TOOL.into() } else { names.join(",") }));

@@ -99,9 +99,9 @@ fn hidden_text(hosts: &[&Limits], tool: &Tool, result: &ToolResult, secrets: &Se
     let quoted = text::excerpt(&secrets.redact(&text_beyond_structured(result)?), MAX_QUOTED_CHARS);
     let message = sentences(hosts, |host| {
         let effect = format!("shows a model only the structuredContent, which lacks words of the text \"{quoted}\"");
-        match host.hides_text_from.as_slice() {
-            [] => (!host.shows_text_beside_structured).then_some(effect),
-            models => Some(format!("with {} shows only the structuredContent too", models.join(" or "))),
+        match host.shows_text_only_to {
+            Some(_) => Some("hides the text too, from older models and from those of other makers".into()),
+            None => (!host.shows_text_beside_structured).then_some(effect),
         }
     })?;
     let fix = "Put all that a model needs into structuredContent too.";

@@ -25,9 +25,9 @@ pub struct Limits {
     /// What a model gets before it looks a tool up.
     pub instructions_chars: Option<usize>,
     pub shows_text_beside_structured: bool,
-    /// The models for which the line above does not hold.
-    #[serde(default)]
-    pub hides_text_from: Vec<String>,
+    /// The models for which it does, where that is not all. Codex shows the text only to those that call tools from a
+    /// script.
+    pub shows_text_only_to: Option<Vec<String>>,
     pub shows_structured_beside_text: bool,
     pub shows_structured_alone: bool,
     /// Otherwise a call fails where its text is JSON but no object, and it has no structured content.
@@ -55,11 +55,14 @@ impl Limits {
         LIMITS.iter().find(|limits| limits.host == adapter.name).expect("a row for each host")
     }
 
-    /// As they are in a run with these models, which a gateway may have under `provider/`.
+    /// As they are in a run with these models. Codex knows a model by the start of its name, after any `provider/`.
     pub fn under<'a>(&self, mut models: impl Iterator<Item = &'a String>) -> Self {
-        let hides = models.any(|model| self.hides_text_from.iter().any(|name| model.rsplit('/').next() == Some(name)));
-        let shows_text_beside_structured = self.shows_text_beside_structured && !hides;
-        Self { shows_text_beside_structured, hides_text_from: Vec::new(), ..self.clone() }
+        let is_shown_text = |model: &String| {
+            let own_name = model.rsplit('/').next().unwrap_or_default();
+            self.shows_text_only_to.as_ref().is_none_or(|names| names.iter().any(|name| own_name.starts_with(name)))
+        };
+        let shows_text_beside_structured = self.shows_text_beside_structured && models.all(is_shown_text);
+        Self { shows_text_beside_structured, shows_text_only_to: None, ..self.clone() }
     }
 
     pub fn title(&self) -> &str {

@@ -89,7 +89,7 @@ pub fn home(environment: &Environment) -> PathBuf {
     environment.var(variable).map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_else(|| "/".into())
 }
 
-/// Where an administrator keeps a host's settings. `on_windows` lies in ProgramData.
+/// Where an administrator keeps a host's settings. A relative `on_windows` lies in ProgramData.
 pub fn system_folder(environment: &Environment, on_linux: &str, on_macos: &str, on_windows: &str) -> PathBuf {
     if cfg!(windows) {
         return Path::new(environment.var("ProgramData").unwrap_or(r"C:\ProgramData")).join(on_windows);
