@@ -160,6 +160,13 @@ test('codex hides text beside structured content from gpt-5.5, and the record sa
   }
 });
 
+test('`judge` names the model of each host that it asks', needs('claude-code'), async () => {
+  const { dir } = await runInHost('claude-code', { ...asking('a'), judge: undefined, min_score: 3 });
+  const args = ['judge', 'run.json', '--judge', 'claude-code:sonnet', '--judge', 'claude-code:haiku'];
+  const { stdout, stderr } = await withHosts({}, (env) => cli(args, { cwd: dir, env }));
+  assert.match(stdout + stderr, /claude-code:sonnet \(claude-sonnet[^)]+\),\s+claude-code:haiku\s+\(claude-haiku/);
+});
+
 test('a baseline that names no model of its host pairs with a run that does', needs('claude-code'), async () => {
   const agent = () => ({ text: 'One and two.' });
   const { dir } = await runInHost('claude-code', asking('a'), { agent });

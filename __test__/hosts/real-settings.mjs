@@ -297,6 +297,10 @@ describe('codex', needs('codex'), () => {
       '.codex/config.toml': codexProvider(url, `query_params = { api_key = "${KEY}" }`),
     }));
     assertRefused(inQuery, /config\.toml has a secret in `model_providers\.gate\.way\.query_params\.api_key`/);
+    const inLogin = await withFiles((home, url) => ({
+      '.codex/config.toml': codexProvider(url.replace('//', `//me:${KEY}@`), ''),
+    }));
+    assertRefused(inLogin, /has a secret in `model_providers\.gate\.way\.base_url`/);
     const inPath = await withFiles(
       (home, url) => ({
         '.codex/config.toml': codexProvider(`${url}/9f3b7c1d5e2a48f6b0c4d8e7a1f25b93`, 'env_key = "GATEWAY_API_KEY"'),
@@ -327,6 +331,12 @@ test('gemini finds the key that it saved in its own file', needs('gemini'), asyn
     env: { GEMINI_API_KEY: undefined, GEMINI_FORCE_FILE_STORAGE: 'true' },
   });
   assert.deepEqual([code, requests[0]?.headers['x-goog-api-key']], [0, KEY], stderr);
+});
+
+test('copilot is told to export no conversation', needs('copilot'), async () => {
+  const { code, stderr } = await runInHost('copilot', suite, { args: ['--verbose'] });
+  assert.equal(code, 0, stderr);
+  assert.match(stderr, /started .*copilot .*--no-remote-export/);
 });
 
 test('copilot finds the login that it saved', needs('copilot'), async () => {

@@ -40,7 +40,7 @@ fn carry(setup: &Setup) -> Result<Carried> {
     }
     let file =
         SettingsFile::read(home_folder(setup.environment, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
-    let names = file.names("env").filter(|name| is_carried(name, KEPT_VARIABLES));
+    let names = file.names("env").filter(|name| is_carried(name, KEPT_VARIABLES) && !file.value["env"][name].is_null());
     let vars = names.map(|name| (name.clone(), text::of_json(&file.value["env"][name]).into_owned())).collect();
     Ok(Carried { settings: only(&file.value, KEPT), vars, caveats: Vec::new() })
 }

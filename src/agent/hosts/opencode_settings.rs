@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::adapter::Setup;
 use super::settings::{self, Carried, SettingsFile, home_folder, merge, only, text_if_present};
-use crate::record::Result;
+use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
 use crate::support::text;
 
@@ -102,7 +102,10 @@ fn model_settings(file: SettingsFile, environment: &Environment) -> Result<Value
         let content = |found: &Captures| {
             let in_home = found[1].strip_prefix("~/").map(|path| settings::home(environment).join(path));
             let read = settings::text(&in_home.unwrap_or_else(|| folder.join(&found[1])));
-            read.map_err(|fault| outcome = Err(fault)).unwrap_or_default().trim().to_owned()
+            let unreadable = || {
+                Fault::suite(format!("{} has {}, which cannot be read. Fix that path.", file.path.display(), &found[0]))
+            };
+            read.map_err(|_| outcome = Err(unreadable())).unwrap_or_default().trim().to_owned()
         };
         *text = REFERENCE.replace_all(text, content).into_owned();
     });
