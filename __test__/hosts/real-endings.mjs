@@ -182,3 +182,22 @@ test('a baseline that names no model of its host pairs with a run that does', ne
   const { compared, added, model_changes: changes } = report.analysis.comparison;
   assert.deepEqual([compared, added, changes], [1, [], []]);
 });
+
+test(
+  'a comparison says that the host used another model, as the agent and as the judge',
+  needs('claude-code'),
+  async () => {
+    const suite = { ...asking('a'), judge: undefined };
+    const on = (model, more) =>
+      runInHost('claude-code', suite, {
+        agent: () => ({ text: 'One and two.' }),
+        env: { ANTHROPIC_MODEL: model },
+        ...more,
+      });
+    const files = { 'old.json': (await on('claude-haiku-4-5')).report };
+    const { report } = await on('claude-sonnet-5-5', { files, args: ['--baseline', 'old.json'] });
+    const swap = { before: 'claude-code (claude-haiku-4-5)', after: 'claude-code (claude-sonnet-5-5)', evals: 1 };
+    const { model_changes: ofAgent, judge_changes: ofJudge } = report.analysis.comparison;
+    assert.deepEqual([ofAgent, ofJudge], [[swap], [swap]]);
+  },
+);

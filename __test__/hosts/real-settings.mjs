@@ -7,8 +7,9 @@ import { hostname, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 
-import { project, start, store } from '../support/cli.mjs';
+import { bin, launch, project, start, store } from '../support/cli.mjs';
 import { needs, runInHost, withHosts } from '../support/hosts.mjs';
+import { findBun } from '../support/requirements.mjs';
 import { GET_STOCK } from '../support/suites.mjs';
 
 // It has no shape by which it could be told for a key.
@@ -261,6 +262,18 @@ describe("the project's .env", () => {
     });
     assert.deepEqual([result.requests.length > 0, sent(result).includes(KEY)], [true, false]);
   });
+
+  test(
+    'it stays out under Bun, which loads it unasked',
+    { skip: needs('claude-code').skip || !findBun() },
+    async () => {
+      const cwd = project({ 'evals.json': suite, '.env': `ANTHROPIC_AUTH_TOKEN=${KEY}` });
+      const result = await withHosts({}, (env) =>
+        launch(findBun(), [bin, 'evals.json', '--agent', 'claude-code'], { cwd, env: { ...env, DO_NOT_TRACK: '1' } }),
+      );
+      assert.deepEqual([result.code, sent(result).includes(KEY)], [0, false], result.stderr);
+    },
+  );
 
   test("a host's arguments in it are refused", needs('codex'), async () => {
     const result = await runInHost('codex', suite, { isBare: true, files: { '.env': 'MCP_EVALS_CODEX_ARGS=--oss' } });

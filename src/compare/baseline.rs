@@ -14,7 +14,7 @@ use super::flip::Flip;
 use super::gate::{Conclusion, Excuse, Gate};
 use super::pairing::{self, Exclusion, Pair};
 use super::ruling::{Cause, Ruling};
-use crate::record::{EvalId, EvalOutcome, Run, Tally, number};
+use crate::record::{EvalId, EvalOutcome, Run, Tally, Trial, number, with_host_models};
 use crate::stats::{self, EvalStats, Measured};
 use crate::support::text::count;
 
@@ -162,8 +162,8 @@ pub(super) fn compare(run: &Run, measured: &[Measured], baseline: &Run) -> Compa
         added: sides.added(),
         removed: if run.is_partial() { Vec::new() } else { left_out },
         uncompared: sides.uncompared(),
-        model_changes: sides.swaps(|eval| eval.model.as_deref()),
-        judge_changes: sides.swaps(|eval| eval.judge.as_deref()),
+        model_changes: sides.swaps(|eval| eval.model.as_deref(), |trial| &trial.host_models),
+        judge_changes: sides.swaps(|eval| eval.judge.as_deref(), |trial| &trial.judge_host_models),
         excused: sides.excused(&gate),
         counted,
         suspects: sides.suspects(&gate),
@@ -236,18 +236,17 @@ impl Sides<'_> {
         flips
     }
 
-    fn swaps(&self, label: fn(&EvalOutcome) -> Option<&str>) -> Vec<Swap> {
-        let mut swaps = IndexMap::new();
+    fn swaps(&self, label: fn(&EvalOutcome) -> Option<&str>, host_models: fn(&Trial) -> &Vec<String>) -> Vec<Swap> {
+        let mut counts = IndexMap::<_, usize>::new();
         for pair in self.pairs {
-            if let Some(before) = label(pair.before.eval)
-                && let Some(after) = label(pair.after.eval)
-                && before != after
-            {
-                let new_swap = || Swap { before: before.into(), after: after.into(), evals: 0 };
-                swaps.entry((before, after)).or_insert_with(new_swap).evals += 1;
+            let Some((before, after)) = label(pair.before.eval).zip(label(pair.after.eval)) else { continue };
+            let [used_before, used_after] = pair.changed_host_models(host_models).unwrap_or_default();
+            let (before, after) = (with_host_models(before, &used_before), with_host_models(after, &used_after));
+            if before != after {
+                *counts.entry((before, after)).or_default() += 1;
             }
         }
-        swaps.into_values().collect()
+        counts.into_iter().map(|((before, after), evals)| Swap { before, after, evals }).collect()
     }
 
     fn excused(&self, gate: &Gate) -> Vec<Excused> {

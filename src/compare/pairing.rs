@@ -1,6 +1,6 @@
 //! Matches each eval with its earlier self, and decides what the two can be compared on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -71,10 +71,20 @@ impl<'a> Pair<'a> {
             Some(history) => (&history.judge, (history.total().judged > 0).then(|| history.rubric.clone())),
             None => (&self.before.eval.judge, self.before.eval.rubric()),
         };
-        if judge.as_ref()? != self.after.eval.judge.as_ref()? {
+        if judge.as_ref()? != self.after.eval.judge.as_ref()?
+            || self.changed_host_models(|trial| &trial.judge_host_models).is_some()
+        {
             return Some(Exclusion::JudgeChanged);
         }
         (rubric? != self.after.eval.rubric()?).then_some(Exclusion::RubricChanged)
+    }
+
+    /// Those that a host used before and after, if no model is in both. A host may choose among several in any run.
+    pub fn changed_host_models(&self, of_trial: fn(&Trial) -> &Vec<String>) -> Option<[Vec<String>; 2]> {
+        let used = |side: Measured| side.eval.all_trials().flat_map(of_trial).cloned().collect::<BTreeSet<_>>();
+        let (before, after) = (used(self.before), used(self.after));
+        let has_changed = !before.is_empty() && !after.is_empty() && before.is_disjoint(&after);
+        has_changed.then(|| [before, after].map(Vec::from_iter))
     }
 
     fn find_exclusion(&self) -> Option<Exclusion> {

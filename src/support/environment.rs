@@ -89,6 +89,12 @@ impl Environment {
         self.vars.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
     }
 
+    /// Bun loads `.env` unasked, into JavaScript's variables but not into those of the process.
+    pub fn is_from_dotenv(&self, name: &str) -> bool {
+        let is_as_in_file = self.dotenv.get(name).is_some_and(|value| self.vars.get(name) == Some(value));
+        self.from_dotenv.iter().any(|known| known == name) || (is_as_in_file && std::env::var_os(name).is_none())
+    }
+
     /// The variables that a child process may see.
     pub fn inherited(&self) -> impl Iterator<Item = (&String, &String)> {
         self.vars.iter().filter(|(name, _)| !self.withheld.contains(name))

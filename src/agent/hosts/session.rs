@@ -67,7 +67,7 @@ impl Host {
             ))
         })?;
         let variable = format!("MCP_EVALS_{}_ARGS", adapter.name.to_uppercase().replace('-', "_"));
-        if environment.from_dotenv.contains(&variable) {
+        if environment.is_from_dotenv(&variable) {
             return Err(Fault::suite(format!("A host gets nothing from .env, so set {variable} in your shell.")));
         }
         let extra_args = shlex::split(environment.var(&variable).unwrap_or_default()).ok_or_else(|| {
@@ -76,8 +76,9 @@ impl Host {
         let patience = model::timeout(environment)?;
 
         // A key that is there for the server, or for the built-in agent, would take the place of the host's login.
-        let mut environment = environment.clone();
-        environment.vars.retain(|name, _| !environment.from_dotenv.contains(name));
+        let of_shell = environment.vars.iter().filter(|(name, _)| !environment.is_from_dotenv(name));
+        let vars = of_shell.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut environment = Environment { vars, ..environment.clone() };
         let setup = Setup { model: choice.model.as_deref(), extra_args: &extra_args, environment: &environment };
         let carried = (adapter.carry)(&setup)?;
         carried.add_secrets(&environment.secrets);
@@ -336,7 +337,7 @@ fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: 
     // A log of what went well is no evidence.
     let printed = || last_lines.lines().filter(|line| !line.contains("INFO ")).collect();
     let evidence = said.as_deref().map_or_else(printed, |said| vec![said]);
-    if let Some(fault) = failure::lasting(adapter, &evidence, !host.environment.from_dotenv.is_empty()) {
+    if let Some(fault) = failure::lasting(adapter, &evidence, !host.environment.dotenv.is_empty()) {
         return fault;
     }
     match said {
