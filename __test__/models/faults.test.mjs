@@ -131,6 +131,6 @@ describe('faults that stop the run with one message', { concurrency: 3 }, () => 
   test('nothing listens at the address', async () => {
     const { code, report } = await ask({ prompts: ['a', 'b', 'c'], env: { OPENAI_BASE_URL: 'http://127.0.0.1:2' } });
     assert.equal(code, 3);
-    assert.match(report.stopped.message, /Cannot reach openai\/gpt-6-luna at http:\/\/127.0.0.1:2 /);
+    assert.match(report.stopped.message, /Cannot reach openai\/gpt-6-luna at http:\/\/127.0.0.1:2: Connection refused/);
   });
 });

@@ -64,9 +64,9 @@ needing('openssl').describe('a certificate', { concurrency: 2 }, () => {
   test('that is refused names a file that is missing or holds none', async (context) => {
     const dir = emptyFolder({ 'notes.txt': 'none' });
     const missing = await callWith(context, 'issued', join(dir, 'gone.pem'));
-    assertRefused(missing, /NODE_EXTRA_CA_CERTS.*gone\.pem does not exist/);
+    assertRefused(missing, /gone\.pem, the file in NODE_EXTRA_CA_CERTS, does not exist/);
     const empty = await callWith(context, 'issued', join(dir, 'notes.txt'));
-    assertRefused(empty, /notes\.txt, the file in NODE_EXTRA_CA_CERTS, holds no certificate/);
+    assertRefused(empty, /notes\.txt, the file in NODE_EXTRA_CA_CERTS, gives no certificate in PEM/);
   });
 
   test('is found in a file from Windows, after one that is damaged', async (context) => {

@@ -58,6 +58,18 @@ needing('proxies').describe('a proxy', { concurrency: 2 }, () => {
     });
   }
 
+  test('that closes after each reply breaks no later request', async (context) => {
+    const { url } = await serveHttp(context, sdkHandler());
+    const evals = [call('peek', {}, { trials: 30 })];
+    const env = { HTTP_PROXY: await tinyproxy(context) };
+    assertExit(await runOn({ server: url.replace('127.0.0.1', 'site.test'), evals, env }), 0);
+  });
+
+  test('of another kind than its address says is named', async (context) => {
+    const env = { HTTP_PROXY: await microsocks(context) };
+    assertProxyNamed(await callThrough(context, 'http', env), /in HTTP_PROXY gave no connection/);
+  });
+
   test('that turns a request away is named', async (context) => {
     const address = await tinyproxy(context, 'Deny 127.0.0.1');
     assertProxyNamed(await callThrough(context, 'https', { HTTPS_PROXY: address }), /in HTTPS_PROXY .*it refused/);

@@ -49,6 +49,7 @@ impl From<reqwest::Error> for NoResponse {
 #[derive(PartialEq, Eq, Hash)]
 struct Settings {
     uses_tls: bool,
+    is_answered_by_proxy: bool,
     proxy: Option<Arc<Proxy>>,
     extra_roots: Option<PathBuf>,
 }
@@ -64,6 +65,7 @@ pub fn client(environment: &Environment, url: &str) -> Result<Client> {
     let proxy = Proxy::for_url(environment, &url)?.map(Arc::new);
     let settings = Settings {
         uses_tls: url.scheme() == "https" || proxy.as_ref().is_some_and(|proxy| proxy.url.scheme() == "https"),
+        is_answered_by_proxy: proxy.as_ref().is_some_and(|proxy| proxy.answers_for(&url)),
         proxy,
         extra_roots: environment.var(trust::VARIABLE).map(|path| environment.path(path)),
     };
@@ -101,6 +103,10 @@ impl Client {
         if let Some(proxy) = &settings.proxy {
             builder = builder.proxy(reqwest::Proxy::all(proxy.url.clone()).map_err(|_| proxy.refusal())?);
         }
+        // tinyproxy closes after each reply without saying so, which would break the next request.
+        if settings.is_answered_by_proxy {
+            builder = builder.pool_max_idle_per_host(0);
+        }
         let extra_roots = ExtraRoots::read(settings.extra_roots.as_deref().filter(|_| settings.uses_tls));
         builder = if settings.uses_tls {
             builder.tls_backend_preconfigured(extra_roots.tls_config(node)?)
@@ -134,19 +140,15 @@ impl Client {
         }
     }
 
-    /// A paragraph to append to a message about an error status from `url`. With no tunnel, a proxy answers in the
-    /// server's place, and nothing tells the two apart.
+    /// A paragraph to append to a message about an error status from `url`; usually empty.
     pub fn proxy_note(&self, url: &Url) -> String {
-        match &self.proxy {
-            Some(proxy) if url.scheme() == "http" && !proxy.is_socks() => {
-                format!("\nThat answer may come from {proxy}.")
-            }
-            _ => String::new(),
-        }
+        let proxy = self.proxy.as_ref().filter(|proxy| proxy.answers_for(url));
+        proxy.map(|proxy| format!("\nThat answer may come from {proxy}.")).unwrap_or_default()
     }
 
     fn explain(&self, error: reqwest::Error) -> NoResponse {
-        if !error.is_connect() {
+        let ends_at_proxy = self.proxy.as_ref().zip(error.url()).is_some_and(|(proxy, url)| proxy.answers_for(url));
+        if !error.is_connect() && !ends_at_proxy {
             return error.into();
         }
         let host = error.url().and_then(Url::host_str).unwrap_or_default();

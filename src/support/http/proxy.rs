@@ -29,8 +29,9 @@ impl Proxy {
         }
     }
 
-    pub fn is_socks(&self) -> bool {
-        self.url.scheme().starts_with("socks")
+    /// With no tunnel, a proxy reads the request and answers in the server's place, and nothing tells the two apart.
+    pub fn answers_for(&self, url: &Url) -> bool {
+        url.scheme() == "http" && !self.url.scheme().starts_with("socks")
     }
 
     pub fn refusal(&self) -> Fault {
@@ -44,7 +45,9 @@ impl Proxy {
             return self.wants_login();
         }
         let cause = if cause.ends_with("unsuccessful") { "it refused, or could not reach that host" } else { cause };
-        format!("{self} gave no connection to {host} ({cause}). Check the proxy, or add {host} to NO_PROXY.")
+        format!(
+            "{self} gave no connection to {host} ({cause}). Check the proxy's address and login, or add {host} to NO_PROXY."
+        )
     }
 
     pub fn wants_login(&self) -> String {

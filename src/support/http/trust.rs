@@ -37,13 +37,16 @@ impl ExtraRoots {
         let Some(file) = file else {
             return without(format!("If you trust its issuer, name that certificate's PEM file in {VARIABLE}."));
         };
-        let certificates = match files::read_text(file, MAX_BUNDLE_BYTES) {
-            Ok(pem) => certificates_in(pem.as_bytes()),
-            Err(fault) => return without(format!("The file in {VARIABLE} is of no use: {fault}")),
-        };
         let shown = file.display();
+        if !file.is_file() {
+            return without(format!("{shown}, the file in {VARIABLE}, does not exist."));
+        }
+        let certificates = certificates_in(files::read_text(file, MAX_BUNDLE_BYTES).unwrap_or_default().as_bytes());
         if certificates.is_empty() {
-            return without(format!("{shown}, the file in {VARIABLE}, holds no certificate in PEM form."));
+            return without(format!(
+                "{shown}, the file in {VARIABLE}, gives no certificate in PEM form. Check that it can be read, and \
+                 convert a DER file with `openssl x509 -inform der`."
+            ));
         }
         Self { certificates, advice: format!("If you trust its issuer, add that to {shown}, the file in {VARIABLE}.") }
     }
