@@ -208,8 +208,43 @@ test('the token of a first refresh is kept if the second fails', async (context)
   assertExit(await user.logsIn(), 0);
   failing = 3;
   user.provider.expireAccessTokens();
-  assertExit(await user.runs(), 3);
+  assert.match(faultOf(await user.runs()), /token refresh .* failed with HTTP 500/);
+  assertExit(await user.runs(), 0);
+});
+
+test('a login outlasts a time in which the server names another authorization server', async (context) => {
+  const other = await serveOAuth(context);
+  let issuer;
+  const service = ({ app, origin }) => {
+    app.use('/.well-known', (_, response, next) => {
+      const send = response.json.bind(response);
+      response.json = (metadata) => send({ ...metadata, issuer: issuer?.(origin) ?? metadata.issuer });
+      next();
+    });
+  };
+  const user = await setUp(context, service);
+  assertExit(await user.logsIn(), 0);
+  issuer = (origin) => origin;
   await user.assertRefreshes();
+  issuer = () => other.issuer;
+  user.provider.expireAccessTokens();
+  assertExit(await user.runs(), 3);
+  issuer = undefined;
+  await user.assertRefreshes();
+});
+
+test('credentials that the service repeats are redacted, and an error that may pass is told apart', async (context) => {
+  let error = 'invalid_scope';
+  const onToken = (response) => {
+    const error_description = `${response.req.headers.authorization} plain-assertion`;
+    return response.status(400).json({ error, error_description });
+  };
+  const metadata = { token_endpoint_auth_methods_supported: ['client_secret_basic'] };
+  const { runs } = await setUp(context, undefined, { onToken, metadata });
+  const auth = { ...services.APP, params: { client_assertion: 'plain-assertion' } };
+  assert.match(faultOf(await runs(auth)), /Basic \[redacted[^ ]*\] \[redacted:client_assertion\]/);
+  error = 'temporarily_unavailable';
+  assert.match(faultOf(await runs(auth)), /`temporarily_unavailable`.*try again later/);
 });
 
 test('an empty parameter leaves out the `resource` that Entra refuses', async (context) => {
@@ -251,7 +286,7 @@ test("Auth0's audience is given to a login, which keeps it, and to client creden
   assert.match(faultOf(await runs()), /rejected the token.*`audience`.*--param/);
   assertExit(await logsIn('--param', `audience=${url}`), 0);
   await assertRefreshes();
-  assert.equal((await logsIn()).pages[0].audience, url);
+  assert.equal((await logsIn('--param', 'prompt=consent')).pages[0].audience, url);
 
   assert.match(faultOf(await runs(MACHINE_CLIENT)), /No audience parameter.*`auth\.params`/);
   assertExit(await runs({ ...MACHINE_CLIENT, params }), 0);

@@ -64,6 +64,7 @@ const SUBCOMMANDS = {
     '--issuer',
     '--header',
     '--no-browser',
+    '--param',
     '--print-token',
     '--verbose',
   ],

@@ -18,8 +18,8 @@ use crate::support::environment::Environment;
 
 const WAIT_MINUTES: u64 = 10;
 const MAX_PASTED_BYTES: u64 = 1024 * 1024;
-const FOR_REFRESH_TOKEN: &str = "To get one, most services want offline_access in --scope, and Google wants \
-                                 `--param access_type=offline --param prompt=consent`.";
+const FOR_REFRESH_TOKEN: &str = "To get one, most services want offline_access in --scope, and some also \
+                                 --param prompt=consent. Google wants `--param access_type=offline --param prompt=consent`.";
 
 #[derive(Args)]
 pub struct LoginArguments {

@@ -25,6 +25,8 @@ pub const OFFLINE_ACCESS: &str = "offline_access";
 
 pub enum Refresh {
     Done(Box<Grant>),
+    /// It gave a new refresh token, which must be kept, but no access token that will do.
+    Unfinished(Box<Grant>, Fault),
     /// The token is of no more use. Holds the reason.
     Rejected(String),
 }
@@ -138,7 +140,7 @@ impl AuthorizationServer {
 
     pub async fn register(&mut self, redirect_uri: &str, scopes: &[String]) -> Result<Client> {
         let advice = if self.has_metadata {
-            "Register a client with the service, and give --client-id and --redirect-uri."
+            "Check --scope, or register a client with the service, and give --client-id and --redirect-uri."
         } else {
             "The server publishes no OAuth metadata. If it takes an API key, give that with --header in place of a login."
         };
@@ -183,8 +185,12 @@ impl AuthorizationServer {
     /// Salesforce refuses a request that has them. Entra refuses one that lacks them, or grants others, so it is asked
     /// a second time.
     pub async fn refresh(&mut self, old: &Grant, scopes: &[String], advice: &str) -> Result<Refresh> {
-        if old.issuer != self.issuer() {
-            return Ok(Refresh::Rejected("the server now uses another authorization server".into()));
+        // The token is only withheld: it is still good if the server goes back.
+        if !is_same_issuer(&old.issuer, self.issuer()) {
+            let server = self.endpoint.url_label();
+            return Err(Fault::suite(format!(
+                "The server {server} now uses another authorization server than the one that gave the token. {advice}"
+            )));
         }
         self.set_params(old.params.clone());
         let mut outcome = self.refresh_once(old, scopes, advice).await;
@@ -194,12 +200,17 @@ impl AuthorizationServer {
             match &outcome {
                 Err(_) if self.refused_with(&["invalid_request", "invalid_scope", "invalid_target"]) => {
                     outcome = self.refresh_once(old, &named, advice).await;
+                    // The login may have been granted less than it asked for.
+                    if outcome.is_err() && self.refused_with(&["invalid_scope"]) && old.scopes != named {
+                        outcome = self.refresh_once(old, &old.scopes, advice).await;
+                    }
                 }
                 Ok(Refresh::Done(fresh)) if self.left_out_any_of(&old.scopes) => {
                     // `fresh` has the only good refresh token, so a failure must not replace it.
-                    if let second @ Ok(Refresh::Done(_)) = self.refresh_once(fresh, &named, advice).await {
-                        outcome = second;
-                    }
+                    outcome = match self.refresh_once(fresh, &named, advice).await {
+                        Err(fault) => return Ok(Refresh::Unfinished(old.with_refresh_token_of(fresh).into(), fault)),
+                        second => second,
+                    };
                 }
                 _ => {}
             }
@@ -220,7 +231,7 @@ impl AuthorizationServer {
             let response = json!({ "access_token": "", "token_type": "bearer", "refresh_token": old.refresh_token });
             let stored =
                 StoredCredentials::new(old.client.id.clone(), serde_json::from_value(response).ok(), Vec::new(), None);
-            self.tokens.save(stored.with_issuer(Some(old.issuer.clone()))).await?;
+            self.tokens.save(stored.with_issuer(Some(self.issuer().to_owned()))).await?;
             self.configure_client(&old.client, self.endpoint.resource().as_str())?;
             self.manager.set_refresh_scopes(scopes);
             self.manager.refresh_token().await

@@ -116,7 +116,7 @@ pub fn add_auth_secrets(auth: &Auth, environment: &Environment) {
         }
     }
     for (name, value) in &auth.params {
-        environment.secrets.add_variable(name, &environment.expand(value).unwrap_or_default());
+        params::add_secret(name, &environment.expand(value).unwrap_or_default(), &environment.secrets);
     }
 }
 

@@ -28,6 +28,13 @@ pub async fn find_metadata(
     let AuthError::AuthorizationServerMismatch { received_issuer: issuer, .. } = &error else {
         return Err(failure(requests, &error, "Check the server's OAuth metadata, and `issuer` if you gave one."));
     };
+    // Any server can claim the trusted name, so the name alone must not earn the credentials.
+    let metadata = serde_json::from_value::<AuthorizationMetadata>(requests.last_reply()).ok();
+    let Some(metadata) = metadata.filter(|metadata| is_same_origin(&metadata.token_endpoint, issuer)) else {
+        let advice = "Its token endpoint is not on that issuer's origin, so it gets no credentials. Correct the \
+                      metadata, or give a token in `headers`.";
+        return Err(failure(requests, &error, advice));
+    };
     if !trusted.is_some_and(|trusted| is_same_issuer(trusted, issuer)) {
         let shown = quote(&requests.environment.secrets, issuer);
         // The server chose the name, and the user will paste it into a shell.
@@ -37,13 +44,6 @@ pub async fn find_metadata(
         );
         return Err(failure(requests, &error, &advice));
     }
-    // Any server can claim the trusted name, so the name alone must not earn the credentials.
-    let metadata = serde_json::from_value::<AuthorizationMetadata>(requests.last_reply()).ok();
-    let Some(metadata) = metadata.filter(|metadata| is_same_origin(&metadata.token_endpoint, issuer)) else {
-        let advice = "Its token endpoint is not on that issuer's origin, so it gets no credentials. Correct the \
-                      metadata, or give a token in `headers`.";
-        return Err(failure(requests, &error, advice));
-    };
     // rmcp would compare the trailing slash, which `is_same_issuer` has let pass.
     manager.set_expected_issuer(issuer).map_err(|error| failure(requests, &error, ""))?;
     Ok(Discovered { metadata, is_published: true })

@@ -4,7 +4,7 @@ use reqwest::header::HeaderValue;
 use serde::{Deserialize, Serialize};
 
 use super::host_login::NamedUrls;
-use super::params::Params;
+use super::params::{self, Params};
 use crate::record::{Fault, Result};
 use crate::support::secrets::Secrets;
 
@@ -77,9 +77,14 @@ impl Grant {
         self.scopes.iter().chain(lacking).cloned().collect()
     }
 
+    /// With no access token, so that the next request refreshes again.
+    pub(super) fn with_refresh_token_of(&self, fresh: &Self) -> Self {
+        Self { access_token: String::new(), refresh_token: fresh.refresh_token.clone(), ..self.clone() }
+    }
+
     pub(super) fn add_secrets(&self, secrets: &Secrets) {
         secrets.add(&self.access_token);
-        self.params.iter().for_each(|(name, value)| secrets.add_variable(name, value));
+        self.params.iter().for_each(|(name, value)| params::add_secret(name, value, secrets));
         for (name, value) in [("refresh_token", &self.refresh_token), ("client_secret", &self.client.secret)] {
             if let Some(value) = value {
                 secrets.add_credential(name, value);

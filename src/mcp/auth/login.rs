@@ -6,6 +6,7 @@ use reqwest::Url;
 
 use super::authorization_server::{AuthorizationServer, OFFLINE_ACCESS};
 use super::callback::{Listener, parameter};
+use super::discovery::is_same_issuer;
 use super::grant::{Client, Grant};
 use super::params;
 use super::refusal::quote;
@@ -63,9 +64,9 @@ impl Login {
             )));
         }
 
-        let earlier = earlier.filter(|grant| grant.issuer == server.issuer());
-        if let Some(grant) = earlier.as_ref().filter(|_| settings.all_params().is_empty()) {
-            server.set_params(grant.params.clone());
+        let earlier = earlier.filter(|grant| is_same_issuer(&grant.issuer, server.issuer()));
+        if let Some(grant) = &earlier {
+            server.set_params(grant.params.clone().into_iter().chain(settings.all_params()).collect());
         }
         let earlier = earlier.map(|grant| grant.client).filter(|client| client.is_preregistered);
         let known = match settings.client_id {

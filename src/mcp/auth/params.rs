@@ -6,6 +6,7 @@ use reqwest::Url;
 
 use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
+use crate::support::secrets::Secrets;
 
 /// A parameter replaces ours of that name, and one with an empty value only removes it.
 pub type Params = BTreeMap<String, String>;
@@ -52,6 +53,15 @@ pub fn checked(written: &Params, environment: &Environment) -> Result<Params> {
         return Err(Fault::suite(format!("The OAuth parameter `{name}` {problem}.")));
     }
     Ok(params)
+}
+
+pub fn add_secret(name: &str, value: &str, secrets: &Secrets) {
+    // RFC 7521's two credentials.
+    if matches!(name, "assertion" | "client_assertion") {
+        secrets.add_credential(name, value);
+    } else {
+        secrets.add_variable(name, value);
+    }
 }
 
 pub fn add_to_query(url: &mut Url, params: &Params) {

@@ -9,6 +9,8 @@ use crate::support::secrets::Secrets;
 use crate::support::text;
 
 const MAX_REASON_CHARS: usize = 400;
+/// The last is Slack's.
+const TEMPORARY: [&str; 3] = ["temporarily_unavailable", "server_error", "ratelimited"];
 
 /// `advice` is for where the authorization server is in order, and has refused.
 pub fn explain(requests: &Requests, step: &str, error: &AuthError, advice: &str) -> Fault {
@@ -17,6 +19,9 @@ pub fn explain(requests: &Requests, step: &str, error: &AuthError, advice: &str)
         Err(fault) => fault,
         Ok(Outcome { status, .. }) if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
             Fault::server(format!("{failed} with HTTP {status}. Check the authorization server, or try again later."))
+        }
+        Ok(_) if let Some(code) = requests.last_reply()["error"].as_str().filter(|code| TEMPORARY.contains(code)) => {
+            Fault::server(format!("{failed} with `{code}`. Check the authorization server, or try again later."))
         }
         Ok(Outcome { status, refused_by: Some(url), .. }) => {
             let advice = match status.as_u16() {

@@ -136,6 +136,11 @@ impl Requests {
     async fn ask_for_token(&self, mut request: Request) -> Result<Response> {
         token_request::add_params(&mut request, &self.params());
         let other_way = token_request::with_secret_moved(&request);
+        // A secret that was percent-encoded first is no longer found within the header.
+        for sent in [&request].into_iter().chain(&other_way) {
+            let header = sent.headers().get(AUTHORIZATION).and_then(|header| header.to_str().ok());
+            self.environment.secrets.add(header.unwrap_or_default().trim_start_matches("Basic "));
+        }
         let first = self.send(request).await?;
         let Some(other_way) = other_way.filter(|_| token_reply::refuses_client(&first)) else { return Ok(first) };
         let second = self.send(other_way).await?;

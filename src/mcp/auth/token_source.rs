@@ -36,7 +36,8 @@ pub struct Need {
 impl Need {
     fn is_met_by(&self, grant: &Grant) -> bool {
         let has_scopes = self.scopes.iter().flatten().all(|scope| grant.scopes.contains(scope));
-        self.stale_token.as_ref() != Some(&grant.access_token) && has_scopes && !grant.is_due()
+        let is_fresh = !grant.access_token.is_empty() && self.stale_token.as_ref() != Some(&grant.access_token);
+        is_fresh && has_scopes && !grant.is_due()
     }
 
     fn challenge_or_that_of(&self, grant: Option<&Grant>) -> Option<String> {
@@ -127,6 +128,10 @@ impl TokenSource {
                 locked_file.write(&fresh)?;
                 Ok(Some(*fresh))
             }
+            Refresh::Unfinished(kept, fault) => {
+                locked_file.write(&kept)?;
+                Err(fault)
+            }
             Refresh::Rejected(reason) => {
                 // Or every other trial would present the dead token again.
                 locked_file.write(&Grant { refresh_token: None, ..grant })?;
@@ -194,11 +199,13 @@ impl TokenSource {
                 locked_file.write(&fresh)?;
                 Ok(*fresh)
             }
+            Refresh::Unfinished(kept, fault) => {
+                locked_file.write(&kept)?;
+                Err(fault)
+            }
             Refresh::Rejected(reason) => {
                 // A test server that has restarted may know the given token again.
-                if old.issuer == server.issuer() {
-                    locked_file.remove()?;
-                }
+                locked_file.remove()?;
                 Err(Fault::suite(format!(
                     "The `refresh_token` for {} was rejected: {reason}. It may have expired, or been replaced when \
                      another machine used it. Get a new one from `mcp-eval login --print-token`. {advice}",
