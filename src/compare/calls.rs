@@ -94,8 +94,11 @@ impl<'a> SavedValues<'a> {
         self.to_names.text(text)
     }
 
+    /// A short volatile value is masked where it stands. Elsewhere it may be a count that has changed along with it.
     pub fn changes_to(&self, later: &Self) -> VaryingValues {
-        VaryingValues::between(self.values, later.values)
+        let mut values = self.values.clone();
+        values.retain(|name, value| value.len() >= DISTINCTIVE_LENGTH || !name.starts_with("volatile."));
+        VaryingValues::between(&values, later.values)
     }
 }
 

@@ -46,9 +46,9 @@ static VARYING_NAME: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Where the value in a line such as `id: 7, name: mug` ends. It goes on only as a date or a number does.
 static END_OF_VALUE: LazyLock<Regex> =
-    LazyLock::new(|| fixed(r#"[\r\n\t;|]|  | [-–—·] |,\s*[^\s\d]| \p{Ll}| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
-/// The same for `id=7 name=mug`, and for a query in a URL.
-static END_OF_ASSIGNED: LazyLock<Regex> = LazyLock::new(|| fixed(r#"[\s,;|&"'\\]"#));
+    LazyLock::new(|| fixed(r#"[\r\n\t;|<，。；、]|  | [-–—·] |,\s*[^\s\d]| \p{Ll}| ['"*]*\p{L}[\w-]*['"*]*(?::\s|=)"#));
+/// The same for `id=7 name=mug`, and for a query in a URL. A colon goes on only as in a time.
+static END_OF_ASSIGNED: LazyLock<Regex> = LazyLock::new(|| fixed(r"[^A-Za-z0-9_.:+-]|:(?:[^0-9]|$)"));
 
 #[derive(Clone, Default)]
 pub struct Volatile {
@@ -277,7 +277,8 @@ fn with_masked_keys_in_order(value: Value) -> Value {
 /// Of the value that `rest` starts with. A string's quotes are left out, since a model repeats only what they hold.
 fn value_span(rest: &str, has_quoted_key: bool, end_of_value: &Regex) -> Range<usize> {
     // A value that has gone missing is a change.
-    if has_quoted_key && rest.starts_with("null") {
+    let first_word = rest.split(|letter: char| !letter.is_ascii_alphanumeric()).next();
+    if matches!(first_word, Some("null" | "undefined" | "None" | "NaN")) {
         return 0..0;
     }
     let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();

@@ -132,6 +132,18 @@ fn a_volatile_field_may_be_passed_on_under_another_name() {
 }
 
 #[test]
+fn a_count_that_equals_a_volatile_id_is_still_compared() {
+    let with_id = |id: &str| {
+        let mut run = notes("get:1:x");
+        first_call(&mut run).result.text = format!("id={id} left={id}");
+        run.evals[0].trials[0].transcripts.load_mut()[0].varying.insert("volatile.1".into(), id.into());
+        run.volatile.insert(String::new(), vec![VolatileRule::field("id")]);
+        run
+    };
+    assert_eq!(changed(&with_id("7"), &with_id("8")).len(), 1);
+}
+
+#[test]
 fn a_turn_is_not_held_to_calls_that_the_model_made_in_another() {
     let with_second_prompt_at = |index: usize, words: &str| {
         let mut run = notes(words);

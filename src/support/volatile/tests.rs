@@ -39,6 +39,11 @@ fn a_rule_masks_its_value_and_no_more() {
             "Saved at=x7 Mug seat=3 (at='a b', at=4) /x?at=5&n=1",
             "Saved at=# Mug seat=3 (at='#', at=#) /x?at=#&n=1",
         ),
+        (
+            &at,
+            "<o at=7>paid at=7:paid at=12:30，总额5 at=null\nat: None\nat: 7，总额5",
+            "<o at=#>paid at=#:paid at=#，总额5 at=null\nat: None\nat: #，总额5",
+        ),
         (&at, r#"{"at": null}"#, r#"{"at": null}"#),
         (&at, "{'at': 'noon', 'n': 1}", "{'at': '#', 'n': 1}"),
         (&json!(r"R-\d+"), "R-12 and R-x", "# and R-x"),
