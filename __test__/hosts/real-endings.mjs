@@ -61,6 +61,11 @@ describe('the run stops once', () => {
     assert.match(drafting.stderr, /has reached a usage limit/);
   });
 
+  test("at a gateway's spent budget", needs('codex'), async () => {
+    const agent = () => refusal(400, { type: 'budget_exceeded', message: 'Budget has been exceeded! Max budget: 10' });
+    assertStoppedOnce(await runInHost('codex', asking('a', 'b', 'c'), { agent }), /has reached a usage limit/);
+  });
+
   test('at a login that was revoked', needs('claude-code'), async () => {
     const agent = () => refusal(403, { type: 'permission_error', message: 'OAuth token has been revoked.' });
     assertStoppedOnce(

@@ -296,6 +296,71 @@ describe("the project's .env", () => {
   });
 });
 
+test('the instructions of a project that holds the temporary folder stay out', async (context) => {
+  for (const host of ['codex', 'gemini']) {
+    await context.test(host, needs(host), async () => {
+      const rules = { 'AGENTS.md': 'PRIVATE-RULES', 'GEMINI.md': 'PRIVATE-RULES', '.git/HEAD': 'ref: refs/heads/main' };
+      const env = { TMPDIR: join(project({ ...rules, 'tmp/keep': '' }), 'tmp') };
+      const { code, stderr, requests } = await runInHost(host, suite, { env });
+      assert.equal(code, 0, stderr);
+      assert.doesNotMatch(requests[0].text, /PRIVATE-/);
+    });
+  }
+});
+
+test(
+  "claude-code's settings win over .claude.json, and a helper gets its variables",
+  needs('claude-code'),
+  async () => {
+    const homeFiles = (home, url) => ({
+      '.claude.json': { env: { ANTHROPIC_BASE_URL: 'http://127.0.0.1:2', MAX_MCP_OUTPUT_TOKENS: '1' } },
+      '.claude/settings.json': { apiKeyHelper: 'echo "key-$ROLE"', env: { ANTHROPIC_BASE_URL: url, ROLE: 'dev' } },
+    });
+    const evals = [{ ...suite.evals[0], output: { contains: '12' } }];
+    const env = { MCP_EVALS_MODEL_TIMEOUT: '20000' };
+    const { code, stderr, requests } = await runInHost(
+      'claude-code',
+      { ...suite, evals },
+      { isBare: true, homeFiles, env },
+    );
+    assert.deepEqual([code, requests[0]?.headers.authorization], [0, 'Bearer key-dev'], stderr);
+  },
+);
+
+describe('opencode', needs('opencode'), () => {
+  const withConfig = (config, files, options) =>
+    runInHost('opencode', suite, {
+      isBare: true,
+      homeFiles: (home, url) => ({ '.config/opencode/opencode.json': config(url), ...files }),
+      ...options,
+    });
+  const two = (url) => ({ provider: { one: provider(url), two: provider(url) }, model: 'one/mine' });
+
+  test("takes its default agent's model from Markdown, or from a mode", async () => {
+    const files = {
+      '.config/opencode/agents/work.md': '---\r\nmode: primary\r\nmodel: "two/mine"\r\n---\r\nmodel: no',
+    };
+    for (const { evals } of [
+      await withConfig((url) => ({ ...two(url), default_agent: 'work' }), files),
+      await withConfig((url) => ({ ...two(url), mode: { build: { model: 'two/mine' } } })),
+    ]) {
+      assert.deepEqual(evals.a.trials[0].host_models, ['two/mine']);
+    }
+  });
+
+  test('a key of its own login stays out of the output, where the gateway repeats it', async () => {
+    const config = (url) => ({ provider: { one: { ...provider(url), options: { baseURL: `${url}/v1` } } } });
+    const files = { '.local/share/opencode/auth.json': { one: { type: 'api', key: KEY } } };
+    const agent = ({ headers }) => ({
+      status: 400,
+      body: { error: { message: `No route: ${headers.authorization}` } },
+    });
+    const { stdout, stderr, report, requests } = await withConfig(config, files, { agent, args: ['--verbose'] });
+    assert.deepEqual([requests[0].headers.authorization, stderr.includes('No route')], [`Bearer ${KEY}`, true]);
+    assert.ok(!(stdout + stderr + JSON.stringify(report)).includes(KEY));
+  });
+});
+
 describe('codex', needs('codex'), () => {
   const withFiles = (homeFiles, env) => runInHost('codex', suite, { isBare: true, homeFiles, env });
 
@@ -305,15 +370,24 @@ describe('codex', needs('codex'), () => {
     assert.equal(code, 0, stderr);
   });
 
+  test('so is an older profile with its reasoning effort, beside an unused provider with a secret', async () => {
+    const { code, stderr, requests } = await withFiles((home, url) => ({
+      '.codex/config.toml': `profile = "work"
+        [model_providers.old]\nname = "old"\nbase_url = "${url}"\nquery_params = { api_key = "${KEY}" }
+        [profiles.work]\nmodel_reasoning_effort = "high"\n${codexProvider(url, '')}`,
+    }));
+    assert.deepEqual([code, requests[0]?.body.reasoning.effort], [0, 'high'], stderr);
+  });
+
   test('a secret that could only go on its command line is refused, and an id in a URL is not', async () => {
     const inQuery = await withFiles((home, url) => ({
       '.codex/config.toml': codexProvider(url, `query_params = { api_key = "${KEY}" }`),
     }));
-    assertRefused(inQuery, /config\.toml has a secret in `model_providers\.gate\.way\.query_params\.api_key`/);
+    assertRefused(inQuery, /\.codex have a secret in `model_providers\.gate\.way\.query_params\.api_key`/);
     const inLogin = await withFiles((home, url) => ({
       '.codex/config.toml': codexProvider(url.replace('//', `//me:${KEY}@`), ''),
     }));
-    assertRefused(inLogin, /has a secret in `model_providers\.gate\.way\.base_url`/);
+    assertRefused(inLogin, /have a secret in `model_providers\.gate\.way\.base_url`/);
     const inPath = await withFiles(
       (home, url) => ({
         '.codex/config.toml': codexProvider(`${url}/9f3b7c1d5e2a48f6b0c4d8e7a1f25b93`, 'env_key = "GATEWAY_API_KEY"'),

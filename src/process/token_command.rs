@@ -1,16 +1,15 @@
 //! Bearer tokens from the `auth` command of a server or a model.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use regex::{Captures, Regex};
 use reqwest::header::HeaderValue;
 
 use super::shell::run_shell;
 use crate::record::{Fault, Result, digest};
 use crate::support::environment::{Background, Environment};
-use crate::support::secrets::{Secrets, is_readable, mark};
+use crate::support::secrets::{Secrets, without_generated_words};
 use crate::support::sync::locked;
 use crate::support::trace::Trace;
 
@@ -66,6 +65,10 @@ impl TokenCommand {
         outcome
     }
 
+    pub async fn has_failed(&self) -> bool {
+        matches!(self.token.lock().await.last_run, Some((_, Err(_))))
+    }
+
     fn hide(&self, header: &HeaderValue) {
         self.environment.secrets.add(header.to_str().unwrap_or_default().trim_start_matches("Bearer "));
     }
@@ -101,8 +104,6 @@ impl TokenCommand {
 /// `reason` quotes the stderr of a command that failed, so no token in it is known as a secret. What is masked here is
 /// not hidden in the rest of the run, since it may be ordinary text.
 fn without_tokens(reason: &str, stdout: &str) -> String {
-    static LONG_WORD: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"[A-Za-z0-9._~+/-]{12,}=*").expect("a fixed pattern"));
     let secrets = Secrets::default();
     for line in stdout.lines() {
         secrets.add(line.trim().trim_start_matches("Bearer "));
@@ -111,6 +112,5 @@ fn without_tokens(reason: &str, stdout: &str) -> String {
         // This finds what only its place shows to be a credential, as after `Bearer` or `token=`.
         secrets.add_variable("stderr", line);
     }
-    let mask = |word: &Captures| if is_readable(&word[0]) { word[0].to_owned() } else { mark::BARE.to_owned() };
-    LONG_WORD.replace_all(&secrets.redact(reason), mask).into_owned()
+    without_generated_words(&secrets.redact(reason))
 }

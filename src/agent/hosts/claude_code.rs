@@ -1,9 +1,11 @@
 //! Claude Code.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Output, RelayedServer, Setup, Start, TurnOutput, string, tokens};
-use super::settings::{Carried, SettingsFile, home_folder, is_carried, only, system_folder};
+use super::settings::{Carried, SettingsFile, add_secrets, home_folder, is_carried, merge, only, system_folder};
 use crate::record::{Result, Usage};
 use crate::support::text;
 
@@ -23,13 +25,19 @@ pub const ADAPTER: Adapter = Adapter {
 };
 
 const TOOL_SEARCH: &str = "ToolSearch";
-const KEPT: &str = "model modelOverrides apiKeyHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh \
-                    forceLoginMethod forceLoginOrgUUID forceLoginGatewayUrl";
+const SWITCHES: [(&str, &str); 3] =
+    [("CLAUDE_CODE_PLUGIN_DIRS", ""), ("CLAUDE_CODE_PLUGIN_SEED_DIR", ""), ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")];
+const KEPT: &str = "model modelOverrides effortLevel alwaysThinkingEnabled forceLoginMethod forceLoginOrgUUID \
+                    forceLoginGatewayUrl";
+/// Commands that give it a login.
+const HELPERS: &str = "apiKeyHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh";
 /// Of its settings' `env`: providers, logins, what a gateway needs turned off, and a refusal of telemetry.
 const KEPT_VARIABLES: &str = "ANTHROPIC_* AWS_* AZURE_* GOOGLE_* GCLOUD_* CLOUDSDK_* CLOUD_ML_* VERTEX_* API_TIMEOUT_MS \
     CLAUDE_CODE_USE_* CLAUDE_CODE_SKIP_*_AUTH CLAUDE_CODE_OAUTH_* CLAUDE_CODE_API_KEY_* CLAUDE_CODE_CLIENT_* \
     CLAUDE_CODE_CERT_STORE CLAUDE_CODE_PROXY_* CLAUDE_CODE_EXTRA_BODY CLAUDE_CODE_MAX_OUTPUT_TOKENS ENABLE_TOOL_SEARCH \
-    CLAUDE_CODE_DISABLE_* DISABLE_* DO_NOT_TRACK";
+    CLAUDE_CODE_EFFORT_LEVEL MAX_THINKING_TOKENS CLAUDE_CODE_DISABLE_* DISABLE_* DO_NOT_TRACK";
+/// Those that change how Claude Code itself behaves. Any other may be there for a helper.
+const OWN_VARIABLES: &str = "CLAUDE* MCP_* MAX_* BASH_* ENABLE_* FORCE_* USE_* OTEL_* NODE_OPTIONS BUN_*";
 
 fn carry(setup: &Setup) -> Result<Carried> {
     let (on_macos, on_windows) = ("/Library/Application Support/ClaudeCode", r"C:\Program Files\ClaudeCode");
@@ -38,11 +46,27 @@ fn carry(setup: &Setup) -> Result<Carried> {
     if !servers.value.is_null() {
         return Err(servers.refusal(ADAPTER.title, "mcpServers", "puts other servers in the place of yours"));
     }
-    let file =
-        SettingsFile::read(home_folder(setup.environment, "CLAUDE_CONFIG_DIR", ".claude").join("settings.json"))?;
-    let names = file.names("env").filter(|name| is_carried(name, KEPT_VARIABLES) && !file.value["env"][name].is_null());
-    let vars = names.map(|name| (name.clone(), text::of_json(&file.value["env"][name]).into_owned())).collect();
-    Ok(Carried { settings: only(&file.value, KEPT), vars, caveats: Vec::new() })
+    let environment = setup.environment;
+    let read =
+        |usual: &str, name: &str| SettingsFile::read(home_folder(environment, "CLAUDE_CONFIG_DIR", usual).join(name));
+    let (state, file) = (read("", ".claude.json")?, read(".claude", "settings.json")?);
+    add_secrets("", &only(&state.value, "primaryApiKey"), &environment.secrets);
+    let mut settings = only(&file.value, HELPERS);
+    let has_helper = settings != json!({});
+    merge(&mut settings, only(&file.value, KEPT));
+
+    let mut vars = BTreeMap::new();
+    for (name, value) in [&state, &file].into_iter().filter_map(|file| file.value["env"].as_object()).flatten() {
+        let is_kept = is_carried(name, KEPT_VARIABLES) || (has_helper && !is_carried(name, OWN_VARIABLES));
+        if is_kept && !value.is_null() {
+            vars.insert(name.clone(), text::of_json(value).into_owned());
+        }
+    }
+    // It applies the `env` of `.claude.json` whatever its options, and only our settings come after that.
+    for name in state.names("env") {
+        settings["env"][name] = vars.get(name).or(environment.vars.get(name)).map_or("", String::as_str).into();
+    }
+    Ok(Carried { settings, vars, caveats: Vec::new() })
 }
 
 fn start(invocation: &Invocation) -> Start {
@@ -56,11 +80,13 @@ fn start(invocation: &Invocation) -> Start {
     if !invocation.has_several_turns {
         start.args.push("--no-session-persistence".into());
     }
-    let settings = invocation.private.join("settings.json");
-    start.option("--settings", settings.to_str());
-    start.files.push((settings, invocation.settings.clone()));
-    start.vars.extend(["CLAUDE_CODE_PLUGIN_DIRS", "CLAUDE_CODE_PLUGIN_SEED_DIR"].map(|name| (name, None)));
-    start.set("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
+    let (path, mut settings) = (invocation.private.join("settings.json"), invocation.settings.clone());
+    for (name, value) in SWITCHES {
+        start.set(name, value);
+        settings["env"][name] = value.into();
+    }
+    start.option("--settings", path.to_str());
+    start.files.push((path, settings));
     // Inside Claude Code's own shell, it would take itself for a nested session.
     start.vars.push(("CLAUDECODE", None));
     if invocation.servers.is_empty() {

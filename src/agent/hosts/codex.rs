@@ -21,11 +21,13 @@ pub const ADAPTER: Adapter = Adapter {
     read_log,
 };
 
-const SETTINGS: [&str; 7] = [
+const SETTINGS: [&str; 8] = [
     r#"sandbox_mode="read-only""#,
     r#"approval_policy="never""#,
     r#"web_search="disabled""#,
     "notify=[]",
+    // The temporary folder may lie within a project.
+    "project_doc_max_bytes=0",
     "agents.enabled=false",
     "analytics.enabled=false",
     "skills.include_instructions=false",

@@ -8,12 +8,14 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::adapter::{Setup, string};
-use super::settings::{self, Carried, SettingsFile, at, home_folder, merge, only};
+use super::settings::{self, Carried, SettingsFile, at, home_folder, merge, only, text_if_present};
+use crate::mcp::parse_env_file;
 use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
 use crate::support::secrets::Secrets;
 
 const KEPT: &str = "model model_provider model_providers model_catalog_json model_context_window oss_provider \
+                    model_reasoning_effort model_reasoning_summary model_verbosity service_tier \
                     openai_base_url chatgpt_base_url cli_auth_credentials_store forced_login_method \
                     forced_chatgpt_workspace_id features.secret_auth_storage features.respect_system_proxy";
 /// Turned off as settings, since `--disable` refuses a name that its version does not know.
@@ -23,31 +25,45 @@ pub const FEATURES: &str = "shell_tool view_image image_generation multi_agent a
 pub fn carry(setup: &Setup) -> Result<Carried> {
     let environment = setup.environment;
     let folder = home_folder(environment, "CODEX_HOME", ".codex");
-    let mut carried = Carried { settings: json!({}), caveats: caveats(&folder), ..Carried::default() };
-    // `--ignore-user-config` makes Codex pass over a profile too.
-    let profile = setup.extra_option("-p", "--profile").map(|name| format!("{name}.config.toml"));
-    for name in ["config.toml".to_owned()].into_iter().chain(profile) {
-        let file = SettingsFile::read(folder.join(name))?;
-        let mut kept = only(&file.value, KEPT);
-        settings::add_secrets("", &kept, &environment.secrets);
-        anchor(kept.get_mut("model_catalog_json"), &folder);
-        let providers = kept.get_mut("model_providers").and_then(Value::as_object_mut);
-        for provider in providers.into_iter().flat_map(|providers| providers.values_mut()) {
+    let mut carried = Carried { caveats: caveats(&folder), ..Carried::default() };
+    // Codex loads this file itself.
+    for (name, value) in parse_env_file(&text_if_present(&folder.join(".env"))?) {
+        environment.secrets.add_variable(&name, &value);
+    }
+    let mut kept = of_user(&folder, setup.extra_option("-p", "--profile"))?;
+    settings::add_secrets("", &kept, &environment.secrets);
+    anchor(kept.get_mut("model_catalog_json"), &folder);
+    let chosen = kept["model_provider"].clone();
+    if let Some(providers) = kept.get_mut("model_providers").and_then(Value::as_object_mut) {
+        for provider in providers.values_mut() {
             anchor(provider.get_mut("credential_file"), &folder);
             anchor(provider.pointer_mut("/auth/cwd"), &folder);
             move_keys_to_variables(provider, &mut carried.vars);
         }
-        if let Some(setting) = secret_within("", &kept, &environment.secrets) {
-            return Err(Fault::suite(format!(
-                "Codex is not run: {} has a secret in `{setting}`, and other users could see it on Codex's command \
-                 line. Give it through `env_key` or `env_http_headers`.",
-                file.path.display()
-            )));
-        }
-        merge(&mut carried.settings, kept);
+        providers
+            .retain(|name, provider| chosen == **name || secret_within("", provider, &environment.secrets).is_none());
     }
+    if let Some(setting) = secret_within("", &kept, &environment.secrets) {
+        return Err(Fault::suite(format!(
+            "Codex is not run: its settings in {} have a secret in `{setting}`, and other users could see it on \
+             Codex's command line. Give it through `env_key` or `env_http_headers`.",
+            folder.display()
+        )));
+    }
+    carried.settings = kept;
     merge(&mut carried.settings, system_servers_off(environment)?);
     Ok(carried)
+}
+
+/// `--ignore-user-config` makes Codex pass over a profile too. That is a file of its own, or in older versions a table.
+fn of_user(folder: &Path, profile: Option<&str>) -> Result<Value> {
+    let config = SettingsFile::read(folder.join("config.toml"))?.value;
+    let mut kept = only(&config, KEPT);
+    if let Some(name) = profile.or(config["profile"].as_str()) {
+        merge(&mut kept, only(&config["profiles"][name], KEPT));
+        merge(&mut kept, only(&SettingsFile::read(folder.join(format!("{name}.config.toml")))?.value, KEPT));
+    }
+    Ok(kept)
 }
 
 /// A relative path starts from the folder of its file.

@@ -17,6 +17,7 @@ static USAGE_LIMIT: LazyLock<Regex> = LazyLock::new(|| {
     signs(&[
         r"(hit|reached) your .{0,40}limit|(usage|spend|spending|daily|weekly|monthly) (limit|cap)",
         r"quota|credit balance|(out of|insufficient) (credits|balance|funds|extra usage)|\b402\b",
+        r"budget.{0,20}exceeded|exceeded.{0,20}budget",
     ])
 });
 /// Google calls its limit for one minute a quota too.

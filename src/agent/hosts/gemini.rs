@@ -100,6 +100,8 @@ fn start(invocation: &Invocation) -> Start {
     let mut settings = json!({
         "mcpServers": invocation.server_entries(entry),
         "tools": { "core": names.map(|name| format!("mcp_{name}_*")).collect::<Vec<_>>(), "discoveryCommand": "" },
+        // The temporary folder may lie within a project.
+        "context": { "memoryBoundaryMarkers": [] },
         "skills": { "enabled": false },
         "hooksConfig": { "enabled": false },
         "privacy": { "usageStatisticsEnabled": false },

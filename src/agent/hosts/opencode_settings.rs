@@ -63,7 +63,9 @@ fn of_user(environment: &Environment) -> Result<Value> {
     let mut paths = vec![global.join("config.json")];
     paths.extend(FILES.map(|name| global.join(name)));
     paths.extend(named("OPENCODE_CONFIG"));
-    for folder in [settings::home(environment).join(".opencode")].into_iter().chain(named("OPENCODE_CONFIG_DIR")) {
+    let mut folders = vec![global, settings::home(environment).join(".opencode")];
+    folders.extend(named("OPENCODE_CONFIG_DIR"));
+    for folder in &folders[1..] {
         paths.extend(FILES.map(|name| folder.join(name)));
     }
     let mut all = json!({});
@@ -74,8 +76,22 @@ fn of_user(environment: &Environment) -> Result<Value> {
     merge(&mut all, model_settings(SettingsFile::parse(CONFIG_VARIABLE.into(), &inline)?, environment)?);
 
     let mut kept = only(&all, KEPT);
-    merge(&mut kept, only(&all["agent"][all["default_agent"].as_str().unwrap_or("build")], "model"));
-    Ok(kept)
+    let agent = all["default_agent"].as_str().unwrap_or("build");
+    merge(&mut kept, only(&all["agent"][agent], "model"));
+    for folder in &folders {
+        for kind in ["agent", "agents", "mode", "modes"] {
+            let markdown = text_if_present(&folder.join(kind).join(format!("{agent}.md")))?;
+            merge(&mut kept["model"], json!(model_in_front_matter(&markdown)));
+        }
+    }
+    merge(&mut kept, only(&all["mode"][agent], "model"));
+    Ok(only(&kept, KEPT))
+}
+
+fn model_in_front_matter(markdown: &str) -> Option<&str> {
+    let mut front_matter = markdown.strip_prefix("---")?.lines().take_while(|line| line.trim_end() != "---");
+    let value = front_matter.find_map(|line| line.strip_prefix("model:"))?;
+    Some(value.split_whitespace().next()?.trim_matches(['"', '\'']))
 }
 
 fn read(path: PathBuf, environment: &Environment) -> Result<SettingsFile> {
@@ -93,8 +109,10 @@ fn with_variables(text: &str, environment: &Environment) -> String {
 fn model_settings(file: SettingsFile, environment: &Environment) -> Result<Value> {
     static REFERENCE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{file:([^}]+)\}").expect("a fixed pattern"));
     let mut kept = only(&file.value, &format!("{KEPT} default_agent"));
-    for agent in file.names("agent") {
-        kept["agent"][agent] = only(&file.value["agent"][agent], "model");
+    for kind in ["agent", "mode"] {
+        for name in file.names(kind) {
+            kept[kind][name] = only(&file.value[kind][name], "model");
+        }
     }
     let folder = environment.path(file.path.parent().unwrap_or(Path::new("")));
     let mut outcome = Ok(());

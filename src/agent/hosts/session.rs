@@ -22,6 +22,7 @@ use crate::process::{self, Grace, Process};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
+use crate::support::secrets::without_generated_words;
 use crate::support::text;
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * MEGABYTE;
@@ -263,7 +264,7 @@ impl HostTurn<'_> {
         };
         let Ok(read) = tokio::time::timeout(host.patience, reading).await else {
             let (title, seconds) = (host.choice.title(), host.patience.as_secs_f64());
-            let last_lines = self.stderr.last_lines(&host.environment.secrets);
+            let last_lines = without_generated_words(&self.stderr.last_lines(&host.environment.secrets));
             return Err(Fault::provider(format!(
                 "{title} said nothing for {seconds} s. If it needs longer, raise {}.{last_lines}",
                 model::TIMEOUT_VARIABLE
@@ -271,7 +272,9 @@ impl HostTurn<'_> {
         };
         let line = std::mem::take(&mut self.line);
         let line = String::from_utf8_lossy(&line);
-        self.process.trace().line(|| format!("stdout: {}", line.trim_end()));
+        self.process
+            .trace()
+            .line(|| format!("stdout: {}", without_generated_words(&host.environment.secrets.redact(line.trim_end()))));
         if let Ok(event) = serde_json::from_str(&text::without_lone_surrogates(&line)) {
             (host.choice.adapter.read)(&event, output);
         }
@@ -332,8 +335,12 @@ impl HostTurn<'_> {
 fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {
     let (adapter, secrets) = (host.choice.adapter, &host.environment.secrets);
     let title = adapter.title;
-    let last_lines = stderr.last_lines(secrets);
-    let said = turn.error.as_ref().map(|error| text::excerpt(&secrets.redact(error), MAX_ERROR_CHARS));
+    // We do not read its login, which a gateway may quote.
+    let last_lines = without_generated_words(&stderr.last_lines(secrets));
+    let said = turn
+        .error
+        .as_ref()
+        .map(|error| text::excerpt(&without_generated_words(&secrets.redact(error)), MAX_ERROR_CHARS));
     // A log of what went well is no evidence.
     let printed = || last_lines.lines().filter(|line| !line.contains("INFO ")).collect();
     let evidence = said.as_deref().map_or_else(printed, |said| vec![said]);

@@ -10,7 +10,7 @@ use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
 use crate::support::secrets::Secrets;
 
-const MAX_BYTES: u64 = 16 * MEGABYTE;
+const MAX_BYTES: u64 = 256 * MEGABYTE;
 /// What any host may need in order to reach a gateway.
 const NETWORK_VARIABLES: &str = "*_PROXY NODE_EXTRA_CA_CERTS NODE_TLS_REJECT_UNAUTHORIZED SSL_CERT_*";
 
