@@ -56,6 +56,14 @@ describe('auth.command', { concurrency: 2 }, () => {
     assert.doesNotMatch(read(cwd, 'run.json'), /plain-word/);
   });
 
+  test("the judge's token is a secret before the judge is asked", async () => {
+    const tools = [{ name: 'ping', result: { content: [{ type: 'text', text: 'plain-word-1' }] } }];
+    const suite = { judge: { name: MODELS.responses, auth }, server: listed, evals: evals.slice(0, 1) };
+    const { code, stderr, requests } = await runIn(folder({ files: { 'tools.json': tools, 'evals.json': suite } }));
+    assert.equal(code, 0, stderr);
+    assert.doesNotMatch(JSON.stringify(requests.map(({ body }) => body)), /plain-word/);
+  });
+
   test('a second 401 stops the run', async () => {
     const { code, stderr, runs } = await runIn(folder(), { agent: () => refuse(401, 'No.'), args: ['--name', 'a'] });
     assert.match(stderr, /refused the token from the model's `auth` command, also after running it\s+again/);
@@ -94,6 +102,7 @@ describe('auth.command', { concurrency: 2 }, () => {
 
   for (const [model, message] of [
     [{ api_key: 'a-key' }, /both `api_key` and `auth`/],
+    [{ headers: { Authorization: 'Bearer a-key' } }, /both an Authorization header and `auth`/],
     [{ auth: { client_id: 'ci' } }, /`auth` takes `command`/],
   ]) {
     test(`${JSON.stringify(model)} is a usage error`, async () => {

@@ -21,6 +21,7 @@ use super::trace::CallTrace;
 use super::transport::Transport;
 use super::truncation;
 use super::wire::{Call, Format, Settings, ToolStyle, ToolsetCache};
+use crate::process::TokenCommand;
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::suite::Api;
 use crate::support::secrets::Secrets;
@@ -133,6 +134,13 @@ impl Model {
                 }
                 _ => return Err(self.give_up(&failure)),
             }
+        }
+    }
+
+    pub fn auth_command(&self) -> Option<&TokenCommand> {
+        match &self.transport {
+            Transport::Http { endpoint, .. } => endpoint.auth.as_deref(),
+            Transport::Object { .. } => None,
         }
     }
 

@@ -95,6 +95,9 @@ fn token_command(settings: &ModelSettings, environment: &Environment) -> Result<
     if settings.api_key.is_some() {
         return Err(Fault::suite("The model has both `api_key` and `auth`. Remove one or the other."));
     }
+    if settings.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization")) {
+        return Err(Fault::suite("The model has both an Authorization header and `auth`. Remove one or the other."));
+    }
     Ok(Some(TokenCommand::new("model", &auth.command, environment).into()))
 }
 

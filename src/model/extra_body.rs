@@ -24,8 +24,14 @@ const RESERVED: [(&[&str], &str); 6] = [
         "the judge's verdict has a format of its own. Ask for a format in the eval's `prompt`",
     ),
 ];
-const SET_BY_REASONING: [&str; 5] =
-    ["reasoning_effort", "reasoning.effort", "output_config.effort", "thinking.type", "thinking.budget_tokens"];
+const SET_BY_REASONING: [&str; 6] = [
+    "provider.require_parameters",
+    "reasoning_effort",
+    "reasoning.effort",
+    "output_config.effort",
+    "thinking.type",
+    "thinking.budget_tokens",
+];
 const SET_BY_MAX_TOKENS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
 
 /// Refuses what would break the conversation, or replace another setting.

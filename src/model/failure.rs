@@ -72,8 +72,12 @@ const BLOCKED: [&str; 5] = [
 ];
 const NO_MODEL: [&str; 4] = ["model_not_found", "model_decommissioned", "deploymentnotfound", "not a valid model"];
 /// Azure's 400 where a deployment (anomalyco/opencode#5012) or an `api-version` lacks the wire format.
-const NO_FORMAT: [&str; 3] =
-    ["not supported by responses api", "responses api is enabled only for", "the requested operation is unsupported"];
+const NO_FORMAT: [&str; 4] = [
+    "not supported by responses api",
+    "responses api is enabled only for",
+    "the requested operation is unsupported",
+    "operationnotsupported",
+];
 
 impl Failure {
     pub fn new(cause: Cause, message: impl Into<String>) -> Self {
@@ -223,7 +227,7 @@ fn cause_of_response(status: u16, body: &str, message: Option<&str>, should_retr
         400..500 if mentions(&NO_CREDIT) => Cause::NoCredit,
         400..500 if mentions(&NO_MODEL) => Cause::NoModel,
         // OpenRouter's answer to a request that needs more than the model has, such as images.
-        404 if mentions(&["no endpoints found that"]) => Cause::Rejected,
+        404 if mentions(&["no endpoints found that"]) && !mentions(&["tool use"]) => Cause::Rejected,
         404 if mentions(&["no endpoints available", "no endpoints found"]) => Cause::NoEndpoint,
         400 if mentions(&NO_FORMAT) => Cause::NoPath,
         404 if message.is_some_and(|message| message.to_lowercase().contains("model")) => Cause::NoModel,

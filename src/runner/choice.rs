@@ -54,6 +54,10 @@ impl ModelChoice {
         format!("{} {}", self.label(), self.settings_key(environment)).trim_end().to_owned()
     }
 
+    pub fn has_auth_command(&self) -> bool {
+        matches!(self, Self::Api(ModelSpec::Settings(settings)) if settings.auth.is_some())
+    }
+
     /// Whether there is more to it than its label says.
     pub fn has_own_settings(&self) -> bool {
         match self {

@@ -121,6 +121,7 @@ impl Launch {
             return self.go_on_from(earlier, tools).await;
         }
         let kit = self.model_kit()?;
+        self.spec().unless_stopped(self.learn_tokens(&kit)).await?;
         let launched = self.converse_in_turn(&kit).await.unwrap_or_else(Launched::halted);
         // Otherwise the trial ends here, and is then put in the journal anyway.
         if self.roles.judge.is_some() || self.context.is_nested || self.eval.run.is_some() {
@@ -182,6 +183,13 @@ impl Launch {
         let server = self.own_server(Reserved { _turn: turn.wait().await, _workspace: None });
         let eval = Eval { cleanup: self.eval.cleanup.clone(), ..Eval::default() };
         trial::run_hook(TrialSpec { eval: &eval, ..self.spec() }, Box::new(server), variables).await.notes
+    }
+
+    async fn learn_tokens(&self, kit: &ModelKit) -> Result<(), Halt> {
+        for choice in self.roles.all().filter(|choice| choice.has_auth_command()) {
+            self.live_model(choice, &kit.meter).learn_token().await?;
+        }
+        Ok(())
     }
 
     fn own_server(&self, reserved: Reserved) -> LiveBackend {
