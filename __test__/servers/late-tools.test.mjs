@@ -41,3 +41,9 @@ test('a tool that never comes fails its eval, and spoils no later one', async ()
   assert.match(outcome.stderr, /no tool named never/);
   assert.equal(outcome.of('late').status, 'passed');
 });
+
+test('`check --baseline` does not take a late tool for a removed one', async () => {
+  const { report } = await runOn({ files: WITH_EARLY, evals: [call('late')] });
+  const files = { ...WITH_EARLY, 'old.json': report };
+  assertExit(await run({ files, args: ['check', 'server.mjs', '--baseline', 'old.json'] }), 0);
+});

@@ -7,7 +7,7 @@ import { test } from 'node:test';
 
 import { publishedServer } from '../support/cli.mjs';
 import { serveHttp } from '../support/http-servers.mjs';
-import { assertExit, call, runOn } from '../support/servers.mjs';
+import { assertExit, call, official, runOn } from '../support/servers.mjs';
 import { statusList } from '../support/suites.mjs';
 
 const shared = { isolation: 'shared' };
@@ -147,6 +147,21 @@ test('an error that is about this client is never the one that an eval expects',
     assert.match(outcome.of(name).fault.message, message);
   }
   assert.equal(outcome.of('own').status, 'passed');
+});
+
+test("nor is one that the official SDK has turned into a tool's error", async () => {
+  const server = official(`import { McpError } from '@modelcontextprotocol/sdk/types.js';
+    const sample = () => server.server.createMessage({ messages: [], maxTokens: 5 });
+    tool('sample', sample);
+    tool('page', () => server.server.elicitInput({ mode: 'url', url: 'http://127.0.0.1/', message: 'Go', elicitationId: '1' }));
+    tool('code', () => { throw new McpError(-32021, 'Needs roots'); });
+    tool('without', () => sample().catch(() => text('done')));`);
+  const names = ['sample', 'page', 'code'];
+  const evals = [...names.map((name) => call(name, {}, { output: { is_error: true } })), call('without')];
+  const outcome = await runOn({ files: { 'server.mjs': server }, evals });
+  assertExit(outcome, 3);
+  for (const name of names) assert.match(outcome.of(name).fault.message, /lacks a capability/);
+  assert.equal(outcome.of('without').status, 'passed');
 });
 
 test('under protocol 2026-07-28, a task is followed through its input to its result', async () => {

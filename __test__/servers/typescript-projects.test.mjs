@@ -31,15 +31,16 @@ for (const type of ['module', 'commonjs']) {
   }
 }
 
-test('a server that needs decorator metadata is told to run its build, at a failed start or call', async () => {
-  const injected = `Reflect.metadata = (key, value) => (target) => void (target[key] = value);
+const INJECTED = `Reflect.metadata = (key, value) => (target) => void (target[key] = value);
     const Injectable = (target: any) => {};
     class Stock { count = 3 }
     @Injectable class Shop { constructor(public stock: Stock) {} }
     const count = () => new Shop(...(Shop['design:paramtypes'] ?? []).map((Type) => new Type())).stock.count;`;
+
+test('a server that needs decorator metadata is told to run its build, at a failed start or call', async () => {
   const runWith = (use, emitDecoratorMetadata) => {
     const tsconfig = { compilerOptions: { experimentalDecorators: true, emitDecoratorMetadata } };
-    const files = { 'tsconfig.json': tsconfig, 'main.ts': official(injected + use) };
+    const files = { 'tsconfig.json': tsconfig, 'main.ts': official(INJECTED + use) };
     return runOn({ files, server: 'main.ts', evals: [call('count')] });
   };
   const atCall = await runWith(`tool('count', () => text(count()));`, true);
@@ -54,6 +55,8 @@ needing('bun').test('under Bun with no Node, a TypeScript server and an eval fil
   const cwd = project({
     ...MONOREPO,
     'packages/shop/tsconfig.json': aliasing('./src/*'),
+    'nest/tsconfig.json': { compilerOptions: { experimentalDecorators: true, emitDecoratorMetadata: true } },
+    'nest/main.ts': official(`${INJECTED} tool('where', () => text(count() === 3 && 'package'));`),
     'evals.ts': `export const evals: object[] = [{ name: 'where', call: { tool: 'where' }, output: { equals: 'package' } }];`,
   });
   const bun = (...args) => launch(findBun(), [bin, ...args], { cwd, env: { PATH: emptyFolder(), DO_NOT_TRACK: '1' } });
@@ -62,4 +65,5 @@ needing('bun').test('under Bun with no Node, a TypeScript server and an eval fil
   assertExit(outcome, 0);
   assert.match(outcome.stderr, /1 passed/);
   assertExit(await bun('check', server), 0);
+  assertExit(await bun('evals.ts', 'nest/main.ts'), 0);
 });

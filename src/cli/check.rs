@@ -24,9 +24,12 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
     }
     let timeout = Duration::from_millis(arguments.server.options.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into());
 
+    let expected: Vec<_> =
+        output.baseline().iter().flat_map(|run| &run.servers).flat_map(|list| list.names()).collect();
+
     let mut run = Run::begin(Command::Check, target.to_string());
     let started = Instant::now();
-    match context.interrupt.run_until_cancelled(examine(&mut run, &target, environment, timeout)).await {
+    match context.interrupt.run_until_cancelled(examine(&mut run, &target, &expected, environment, timeout)).await {
         Some(Ok(())) => {}
         Some(Err(fault)) if fault.blame == Blame::Suite => return Err(fault),
         Some(Err(fault)) => run.stopped = Some(fault),
@@ -50,8 +53,14 @@ pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Endin
     Ok(output.deliver(context, &run).await)
 }
 
-async fn examine(run: &mut Run, target: &Target, environment: &Environment, timeout: Duration) -> Result<()> {
-    let (probe, start_finding) = probe_as_hosts_do(target, environment, timeout).await?;
+async fn examine(
+    run: &mut Run,
+    target: &Target,
+    expected: &[&str],
+    environment: &Environment,
+    timeout: Duration,
+) -> Result<()> {
+    let (probe, start_finding) = probe_as_hosts_do(target, expected, environment, timeout).await?;
     let Probe { catalog, findings, crash, .. } = probe;
     let patterns = lint::Patterns::of(&catalog, environment).await?;
     run.findings = findings;
@@ -66,11 +75,12 @@ async fn examine(run: &mut Run, target: &Target, environment: &Environment, time
 /// Hosts start a JavaScript file with plain `node`. If only our loader can start it, its tools are still examined.
 async fn probe_as_hosts_do(
     target: &Target,
+    expected: &[&str],
     environment: &Environment,
     timeout: Duration,
 ) -> Result<(Probe, Option<Finding>)> {
     let plain = target.without_loader();
-    let fault = match mcp::probe(plain.as_ref().unwrap_or(target), environment, timeout).await {
+    let fault = match mcp::probe(plain.as_ref().unwrap_or(target), expected, environment, timeout).await {
         Ok(probe) => {
             let finding = lint::slow_start(probe.start_time);
             return Ok((probe, finding));
@@ -78,7 +88,7 @@ async fn probe_as_hosts_do(
         Err(fault) if plain.is_none() => return Err(fault),
         Err(fault) => fault,
     };
-    match mcp::probe(target, environment, timeout).await {
+    match mcp::probe(target, expected, environment, timeout).await {
         Ok(probe) => Ok((probe, Some(needs_loader(&fault)))),
         Err(_) => Err(fault),
     }

@@ -114,7 +114,7 @@ fn choose_model(context: &Context, arguments: &InitArguments) -> Result<Option<S
 }
 
 async fn list_tools(target: &Target, environment: &Environment, timeout: Duration) -> Result<Arc<Catalog>> {
-    let catalog = mcp::probe(target, environment, timeout).await?.catalog;
+    let catalog = mcp::probe(target, &[], environment, timeout).await?.catalog;
     if catalog.tools.is_empty() {
         return Err(Fault::server(format!(
             "{target} lists no tools, so there is nothing to draft. Test resources and prompts with `call` evals."

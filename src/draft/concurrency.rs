@@ -32,7 +32,7 @@ pub async fn ensure_safe(
         return Ok(());
     }
     let first = Session::open(target, environment, timeout).await.ok();
-    let runs_twice = mcp::probe(target, environment, timeout).await.is_ok();
+    let runs_twice = mcp::probe(target, &[], environment, timeout).await.is_ok();
     let Some(first) = first else { return Err("the server did not start a second time".into()) };
     let has_survived = first.is_alive();
     first.close().await;

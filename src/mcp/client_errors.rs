@@ -1,9 +1,10 @@
-//! The JSON-RPC errors that turn a request away because of this client, and so say nothing about a tool.
+//! The errors that turn a request away because of this client, and so say nothing about a tool.
 
 use rmcp::model::ErrorData;
 
 use super::protocol::{TASKS_EXTENSION, error_text};
 use super::rpc::Rpc;
+use crate::record::Entry;
 use crate::support::text;
 
 const HEADER_MISMATCH: i32 = -32020;
@@ -11,12 +12,13 @@ const MISSING_CAPABILITY: i32 = -32021;
 const UNSUPPORTED_VERSION: i32 = -32022;
 /// Of protocol 2025-11-25.
 const NEEDS_URL_ELICITATION: i32 = -32042;
+/// The official SDKs give these as a tool's own error: the first two in TypeScript, and the last in Python.
+const OF_SDKS: [&str; 3] = ["MCP error -32021: ", "Client does not support ", "MCP error -32600: Cannot send '"];
 const MAX_QUOTED_CHARS: usize = 300;
 
 /// The cause and the way out, if `error` is one of those. It completes "The server refused the call ...".
 pub fn explain(rpc: &Rpc, error: &ErrorData) -> Option<String> {
-    let quoted = |said: &str| text::excerpt(&rpc.transport.incoming.secrets.redact(said), MAX_QUOTED_CHARS);
-    let said = || quoted(&error_text(error));
+    let said = || quoted(rpc, &error_text(error));
     let required = error.data.as_ref().and_then(|data| data.get("requiredCapabilities"));
     let wants_tasks = required.is_some_and(|required| required["extensions"][TASKS_EXTENSION].is_object());
     Some(match error.code.0 {
@@ -24,12 +26,7 @@ pub fn explain(rpc: &Rpc, error: &ErrorData) -> Option<String> {
             "since it runs only as a task of protocol 2026-07-28. Set `protocol` to that in the suite's `server`."
                 .into()
         }
-        MISSING_CAPABILITY => {
-            let what = required.map_or_else(said, |required| quoted(&required.to_string()));
-            format!(
-                "since mcp-evals lacks a capability ({what}). Let the tool work without it, or give the eval `skip`."
-            )
-        }
+        MISSING_CAPABILITY => lacking(&required.map_or_else(said, |required| quoted(rpc, &required.to_string()))),
         NEEDS_URL_ELICITATION => {
             format!("until someone opens a page ({}). Do that before the run, or give the eval `skip`.", said())
         }
@@ -39,4 +36,22 @@ pub fn explain(rpc: &Rpc, error: &ErrorData) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// The same for an error with this `text`, from a call in which the server made these `requests`.
+pub fn explain_result(rpc: &Rpc, text: &str, requests: &[Entry]) -> Option<String> {
+    let is_sampling =
+        |entry: &Entry| matches!(entry, Entry::ServerRequest { method, .. } if method == "sampling/createMessage");
+    if requests.iter().any(is_sampling) {
+        return Some(lacking("sampling"));
+    }
+    OF_SDKS.iter().any(|start| text.starts_with(start)).then(|| lacking(&quoted(rpc, text)))
+}
+
+fn lacking(what: &str) -> String {
+    format!("since mcp-evals lacks a capability ({what}). Let the tool work without it, or give the eval `skip`.")
+}
+
+fn quoted(rpc: &Rpc, said: &str) -> String {
+    text::excerpt(&rpc.transport.incoming.secrets.redact(said), MAX_QUOTED_CHARS)
 }

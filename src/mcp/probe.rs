@@ -19,12 +19,14 @@ pub struct Probe {
     pub crash: Option<Fault>,
 }
 
-/// Opens the server, lists its tools and closes it. No tool is called.
-pub async fn probe(target: &Target, environment: &Environment, timeout: Duration) -> Result<Probe> {
+/// Opens the server, lists its tools and closes it. No tool is called. `expected` tools that are missing are waited for.
+pub async fn probe(target: &Target, expected: &[&str], environment: &Environment, timeout: Duration) -> Result<Probe> {
     let started = Instant::now();
     let session = Session::open(target, environment, timeout).await?;
     let start_time = started.elapsed();
-    let listed = session.catalog_once(|catalog| !catalog.tools.is_empty()).await;
+    let is_enough =
+        |catalog: &Catalog| !catalog.tools.is_empty() && expected.iter().all(|name| catalog.tool(name).is_some());
+    let listed = session.catalog_once(is_enough).await;
     let crash = session.close().await;
 
     let mut catalog = listed?;

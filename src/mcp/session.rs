@@ -186,20 +186,26 @@ impl Session {
                 self.note_state_change().await;
             }
         }
-        let result = match outcome {
+        let refused =
+            |why: String| Fault::suite(format!("The server {} refused {call} {why}", self.rpc.transport.target));
+        let mut result = match outcome {
             Ok(raw) => Ok(self.read_result(&request, raw)),
-            Err(RpcError::Refused(error)) => match client_errors::explain(&self.rpc, &error) {
-                Some(why) => {
-                    Err(Fault::suite(format!("The server {} refused {call} {why}", self.rpc.transport.target)).into())
-                }
-                None => {
-                    let flaw = self.what_is_missing(&request, &error, timeout).await;
-                    Ok(ToolResult { flaw, ..ToolResult::error(error_text(&error)) })
-                }
-            },
+            Err(RpcError::Refused(error)) if let Some(why) = client_errors::explain(&self.rpc, &error) => {
+                Err(refused(why).into())
+            }
+            Err(RpcError::Refused(error)) => {
+                let flaw = self.what_is_missing(&request, &error, timeout).await;
+                Ok(ToolResult { flaw, ..ToolResult::error(error_text(&error)) })
+            }
             Err(error) => Err(self.halt_for(error, &call).await),
         };
-        Response { server_requests: log.take(), ..Response::of(result) }
+        let server_requests = log.take();
+        if let Ok(ToolResult { is_error: true, text, .. }) = &result
+            && let Some(why) = client_errors::explain_result(&self.rpc, text, &server_requests)
+        {
+            result = Err(refused(why).into());
+        }
+        Response { server_requests, ..Response::of(result) }
     }
 
     pub fn is_alive(&self) -> bool {

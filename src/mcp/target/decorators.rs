@@ -1,6 +1,6 @@
-//! Notices a TypeScript server that relies on `emitDecoratorMetadata`, which tsx cannot give. This only words a hint.
+//! Notices a TypeScript server that relies on `emitDecoratorMetadata`, which tsx cannot give.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -14,12 +14,20 @@ const MESSAGE: &str = "The server seems to need emitDecoratorMetadata, as NestJS
 /// The imports also tell where the setting is in a shared file that the tsconfig extends.
 pub fn need_metadata(file: &Path, source: &str) -> bool {
     let is_set = || {
-        let nearest = file.ancestors().map(|folder| folder.join("tsconfig.json")).find(|path| path.is_file())?;
-        let text = files::read_text(&nearest, MEGABYTE).ok()?;
+        let text = files::read_text(&nearest_tsconfig(file)?, MEGABYTE).ok()?;
         let tsconfig: Value = jsonc_parser::parse_to_serde_value(&text, &Default::default()).ok()?;
         tsconfig["compilerOptions"]["emitDecoratorMetadata"].as_bool()
     };
     is_set().unwrap_or_else(|| ["@nestjs/", "reflect-metadata"].iter().any(|package| source.contains(package)))
+}
+
+/// Bun can give the metadata, but takes that setting from the working directory.
+pub fn flag_for_bun(file: &Path) -> Option<String> {
+    Some(format!("--tsconfig-override={}", nearest_tsconfig(file)?.display()))
+}
+
+fn nearest_tsconfig(file: &Path) -> Option<PathBuf> {
+    file.ancestors().map(|folder| folder.join("tsconfig.json")).find(|path| path.is_file())
 }
 
 pub fn finding(server: &str) -> Finding {

@@ -70,13 +70,7 @@ impl Launch {
                 let source = read_source(&file);
                 match launch.use_shebang(&source) {
                     Some(shebang) => launch.prepend(shebang.args),
-                    None => {
-                        launch.program = environment.node.clone();
-                        launch.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
-                        launch.lacks_decorator_metadata = !launch.loader_flags.is_empty()
-                            && is_compiled(&file)
-                            && decorators::need_metadata(&file, &source);
-                    }
+                    None => launch.run_in_own_runtime(&file, &source, environment),
                 }
             }
             Entry::Python(file) => launch.run_python_file(&file, settings, environment)?,
@@ -152,6 +146,20 @@ impl Launch {
             source: source.map(Path::to_owned),
             grace: Grace::of_server(settings.shutdown),
         })
+    }
+
+    fn run_in_own_runtime(&mut self, file: &Path, source: &str, environment: &Environment) {
+        self.program = environment.node.clone();
+        self.loader_flags = environment.loader_args.iter().map(OsString::from).collect();
+        if !is_compiled(file) || !decorators::need_metadata(file, source) {
+            return;
+        }
+        // Only Bun takes no loader.
+        if self.loader_flags.is_empty() {
+            self.loader_flags.extend(decorators::flag_for_bun(file).map(OsString::from));
+        } else {
+            self.lacks_decorator_metadata = true;
+        }
     }
 
     fn run_python_file(&mut self, file: &Path, settings: &ServerSettings, environment: &Environment) -> Result<()> {
