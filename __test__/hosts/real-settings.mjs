@@ -327,6 +327,25 @@ test(
   },
 );
 
+test(
+  "claude-code takes its default agent's model, from a folder with a relative path",
+  needs('claude-code'),
+  async () => {
+    const files = {
+      'own/settings.json': { agent: 'mine' },
+      'own/agents/mine.md': '---\nmodel: haiku\n---\nPRIVATE-RULES',
+    };
+    const { code, stderr, requests, dir } = await runInHost('claude-code', suite, {
+      files,
+      env: { CLAUDE_CONFIG_DIR: 'own' },
+    });
+    assert.equal(code, 0, stderr);
+    assert.match(requests[0].model, /haiku/);
+    assert.doesNotMatch(requests[0].text, /PRIVATE-/);
+    assert.ok(readdirSync(join(dir, 'own')).includes('.claude.json'));
+  },
+);
+
 describe('opencode', needs('opencode'), () => {
   const withConfig = (config, files, options) =>
     runInHost('opencode', suite, {
@@ -478,6 +497,12 @@ describe("opencode's free hosted model", needs('opencode'), () => {
     assert.deepEqual(used(await withHosted(files)), ['local/mine']);
   });
 
+  test('does not take the place of a hosted one that was picked last, and is gone', async () => {
+    const picked = { 'state/opencode/model.json': { recent: [{ providerID: 'opencode', modelID: 'paid' }] } };
+    const { code, stderr, requests } = await withHosted(() => picked);
+    assert.deepEqual([code, requests], [3, []], stderr);
+  });
+
   test('is used where the user names it, or picked it last', async () => {
     assert.deepEqual(used(await withHosted(undefined, ['--model', 'opencode/free'])), ['opencode/free']);
     const picked = { 'state/opencode/model.json': { recent: [{ providerID: 'opencode', modelID: 'free' }] } };
@@ -508,7 +533,22 @@ describe("an administrator's settings", () => {
     assert.deepEqual(new Set(modes), new Set(['`sandbox_mode` is `read-only']));
   });
 
+  const policy = (decision) => `[[rule]]\nmcpName = "*"\ntoolName = "*"\ndecision = "${decision}"\npriority = 900\n`;
+  for (const [host, etc] of Object.entries({
+    'claude-code': { 'claude-code/managed-settings.json': { allowManagedPermissionRulesOnly: true } },
+    gemini: { 'gemini-cli/policies/a.toml': policy('ask_user') },
+  })) {
+    test(`that deny a call in ${host} make an error of the eval`, needs(host), async () => {
+      const guarded = { ...suite, evals: [{ name: 'a', prompt: GET_STOCK, limits: { tool_errors: 0 } }] };
+      const { code, stderr, evals } = await runInHost(host, guarded, { etc });
+      assert.equal(code, 3, stderr);
+      assert.match(evals.a.trials[0].fault.message, /managed policy .* denied the call to \S+get_stock/);
+    });
+  }
+
   const REFUSED = [
+    ['claude-code', 'claude-code/managed-settings.json', { permissions: { deny: ['mcp__*'] } }, 'permissions.deny'],
+    ['gemini', 'gemini-cli/policies/a.toml', policy('deny'), 'rule.decision'],
     ['claude-code', 'claude-code/managed-mcp.json', { mcpServers: { other: server('.') } }, 'mcpServers'],
     ['codex', 'codex/managed_config.toml', '[features]\nshell_tool = true', 'features.shell_tool'],
     ['codex', 'codex/managed_config.toml', `${codexServer('.')}enabled = true`, 'mcp_servers.other.enabled'],

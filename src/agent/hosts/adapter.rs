@@ -140,6 +140,8 @@ pub struct TurnOutput {
     pub error: Option<String>,
     /// It would go on trying for minutes, to no end.
     pub is_refused: bool,
+    /// A tool of the server's that a policy did not let the model call.
+    pub denied_tool: Option<String>,
     /// Tools of its own that the model used.
     pub own_tools: Vec<String>,
     /// The name and the arguments of each call that has not ended, by the host's id for it.
@@ -170,6 +172,14 @@ impl TurnOutput {
 
     pub fn begin_call(&mut self, id: &Value, name: &Value, arguments: &Value) {
         self.open_calls.insert(id.to_string(), (string(name).unwrap_or_default(), arguments.to_string()));
+    }
+
+    /// We allow every tool of the server, so the rule is an administrator's.
+    pub fn deny_call(&mut self, id: &Value) {
+        if let Some((name, _)) = self.open_calls.get(&id.to_string()).filter(|(name, _)| name.starts_with("mcp_")) {
+            self.denied_tool = Some(name.clone());
+            self.is_refused = true;
+        }
     }
 
     /// `rejection` is the host's reason, where it did not send the call.

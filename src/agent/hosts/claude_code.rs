@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Output, RelayedServer, Setup, Start, TurnOutput, string, tokens};
-use super::settings::{Carried, SettingsFile, add_secrets, home_folder, is_carried, merge, only, system_folder};
+use super::settings::{
+    Carried, SettingsFile, add_secrets, home_folder, is_carried, merge, model_of_agent, only, system_folder,
+};
 use crate::record::{Result, Usage};
 use crate::support::text;
 
@@ -27,7 +29,8 @@ pub const ADAPTER: Adapter = Adapter {
 const TOOL_SEARCH: &str = "ToolSearch";
 const SWITCHES: [(&str, &str); 3] =
     [("CLAUDE_CODE_PLUGIN_DIRS", ""), ("CLAUDE_CODE_PLUGIN_SEED_DIR", ""), ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")];
-const KEPT: &str = "model modelOverrides effortLevel alwaysThinkingEnabled forceLoginMethod forceLoginOrgUUID \
+const KEPT: &str = "model fallbackModel availableModels enforceAvailableModels modelOverrides \
+                    effortLevel alwaysThinkingEnabled forceLoginMethod forceLoginOrgUUID \
                     forceLoginGatewayUrl";
 /// Commands that give it a login.
 const HELPERS: &str = "apiKeyHelper proxyAuthHelper awsAuthRefresh awsCredentialExport gcpAuthRefresh";
@@ -46,6 +49,11 @@ fn carry(setup: &Setup) -> Result<Carried> {
     if !servers.value.is_null() {
         return Err(servers.refusal(ADAPTER.title, "mcpServers", "puts other servers in the place of yours"));
     }
+    let policy = SettingsFile::read(managed.join("managed-settings.json"))?;
+    if policy.value["permissions"]["deny"].as_array().into_iter().flatten().any(|rule| rule == "mcp__*" || rule == "*")
+    {
+        return Err(policy.refusal(ADAPTER.title, "permissions.deny", "hides the server's tools"));
+    }
     let environment = setup.environment;
     let read =
         |usual: &str, name: &str| SettingsFile::read(home_folder(environment, "CLAUDE_CONFIG_DIR", usual).join(name));
@@ -54,6 +62,12 @@ fn carry(setup: &Setup) -> Result<Carried> {
     let mut settings = only(&file.value, HELPERS);
     let has_helper = settings != json!({});
     merge(&mut settings, only(&file.value, KEPT));
+    if let Some(agent) = file.value["agent"].as_str() {
+        let model = model_of_agent(&file.path.with_file_name("agents").join(format!("{agent}.md")))?;
+        if let Some(model) = model.filter(|model| model != "inherit") {
+            settings["model"] = model.into();
+        }
+    }
 
     let mut vars = BTreeMap::new();
     for (name, value) in [&state, &file].into_iter().filter_map(|file| file.value["env"].as_object()).flatten() {
@@ -113,6 +127,9 @@ fn read(event: &Value, output: &mut Output) {
     if event["subtype"] == "api_retry" && event["error"] == "authentication_failed" && tokens(&event["attempt"]) > 1 {
         turn.error = Some("authentication failed".into());
         turn.is_refused = true;
+    }
+    if event["subtype"] == "permission_denied" {
+        turn.deny_call(&event["tool_use_id"]);
     }
     read_message(event, turn);
     if event["type"] != "result" {

@@ -27,15 +27,18 @@ pub fn carry(setup: &Setup) -> Result<Carried> {
     let folder = home_folder(environment, "CODEX_HOME", ".codex");
     let mut carried = Carried { caveats: caveats(&folder), ..Carried::default() };
     // Codex loads this file itself.
-    for (name, value) in parse_env_file(&text_if_present(&folder.join(".env"))?) {
-        environment.secrets.add_variable(&name, &value);
-    }
+    let own_vars = parse_env_file(&text_if_present(&folder.join(".env"))?);
+    own_vars.iter().for_each(|(name, value)| environment.secrets.add_variable(name, value));
     let mut kept = of_user(&folder, setup.extra_option("-p", "--profile"))?;
     settings::add_secrets("", &kept, &environment.secrets);
     anchor(kept.get_mut("model_catalog_json"), &folder);
     let chosen = kept["model_provider"].clone();
     if let Some(providers) = kept.get_mut("model_providers").and_then(Value::as_object_mut) {
         for provider in providers.values_mut() {
+            let key_name = provider["env_key"].as_str().unwrap_or_default();
+            for key in own_vars.get(key_name).into_iter().chain(environment.vars.get(key_name)) {
+                environment.secrets.add_credential(key_name, key);
+            }
             anchor(provider.get_mut("credential_file"), &folder);
             anchor(provider.pointer_mut("/auth/cwd"), &folder);
             move_keys_to_variables(provider, &mut carried.vars);

@@ -47,7 +47,7 @@ pub fn lasting(adapter: &Adapter, lines: &[&str], has_dotenv: bool) -> Option<Fa
     } else {
         let said = first(|line| NO_LOGIN.is_match(line) && !PASSES_SOON.is_match(line))?;
         let hint = if has_dotenv { " A host gets no variable from .env." } else { "" };
-        (format!("{title} is not logged in. Run `{login}`.{hint}"), said)
+        (format!("{title} is not logged in. Run `{login}`, or check the key that it is given.{hint}"), said)
     };
     Some(Fault::provider(format!("{cause} It said: {said}")).fatal())
 }

@@ -1,6 +1,6 @@
 //! Gemini CLI.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
@@ -58,6 +58,7 @@ fn check_system_settings(environment: &Environment) -> Result<()> {
     let named = |variable: &str| environment.var(variable).map(|path| environment.path(path));
     let on_macos = "/Library/Application Support/GeminiCli";
     let usual = settings::system_folder(environment, "/etc/gemini-cli", on_macos, "gemini-cli").join("settings.json");
+    check_policies(&usual.with_file_name("policies"))?;
     let system = named("GEMINI_CLI_SYSTEM_SETTINGS_PATH").unwrap_or(usual);
     let defaults = named("GEMINI_CLI_SYSTEM_DEFAULTS_PATH").unwrap_or(system.with_file_name("system-defaults.json"));
     let winning = [
@@ -70,6 +71,24 @@ fn check_system_settings(environment: &Environment) -> Result<()> {
         let is_set = |key: &str| ![json!(null), json!(""), json!([])].contains(at(&file.value, key));
         if let Some((key, effect)) = keys.iter().find(|(key, _)| is_set(key)) {
             return Err(file.refusal(ADAPTER.title, key, effect));
+        }
+    }
+    Ok(())
+}
+
+/// Its events show nothing of a tool that a policy hides.
+fn check_policies(folder: &Path) -> Result<()> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    for path in paths.filter(|path| path.extension().is_some_and(|extension| extension == "toml")) {
+        let file = SettingsFile::read(path)?;
+        let hides_all = |rule: &Value| {
+            let is_any = |key: &str| rule[key].is_null() || rule[key] == "*" || rule[key] == "mcp_*";
+            rule["decision"] == "deny"
+                && ["mcpName", "toolName", "argsPattern", "toolAnnotations", "modes"].into_iter().all(is_any)
+                && !(rule["mcpName"].is_null() && rule["toolName"].is_null())
+        };
+        if file.value["rule"].as_array().is_some_and(|rules| rules.iter().any(hides_all)) {
+            return Err(file.refusal(ADAPTER.title, "rule.decision", "hides the server's tools"));
         }
     }
     Ok(())
@@ -122,6 +141,9 @@ fn read(event: &Value, output: &mut Output) {
         }
         "tool_result" => {
             let error = &event["error"];
+            if error["type"] == "policy_violation" {
+                turn.deny_call(&event["tool_id"]);
+            }
             let is_rejected = matches!(error["type"].as_str(), Some("tool_not_registered" | "invalid_tool_params"));
             turn.end_call(&event["tool_id"], error["message"].as_str().filter(|_| is_rejected));
         }

@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 use serde_json::{Value, json};
 
 use super::adapter::Setup;
-use super::settings::{self, Carried, SettingsFile, home_folder, merge, only, text_if_present};
+use super::settings::{self, Carried, SettingsFile, home_folder, merge, model_of_agent, only, text_if_present};
 use crate::record::{Fault, Result};
 use crate::support::environment::Environment;
 use crate::support::text;
@@ -27,10 +27,11 @@ pub fn carry(setup: &Setup) -> Result<Carried> {
     }
     let named = managed.iter().rev().find_map(|file| file.value["model"].as_str()).or(kept["model"].as_str());
     let named = setup.model.or(setup.extra_option("-m", "--model")).or(named).map(str::to_owned);
-    let is_hosted_chosen = match &named {
-        Some(model) => model.split('/').next() == Some(HOSTED),
-        None => last_picked_provider(environment) == HOSTED,
-    };
+    // Left to itself, it would take a free model where the picked one is gone or needs a login.
+    let picked = last_picked_hosted_model(environment).filter(|_| named.is_none());
+    merge(&mut kept, only(&json!({ "model": picked }), "model"));
+    let is_hosted_chosen =
+        named.as_ref().or(picked.as_ref()).is_some_and(|model| model.split('/').next() == Some(HOSTED));
     if !is_hosted_chosen {
         let disabled = kept["disabled_providers"].as_array().into_iter().flatten().cloned();
         kept["disabled_providers"] = disabled.chain([HOSTED.into()]).collect();
@@ -80,18 +81,11 @@ fn of_user(environment: &Environment) -> Result<Value> {
     merge(&mut kept, only(&all["agent"][agent], "model"));
     for folder in &folders {
         for kind in ["agent", "agents", "mode", "modes"] {
-            let markdown = text_if_present(&folder.join(kind).join(format!("{agent}.md")))?;
-            merge(&mut kept["model"], json!(model_in_front_matter(&markdown)));
+            merge(&mut kept["model"], json!(model_of_agent(&folder.join(kind).join(format!("{agent}.md")))?));
         }
     }
     merge(&mut kept, only(&all["mode"][agent], "model"));
     Ok(only(&kept, KEPT))
-}
-
-fn model_in_front_matter(markdown: &str) -> Option<&str> {
-    let mut front_matter = markdown.strip_prefix("---")?.lines().take_while(|line| line.trim_end() != "---");
-    let value = front_matter.find_map(|line| line.strip_prefix("model:"))?;
-    Some(value.split_whitespace().next()?.trim_matches(['"', '\'']))
 }
 
 fn read(path: PathBuf, environment: &Environment) -> Result<SettingsFile> {
@@ -130,10 +124,12 @@ fn model_settings(file: SettingsFile, environment: &Environment) -> Result<Value
     outcome.map(|()| kept)
 }
 
-/// Of the model that the user picked last in opencode's own list, which it uses where no setting names one.
-fn last_picked_provider(environment: &Environment) -> Value {
+/// opencode uses the last pick in its own list where no setting names a model.
+fn last_picked_hosted_model(environment: &Environment) -> Option<String> {
     let path = home_folder(environment, "XDG_STATE_HOME", ".local/state").join("opencode/model.json");
-    SettingsFile::read(path).map(|file| file.value["recent"][0]["providerID"].clone()).unwrap_or_default()
+    let picked = &SettingsFile::read(path).ok()?.value["recent"][0];
+    let model = picked["modelID"].as_str().filter(|_| picked["providerID"] == HOSTED)?;
+    Some(format!("{HOSTED}/{model}"))
 }
 
 fn managed_folder(environment: &Environment) -> PathBuf {

@@ -16,13 +16,13 @@ use tokio::sync::mpsc;
 use super::adapter::{Invocation, Output, RejectedCall, RelayedServer, Setup, Start, TurnOutput};
 use super::choice::HostChoice;
 use super::failure;
-use super::settings::Carried;
+use super::settings::{Carried, anchor_paths};
 use crate::model::{self, Message, Reply, Request, Stop};
 use crate::process::{self, Grace, Process};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
-use crate::support::secrets::without_generated_words;
+use crate::support::secrets::{Secrets, without_generated_words};
 use crate::support::text;
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * MEGABYTE;
@@ -84,6 +84,7 @@ impl Host {
         let carried = (adapter.carry)(&setup)?;
         carried.add_secrets(&environment.secrets);
         environment.vars.extend(carried.vars.clone());
+        anchor_paths(&mut environment);
         let (environment, carried) = (Arc::new(environment), Arc::new(carried));
         Ok(Self { choice: choice.clone(), environment, carried, patience, program, extra_args })
     }
@@ -272,9 +273,7 @@ impl HostTurn<'_> {
         };
         let line = std::mem::take(&mut self.line);
         let line = String::from_utf8_lossy(&line);
-        self.process
-            .trace()
-            .line(|| format!("stdout: {}", without_generated_words(&host.environment.secrets.redact(line.trim_end()))));
+        self.process.trace().line(|| format!("stdout: {}", for_trace(line.trim_end(), &host.environment.secrets)));
         if let Ok(event) = serde_json::from_str(&text::without_lone_surrogates(&line)) {
             (host.choice.adapter.read)(&event, output);
         }
@@ -316,6 +315,14 @@ impl HostTurn<'_> {
             (host.choice.adapter.read)(&figures, output);
         }
         let turn = &output.turn;
+        if let Some(tool) = &turn.denied_tool {
+            return Err(Fault::suite(format!(
+                "A managed policy of {} denied the call to {}, so that says nothing of the server. Have the policy \
+                 allow it, or use another agent.",
+                host.choice.title(),
+                text::excerpt(tool, MAX_ERROR_CHARS)
+            )));
+        }
         let has_failed = turn.error.is_some() || !turn.is_finished || status.is_some_and(|status| !status.success());
         if has_failed && turn.cut_off.is_none() {
             return Err(fault_of(host, turn, status, &self.stderr));
@@ -330,6 +337,11 @@ impl HostTurn<'_> {
         let cost = output.cost.map(|total| (total - self.cost_before).max(0.0));
         Ok(HostAnswer { reply, cost, models: turn.models.iter().cloned().collect() })
     }
+}
+
+/// An error may quote the host's login.
+fn for_trace(line: &str, secrets: &Secrets) -> String {
+    if line.to_lowercase().contains("error") { without_generated_words(&secrets.redact(line)) } else { line.to_owned() }
 }
 
 fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {

@@ -13,6 +13,9 @@ use crate::support::secrets::Secrets;
 const MAX_BYTES: u64 = 256 * MEGABYTE;
 /// What any host may need in order to reach a gateway.
 const NETWORK_VARIABLES: &str = "*_PROXY NODE_EXTRA_CA_CERTS NODE_TLS_REJECT_UNAUTHORIZED SSL_CERT_*";
+/// Each holds the path of a host's settings, login or certificates.
+const PATH_VARIABLES: &str = "CLAUDE_CONFIG_DIR CODEX_HOME XDG_DATA_HOME XDG_STATE_HOME GOOGLE_APPLICATION_CREDENTIALS \
+                              AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE NODE_EXTRA_CA_CERTS SSL_CERT_FILE";
 
 /// What a host gets of the user's own setup.
 #[derive(Default)]
@@ -81,6 +84,25 @@ pub fn text_if_present(path: &Path) -> Result<String> {
 /// The folder that `variable` names, or else `name` in the user's home.
 pub fn home_folder(environment: &Environment, variable: &str, name: &str) -> PathBuf {
     environment.var(variable).map_or_else(|| home(environment).join(name), |folder| environment.path(folder))
+}
+
+/// A host runs in another folder, where a relative path would lead nowhere.
+pub fn anchor_paths(environment: &mut Environment) {
+    for name in PATH_VARIABLES.split_whitespace() {
+        if let Some(path) = environment.var(name).filter(|path| !path.starts_with('~')) {
+            let whole = environment.path(path).to_string_lossy().into_owned();
+            environment.vars.insert(name.into(), whole);
+        }
+    }
+}
+
+/// The `model` in the front matter of an agent's Markdown file, if there is such a file.
+pub fn model_of_agent(path: &Path) -> Result<Option<String>> {
+    let markdown = text_if_present(path)?;
+    let front_matter = markdown.strip_prefix("---").unwrap_or_default();
+    let mut lines = front_matter.lines().take_while(|line| line.trim_end() != "---");
+    let value = lines.find_map(|line| line.strip_prefix("model:")?.split_whitespace().next());
+    Ok(value.map(|value| value.trim_matches(['"', '\'']).to_owned()))
 }
 
 pub fn home(environment: &Environment) -> PathBuf {
