@@ -2,11 +2,12 @@
 
 import assert from 'node:assert/strict';
 import { before, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-import { sdkHandler, serveHttp } from '../support/http-servers.mjs';
+import { legacyHandler, sdkHandler, serveHttp } from '../support/http-servers.mjs';
 import { ask } from '../support/models.mjs';
 import { certificate, microsocks, NAMES, tinyproxy, tlsBefore } from '../support/network.mjs';
-import { startProvider } from '../support/provider.mjs';
+import { startProvider, withProvider } from '../support/provider.mjs';
 import { needing } from '../support/requirements.mjs';
 import { assertExit, call, runOn } from '../support/servers.mjs';
 
@@ -65,9 +66,26 @@ needing('proxies').describe('a proxy', { concurrency: 2 }, () => {
     assertExit(await runOn({ server: url.replace('127.0.0.1', 'site.test'), evals, env }), 0);
   });
 
+  test("that passes on the end of an HTTP+SSE server's stream costs the tick", async (context) => {
+    const handle = legacyHandler();
+    const { url } = await serveHttp(context, handle);
+    const agent = async ({ step }) => {
+      if (step === 0) return;
+      for (const stream of handle.streams.values()) await stream.close();
+      await sleep(300);
+    };
+    const evals = [{ name: 'a', prompt: 'call peek', expected_tools: ['peek'] }];
+    const HTTP_PROXY = await tinyproxy(context);
+    const server = url.replace('127.0.0.1', 'site.test');
+    const { stderr } = await withProvider({ agent }, ({ env }) =>
+      runOn({ server, evals, suite: { judge: false }, env: { ...env, HTTP_PROXY } }),
+    );
+    assert.match(stderr, /! 1 passed · the server's exit was not seen/);
+  });
+
   test('of another kind than its address says is named', async (context) => {
     const env = { HTTP_PROXY: await microsocks(context) };
-    assertProxyNamed(await callThrough(context, 'http', env), /in HTTP_PROXY gave no connection/);
+    assertProxyNamed(await callThrough(context, 'http', env), /in HTTP_PROXY broke .*the proxy's kind/);
   });
 
   test('that turns a request away is named', async (context) => {

@@ -7,8 +7,9 @@ import { test } from 'node:test';
 
 import { cli, node, project, shop, start, write } from '../support/cli.mjs';
 import { read, readJson } from '../support/files.mjs';
-import { startProvider } from '../support/provider.mjs';
+import { startProvider, withProvider } from '../support/provider.mjs';
 import { onUnix } from '../support/requirements.mjs';
+import { official } from '../support/servers.mjs';
 import { calls } from '../support/suites.mjs';
 import { seeded } from '../support/util.mjs';
 
@@ -46,6 +47,14 @@ async function stoppedAt(at, signal = 'SIGKILL', args = ARGS) {
 const withoutTimes = (cwd) =>
   JSON.parse(read(cwd, 'run.json'), (key, value) => (/_ms$|^started_at$/.test(key) ? undefined : value));
 
+/** The shared server is killed with the run, which a resumed run says. */
+function withoutUnseenExit(cwd) {
+  const report = withoutTimes(cwd);
+  report.findings = report.findings.filter(({ id }) => id !== 'unseen-exit');
+  report.analysis.reasons = report.analysis.reasons.filter(({ kind }) => kind !== 'unseen_exit');
+  return report;
+}
+
 test(
   'property: a run that is killed and resumed gives the same report, and repeats only what was under way',
   onUnix,
@@ -64,13 +73,36 @@ test(
       appendFileSync(journal, '{"trial":{"key":[');
       const { code, stderr } = await killed.resume();
       assert.equal(code, 1, stderr);
-      assert.deepEqual(withoutTimes(killed.cwd), withoutTimes(whole.cwd));
+      assert.deepEqual(withoutUnseenExit(killed.cwd), withoutTimes(whole.cwd));
+      if (!stderr.includes('after 0 finished')) assert.match(stderr, /exit was not seen/);
       // Three trials at once, of four requests each.
       assert.ok(killed.provider.requests.length <= needed + 3 * 4);
       assert.deepEqual(killed.journals(), []);
     }
   },
 );
+
+test('a resumed run compares with its baseline, although its first part has replaced that file', onUnix, async () => {
+  const evals = ['a', 'b'].map((name) => ({ name, prompt: `${name}\ncall get`, expected_tools: ['get'] }));
+  const server = official(`tool('get', () => text(process.env.SAID))`);
+  const cwd = project({
+    'server.mjs': server,
+    'evals.json': { server: 'server.mjs', isolation: 'shared', concurrency: 1, judge: false, evals },
+  });
+  let isDown = false;
+  const agent = ({ prompt }) => (isDown && prompt.startsWith('b') ? { status: 400 } : undefined);
+  await withProvider({ agent }, async ({ env }) => {
+    const runWith = (SAID, ...args) =>
+      cli(['evals.json', '--report', 'main.json', ...args], { cwd, env: { ...env, SAID } });
+    await runWith('right');
+    isDown = true;
+    assert.equal((await runWith('wrong', '--baseline', 'main.json')).code, 3);
+    isDown = false;
+    const { stderr } = await runWith('wrong', '--baseline', 'main.json', '--resume');
+    // The first part saw its server's exit, so that is no reason.
+    assert.match(stderr, /! 2 passed · 1 result changed\n/);
+  });
+});
 
 test('--resume goes on after Ctrl-C, with whole recordings', onUnix, async () => {
   const stopped = await stoppedAt(40, 'SIGINT', [...ARGS, '--cache']);

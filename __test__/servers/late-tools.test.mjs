@@ -42,7 +42,17 @@ test('a tool that never comes fails its eval, and spoils no later one', async ()
   assert.equal(outcome.of('late').status, 'passed');
 });
 
-test('`check --baseline` does not take a late tool for a removed one', async () => {
+test('a baseline does not take a late tool for a removed one, and a removed one costs the tick', async () => {
+  const evals = [call('early')];
+  const atOnce = official(`tool('early', () => text('here')); tool('late', () => text('here'));`);
+  const { report } = await runOn({ files: { 'server.mjs': atOnce }, evals });
+  const [files, args] = [{ ...WITH_EARLY, 'old.json': report }, ['--baseline', 'old.json']];
+  assert.match((await runOn({ files, args, evals })).stderr, /✓ 1 passed/);
+  const without = { ...files, 'server.mjs': official(`tool('early', () => text('here'))`) };
+  assert.match((await runOn({ files: without, args, evals })).stderr, /! 1 passed.* 1 breaking change/);
+});
+
+test('nor does `check --baseline`', async () => {
   const { report } = await runOn({ files: WITH_EARLY, evals: [call('late')] });
   const files = { ...WITH_EARLY, 'old.json': report };
   assertExit(await run({ files, args: ['check', 'server.mjs', '--baseline', 'old.json'] }), 0);

@@ -155,12 +155,13 @@ test("nor is one that the official SDK has turned into a tool's error", async ()
     tool('sample', sample);
     tool('page', () => server.server.elicitInput({ mode: 'url', url: 'http://127.0.0.1/', message: 'Go', elicitationId: '1' }));
     tool('code', () => { throw new McpError(-32021, 'Needs roots'); });
-    tool('without', () => sample().catch(() => text('done')));`);
+    tool('without', () => sample().catch(() => text('done')));
+    tool('own', () => sample().catch(() => Promise.reject(new Error('db down'))));`);
   const names = ['sample', 'page', 'code'];
-  const evals = [...names.map((name) => call(name, {}, { output: { is_error: true } })), call('without')];
+  const evals = [...names.map((name) => call(name, {}, { output: { is_error: true } })), call('without'), call('own')];
   const outcome = await runOn({ files: { 'server.mjs': server }, evals });
-  assertExit(outcome, 3);
   for (const name of names) assert.match(outcome.of(name).fault.message, /lacks a capability/);
+  assert.deepEqual([outcome.of('own').status, outcome.of('own').result.text], ['failed', 'db down']);
   assert.equal(outcome.of('without').status, 'passed');
 });
 

@@ -31,8 +31,7 @@ impl JournalFile {
         let text_of = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
         let texts: String = suites.iter().map(|path| digest(&text_of(path))).collect();
         let identity = format!("{} {texts} {}", crate::VERSION, plan.digest());
-        let mut path =
-            context.environment.state_folder().map(|folder| folder.join("journals").join(file_name(context)));
+        let mut path = path_of(context);
         let journal = if resumes {
             let journal = Journal::resume(earlier_file(path.as_deref())?, identity)?;
             if let Some(changed) = sources::first_changed(journal.earlier_sources()) {
@@ -65,6 +64,18 @@ impl JournalFile {
         self.listings.refusal().map_or(Ok(()), Err)
     }
 
+    /// The run's own report may be about to replace its baseline, with which a resumed run must still compare.
+    pub fn keep_baseline(&self, baseline: &Path) {
+        if let Some(kept) = self.path.as_deref().map(kept_baseline).filter(|kept| kept != baseline) {
+            fs::copy(baseline, kept).ok();
+        }
+    }
+
+    /// What `keep_baseline` kept for this command.
+    pub fn earlier_baseline(context: &Context) -> Option<PathBuf> {
+        Some(kept_baseline(&path_of(context)?)).filter(|kept| kept.is_file())
+    }
+
     /// Gives whether the journal stays. One that it has replaced is brought back unless this one `has_results`.
     pub fn close(self, has_results: bool, is_unfinished: bool) -> bool {
         let Some(path) = self.path else { return false };
@@ -74,6 +85,9 @@ impl JournalFile {
             None => fs::remove_file(&path),
         }
         .ok();
+        if !stays {
+            fs::remove_file(kept_baseline(&path)).ok();
+        }
         if has_results { fs::remove_file(replaced(&path)) } else { fs::rename(replaced(&path), &path) }.ok();
         stays
     }
@@ -105,11 +119,20 @@ fn new_file(path: &Path) -> Option<File> {
     if open_locked(path)?.metadata().ok()?.len() > 0 {
         fs::rename(path, replaced(path)).ok()?;
     }
+    fs::remove_file(kept_baseline(path)).ok();
     open_locked(path).filter(|file| file.set_len(0).is_ok())
 }
 
 fn replaced(path: &Path) -> PathBuf {
     path.with_extension("replaced")
+}
+
+fn kept_baseline(path: &Path) -> PathBuf {
+    path.with_extension("baseline.json")
+}
+
+fn path_of(context: &Context) -> Option<PathBuf> {
+    Some(context.environment.state_folder()?.join("journals").join(file_name(context)))
 }
 
 /// Without the options that may rightly change when a run goes on.

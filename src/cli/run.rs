@@ -9,6 +9,7 @@ use super::output::Output;
 use super::progress::with_progress;
 use super::suites::{self, Prepared};
 use crate::audit::{self, Audit, ModelCalls};
+use crate::compare;
 use crate::record::{Exit, Fault, Result, Run};
 use crate::runner::{self, Finished, Options, Ordinary, Plan, Selection, SuiteToRun, TrialRunner};
 use crate::snapshot::SnapshotMode;
@@ -20,7 +21,8 @@ const RESUME_HINT: &str = "Hint: add --resume to this command to keep the trials
 const SPEED_HINT: &str = "Hint: evals run one at a time. If they are independent, add --concurrency 8; if one process may serve them all, --isolation shared.";
 
 pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArguments, is_audit: bool) -> Result<Ending> {
-    let mut output = Output::prepare(context, &arguments.output, extra.baseline.as_deref(), &arguments.typed_files())?;
+    let baseline = extra.resume.then(|| JournalFile::earlier_baseline(context)).flatten().or(extra.baseline.clone());
+    let mut output = Output::prepare(context, &arguments.output, baseline.as_deref(), &arguments.typed_files())?;
     let environment = &context.environment;
     let read_overlay = |path| suite::overlay::read(&environment.path(path), &environment.secrets).map(Arc::new);
     let overlay = extra.overlay.as_ref().map(read_overlay).transpose()?;
@@ -56,7 +58,11 @@ pub async fn run(context: &Context, arguments: SuiteArguments, extra: RunArgumen
         run.stopped.get_or_insert(Fault::suite(context.environment.secrets.redact(&message)));
     }
     output.carry_history(&mut run);
-    let mut ending = output.deliver(context, &run).await;
+    let analysis = compare::analyse(&run, output.baseline());
+    if let Some(path) = baseline.filter(|_| analysis.exit() as u8 >= Exit::Incomplete as u8) {
+        journal.keep_baseline(&environment.path(path));
+    }
+    let mut ending = output.deliver_analysed(context, &run, analysis).await;
     let is_unfinished = ending.code >= Exit::Incomplete as u8;
     if journal.close(is_resumable, is_unfinished) {
         ending.stderr += &context.line(RESUME_HINT);

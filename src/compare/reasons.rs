@@ -130,7 +130,8 @@ impl Reasons {
         }
         all.add(Kind::UncleanExit, Warning, run.findings.iter().any(|finding| finding.id == UNCLEAN_EXIT).into());
         all.add(Kind::UnseenExit, Warning, run.findings.iter().any(Finding::is_unseen_exit).into());
-        if let Some(Comparison { results, .. }) = comparison {
+        if let Some(Comparison { results, changes, .. }) = comparison {
+            all.add(Kind::BreakingChanges, Warning, changes.iter().filter(|change| change.is_breaking()).count());
             all.add(Kind::ChangedResults, Warning, results.changed.count);
             all.add(Kind::ResultsAfterOtherWrites, Warning, results.after_other_writes.count);
             all.add(Kind::VaryingResults, Warning, results.varying.len());

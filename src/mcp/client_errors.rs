@@ -4,7 +4,7 @@ use rmcp::model::ErrorData;
 
 use super::protocol::{TASKS_EXTENSION, error_text};
 use super::rpc::Rpc;
-use crate::record::Entry;
+use super::server_requests::NO_SAMPLING;
 use crate::support::text;
 
 const HEADER_MISMATCH: i32 = -32020;
@@ -38,14 +38,10 @@ pub fn explain(rpc: &Rpc, error: &ErrorData) -> Option<String> {
     })
 }
 
-/// The same for an error with this `text`, from a call in which the server made these `requests`.
-pub fn explain_result(rpc: &Rpc, text: &str, requests: &[Entry]) -> Option<String> {
-    let is_sampling =
-        |entry: &Entry| matches!(entry, Entry::ServerRequest { method, .. } if method == "sampling/createMessage");
-    if requests.iter().any(is_sampling) {
-        return Some(lacking("sampling"));
-    }
-    OF_SDKS.iter().any(|start| text.starts_with(start)).then(|| lacking(&quoted(rpc, text)))
+/// The same for a tool's error with this `text`. One that the tool has put in its own words is its own.
+pub fn explain_result(rpc: &Rpc, text: &str) -> Option<String> {
+    let is_about_client = text.contains(NO_SAMPLING) || OF_SDKS.iter().any(|start| text.starts_with(start));
+    is_about_client.then(|| lacking(&quoted(rpc, text)))
 }
 
 fn lacking(what: &str) -> String {

@@ -17,6 +17,7 @@ use crate::support::text;
 
 /// The code that the specification's sampling page gives for a user's refusal.
 const REFUSED: ErrorCode = ErrorCode(-1);
+pub const NO_SAMPLING: &str = "mcp-evals declines sampling requests";
 const MAX_LOGGED: usize = 100;
 
 /// The requests that a server made during one call, with our answers.
@@ -126,7 +127,7 @@ fn answer(method: &str, params: &Value) -> Result<Value, ErrorData> {
             Some(content) => json!({ "action": "accept", "content": content }),
             None => json!({ "action": "decline" }),
         }),
-        "sampling/createMessage" => Err(ErrorData::new(REFUSED, "mcp-evals declines sampling requests", None)),
+        "sampling/createMessage" => Err(ErrorData::new(REFUSED, NO_SAMPLING, None)),
         _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
     }
 }

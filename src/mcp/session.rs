@@ -199,18 +199,26 @@ impl Session {
             }
             Err(error) => Err(self.halt_for(error, &call).await),
         };
-        let server_requests = log.take();
         if let Ok(ToolResult { is_error: true, text, .. }) = &result
-            && let Some(why) = client_errors::explain_result(&self.rpc, text, &server_requests)
+            && let Some(why) = client_errors::explain_result(&self.rpc, text)
         {
             result = Err(refused(why).into());
         }
-        Response { server_requests, ..Response::of(result) }
+        Response { server_requests: log.take(), ..Response::of(result) }
     }
 
     pub fn is_alive(&self) -> bool {
         let transport = &self.rpc.transport;
         transport.incoming.is_open() && !transport.process_has_ended()
+    }
+
+    pub fn has_process(&self) -> bool {
+        self.rpc.transport.stdio().is_some() || self.rpc.transport.http_process().is_some()
+    }
+
+    /// Only then does `close` say how the server exits.
+    pub fn is_idle(&self) -> bool {
+        self.exit.is_idle()
     }
 
     pub fn findings(&self) -> Vec<Finding> {

@@ -10,7 +10,7 @@ use super::launch::{Launch, Launched, RecordingSlot, Retries};
 use super::pool::LateCrash;
 use super::queue::{Ticket, TurnRequest};
 use super::roles::ModelRoles;
-use crate::record::{EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
+use crate::record::{Catalog, EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
 use crate::recording::Recording;
 use crate::status;
 use crate::suite::{Eval, ServerSpec};
@@ -36,6 +36,8 @@ pub struct Job {
     pub(super) checkpoint: Option<Checkpoint>,
     /// Only under a baseline.
     pub(super) retries: Option<Arc<Retries>>,
+    /// What its server listed in the baseline.
+    pub(super) earlier_tools: Option<Arc<Catalog>>,
     /// The eval as JSON, without what does not change its meaning.
     pub(super) definition: Arc<str>,
 }
@@ -107,6 +109,7 @@ impl Job {
             }),
             repeat: None,
             retries: self.retries.clone(),
+            earlier_tools: self.earlier_tools.clone(),
             turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
             abort: context.options.interrupt.clone(),
         })

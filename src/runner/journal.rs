@@ -6,13 +6,14 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 
 use super::listings::{Listing, Listings, Sources};
 use super::observations::Observations;
-use crate::record::{Catalog, Ending, Fault, Finding, Result, Run, Store, Transcripts, Trial, transcript};
+use crate::record::{Catalog, Ending, Fault, Finding, Result, Run, Store, Transcripts, Trial, UNSEEN_EXIT, transcript};
 use crate::recording::Sample;
 use crate::suite::Variables;
 use crate::support::secrets::Secrets;
@@ -30,6 +31,7 @@ enum Record {
     Trial { key: Key, trial: Box<Trial>, asked: Option<Asked>, elapsed_ms: f64 },
     Conversation { key: String, conversation: Box<Conversation> },
     LateCrash { key: Key, crash: Fault },
+    AwaitedExits { change: isize },
 }
 
 /// What an outcome takes from the API calls of a `run` function.
@@ -84,6 +86,8 @@ struct Earlier {
     /// Of the trials that did not finish, by their checkpoint's key.
     conversations: BTreeMap<String, Conversation>,
     late_crashes: HashMap<Key, Fault>,
+    /// Of shared processes.
+    awaited_exits: isize,
 }
 
 impl Earlier {
@@ -128,6 +132,12 @@ impl Journal {
         }
         reader.get_ref().set_len(start).map_err(unreadable)?;
         journal.has_results = !(journal.earlier.trials.is_empty() && journal.earlier.conversations.is_empty());
+        if journal.has_results && journal.earlier.awaited_exits > 0 {
+            let message =
+                "The run stopped while a shared server was at work, so a crash or a failed save would not show.";
+            let finding = Finding::advice(UNSEEN_EXIT, "--resume", message, "To be sure, run the suite again.");
+            journal.earlier.observations.note_findings(vec![finding]);
+        }
         Ok(journal)
     }
 
@@ -140,6 +150,7 @@ impl Journal {
                 ));
             }
             Record::Start { started_at, .. } => earlier.started_at = Some(started_at),
+            Record::AwaitedExits { change } => earlier.awaited_exits += change,
             Record::Listing(listing) => self.listings.add_earlier(listing),
             Record::Sources(sources) => earlier.sources.extend(sources),
             Record::Observed { servers, offered, findings } => {
@@ -278,15 +289,16 @@ impl Journal {
     }
 
     pub(super) fn add_observations(&mut self, observations: &Observations, secrets: &Secrets) {
-        if !observations.has_news() {
-            return;
-        }
-        let Run { mut servers, mut offered, mut findings, .. } = observations.report(secrets);
-        servers.retain(|catalog| self.observed.insert(catalog.id.clone()));
-        offered.retain(|catalog| self.observed.insert(catalog.id.clone()));
-        findings.retain(|finding| self.observed.insert(format!("{} {}", finding.id, finding.place)));
-        if self.listings.refusal().is_none() {
+        let change = observations.awaited_exits.swap(0, Ordering::Relaxed);
+        if observations.has_news() && self.listings.refusal().is_none() {
+            let Run { mut servers, mut offered, mut findings, .. } = observations.report(secrets);
+            servers.retain(|catalog| self.observed.insert(catalog.id.clone()));
+            offered.retain(|catalog| self.observed.insert(catalog.id.clone()));
+            findings.retain(|finding| self.observed.insert(format!("{} {}", finding.id, finding.place)));
             self.add(&Record::Observed { servers, offered, findings });
+        }
+        if change != 0 {
+            self.add(&Record::AwaitedExits { change });
         }
     }
 

@@ -50,6 +50,7 @@ pub struct Launch {
     /// Its calls are sent again, in place of an agent's.
     pub(super) repeat: Option<Transcript>,
     pub(super) retries: Option<Arc<Retries>>,
+    pub(super) earlier_tools: Option<Arc<Catalog>>,
     /// Both only in a run that can be resumed.
     pub(super) listings: Option<Arc<Listings>>,
     pub(super) checkpoint: Option<Checkpoint>,
@@ -151,7 +152,7 @@ impl Launch {
         kit.meter.add(trial.cost);
         kit.meter.add_host_models(trial.host_models.clone());
         let turn = std::mem::take(&mut self.turn);
-        // A shared server does not stop with a trial.
+        // The journal itself knows whether a shared server's exit was seen.
         let has_own_process = !self.context.shares_servers() || self.has_workspace;
         if has_own_process && !matches!(stage, Stage::Stopped) {
             let message =
@@ -196,6 +197,7 @@ impl Launch {
         let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
         own.listings = self.listings.clone();
         own.needed_tools = NeededTools::of(&self.eval);
+        own.needed_tools.earlier.clone_from(&self.earlier_tools);
         own
     }
 

@@ -1,7 +1,7 @@
 //! What the servers of a run showed of themselves, for its report.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use indexmap::IndexMap;
@@ -22,6 +22,8 @@ pub struct Observations {
     /// By id and place, since the message may differ between processes.
     findings: Mutex<BTreeMap<(String, String), Finding>>,
     count_when_asked: AtomicUsize,
+    /// Shared processes that have started, less those whose exit was seen, since the journal last took this.
+    pub awaited_exits: AtomicIsize,
 }
 
 impl Observations {

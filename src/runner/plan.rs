@@ -287,6 +287,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
             is_only_server: false,
             checkpoint: None,
             retries: None,
+            earlier_tools: None,
             definition: definition.clone(),
         });
     }

@@ -100,7 +100,8 @@ impl Pool {
             if let Some(old) = process.take() {
                 self.close_for_last_user(&old).await;
             }
-            *process = Some(self.start(target, environment, timeout).await?);
+            let running = process.insert(self.start(target, environment, timeout).await?);
+            self.observations.awaited_exits.fetch_add(running.session.has_process().into(), Ordering::Relaxed);
         }
         let lease = OwnedRwLockReadGuard::try_map(slot.process.clone().read_owned().await, Option::as_ref);
         lease.map(Lease::Shared).map_err(|_| Fault::server("The run has ended, and its server with it."))
@@ -140,7 +141,11 @@ impl Pool {
     }
 
     async fn close_for_last_user(&self, running: &Running) {
-        if let Some(crash) = self.close(running).await
+        let session = &running.session;
+        let is_seen = session.has_process() && (session.is_idle() || running.is_suspect.load(Ordering::Relaxed));
+        let crash = self.close(running).await;
+        self.observations.awaited_exits.fetch_sub(is_seen.into(), Ordering::Relaxed);
+        if let Some(crash) = crash
             && let Some(last_user) = &*locked(&running.last_user)
         {
             last_user.get_or_init(|| crash);

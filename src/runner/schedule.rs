@@ -1,6 +1,6 @@
 //! Starts trials in file order, as many at once as the run allows, and gathers their outcomes.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
@@ -96,10 +96,12 @@ pub async fn run(
     on_event(Event::RunStarted { outcomes, compares_models: run.compares_models() });
 
     let mut extra_trials = baseline.map(|baseline| ExtraTrials::new(&run, baseline));
+    let earlier_tools = baseline.map(tools_by_eval).unwrap_or_default();
     let mut schedulers = Vec::new();
     for Part { context, mut jobs } in parts {
         for job in &mut jobs {
             let name = context.environment.secrets.redact(&job.name);
+            job.earlier_tools = earlier_tools.get(&*name).map(|&catalog| catalog.clone());
             if let Some(known_errors) = extra_trials.as_ref().and_then(|extra| extra.known_errors(&name)) {
                 job.retries = Some(Arc::new(Retries { known_errors, may_repeat_writes: repetition::is_declared(job) }));
             }
@@ -126,6 +128,12 @@ pub async fn run(
     let late_crashes = schedulers.into_iter().flat_map(|scheduler| scheduler.late_crashes).map(|(_, crash)| crash);
     let is_resumable = journal.is_some_and(|journal| locked(&journal).has_results());
     Finished { run, late_crashes: late_crashes.collect(), is_resumable }
+}
+
+fn tools_by_eval(run: &Run) -> HashMap<&str, &Arc<Catalog>> {
+    let by_id: HashMap<_, _> = run.servers.iter().map(|catalog| (&catalog.id, catalog)).collect();
+    let tools_of = |eval: &EvalOutcome| eval.trials.iter().find_map(|trial| by_id.get(trial.server.as_ref()?).copied());
+    run.evals.iter().filter_map(|eval| Some((eval.name.as_str(), tools_of(eval)?))).collect()
 }
 
 impl Scheduler {

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::observe::{BadExit, close_and_observe, has_stopped_listening};
 use crate::mcp::rpc::Rpc;
-use crate::record::{Fault, Finding, UNCLEAN_EXIT};
+use crate::record::{Fault, Finding, UNCLEAN_EXIT, UNSEEN_EXIT};
 use crate::support::http;
 use crate::support::sync::locked;
 
@@ -53,6 +53,10 @@ impl ExitWatch {
         locked(&self.state).unanswered += 1;
     }
 
+    pub fn is_idle(&self) -> bool {
+        locked(&self.state).unanswered == 0
+    }
+
     pub fn note_reply(&self, rpc: &Rpc, request: &str, may_have_written: bool) {
         let mut state = locked(&self.state);
         state.unanswered -= 1;
@@ -95,13 +99,9 @@ impl ExitWatch {
 
     async fn close_once(&self, rpc: &Rpc) -> Option<Fault> {
         let is_dead = self.death(rpc).await.is_some();
-        let is_idle = {
-            let mut state = locked(&self.state);
-            state.is_closing = true;
-            state.unanswered == 0
-        };
+        locked(&self.state).is_closing = true;
         // A server that is stopped in the middle of a call may well exit badly.
-        if !is_dead && is_idle {
+        if !is_dead && self.is_idle() {
             self.watch_exit(rpc).await;
         }
         rpc.transport.close().await;
@@ -112,6 +112,9 @@ impl ExitWatch {
         let transport = &rpc.transport;
         // A proxy may answer in the place of a server on another machine.
         if transport.url().is_some_and(|url| !http::is_loopback(url)) {
+            if transport.has_lost_stream() {
+                transport.add_finding(lost_stream());
+            }
             return;
         }
         let quiet_until = locked(&self.state).quiet_until;
@@ -148,6 +151,11 @@ fn quiet_time(rpc: &Rpc, may_have_written: bool) -> Duration {
     let grace = rpc.transport.http_process().map_or(Duration::ZERO, |process| process.grace.before_terminate);
     let needed = if may_have_written { grace } else { grace.min(AFTER_READING) };
     needed.max(AFTER_LAST_REPLY)
+}
+
+fn lost_stream() -> Finding {
+    let message = "The stream of the server's HTTP+SSE session ended before the trial did, so it may have crashed.";
+    Finding::advice(UNSEEN_EXIT, "stream", message, "Read the server's log. If a proxy ends idle streams, send pings.")
 }
 
 /// `stderr` is a paragraph to append.

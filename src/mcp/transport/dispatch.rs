@@ -142,6 +142,10 @@ impl Transport {
         Fault::server(message)
     }
 
+    pub fn has_lost_stream(&self) -> bool {
+        matches!(&self.kind, Kind::Http(http) if http.has_lost_stream())
+    }
+
     pub fn is_waiting_for_token(&self) -> bool {
         match &self.kind {
             Kind::Stdio(_) => false,

@@ -39,7 +39,9 @@ fn verdict(comparison: &Comparison, exit: Exit) -> Item {
     let has_failures = exit != Exit::Success || !comparison.excused.is_empty();
     let tone = match comparison.verdict {
         Conclusion::Regressed => Tone::Bad,
-        _ if !comparison.results.is_empty() => Tone::Warn,
+        _ if !comparison.results.is_empty() || comparison.changes.iter().any(|change| change.is_breaking()) => {
+            Tone::Warn
+        }
         Conclusion::Improved | Conclusion::NoEvidenceOfChange if !has_failures => Tone::Good,
         _ => Tone::Info,
     };

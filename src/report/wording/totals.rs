@@ -73,7 +73,7 @@ fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
 }
 
 /// None for a reason that the rest of the headline shows.
-fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
+fn remark(Reason { kind, count: number, effect }: Reason) -> Option<String> {
     Some(match kind {
         ReasonKind::StaleReplays | ReasonKind::AllowedStaleReplays => format!("{number} stale"),
         ReasonKind::UnwrittenReports => format!("{} not written as asked", count(number, "report")),
@@ -86,6 +86,7 @@ fn remark(Reason { kind, count: number, .. }: Reason) -> Option<String> {
         ReasonKind::UncomparedTools => format!("some calls of {} not compared", count(number, "tool")),
         ReasonKind::ToolsWithOnlyErrors => format!("{} now gave only errors", count(number, "tool")),
         ReasonKind::ToolsWithNewErrors => format!("{} gave a new error", count(number, "tool")),
+        ReasonKind::BreakingChanges if effect == Effect::Warning => count(number, "breaking change"),
         ReasonKind::NewSnapshots => format!("{} to review", count(number, "new snapshot")),
         ReasonKind::UncleanExit => "the server exited with an error".to_owned(),
         ReasonKind::UnseenExit => "the server's exit was not seen".to_owned(),

@@ -82,6 +82,7 @@ fn launch(
         recording,
         repeat: None,
         retries: context.function.as_ref().and_then(|function| function.job.retries.clone()),
+        earlier_tools: context.function.as_ref().and_then(|function| function.job.earlier_tools.clone()),
         turn,
         abort: call.abort,
     })

@@ -1,6 +1,7 @@
 //! The tools that an eval needs, and for which a server that has only just started is waited for.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::record::{Catalog, name_beside};
 use crate::suite::{Eval, ToolPattern};
@@ -10,10 +11,12 @@ pub struct NeededTools {
     names: Vec<String>,
     /// An agent needs some tool, even where the eval names none.
     some: bool,
+    /// What its server listed in the baseline.
+    pub earlier: Option<Arc<Catalog>>,
 }
 
 impl NeededTools {
-    pub const SOME: Self = Self { names: Vec::new(), some: true };
+    pub const SOME: Self = Self { names: Vec::new(), some: true, earlier: None };
 
     pub fn of(eval: &Eval) -> Self {
         let lists = eval.own_and_common_expectations().flat_map(|expected| {
@@ -26,10 +29,13 @@ impl NeededTools {
         for key in eval.settings.other_servers.iter().flat_map(BTreeMap::keys) {
             names.retain(|name| !name.starts_with(&name_beside(key, "")));
         }
-        Self { names, some: eval.call.is_none() }
+        Self { names, some: eval.call.is_none(), earlier: None }
     }
 
     pub fn are_in(&self, catalog: &Catalog) -> bool {
-        !(self.some && catalog.tools.is_empty()) && self.names.iter().all(|name| catalog.tool(name).is_some())
+        let of_baseline =
+            self.earlier.iter().filter(|earlier| earlier.id != catalog.id).flat_map(|earlier| earlier.names());
+        let mut names = self.names.iter().map(String::as_str).chain(of_baseline);
+        !(self.some && catalog.tools.is_empty()) && names.all(|name| catalog.tool(name).is_some())
     }
 }

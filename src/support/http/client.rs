@@ -155,6 +155,11 @@ impl Client {
         NoResponse::Obstructed(match (self.extra_roots.explain(&error, host), &self.proxy) {
             (Some(refusal), Some(proxy)) => format!("{refusal} The certificate may be that of {proxy}."),
             (Some(refusal), None) => refusal,
+            (None, Some(proxy)) if !error.is_connect() => format!(
+                "the connection to {proxy} broke ({}). Either the server behind it failed, or the proxy's kind or login \
+                 is wrong.",
+                cause(&error)
+            ),
             (None, Some(proxy)) => proxy.explain(&cause(&error), host),
             (None, None) => return error.into(),
         })

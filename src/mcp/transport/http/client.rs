@@ -74,6 +74,11 @@ impl Client {
         self.legacy_session().is_some()
     }
 
+    /// Under HTTP+SSE, where that ends the session.
+    pub fn has_lost_stream(&self) -> bool {
+        self.legacy_session().is_some_and(|legacy| legacy.has_ended())
+    }
+
     /// Posts a request, and returns once `incoming` has its reply or the reason why there is none.
     pub async fn request(&self, request: Request) {
         let id = request.id;

@@ -91,6 +91,10 @@ impl LegacySession {
         Ok(())
     }
 
+    pub fn has_ended(&self) -> bool {
+        locked(&self.posted).is_none()
+    }
+
     pub fn close(&self) {
         self.reader.abort();
     }

@@ -88,6 +88,10 @@ impl HttpTransport {
         });
     }
 
+    pub fn has_lost_stream(&self) -> bool {
+        self.client.has_lost_stream()
+    }
+
     pub fn is_waiting_for_token(&self) -> bool {
         self.client.connection.authenticator.is_waiting_for_token()
     }
