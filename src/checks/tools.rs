@@ -80,7 +80,8 @@ impl Checker<'_> {
                 self.list(calls),
             );
             self.blame_calls(calls.iter().map(|call| &call.result));
-            self.first_picks.push(FirstPick { expected: String::new(), is_right: calls.is_empty() });
+            let picked = Some(calls.first().map(|call| call.tool.clone()).unwrap_or_default());
+            self.first_picks.push(FirstPick { expected: String::new(), picked, is_right: calls.is_empty() });
             return Ok(());
         }
         let served: Vec<_> = calls.iter().copied().filter(|call| !call.rejected).collect();
@@ -160,7 +161,12 @@ impl Checker<'_> {
         for (name, stray) in pairs {
             self.mix_ups.push(MixUp { expected: name.to_string(), picked: stray.tool.clone() });
         }
-        self.first_picks.push(FirstPick { expected, is_right: !calls.is_empty() && wrong_first_call.is_none() });
+        let picked = Some(calls.first().map(|call| call.tool.clone()).unwrap_or_default());
+        self.first_picks.push(FirstPick {
+            expected,
+            picked,
+            is_right: !calls.is_empty() && wrong_first_call.is_none(),
+        });
     }
 
     /// A name that the server lacks fails the check, since a misspelt one would otherwise pass for ever.

@@ -55,7 +55,11 @@ mod tests {
             let trial = |_| {
                 let is_right = random.f64() < *rate;
                 let status = if is_right && random.f64() < 0.9 { Status::Passed } else { Status::Failed };
-                Trial { status, first_picks: vec![FirstPick { expected: "a".into(), is_right }], ..Trial::default() }
+                Trial {
+                    status,
+                    first_picks: vec![FirstPick { expected: "a".into(), picked: None, is_right }],
+                    ..Trial::default()
+                }
             };
             let trials = (0..trials).map(trial).collect();
             run.evals.push(EvalOutcome { name: index.to_string(), trials, ..EvalOutcome::default() });

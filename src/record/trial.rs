@@ -89,11 +89,15 @@ pub struct CallFacts {
     pub origin: Option<Origin>,
 }
 
-/// Whether the agent's first call for a prompt was to a tool that `expected_tools` names.
+/// Whether the agent's first call for a prompt, look-ups aside, was one that `expected_tools` asks for.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FirstPick {
     /// The right tool; empty where the agent was to call none.
     pub expected: String,
+    /// Empty where the agent called none, and none in a report that does not say. The right tool with the wrong
+    /// arguments is no right pick.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub picked: Option<String>,
     pub is_right: bool,
 }
 

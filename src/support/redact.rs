@@ -44,7 +44,7 @@ redact_fields!(CallFacts: tool, error, error_argument, bad_arguments, bad_result
     except duration_ms, result_bytes, is_error, error_kind, origin);
 redact_fields!(SetAside: name, reason);
 redact_fields!(MixUp: expected, picked);
-redact_fields!(FirstPick: expected; except is_right);
+redact_fields!(FirstPick: expected, picked; except is_right);
 redact_fields!(Fault: message; except blame, fatal);
 redact_fields!(Finding: place, message, fix; except severity, id, rejected_by);
 redact_fields!(Catalog: name, version, protocol, instructions, tools, other_instructions; except id, source);
