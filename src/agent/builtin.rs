@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::calls::{Caller, rejected};
-use super::interface::{Agent, no_answer};
+use super::interface::{Agent, no_answer, out_of_steps};
 use crate::mcp::ToolBackend;
 use crate::model::{CallResult, ConversationStart, Message, ModelClient, Reply, Request, RequestedCall, Stop};
 use crate::record::{Catalog, Entry, Fault, Halt, MAX_SHOWN_BYTES, Tool};
@@ -78,7 +78,7 @@ impl Agent for BuiltinAgent {
             }
             self.messages.push(Message::Results(results));
         }
-        Err(no_answer(&format!("max_steps ({}) cut it short. Raise that if the task needs more", self.max_steps)))
+        Err(out_of_steps(&format!("max_steps ({}) cut it short", self.max_steps), entries))
     }
 }
 

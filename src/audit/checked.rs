@@ -63,7 +63,7 @@ fn in_results(expected: &Expectations) -> Vec<String> {
     let mut texts = strings(&expected.expected_result);
     texts.extend(expected.success_criteria.iter().cloned());
     for check in expected.output.iter().chain(&expected.tool_output) {
-        texts.extend(check.contains.iter().cloned());
+        texts.extend(check.contains.iter().chain(check.mentions.iter()).cloned());
         texts.extend(check.equals.iter().chain(&check.json).flat_map(strings));
         texts.extend(check.matches.iter().flat_map(|pattern| words_of_pattern(pattern)));
     }

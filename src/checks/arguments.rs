@@ -1,41 +1,77 @@
 //! Holds the arguments that a suite names to a tool's `inputSchema`, where a mismatch would let a check pass for ever.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::matching::{same_or_spelt, spelt_value};
-use crate::suite::argument_regex;
+use super::wanted::Wanted;
+use crate::suite::cell;
 use crate::support::schema::referenced;
 use crate::support::text;
 
 /// Says why no value that fits `schema` could match the forbidden `wanted`.
-pub fn impossibility(wanted: &Value, schema: &Value) -> Option<String> {
-    impossibility_at(wanted, schema, schema, "")
+pub fn impossibility(wanted: &Wanted, schema: &Value) -> Option<String> {
+    impossibility_at(wanted, &cell::with_references_followed(schema), "")
 }
 
 /// `path` names the value, and is empty at the top.
-fn impossibility_at(wanted: &Value, schema: &Value, root: &Value, path: &str) -> Option<String> {
-    if argument_regex(wanted).is_some() {
-        return None;
+fn impossibility_at(wanted: &Wanted, schema: &Value, path: &str) -> Option<String> {
+    let schema = cell::without_null(schema);
+    match wanted {
+        Wanted::Scalar(Value::Null)
+        | Wanted::Matches { .. }
+        | Wanted::Fits { .. }
+        | Wanted::Spelt { .. }
+        | Wanted::Absent => None,
+        // One misspelt choice would let that call through.
+        Wanted::AnyOf(values) => values.iter().find_map(|value| impossibility_at(value, schema, path)),
+        Wanted::Optional(value) => impossibility_at(value, schema, path),
+        Wanted::Scalar(value) => mismatch(value, schema, path),
+        Wanted::List(items) | Wanted::Unordered(items) => other_type(&json!([]), wanted, schema, path)
+            .or_else(|| items.iter().find_map(|item| impossibility_at(item, &schema["items"], path))),
+        Wanted::Map { fields, .. } => other_type(&json!({}), wanted, schema, path).or_else(|| {
+            fields.iter().find_map(|(key, field)| match schema["properties"].get(key) {
+                Some(property) => impossibility_at(field, property, &joined(path, key)),
+                None => unknown_key(key, schema, &joined(path, key)),
+            })
+        }),
     }
-    let schema = referenced(schema, root).unwrap_or(schema);
+}
+
+fn mismatch(wanted: &Value, schema: &Value, path: &str) -> Option<String> {
     if let Some(allowed) = schema["enum"].as_array()
         && !allowed.iter().any(|value| same_or_spelt(value, wanted))
     {
         return Some(format!("`{path}` is one of {}, never {wanted}", text::excerpt(&schema["enum"].to_string(), 200)));
     }
-    if let Some(kind) = schema["type"].as_str()
-        && !may_match_type(wanted, kind)
-    {
-        return Some(format!("`{path}` is of type {kind}, never {wanted}"));
-    }
+    other_type(wanted, &Wanted::Scalar(wanted.clone()), schema, path)
+}
+
+/// `sample` has the type of `wanted`.
+fn other_type(sample: &Value, wanted: &Wanted, schema: &Value, path: &str) -> Option<String> {
+    let kind = schema["type"].as_str().filter(|kind| !may_match_type(sample, kind))?;
+    Some(format!("`{path}` is of type {kind}, never {}", wanted.to_json()))
+}
+
+fn joined(path: &str, key: &str) -> String {
+    if path.is_empty() { key.into() } else { format!("{path}.{key}") }
+}
+
+/// Names a key that may be missing, and that always will be since `schema` lacks it.
+pub fn unknown_optional(wanted: &Wanted, schema: &Value) -> Option<String> {
+    unknown_optional_at(wanted, &cell::with_references_followed(schema), "")
+}
+
+fn unknown_optional_at(wanted: &Wanted, schema: &Value, path: &str) -> Option<String> {
+    let schema = cell::without_null(schema);
     match wanted {
-        Value::Array(items) => items.iter().find_map(|item| impossibility_at(item, &schema["items"], root, path)),
-        Value::Object(fields) => fields.iter().find_map(|(key, field)| {
-            let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
-            match schema["properties"].get(key) {
-                Some(property) => impossibility_at(field, property, root, &path),
-                None => unknown_key(key, schema, &path),
-            }
+        Wanted::AnyOf(values) => values.iter().find_map(|value| unknown_optional_at(value, schema, path)),
+        Wanted::Optional(value) => unknown_optional_at(value, schema, path),
+        Wanted::List(items) | Wanted::Unordered(items) => {
+            items.iter().find_map(|item| unknown_optional_at(item, &schema["items"], path))
+        }
+        Wanted::Map { fields, .. } => fields.iter().find_map(|(key, field)| match schema["properties"].get(key) {
+            Some(property) => unknown_optional_at(field, property, &joined(path, key)),
+            None => unknown_key(key, schema, &joined(path, key)).filter(|_| field.may_be_missing()),
         }),
         _ => None,
     }

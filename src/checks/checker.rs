@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::matching::Difference;
 use crate::record::{Catalog, Check, CheckKind, Entry, FirstPick, MixUp, NO_SUCH_TOOL, Role, Scope, ToolResult};
 use crate::snapshot::Snapshot;
 use crate::suite::Variables;
@@ -9,6 +10,7 @@ use crate::support::secrets::Secrets;
 use crate::support::text;
 
 const MAX_QUOTED_CHARS: usize = 400;
+const MAX_VALUE_CHARS: usize = 120;
 
 pub struct Checker<'a> {
     /// Every tool that the server has listed so far in the trial.
@@ -93,6 +95,15 @@ impl<'a> Checker<'a> {
             .or_else(of_other_server)
             .map(|meant| format!("; did you mean {meant}?"));
         Some(format!("{NO_SUCH_TOOL} {name}{}", hint.unwrap_or_default()))
+    }
+
+    /// With the number of the others.
+    pub(super) fn first_difference(&self, differences: &[Difference]) -> Option<String> {
+        let first = differences.first()?.describe(|text| text::excerpt(&self.secrets.redact(text), MAX_VALUE_CHARS));
+        Some(match differences.len() - 1 {
+            0 => first,
+            more => format!("{first} ({})", text::count(more, "more difference")),
+        })
     }
 
     /// Redacts before it shortens, since an excerpt could halve a secret.

@@ -3,13 +3,13 @@
 use super::checker::Checker;
 use super::texts::Subject;
 use crate::record::{CheckKind, Entry, Result, Role, ToolResult, transcript};
-use crate::suite::{Eval, Expectations, ToolPattern};
+use crate::suite::{Eval, Expectations, OtherCalls, ToolPattern};
 
 impl Checker<'_> {
     /// For one turn of `eval`.
     pub fn turn(&mut self, eval: &Eval, expected: &Expectations, entries: &[Entry]) -> Result<()> {
         self.wants_error = expected.wants_tool_error() || eval.expectations.wants_tool_error();
-        self.calls(expected, entries)?;
+        self.calls(expected, expected.other_calls.or(eval.other_calls_of_turns()), entries)?;
         self.own_limits(expected, entries);
         self.answer(expected, entries)
     }
@@ -27,7 +27,7 @@ impl Checker<'_> {
                 self.blame(first, |entry| matches!(entry, Entry::Call(_)));
             }
         }
-        self.calls(expected, entries)?;
+        self.calls(expected, expected.other_calls.filter(|_| eval.other_calls_of_turns().is_none()), entries)?;
         self.own_limits(expected, entries);
         if eval.call.is_none() {
             self.answer(expected, entries)?;
@@ -37,7 +37,7 @@ impl Checker<'_> {
 
     /// Adds a failed check for each stub of a tool that is not listed.
     pub fn stubs(&mut self, eval: &Eval) {
-        for tool in eval.stubs.keys() {
+        for tool in eval.stubbed_tools() {
             if let Some(lacking) = self.lacking(tool) {
                 self.add(
                     CheckKind::MissingTool,
@@ -56,7 +56,7 @@ impl Checker<'_> {
         self.wants_error |= eval.all_expectations().any(|(_, each)| each.lists_failing_call());
         self.may_lack_forbidden = eval.has_own_server;
         for common in &eval.common_expectations {
-            self.calls(common, entries)?;
+            self.calls(common, None, entries)?;
             self.common_limits(common, eval, entries)?;
         }
         Ok(())
@@ -74,10 +74,15 @@ impl Checker<'_> {
     }
 
     /// Every expectation but `output` and `limits`.
-    fn calls(&mut self, expected: &Expectations, entries: &[Entry]) -> Result<()> {
+    fn calls(&mut self, expected: &Expectations, others: Option<OtherCalls>, entries: &[Entry]) -> Result<()> {
         let calls: Vec<_> = transcript::calls(entries).collect();
+        let others = others.unwrap_or(OtherCalls::Any);
+        match expected.expected_tools.as_deref() {
+            Some([]) if others != OtherCalls::ReadOnly => self.no_calls(&calls),
+            patterns => self.expected_tools(patterns.unwrap_or_default(), expected.ordered, others, &calls)?,
+        }
         if let Some(patterns) = &expected.expected_tools {
-            self.expected_tools(patterns, expected.ordered, &calls)?;
+            self.note_picks(patterns, others, &calls)?;
         }
         if expected.takes_any_tool_error() {
             self.some_error_is_the_tools(&calls);

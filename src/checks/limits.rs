@@ -76,7 +76,7 @@ impl Checker<'_> {
             return Ok(true);
         }
         for alternative in expected.failing_calls() {
-            if self.fill(alternative)?.fits(call, Fit::Exact)? {
+            if self.call_pattern(alternative)?.fits(call, Fit::Strict)? {
                 return Ok(true);
             }
         }

@@ -1,76 +1,157 @@
-//! Compares what a suite wants with what it got: values, arguments and patterns.
+//! Compares what a suite wants with what it got, and says where they differ.
+
+use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use crate::record::{Fault, Result};
-use crate::suite::argument_regex;
-use crate::support::{numbers, pattern, text};
+use super::assignment::assign;
+use super::wanted::{Wanted, regex, unusable};
+use crate::record::Result;
+use crate::suite::cell;
+use crate::support::{numbers, text};
 
 /// How closely a call's arguments, or a result, must follow a pattern.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fit {
     /// Lists match item by item.
-    Exact,
+    Strict,
     /// For a result, in which `{}` stands for an empty map.
     Result,
     /// For a forbidden call, which does the same harm with `"5"` for `5`, or with one more item in a list.
     Loose,
 }
 
-/// Maps may have further keys at any depth.
-pub fn is_subset(wanted: &Value, given: &Value, fit: Fit) -> Result<bool> {
-    if let Some(pattern) = argument_regex(wanted) {
-        return matches_any(pattern, [text::composed(&text::of_json(given)).as_ref()]);
+pub struct Difference<'a> {
+    /// From the value outwards.
+    keys: Vec<Cow<'a, str>>,
+    /// None for a key that `exact` rules out.
+    wanted: Option<&'a Wanted>,
+    given: Option<&'a Value>,
+    /// It is within a key that need not be there at all.
+    pub is_in_optional: bool,
+}
+
+impl Wanted {
+    pub fn fits(&self, given: &Value, fit: Fit) -> Result<bool> {
+        Ok(self.differences(Some(given), fit)?.is_empty())
     }
-    match (wanted, given, fit) {
-        (Value::Object(wanted), Value::Object(given), Fit::Result) if wanted.is_empty() => Ok(given.is_empty()),
-        (Value::Object(wanted), Value::Object(given), _) => has_fields(wanted, given, fit),
-        // An empty list stands for itself, or it would forbid every list.
-        (Value::Array(wanted), Value::Array(given), Fit::Loose) if !wanted.is_empty() => has_each_item(wanted, given),
-        (Value::Array(wanted), Value::Array(given), _) => has_same_items(wanted, given, fit),
-        (_, _, Fit::Loose) => Ok(same_or_spelt(wanted, given)),
-        (_, _, Fit::Exact | Fit::Result) => Ok(same_json(wanted, given)),
+
+    /// `given` is none for a key that is not there.
+    pub fn differences<'a>(&'a self, given: Option<&'a Value>, fit: Fit) -> Result<Vec<Difference<'a>>> {
+        let is_same = match (self, given) {
+            (_, None) => self.may_be_missing(),
+            (Self::Map { fields, is_exact }, Some(Value::Object(given))) => {
+                return in_fields(fields, *is_exact || (fit == Fit::Result && fields.is_empty()), given, fit);
+            }
+            // An empty list stands for itself, or it would forbid every list.
+            (Self::List(items) | Self::Unordered(items), Some(Value::Array(given)))
+                if fit == Fit::Loose && !items.is_empty() =>
+            {
+                pairs(items, given, fit)?.iter().all(|row| row.contains(&true))
+            }
+            (Self::List(items), Some(Value::Array(given))) if items.len() == given.len() => {
+                return in_items(items, given, fit);
+            }
+            (Self::Unordered(items), Some(Value::Array(given))) if items.len() == given.len() => {
+                let pairs = pairs(items, given, fit)?;
+                !assign(items.len(), &vec![1; given.len()], |item, place| pairs[item][place]).contains(&None)
+            }
+            (Self::Optional(inner), _)
+            | (Self::Spelt { as_json: Some(inner), .. }, Some(Value::Array(_) | Value::Object(_))) => {
+                return inner.differences(given, fit);
+            }
+            (Self::Map { .. } | Self::List(_) | Self::Unordered(_) | Self::Absent, _) => false,
+            (Self::Scalar(wanted), Some(given)) if fit == Fit::Loose => same_or_spelt(wanted, given),
+            (Self::Scalar(wanted), Some(given)) => same_json(wanted, given),
+            (Self::Spelt { text, .. }, Some(given)) => {
+                same_json(&cell::like(text, given)?.unwrap_or_else(|| text.as_str().into()), given)
+            }
+            (Self::Matches { source, regex }, Some(given)) => {
+                regex.is_match(&*text::composed(&text::of_json(given))).map_err(|error| unusable(source, &error))?
+            }
+            (Self::AnyOf(values), Some(given)) => {
+                pairs(values, std::slice::from_ref(given), fit)?.contains(&vec![true])
+            }
+            (Self::Fits { validator, .. }, Some(given)) => {
+                let spelt = spelt_value(given).filter(|_| fit == Fit::Loose);
+                [given].into_iter().chain(&spelt).any(|value| validator.violation(value).is_none())
+            }
+        };
+        Ok(if is_same { Vec::new() } else { vec![Difference::new(Some(self), given)] })
     }
 }
 
-fn has_fields(wanted: &Map<String, Value>, given: &Map<String, Value>, fit: Fit) -> Result<bool> {
-    for (key, wanted) in wanted {
-        let Some(given) = given.get(key) else { return Ok(false) };
-        if !is_subset(wanted, given, fit)? {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+/// Whether each wanted item fits each given one.
+fn pairs(items: &[Wanted], given: &[Value], fit: Fit) -> Result<Vec<Vec<bool>>> {
+    items.iter().map(|item| given.iter().map(|value| item.fits(value, fit)).collect()).collect()
 }
 
-fn has_same_items(wanted: &[Value], given: &[Value], fit: Fit) -> Result<bool> {
-    if wanted.len() != given.len() {
-        return Ok(false);
-    }
-    for (wanted, given) in wanted.iter().zip(given) {
-        if !is_subset(wanted, given, fit)? {
-            return Ok(false);
+fn in_fields<'a>(
+    fields: &'a [(String, Wanted)],
+    is_exact: bool,
+    given: &'a Map<String, Value>,
+    fit: Fit,
+) -> Result<Vec<Difference<'a>>> {
+    let mut found = Vec::new();
+    for (key, wanted) in fields {
+        for mut difference in wanted.differences(given.get(key), fit)? {
+            difference.is_in_optional |= wanted.may_be_missing();
+            found.push(difference.under(key.into()));
         }
     }
-    Ok(true)
+    if is_exact {
+        let further = given.iter().filter(|(key, _)| fields.iter().all(|(named, _)| named != *key));
+        found.extend(further.map(|(key, value)| Difference::new(None, Some(value)).under(key.into())));
+    }
+    Ok(found)
 }
 
-fn has_each_item(wanted: &[Value], given: &[Value]) -> Result<bool> {
-    for item in wanted {
-        if !has_item(item, given)? {
-            return Ok(false);
-        }
+fn in_items<'a>(items: &'a [Wanted], given: &'a [Value], fit: Fit) -> Result<Vec<Difference<'a>>> {
+    let mut found = Vec::new();
+    for (at, (wanted, given)) in items.iter().zip(given).enumerate() {
+        let differences = wanted.differences(Some(given), fit)?;
+        found.extend(differences.into_iter().map(|difference| difference.under(at.to_string().into())));
     }
-    Ok(true)
+    Ok(found)
 }
 
-fn has_item(wanted: &Value, given: &[Value]) -> Result<bool> {
-    for item in given {
-        if is_subset(wanted, item, Fit::Loose)? {
-            return Ok(true);
-        }
+impl<'a> Difference<'a> {
+    fn new(wanted: Option<&'a Wanted>, given: Option<&'a Value>) -> Self {
+        Self { keys: Vec::new(), wanted, given, is_in_optional: false }
     }
-    Ok(false)
+
+    fn under(mut self, key: Cow<'a, str>) -> Self {
+        self.keys.push(key);
+        self
+    }
+
+    pub fn is_within_value(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    /// `quote` redacts and shortens a text.
+    pub fn describe(&self, quote: impl Fn(&str) -> String) -> String {
+        let path = self.keys.iter().rev().map(Cow::as_ref).collect::<Vec<_>>().join(".");
+        let subject = if path.is_empty() { "the value".into() } else { format!("`{}`", quote(&path)) };
+        let Some(given) = self.given else { return format!("{subject} is missing") };
+        let show = |wanted: &Wanted| quote(&wanted.to_json().to_string());
+        let list = |items: &[Wanted]| quote(&Value::from_iter(items.iter().map(Wanted::to_json)).to_string());
+        let contrast = match self.wanted {
+            None => "and should not be there".into(),
+            Some(Wanted::Absent) => "and should be absent".into(),
+            Some(Wanted::Matches { source, .. }) => format!("which does not match /{}/", quote(source)),
+            Some(Wanted::Fits { validator, .. }) => {
+                format!("and {}", quote(&validator.violation(given).unwrap_or_default()))
+            }
+            Some(Wanted::AnyOf(values)) => format!("not one of {}", list(values)),
+            Some(Wanted::Unordered(items)) => format!("not {} in any order", list(items)),
+            Some(Wanted::Scalar(Value::Bool(true))) if self.is_in_optional && !given.is_boolean() => {
+                "not true (for any value, write { optional: { fits: {} } })".into()
+            }
+            Some(wanted) => format!("not {}", show(wanted)),
+        };
+        format!("{subject} is {}, {contrast}", quote(&given.to_string()))
+    }
 }
 
 /// Equal, or one is a number or a boolean and the other is its text.
@@ -98,11 +179,10 @@ pub fn same_json(left: &Value, right: &Value) -> bool {
     }
 }
 
-pub fn matches_any<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
-    let unusable = |error: fancy_regex::Error| Fault::suite(format!("Cannot match /{pattern}/: {error}. Simplify it."));
-    let regex = pattern::compile(&text::composed(pattern)).map_err(unusable)?;
+pub fn matches_any<'a>(source: &str, texts: impl IntoIterator<Item = &'a str>) -> Result<bool> {
+    let regex = regex(source)?;
     for text in texts {
-        if regex.is_match(text).map_err(unusable)? {
+        if regex.is_match(text).map_err(|error| unusable(source, &error))? {
             return Ok(true);
         }
     }

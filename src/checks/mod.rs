@@ -2,15 +2,25 @@
 
 mod arguments;
 mod assignment;
+mod call_pattern;
 mod checker;
 mod errors;
 mod expectations;
 mod facts;
+mod forbidden;
 mod limits;
 mod matching;
+mod pairing;
+mod picks;
+#[cfg(test)]
+mod reference_tests;
 mod results;
 mod texts;
 mod tools;
+mod wanted;
 
+pub use arguments::impossibility;
 pub use checker::Checker;
 pub use facts::Schemas;
+pub use matching::Fit;
+pub use wanted::Wanted;

@@ -5,9 +5,11 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use super::checker::Checker;
-use super::matching::{Fit, is_subset, matches_any, same_json};
+use super::matching::{Fit, matches_any, same_json};
+use super::wanted::Wanted;
 use crate::record::{CheckKind, Fault, Result, Role, ToolResult};
 use crate::suite::{TextCheck, without_escapes};
+use crate::support::mention::{self, Plain};
 use crate::support::schema::Validator;
 use crate::support::text;
 
@@ -16,6 +18,8 @@ const LEAD_BYTES: usize = 60;
 /// JSON text is often passed on as a string within other JSON.
 const MAX_ESCAPE_DEPTH: usize = 3;
 const MAX_DESCRIBED_RESULTS: usize = 10;
+/// A longer text is not searched again just for a hint.
+const MAX_COMPARED_BYTES: usize = 100_000;
 
 /// What a text check looks at.
 #[derive(Clone, Copy)]
@@ -69,7 +73,7 @@ impl Checker<'_> {
         let texts: Vec<_> = counted.iter().flat_map(|result| searchable(result)).collect();
         let mut parts = Vec::new();
         for wanted in check.contains.iter() {
-            parts.push(self.contains(wanted, &texts)?);
+            parts.push(self.contains(wanted, &texts, &actual)?);
         }
         if !check.not_contains.is_empty() {
             let all_texts: Vec<_> = all.iter().map(|result| searchable(result)).collect();
@@ -77,11 +81,14 @@ impl Checker<'_> {
                 parts.push(self.not_contains(unwanted, &all_texts)?);
             }
         }
+        if !check.mentions.is_empty() || !check.not_mentions.is_empty() {
+            parts.extend(self.mentions(subject, check, all)?);
+        }
         if let Some(wanted) = &check.equals {
-            parts.push(self.equals(wanted, &counted)?);
+            parts.push(self.equals(wanted, &counted, &actual)?);
         }
         if let Some(wanted) = &check.json {
-            parts.push(self.json(wanted, &counted)?);
+            parts.push(self.json(wanted, check.exact == Some(true), &counted, &actual)?);
         }
         for pattern in check.matches.iter() {
             parts.push(self.matches(pattern, &texts)?);
@@ -106,10 +113,45 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn contains(&self, template: &str, texts: &[Cow<str>]) -> Result<Part> {
+    /// `described` stands for the results.
+    fn contains(&self, template: &str, texts: &[Cow<str>], described: &str) -> Result<Part> {
         let wanted = self.needle(template)?;
         let is_found = texts.iter().any(|text| text.contains(&wanted));
-        Ok(Part::demand("contains", is_found, format!("to contain \"{wanted}\"")))
+        let detail = if is_found { None } else { near_miss(texts, &wanted, described) };
+        Ok(Part { detail, ..Part::demand("contains", is_found, format!("to contain \"{wanted}\"")) })
+    }
+
+    /// For `mentions` and `not_mentions`.
+    fn mentions(&self, subject: Subject, check: &TextCheck, results: &[&ToolResult]) -> Result<Vec<Part>> {
+        let by_result: Vec<_> = results.iter().map(|result| readable(result)).collect();
+        let found_in = |needle: &str| {
+            if mention::is_blank(needle) {
+                return Err(Fault::suite(format!("`mentions` ignores all of \"{needle}\". Use `contains`.")));
+            }
+            let needle = Plain::of(needle);
+            Ok(by_result.iter().map(|texts| texts.iter().any(|text| text.mentions(&needle))).collect::<Vec<_>>())
+        };
+        let mut parts = Vec::new();
+        for template in check.mentions.iter() {
+            let wanted = self.needle(template)?;
+            let is_found = found_in(&wanted)?.iter().zip(results).any(|(has, result)| *has && subject.counts(result));
+            parts.push(Part::demand("mentions", is_found, format!("to mention \"{wanted}\"")));
+        }
+        for template in check.not_mentions.iter() {
+            let unwanted = without_escapes(&self.needle(template)?);
+            let breaks = found_in(&unwanted)?;
+            let first = results.iter().zip(&breaks).find(|(_, breaks)| **breaks);
+            parts.push(Part {
+                key: "not_mentions",
+                role: Role::Guard,
+                forbids_text: true,
+                passed: first.is_none(),
+                expected: format!("not to mention \"{unwanted}\""),
+                detail: first.map(|(result, _)| self.around(&result.text_and_structured(), &unwanted)),
+                breaks: Some(breaks),
+            });
+        }
+        Ok(parts)
     }
 
     fn not_contains(&self, template: &str, by_result: &[Vec<Cow<str>>]) -> Result<Part> {
@@ -129,28 +171,47 @@ impl Checker<'_> {
         })
     }
 
-    fn equals(&self, template: &Value, results: &[&ToolResult]) -> Result<Part> {
-        let wanted = self.variables.json(template, &Value::Null)?;
+    fn equals(&self, template: &Value, results: &[&ToolResult], described: &str) -> Result<Part> {
+        let wanted = self.variables.json(template)?;
         let mut is_found = false;
+        let mut detail = None;
         for result in results {
             if let Value::String(text) = &wanted {
                 is_found |= text::composed(result.text.trim()) == text::composed(text.trim());
+                let is_alike = || Plain::of(&result.text) == Plain::of(text);
+                detail = detail
+                    .or_else(|| (!is_found && is_alike()).then(|| near_miss(&[&result.text], text, described))?);
                 continue;
             }
             for given in as_json(result) {
                 is_found |= same_json(&given, &self.variables.json_like(template, &given)?);
             }
         }
-        Ok(Part::demand("equals", is_found, format!("to equal {wanted}")))
+        Ok(Part {
+            detail: detail.filter(|_| !is_found),
+            ..Part::demand("equals", is_found, format!("to equal {wanted}"))
+        })
     }
 
-    fn json(&self, template: &Value, results: &[&ToolResult]) -> Result<Part> {
-        let mut is_found = false;
-        for given in results.iter().flat_map(|result| as_json(result)) {
-            is_found |= is_subset(&self.variables.json_like(template, &given)?, &given, Fit::Result)?;
+    fn json(&self, template: &Value, is_exact: bool, results: &[&ToolResult], described: &str) -> Result<Part> {
+        let wanted = Wanted::of_result(template, is_exact, self.variables)?;
+        let exactly = if is_exact { "exactly " } else { "" };
+        let part = |passed| Part::demand("json", passed, format!("JSON with {exactly}{}", wanted.to_json()));
+        let forms: Vec<Vec<_>> = results.iter().map(|result| as_json(result).collect()).collect();
+        let mut misses = Vec::new();
+        for forms in &forms {
+            let by_form = forms.iter().map(|form| wanted.differences(Some(form), Fit::Result));
+            let by_form = by_form.collect::<Result<Vec<_>>>()?;
+            // A key that the text has is not absent just because the structured content lacks it.
+            let has_unwanted_key = by_form.iter().flatten().any(|difference| difference.is_in_optional);
+            if !has_unwanted_key && by_form.iter().any(Vec::is_empty) {
+                return Ok(part(true));
+            }
+            misses.extend(by_form.into_iter().filter(|all| all.first().is_some_and(|first| first.is_within_value())));
         }
-        let wanted = self.variables.json(template, &Value::Null)?;
-        Ok(Part::demand("json", is_found, format!("JSON with {wanted}")))
+        let nearest = misses.iter().min_by_key(|differences| differences.len());
+        let how = nearest.and_then(|differences| self.first_difference(differences));
+        Ok(Part { detail: how.map(|how| format!("JSON in which {how}: {described}")), ..part(false) })
     }
 
     fn matches(&self, template: &str, texts: &[Cow<str>]) -> Result<Part> {
@@ -205,6 +266,27 @@ impl Checker<'_> {
     }
 }
 
+/// Says how a text that looks right is written differently.
+fn near_miss(texts: &[impl AsRef<str>], wanted: &str, described: &str) -> Option<String> {
+    let short = texts.iter().map(AsRef::as_ref).filter(|text| text.len() <= MAX_COMPARED_BYTES);
+    let ways = short.map(|text| mention::differences(text, wanted)).find(|ways| !ways.is_empty())?;
+    Some(format!("a text that differs only in {}, which `mentions` ignores: {described}", ways.join(" and ")))
+}
+
+/// JSON is laid out, or `[100,200]` would read as one number.
+fn readable(result: &ToolResult) -> Vec<Plain> {
+    let laid_out = |text: Cow<str>| match serde_json::from_str::<Value>(&text) {
+        Ok(json @ (Value::Object(_) | Value::Array(_))) => format!("{json:#}"),
+        _ => text.into_owned(),
+    };
+    let texts = searchable(result).into_iter().map(laid_out);
+    texts
+        .map(|text| {
+            Plain::of(&text::without_json_escapes(&text).filter(|_| text.starts_with(['{', '['])).unwrap_or(text))
+        })
+        .collect()
+}
+
 /// `described` stands for the results, after the reason why none fits.
 fn fits_schema(schema: &Map<String, Value>, results: &[&ToolResult], described: &str) -> Result<Part> {
     let validator = Validator::with_formats(&schema.clone().into()).map_err(Fault::suite)?;
@@ -240,9 +322,11 @@ fn searchable(result: &ToolResult) -> Vec<Cow<'_, str>> {
     texts
 }
 
-/// A model often puts JSON in a code fence.
+/// A model often puts JSON in a code fence. Python's SDKs wrap a list as `result`, and give no text for an empty one.
 fn as_json(result: &ToolResult) -> impl Iterator<Item = Value> {
     let text = result.text.trim();
     let fenced = text.strip_prefix("```").and_then(|rest| rest.split_once('\n')?.1.strip_suffix("```"));
-    result.structured.clone().into_iter().chain(serde_json::from_str(fenced.unwrap_or(text)).ok())
+    let wrapper = result.structured.as_ref().and_then(Value::as_object).filter(|fields| fields.len() == 1);
+    let wrapped = wrapper.and_then(|fields| fields.get("result")).filter(|inner| inner.is_array()).cloned();
+    result.structured.clone().into_iter().chain(serde_json::from_str(fenced.unwrap_or(text)).ok()).chain(wrapped)
 }

@@ -1,227 +1,274 @@
-//! Checks on which tools were called, with what, and in which order.
-
-use serde_json::Value;
+//! `expected_tools`, with `times`, `ordered` and `other_calls`.
 
 use super::arguments;
-use super::assignment::{assign, in_order};
+use super::call_pattern::CallPattern;
 use super::checker::Checker;
-use super::matching::{Fit, is_subset};
-use crate::record::{CheckKind, Fault, FirstPick, MixUp, Result, Role, ToolCall};
-use crate::suite::{Alternative, Eval, ToolPattern};
+use super::matching::Fit;
+use super::pairing::{Item, Pairing};
+use super::picks::{self, Purpose};
+use crate::record::{CheckKind, Fault, Result, Role, Tool, ToolCall};
+use crate::suite::{Alternative, Count, Eval, OtherCalls, ToolPattern};
+use crate::support::text;
 
-/// An item of `expected_tools` with its placeholders filled, and which calls it fits.
-struct Wanted<'a> {
-    names: Vec<&'a str>,
-    label: String,
+/// An item of `expected_tools` with its placeholders filled.
+struct Expected<'a> {
+    patterns: Vec<CallPattern<'a>>,
+    count: Count,
     role: Role,
-    fits: Vec<bool>,
 }
 
-impl Wanted<'_> {
-    fn names_tool_of(&self, call: &ToolCall) -> bool {
-        self.names.contains(&call.tool.as_str())
-    }
-}
-
-/// One way to fit an item, with its placeholders filled.
-pub(super) struct Filled<'a> {
-    name: &'a str,
-    arguments: Option<Value>,
-    is_error: Option<bool>,
-}
-
-impl Filled<'_> {
-    pub(super) fn fits(&self, call: &ToolCall, fit: Fit) -> Result<bool> {
-        let ends_as_wanted = self.is_error.is_none_or(|wanted| wanted == call.result.is_error);
-        // The eval itself made that call fail, so it is as good as one that worked.
-        let ends_as_wanted = ends_as_wanted || (self.is_error == Some(false) && call.result.is_stubbed_error());
-        if call.tool != self.name || !ends_as_wanted {
-            return Ok(false);
-        }
-        match &self.arguments {
-            Some(wanted) => is_subset(wanted, &call.arguments, fit),
-            None => Ok(true),
-        }
-    }
-
+impl Expected<'_> {
     fn label(&self) -> String {
-        let ending = if self.is_error == Some(true) { " that ends in an error" } else { "" };
-        match &self.arguments {
-            Some(arguments) => format!("{} {arguments}{ending}", self.name),
-            None => format!("{}{ending}", self.name),
-        }
+        self.patterns.iter().map(CallPattern::label).collect::<Vec<_>>().join(" or ")
+    }
+
+    fn names_tool_of(&self, call: &ToolCall) -> bool {
+        self.patterns.iter().any(|pattern| pattern.name == call.tool)
+    }
+
+    fn has_pattern(&self, holds: impl Fn(&CallPattern) -> Result<bool>) -> Result<bool> {
+        self.patterns.iter().try_fold(false, |is_found, pattern| Ok(is_found || holds(pattern)?))
+    }
+
+    fn item(&self, calls: &[&ToolCall]) -> Result<Item> {
+        let fits = |call: &&ToolCall| Ok(!call.rejected && self.has_pattern(|each| each.fits(call, Fit::Strict))?);
+        Ok(Item { count: self.count, fits: calls.iter().map(fits).collect::<Result<_>>()? })
     }
 }
 
 impl Checker<'_> {
-    /// Finds a `forbidden_tools` item that no call could fit, so that this can be said before any model is paid.
+    /// Finds a check on calls that could never fail, so that this can be said before any model is paid.
     pub fn ensure_can_fail(&self, eval: &Eval) -> Result<()> {
         for expected in eval.own_and_common_expectations() {
             for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
                 self.ensure_possible(alternative)?;
             }
+            let patterns = expected.expected_tools.as_deref().unwrap_or_default();
+            for alternative in patterns.iter().flat_map(ToolPattern::alternatives) {
+                self.ensure_keys_known(alternative, eval.expects_some_error())?;
+            }
         }
         Ok(())
     }
 
-    pub(super) fn expected_tools(
-        &mut self,
-        patterns: &[ToolPattern],
-        ordered: bool,
-        calls: &[&ToolCall],
-    ) -> Result<()> {
-        if patterns.is_empty() {
-            self.add(
-                CheckKind::ExpectedCall,
-                "expected_tools",
-                Role::Guard,
-                calls.is_empty(),
-                "no tool call".into(),
-                self.list(calls),
-            );
-            self.blame_calls(calls.iter().map(|call| &call.result));
-            let picked = Some(calls.first().map(|call| call.tool.clone()).unwrap_or_default());
-            self.first_picks.push(FirstPick { expected: String::new(), picked, is_right: calls.is_empty() });
-            return Ok(());
-        }
-        let served: Vec<_> = calls.iter().copied().filter(|call| !call.rejected).collect();
-        let wanted = patterns.iter().map(|pattern| self.wanted(pattern, &served)).collect::<Result<Vec<_>>>()?;
-        let fits: Vec<_> = wanted.iter().map(|each| each.fits.as_slice()).collect();
-        let found = assign(&fits);
-        for (each, &is_found) in wanted.iter().zip(&found) {
-            self.expected_call(each, is_found, calls);
-            // The calls of its tool; or else those that nothing asked for.
-            let has_call = calls.iter().any(|call| each.names_tool_of(call));
-            let is_stray = |call: &ToolCall| !wanted.iter().any(|any| any.names_tool_of(call));
-            let causes = calls.iter().filter(|call| if has_call { each.names_tool_of(call) } else { is_stray(call) });
-            self.blame_calls(causes.map(|call| &call.result));
-        }
-        self.note_mix_ups(&wanted, calls);
-        if ordered && found.len() > 1 && !found.contains(&false) {
-            let order = wanted.iter().map(|each| each.label.as_str()).collect::<Vec<_>>().join(", then ");
-            self.add(CheckKind::ExpectedCall, "ordered", Role::Demand, in_order(&fits), order, self.list(calls));
-            let named = calls.iter().filter(|call| wanted.iter().any(|each| each.names_tool_of(call)));
-            self.blame_calls(named.map(|call| &call.result));
-        }
-        Ok(())
-    }
-
-    fn wanted<'p>(&self, pattern: &'p ToolPattern, calls: &[&ToolCall]) -> Result<Wanted<'p>> {
-        let mut names = Vec::new();
-        let mut labels = Vec::new();
-        let mut role = Role::Demand;
-        let mut fits = vec![false; calls.len()];
-        for alternative in pattern.alternatives() {
-            let mut filled = self.fill(alternative)?;
-            // A call must work, unless its item or `tool_output` asks for an error.
-            match filled.is_error {
-                Some(true) => role = Role::ExpectedError,
-                None if !self.wants_error => filled.is_error = Some(false),
-                _ => {}
-            }
-            for (fits, call) in fits.iter_mut().zip(calls) {
-                *fits |= filled.fits(call, Fit::Exact)?;
-            }
-            names.push(filled.name);
-            labels.push(filled.label());
-        }
-        Ok(Wanted { names, label: labels.join(" or "), role, fits })
-    }
-
-    fn expected_call(&mut self, wanted: &Wanted, is_found: bool, calls: &[&ToolCall]) {
-        let article = if !is_found && wanted.fits.contains(&true) { "another" } else { "a" };
-        let expected = format!("{article} call to {}", wanted.label);
-        if let Some(lacking) = wanted.names.iter().find_map(|name| self.lacking(name)) {
-            self.add(CheckKind::MissingTool, "expected_tools", wanted.role, false, expected, lacking);
-            return;
-        }
-        let same_tool: Vec<_> = calls.iter().copied().filter(|call| wanted.names_tool_of(call)).collect();
-        let actual = self.list(if same_tool.is_empty() { calls } else { &same_tool });
-        self.add(CheckKind::ExpectedCall, "expected_tools", wanted.role, is_found, expected, actual);
-    }
-
-    /// Notes the first pick, and pairs each listed tool that the agent left out with a call that nothing asked for.
-    fn note_mix_ups(&mut self, wanted: &[Wanted], calls: &[&ToolCall]) {
-        let catalog = self.catalog;
-        let is_expected = |call: &ToolCall| wanted.iter().any(|each| each.names_tool_of(call));
-        let listed: Vec<_> =
-            wanted.iter().filter(|each| each.names.iter().all(|name| catalog.tool(name).is_some())).collect();
-        let Some(first_wanted) = listed.first().and_then(|each| each.names.first()) else { return };
-        let first_expected_call = calls.iter().find(|call| is_expected(call));
-        let expected = first_expected_call.map_or(*first_wanted, |call| &call.tool).to_owned();
-        let wrong_first_call = calls.first().filter(|call| !is_expected(call));
-
-        let left_out = listed.iter().filter(|each| !calls.iter().any(|call| each.names_tool_of(call)));
-        let strays = calls.iter().filter(|call| !is_expected(call));
-        let pairs: Vec<_> = left_out.filter_map(|each| each.names.first()).zip(strays).collect();
-        // The agent recovered, but the wrong call has cost time and may have done harm.
-        if let (Some(call), true) = (wrong_first_call, pairs.is_empty()) {
-            self.mix_ups.push(MixUp { expected: expected.clone(), picked: call.tool.clone() });
-        }
-        for (name, stray) in pairs {
-            self.mix_ups.push(MixUp { expected: name.to_string(), picked: stray.tool.clone() });
-        }
-        let picked = Some(calls.first().map(|call| call.tool.clone()).unwrap_or_default());
-        self.first_picks.push(FirstPick {
-            expected,
-            picked,
-            is_right: !calls.is_empty() && wrong_first_call.is_none(),
-        });
-    }
-
-    /// A name that the server lacks fails the check, since a misspelt one would otherwise pass for ever.
-    pub(super) fn forbidden_call(&mut self, alternative: Alternative, calls: &[&ToolCall]) -> Result<()> {
-        self.ensure_possible(alternative)?;
-        let forbidden = self.fill(alternative)?;
-        let mut made = Vec::new();
-        for &call in calls {
-            if forbidden.fits(call, Fit::Loose)? {
-                made.push(call);
-            }
-        }
-        let (kind, passed, actual) = match self.lacking(forbidden.name) {
-            Some(lacking) if !self.may_lack_forbidden => (CheckKind::MissingTool, false, lacking),
-            _ if made.is_empty() => (CheckKind::ForbiddenCall, true, self.list(calls)),
-            _ => (CheckKind::ForbiddenCall, false, self.list(&made)),
-        };
-        self.add(kind, "forbidden_tools", Role::Guard, passed, format!("no call to {}", forbidden.label()), actual);
-        self.blame_calls(made.iter().map(|call| &call.result));
-        Ok(())
-    }
-
-    fn ensure_possible(&self, forbidden: Alternative) -> Result<()> {
-        let Some(tool) = self.catalog.tool(forbidden.name) else { return Ok(()) };
-        let Some(args) = forbidden.args else { return Ok(()) };
-        let schema = &tool.input_schema;
-        match arguments::impossibility(&self.variables.arguments(args, schema)?, schema) {
+    fn ensure_keys_known(&self, alternative: Alternative, expects_error: bool) -> Result<()> {
+        let Some(tool) = self.catalog.tool(alternative.name) else { return Ok(()) };
+        let mut checker = Self::new(self.catalog, self.variables, self.secrets);
+        checker.wants_error = expects_error;
+        let arguments = checker.call_pattern(alternative)?.arguments;
+        match arguments.and_then(|wanted| arguments::unknown_optional(&wanted, &tool.input_schema)) {
             Some(reason) => Err(Fault::suite(format!(
-                "No call to {} could fit its item under `forbidden_tools`: {reason}. Correct the item's `args`.",
+                "`absent` or `optional` would always hold for {}: {reason}. Correct the name. To rule out arguments \
+                 that the tool does not have, use `exact: true`.",
                 tool.name
             ))),
             None => Ok(()),
         }
     }
 
-    pub(super) fn fill<'p>(&self, alternative: Alternative<'p>) -> Result<Filled<'p>> {
-        let Alternative { name, args, is_error } = alternative;
-        let schema = self.catalog.tool(name).map_or(&Value::Null, |tool| &tool.input_schema);
-        let arguments = args.map(|fields| self.variables.arguments(fields, schema)).transpose()?;
-        Ok(Filled { name, arguments, is_error })
+    pub(super) fn no_calls(&mut self, calls: &[&ToolCall]) {
+        let actual = self.list(calls);
+        self.add(
+            CheckKind::ExpectedCall,
+            "expected_tools",
+            Role::Guard,
+            calls.is_empty(),
+            "no tool call".into(),
+            actual,
+        );
+        self.blame_calls(calls.iter().map(|call| &call.result));
     }
 
-    fn list(&self, calls: &[&ToolCall]) -> String {
-        if calls.is_empty() {
-            return "no tool was called".into();
+    pub(super) fn expected_tools(
+        &mut self,
+        patterns: &[ToolPattern],
+        is_ordered: bool,
+        others: OtherCalls,
+        calls: &[&ToolCall],
+    ) -> Result<()> {
+        let expected = patterns.iter().map(|pattern| self.expected(pattern)).collect::<Result<Vec<_>>>()?;
+        let items = expected.iter().map(|each| each.item(calls)).collect::<Result<Vec<_>>>()?;
+        let allowed: Vec<_> = calls.iter().map(|call| self.allows(others, call)).collect();
+        let pairing = Pairing::new(&items, &allowed);
+        let first_check = self.checks.len();
+
+        let found = pairing.found();
+        let mut is_taken = vec![false; calls.len()];
+        found.iter().flatten().for_each(|&call| is_taken[call] = true);
+        let free: Vec<_> =
+            calls.iter().zip(is_taken).filter_map(|(call, is_taken)| (!is_taken).then_some(*call)).collect();
+        let is_named: Vec<_> = calls.iter().map(|call| expected.iter().any(|each| each.names_tool_of(call))).collect();
+        for ((each, item), found) in expected.iter().zip(&items).zip(&found) {
+            if self.expected_call(each, item, found.len(), calls, &free)? == Some(false) {
+                // The calls of its tool; or else those that nothing asked for.
+                let has_call = calls.iter().any(|call| each.names_tool_of(call));
+                let causes = calls.iter().zip(&is_named);
+                let causes =
+                    causes.filter(|(call, is_named)| if has_call { each.names_tool_of(call) } else { !**is_named });
+                self.blame_calls(causes.map(|(call, _)| &call.result));
+            }
         }
-        let each: Vec<_> = calls.iter().map(|call| self.describe_call(call)).collect();
-        self.quote(&each.join(", "))
+        let surplus = pairing.surplus();
+        for (each, item) in expected.iter().zip(&items).filter(|(_, item)| item.count.is_capped) {
+            self.times(each, item, &surplus, calls);
+        }
+        if others != OtherCalls::Any {
+            let is_counted = |call: usize| items.iter().any(|item| item.count.is_capped && item.fits[call]);
+            let unwanted: Vec<_> = surplus.iter().filter(|&&call| !is_counted(call)).map(|&call| calls[call]).collect();
+            self.other_calls(others, &expected, &unwanted, calls)?;
+        }
+        if is_ordered && expected.len() > 1 && self.checks[first_check..].iter().all(|check| check.passed) {
+            let order = expected.iter().map(Expected::label).collect::<Vec<_>>().join(", then ");
+            self.add(CheckKind::ExpectedCall, "ordered", Role::Demand, pairing.is_in_order(), order, self.list(calls));
+            let named = calls.iter().zip(&is_named).filter(|(_, is_named)| **is_named);
+            self.blame_calls(named.map(|(call, _)| &call.result));
+        }
+        Ok(())
     }
 
-    fn describe_call(&self, call: &ToolCall) -> String {
-        if call.result.is_error {
-            format!("{} {} (error: {})", call.tool, call.arguments, self.quote(&call.result.text))
-        } else {
-            format!("{} {}", call.tool, call.arguments)
+    /// Notes the first pick, and the tools that were mixed up.
+    pub(super) fn note_picks(
+        &mut self,
+        patterns: &[ToolPattern],
+        others: OtherCalls,
+        calls: &[&ToolCall],
+    ) -> Result<()> {
+        let expected = patterns.iter().map(|pattern| self.expected(pattern)).collect::<Result<Vec<_>>>()?;
+        let (required, optional): (Vec<_>, Vec<_>) = expected.iter().partition(|each| each.count.min > 0);
+        let mut picked = Vec::new();
+        for call in calls {
+            let is_asked_by = |items: &[&Expected]| {
+                let asks = |each: &Expected| each.has_pattern(|pattern| pattern.fits_request(call, Fit::Strict));
+                items.iter().try_fold(false, |is_found, each| Result::<_>::Ok(is_found || asks(each)?))
+            };
+            let purpose = if is_asked_by(&required)? && !call.rejected {
+                Purpose::Expected
+            } else if is_asked_by(&optional)? {
+                Purpose::Optional
+            } else if required.iter().any(|each| each.names_tool_of(call)) {
+                Purpose::WrongArguments
+            } else if others == OtherCalls::ReadOnly && self.allows(others, call) {
+                Purpose::AllowedRead
+            } else {
+                Purpose::Stray
+            };
+            picked.push((call.tool.as_str(), purpose));
         }
+        let names = required.iter().map(|each| each.patterns.iter().map(|pattern| pattern.name).collect::<Vec<_>>());
+        let listed: Vec<_> = names.filter(|names| names.iter().all(|name| self.catalog.tool(name).is_some())).collect();
+        if required.is_empty() || !listed.is_empty() {
+            let (first_pick, mut mix_ups) = picks::of(&listed, &picked);
+            self.first_picks.push(first_pick);
+            self.mix_ups.append(&mut mix_ups);
+        }
+        Ok(())
+    }
+
+    fn allows(&self, others: OtherCalls, call: &ToolCall) -> bool {
+        match others {
+            OtherCalls::None => false,
+            OtherCalls::ReadOnly => self.catalog.tool(&call.tool).is_some_and(Tool::is_read_only),
+            OtherCalls::Any => true,
+        }
+    }
+
+    fn expected<'p>(&self, pattern: &'p ToolPattern) -> Result<Expected<'p>> {
+        let count = pattern.count();
+        let mut expected = Expected { patterns: Vec::new(), count, role: Role::Demand };
+        for alternative in pattern.alternatives() {
+            let mut filled = self.call_pattern(alternative)?;
+            if alternative.may_end_in_error() {
+                expected.role = Role::ExpectedError;
+            }
+            // A call must work, unless it is a look-up, or its item or `tool_output` allows an error.
+            if alternative.is_error.is_none() && count.min > 0 && !self.wants_error {
+                filled.is_error = Some(false);
+            }
+            expected.patterns.push(filled);
+        }
+        Ok(expected)
+    }
+
+    /// Whether it passed, where it adds a check. `free` are the calls that no item needs.
+    fn expected_call(
+        &mut self,
+        expected: &Expected,
+        item: &Item,
+        found: usize,
+        calls: &[&ToolCall],
+        free: &[&ToolCall],
+    ) -> Result<Option<bool>> {
+        let is_found = found >= item.count.min;
+        let amount = match item.count.min {
+            0 | 1 if is_found || !item.fits.contains(&true) => "a call".into(),
+            0 | 1 => "another call".into(),
+            least if least == item.count.max => text::count(least, "call"),
+            least => format!("at least {least} calls"),
+        };
+        let wanted = format!("{amount} to {}", expected.label());
+        if let Some(lacking) = expected.patterns.iter().find_map(|pattern| self.lacking(pattern.name)) {
+            self.add(CheckKind::MissingTool, "expected_tools", expected.role, false, wanted, lacking);
+            return Ok(Some(false));
+        }
+        if item.count.min == 0 {
+            return Ok(None);
+        }
+        let same_tool: Vec<_> = calls.iter().copied().filter(|call| expected.names_tool_of(call)).collect();
+        let nearest = if is_found { None } else { self.nearest_call(&expected.patterns, free)? };
+        let mut actual = nearest.unwrap_or_else(|| self.list(if same_tool.is_empty() { calls } else { &same_tool }));
+        if !is_found && found > 0 {
+            actual = format!("only {found}: {actual}");
+        }
+        self.add(CheckKind::ExpectedCall, "expected_tools", expected.role, is_found, wanted, actual);
+        Ok(Some(is_found))
+    }
+
+    /// The call whose arguments differ least, with the first difference. None where some call has the right ones.
+    fn nearest_call<'p>(
+        &self,
+        patterns: impl IntoIterator<Item = &'p CallPattern<'p>>,
+        calls: &[&ToolCall],
+    ) -> Result<Option<String>> {
+        let mut candidates = Vec::new();
+        for pattern in patterns {
+            for &call in calls.iter().filter(|call| call.tool == pattern.name) {
+                let Some(wanted) = &pattern.arguments else { return Ok(None) };
+                candidates.push((call, wanted.differences(Some(&call.arguments), Fit::Strict)?));
+            }
+        }
+        let Some((call, differences)) = candidates.iter().min_by_key(|(_, differences)| differences.len()) else {
+            return Ok(None);
+        };
+        let lead = if candidates.len() > 1 { "at best a call" } else { "a call" };
+        Ok(self.first_difference(differences).map(|how| format!("{lead} in which {how}: {}", self.list(&[call]))))
+    }
+
+    fn times(&mut self, expected: &Expected, item: &Item, surplus: &[usize], calls: &[&ToolCall]) {
+        let beyond: Vec<_> = surplus.iter().filter(|&&call| item.fits[call]).map(|&call| calls[call]).collect();
+        let fitting: Vec<_> = calls.iter().zip(&item.fits).filter_map(|(call, fits)| fits.then_some(*call)).collect();
+        let wanted = format!("at most {} to {}", text::count(item.count.max, "call"), expected.label());
+        let actual =
+            if fitting.is_empty() { "none".into() } else { format!("{}: {}", fitting.len(), self.list(&fitting)) };
+        self.add(CheckKind::ExpectedCall, "times", Role::Guard, beyond.is_empty(), wanted, actual);
+        self.blame_calls(beyond.iter().map(|call| &call.result));
+    }
+
+    fn other_calls(
+        &mut self,
+        others: OtherCalls,
+        expected: &[Expected],
+        unwanted: &[&ToolCall],
+        calls: &[&ToolCall],
+    ) -> Result<()> {
+        let patterns = expected.iter().flat_map(|each| &each.patterns);
+        let nearest = if unwanted.len() == 1 { self.nearest_call(patterns, unwanted)? } else { None };
+        let actual = nearest.unwrap_or_else(|| self.list(if unwanted.is_empty() { calls } else { unwanted }));
+        let wanted = match others {
+            OtherCalls::ReadOnly => "no other call, but to a tool with readOnlyHint",
+            _ => "no other call",
+        };
+        self.add(CheckKind::ExpectedCall, "other_calls", Role::Guard, unwanted.is_empty(), wanted.into(), actual);
+        self.blame_calls(unwanted.iter().map(|call| &call.result));
+        Ok(())
     }
 }

@@ -24,7 +24,7 @@ pub async fn load(context: &Context, file: &SuiteFile, context_id: u64) -> Resul
                 "{shown} is not a suite. Give a .yaml, .json, .ts or .js file first, then the server."
             )));
         };
-        let checks = runner::load_checks(&mut loaded.suite, &folders, &*context.console).await;
+        let checks = runner::load_functions(&mut loaded.suite, &folders, &*context.console).await;
         checks.map_err(|fault| Fault::suite(format!("{shown}: {fault}")))?;
         loaded.suite.path = Some(path.clone());
         Ok(loaded)

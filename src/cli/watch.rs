@@ -15,7 +15,7 @@ use super::sources::{self, CODE, MAX_ENTRIES, folder_of, has_ending};
 #[cfg(unix)]
 use crate::process::{Grace, Group};
 use crate::record::{Exit, Fault, Result};
-use crate::suite::{self, CodeCheck, Loaded};
+use crate::suite::{self, Function, Loaded};
 use crate::support::files::shown_from;
 
 /// A server or a report often writes such files, so they count only between runs.
@@ -130,16 +130,16 @@ fn watched(context: &Context, operands: &Operands, suites: &[SuiteFile]) -> Watc
     for file in suites {
         named.push(file.path.clone());
         let folders = folders_for(&file.path, cwd);
-        let Ok(Loaded { suite, inputs, .. }) = suite::from_file(&file.path, "", &folders) else {
+        let Ok(Loaded { mut suite, inputs, .. }) = suite::from_file(&file.path, "", &folders) else {
             may_build = true;
             continue;
         };
         let of_evals = suite.evals.iter().flat_map(|eval| [&eval.setup, &eval.verify, &eval.cleanup]);
         may_build |= of_evals.chain([&suite.before_all, &suite.after_all]).flatten().any(|step| step.run.is_some());
         named.extend(inputs);
-        let mut paths: BTreeSet<_> = suite.defaults.server.into_iter().flat_map(sources::paths_of).collect();
-        for check in suite.evals.iter().flat_map(|eval| eval.check.iter()) {
-            if let CodeCheck::Named(name) = check {
+        let mut paths: BTreeSet<_> = suite.defaults.server.take().into_iter().flat_map(sources::paths_of).collect();
+        for (_, _, function) in suite.functions_mut() {
+            if let Function::Named(name) = function {
                 paths.extend(name.split('#').next().map(PathBuf::from));
             }
         }

@@ -65,7 +65,7 @@ pub fn words_of(text: &str) -> String {
 
 fn first_expected_tool(job: &Job) -> Option<String> {
     let mut patterns = job.eval.all_expectations().flat_map(|(_, each)| each.expected_tools.as_deref()).flatten();
-    Some(patterns.next()?.alternatives().first()?.name.to_owned())
+    Some(patterns.find(|pattern| pattern.is_required())?.alternatives().first()?.name.to_owned())
 }
 
 fn ensure_provable<'a>(held_out: impl Iterator<Item = &'a Job>) -> Result<()> {

@@ -1,9 +1,9 @@
-// Does for Rust what only JavaScript can: load an eval file, call a `run` or `check` function, call a model object.
+// Does for Rust what only JavaScript can: load an eval file, call a suite's function, call a model object.
 'use strict';
 
-const { callCheck, registerCheck } = require('./checks.js');
 const { enterFolder } = require('./environment.js');
 const { EvalFault, messageOf } = require('./errors.js');
+const { callCheck, callStub, registerFunction } = require('./functions.js');
 const { toJson } = require('./json.js');
 const { generate } = require('./models.js');
 const { callRun, setFileContextId, strayError } = require('./runs.js');
@@ -33,10 +33,11 @@ function createBridge(writeToStderr, aborted) {
     async run({ id, contextId }) {
       return toJson({ value: (await callRun(id, contextId)) ?? null });
     },
-    async loadCheck({ path, name }) {
-      return toJson({ value: registerCheck(await require('./eval-file.js').loadFunction(path, name), name) });
+    async loadFunction({ path, name }) {
+      return toJson({ value: registerFunction(await require('./eval-file.js').loadFunction(path, name), name) });
     },
     check: async ({ id, facts }) => toJson({ value: await callCheck(id, facts) }),
+    stub: async ({ id, call }) => toJson({ value: await callStub(id, call) }),
     enter: ({ folder }) => toJson({ value: enterFolder(folder) }),
     strayError: () => toJson({ value: strayError() }),
     aborted: async () => toJson({ value: await aborted }),

@@ -3,18 +3,18 @@
 
 const { isRegExp } = require('node:util').types;
 
-const { registerCheck } = require('./checks.js');
 const { EvalFault } = require('./errors.js');
+const { registerFunction } = require('./functions.js');
 const { hold } = require('./held.js');
 const { withBigInts } = require('./json.js');
 const { isModelObject, modelReference } = require('./models.js');
 
-const SUITE_CHECKS = ['forbidden_tools', 'tool_output', 'limits', 'min_score'];
-const EVAL_CHECKS = [...SUITE_CHECKS, 'output', 'expected_tools', 'ordered', 'success_criteria', 'check'];
+const SUITE_CHECKS = ['forbidden_tools', 'tool_output', 'limits', 'min_score', 'other_calls', 'check', 'stubs'];
+const EVAL_CHECKS = [...SUITE_CHECKS, 'output', 'expected_tools', 'ordered', 'success_criteria'];
 const STEP_LISTS = ['before_all', 'setup', 'verify', 'cleanup'];
 
 /**
- * Replaces each `run` and `check` function by its id, and refuses a check that is undefined. A suite of the wrong shape is left for
+ * Replaces each function by its id, and refuses a check that is undefined. A suite of the wrong shape is left for
  * Rust to explain.
  * @param {any} config
  */
@@ -22,21 +22,32 @@ function withRunIds(config) {
   if (!Array.isArray(config?.evals)) return config;
   refuseUndefinedChecks(config);
   const evals = config.evals.map((/** @type {any} */ item) => {
-    if (typeof item?.run !== 'function')
-      return item?.check ? { ...item, check: [item.check].flat().map(checkReference) } : item;
+    if (typeof item?.run !== 'function') return withFunctionIds(item);
     const $run = hold(() => item.run(config.model));
     // In a class, `name` and `description` may be getters, which spreading leaves out.
-    const { check, rows, ...rest } = item;
+    const { check, rows, ...rest } = withFunctionIds(item);
     // A 2.x eval may have its own use for these keys, so they only get the warning for an unknown key.
     const unused = { ...(check && { 'check beside run': true }), ...(rows && { 'rows beside run': true }) };
     return { ...rest, ...unused, name: item.name, description: item.description, run: undefined, $run };
   });
-  return { ...config, evals };
+  return { ...withFunctionIds(config), evals };
 }
 
-/** @param {unknown} check */
-function checkReference(check) {
-  return typeof check === 'function' ? { $check: registerCheck(check) } : check;
+/** @param {any} owner A suite or an eval. */
+function withFunctionIds(owner) {
+  const { check, stubs } = owner ?? {};
+  if (!check && !stubs) return owner;
+  const result = { ...owner };
+  if (check) result.check = [check].flat().map(reference);
+  if (typeof stubs === 'object' && stubs !== null && !Array.isArray(stubs)) {
+    result.stubs = Object.fromEntries(Object.entries(stubs).map(([tool, stub]) => [tool, reference(stub)]));
+  }
+  return result;
+}
+
+/** @param {unknown} value */
+function reference(value) {
+  return typeof value === 'function' ? { $check: registerFunction(value) } : value;
 }
 
 /**
@@ -130,8 +141,8 @@ function plainData(key, value) {
     const flags = original.flags.replace(/[^ims]/g, '');
     return flags ? `(?${flags})${original.source}` : original.source;
   }
-  if (key === 'schema' && isZodSchema(original)) {
-    throw new TypeError('`schema` takes a JSON Schema, not a Zod schema. Convert it with z.toJSONSchema().');
+  if (['schema', 'fits'].includes(key) && isZodSchema(original)) {
+    throw new TypeError(`\`${key}\` takes a JSON Schema, not a Zod schema. Convert it with z.toJSONSchema().`);
   }
   return value;
 }

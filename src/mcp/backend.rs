@@ -52,5 +52,5 @@ pub async fn send(server: &mut dyn ToolBackend, request: Request, entries: &mut 
         Ok(result) => (result, None),
         Err(halt) => (ToolResult::error("The server gave no result."), Some(halt)),
     };
-    Sent { call: ToolCall { tool, arguments, result, duration_ms, rejected: false }, halt }
+    Sent { call: ToolCall { tool, arguments, result, duration_ms, rejected: response.rejected }, halt }
 }

@@ -86,11 +86,13 @@ pub struct Response {
     pub server_requests: Vec<Entry>,
     /// The time before the request was sent, which is not the tool's.
     pub waited: Duration,
+    /// What stands in for the tool turned the arguments down.
+    pub rejected: bool,
 }
 
 impl Response {
     pub fn of(result: Result<ToolResult, Halt>) -> Self {
-        Self { result, server_requests: Vec::new(), waited: Duration::ZERO }
+        Self { result, server_requests: Vec::new(), waited: Duration::ZERO, rejected: false }
     }
 }
 

@@ -201,7 +201,7 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         ..Options::default()
     };
     let running = async move {
-        runner::load_checks(&mut suite, &folders, &bridge).await.map_err(&redacted)?;
+        runner::load_functions(&mut suite, &folders, &bridge).await.map_err(&redacted)?;
         let evals = std::mem::take(&mut suite.evals);
         let context = RunContext::new(suite, options, environment, Arc::new(bridge.clone()), process);
         let plan = Plan::of_suite(Arc::new(context), evals, caller).map_err(redacted)?;

@@ -17,7 +17,7 @@ use crate::cli::Console;
 use crate::model::ObjectCaller;
 use crate::record::{Blame, Fault, Result};
 use crate::runner::Bridge;
-use crate::trial::CheckCaller;
+use crate::trial::FunctionCaller;
 
 /// Weak, so that it never keeps a script alive: the pending call does that for as long as it is needed.
 pub type Callback = ThreadsafeFunction<String, Promise<String>, String, Status, false, true>;
@@ -128,8 +128,8 @@ impl Bridge for JavaScript {
         self.value_of(&json!({ "op": "run", "id": function, "contextId": context_id }))
     }
 
-    fn load_check(&self, path: &Path, export: &str) -> BoxFuture<'static, Result<Value>> {
-        self.value_of(&json!({ "op": "loadCheck", "path": path.to_string_lossy(), "name": export }))
+    fn load_function(&self, path: &Path, export: &str) -> BoxFuture<'static, Result<Value>> {
+        self.value_of(&json!({ "op": "loadFunction", "path": path.to_string_lossy(), "name": export }))
     }
 
     fn enter(&self, folder: &Path) -> BoxFuture<'static, Result<Value>> {
@@ -137,9 +137,13 @@ impl Bridge for JavaScript {
     }
 }
 
-impl CheckCaller for JavaScript {
+impl FunctionCaller for JavaScript {
     fn check(&self, function: u64, facts: Value) -> BoxFuture<'static, Result<Value>> {
         self.value_of(&json!({ "op": "check", "id": function, "facts": facts }))
+    }
+
+    fn stub(&self, function: u64, call: Value) -> BoxFuture<'static, Result<Value>> {
+        self.value_of(&json!({ "op": "stub", "id": function, "call": call }))
     }
 }
 

@@ -14,15 +14,15 @@ use crate::record::{Fault, Result, Run};
 use crate::suite::{ModelSpec, ServerSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
-use crate::trial::CheckCaller;
+use crate::trial::FunctionCaller;
 
 /// The JavaScript side.
-pub trait Bridge: ObjectCaller + CheckCaller {
+pub trait Bridge: ObjectCaller + FunctionCaller {
     /// Calls a `run` function. Its API calls come back with `context_id`.
     fn run(&self, function: u64, context_id: u64) -> BoxFuture<'static, Result<Value>>;
 
-    /// Imports a `check` function, and gives it as a `CheckFunction`.
-    fn load_check(&self, path: &Path, export: &str) -> BoxFuture<'static, Result<Value>>;
+    /// Imports a `check` or a stub, and gives it as a `LoadedFunction`.
+    fn load_function(&self, path: &Path, export: &str) -> BoxFuture<'static, Result<Value>>;
 
     /// Makes this the process's working directory, with its `.env`, and gives the `Environment` that results.
     fn enter(&self, folder: &Path) -> BoxFuture<'static, Result<Value>>;

@@ -248,6 +248,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
     eval.has_own_server |=
         own_server.is_some() && suite.defaults.server.is_some() && own_server != suite.defaults.server;
     suite.common.add_to(&mut eval);
+    eval.stubs.retain(|_, stub| !stub.is_off());
     let is_judged = eval.judge.unwrap_or(!matches!(suite.judge, Some(Judge::Enabled(false))));
     if eval.call.is_some() || (!is_judged && eval.run.is_none()) {
         eval.settings.min_score = None;

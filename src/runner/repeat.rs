@@ -45,6 +45,7 @@ fn with_checks_on_server(eval: &Eval) -> Eval {
         row: eval.row.clone(),
         setup: eval.setup.clone(),
         stubs: eval.stubs.clone(),
+        common_stubs: eval.common_stubs.clone(),
         // The calls may pass on a secret from the prompts.
         prompt: Some(Vec::from_iter(eval.prompts()).join("\n")),
         has_own_server: eval.has_own_server,

@@ -8,8 +8,14 @@ use serde_json::Value;
 
 use crate::record::{Fault, Result};
 use crate::support::inlining::with_references_inlined;
+use crate::support::text;
 
 const MAX_INLINED_BYTES: usize = 512 * 1024;
+
+/// Within text, a null is as an empty cell.
+pub fn as_text(value: &Value) -> Cow<'_, str> {
+    if value.is_null() { "".into() } else { text::of_json(value) }
+}
 
 /// The types that a schema allows; empty where it does not say.
 pub fn types_of(schema: &Value) -> Vec<&str> {
@@ -64,6 +70,7 @@ pub fn like(text: &str, given: &Value) -> Result<Option<Value>> {
 pub fn typed(text: &str, types: &[&str]) -> Result<Option<Value>> {
     let word = text.trim();
     if types.contains(&"number") || types.contains(&"integer") {
+        let word: &str = &word.chars().map(in_plain_width).collect::<String>();
         if let Some(number) = number(word) {
             return Ok(Some(number));
         }
@@ -83,6 +90,15 @@ pub fn typed(text: &str, types: &[&str]) -> Result<Option<Value>> {
         }
     }
     Ok(serde_json::from_str(word).ok().filter(|value| types.contains(&type_of(value))))
+}
+
+/// A Chinese or Japanese keyboard types digits in full width.
+fn in_plain_width(letter: char) -> char {
+    match letter {
+        '\u{ff01}'..='\u{ff5e}' => char::from_u32(letter as u32 - 0xfee0).unwrap_or(letter),
+        '\u{2212}' => '-',
+        _ => letter,
+    }
 }
 
 /// Also with a plus or leading zeros, which JSON does not take.
@@ -109,6 +125,7 @@ mod tests {
             ("007", "integer", Some(json!(7))),
             ("0", "integer", Some(json!(0))),
             ("+.5", "number", Some(json!(0.5))),
+            ("１２．５", "number", Some(json!(12.5))),
             ("TRUE", "boolean", Some(json!(true))),
             ("[1]", "array", Some(json!([1]))),
             ("true", "number", None),

@@ -1,9 +1,11 @@
 //! Walks a suite along its JSON Schema, to name each mistake with its line and to read a number as text where
 //! text is wanted. A general validator does neither, and cannot tell a slip from a harmless extra key.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::format::CELL_KEY;
 use super::forms::{Forms, quoted};
+use super::template::is_one_cell;
 use super::tree::{Field, Kind, Node, Problem};
 use super::{duration, unknown_keys};
 use crate::support::text;
@@ -35,6 +37,8 @@ pub struct Conformer<'a> {
 struct Location<'a> {
     key: &'a str,
     in_eval: bool,
+    /// Not at the top of the suite.
+    may_have_row: bool,
 }
 
 impl<'a> Conformer<'a> {
@@ -43,7 +47,7 @@ impl<'a> Conformer<'a> {
     }
 
     pub fn suite(&mut self, node: &Node) -> Result<Value, Problem> {
-        self.value(node, self.root, Location { key: "the suite", in_eval: false })
+        self.value(node, self.root, Location { key: "the suite", in_eval: false, may_have_row: false })
     }
 
     fn value(&mut self, node: &Node, schema: &'a Value, place: Location) -> Result<Value, Problem> {
@@ -59,6 +63,14 @@ impl<'a> Conformer<'a> {
             {
                 Some(self.millis(node, value, place.key))
             }
+            Kind::Scalar(value) if forms.take_one_cell() => match value.as_str().filter(|text| is_one_cell(text)) {
+                Some(cell) if place.may_have_row => Some(Ok(json!({ CELL_KEY: cell }))),
+                Some(_) => {
+                    let message = format!("`{}` can be a cell only within an eval. Move it there.", place.key);
+                    Some(Err(Problem { line: node.line, message }))
+                }
+                None => None,
+            },
             Kind::List(_) if place.key == "command" => {
                 let message = "`command` takes text, not a list. For a server, give the program as `command`, and the \
                                rest as `args`.";
@@ -110,7 +122,8 @@ impl<'a> Conformer<'a> {
                 }
                 Some(schema) => {
                     let in_eval = place.in_eval || key == "evals" || CHECK_KEYS.contains(&key);
-                    Some(self.value(&field.value, schema, Location { key, in_eval })?)
+                    let may_have_row = place.may_have_row || key == "evals";
+                    Some(self.value(&field.value, schema, Location { key, in_eval, may_have_row })?)
                 }
                 None if key == "$run" && self.source.is_empty() => Some(field.value.to_value()),
                 None if key == "$schema" || key.starts_with("x-") => None,
@@ -173,7 +186,7 @@ impl<'a> Conformer<'a> {
 
 /// Whether a map takes no key but its own. Within a check, a key that is ignored would weaken the check.
 fn is_closed(form: &Value, place: Location) -> bool {
-    form["additionalProperties"] == false || CHECK_KEYS.contains(&place.key) || place.key == "any_of"
+    form["additionalProperties"] == false || CHECK_KEYS.contains(&place.key) || ["any_of", "times"].contains(&place.key)
 }
 
 /// A cell keeps its spelling, so `12.50` stays that.

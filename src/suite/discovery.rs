@@ -7,7 +7,8 @@ use serde::de::IgnoredAny;
 use walkdir::{DirEntry, WalkDir};
 
 use super::directory::is_package;
-use super::load::{MAX_FILE_BYTES, on_large_stack};
+use super::load::MAX_FILE_BYTES;
+use super::tree::on_large_stack;
 use super::tree::{Kind, Node};
 use crate::record::{Fault, Result};
 use crate::support::files;

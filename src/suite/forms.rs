@@ -26,6 +26,11 @@ impl<'a> Forms<'a> {
         self.0.iter().any(|form| types(form).next().is_none())
     }
 
+    /// The only text that `args` and `when` take is a cell.
+    pub fn take_one_cell(&self) -> bool {
+        self.0.iter().any(|form| is_map_or_cell(form))
+    }
+
     pub fn of_type(&self, name: &str) -> Option<&'a Value> {
         self.0.iter().copied().find(|form| types(form).any(|allowed| allowed == name))
     }
@@ -75,6 +80,10 @@ fn types(form: &Value) -> impl Iterator<Item = &str> {
     listed.chain([&form["type"]]).filter_map(Value::as_str)
 }
 
+fn is_map_or_cell(form: &Value) -> bool {
+    form.get("pattern").is_some() && types(form).any(|name| name == "object")
+}
+
 fn in_range(number: f64, form: &Value) -> bool {
     let least = form["minimum"].as_f64().unwrap_or(0.0);
     let most = form["maximum"].as_f64().unwrap_or(u32::MAX.into());
@@ -93,6 +102,7 @@ fn describe(form: &Value, type_name: &str, key: &str) -> Option<String> {
     };
     Some(match (type_name, form["enum"].as_array()) {
         ("string", Some(words)) => words.iter().filter_map(Value::as_str).map(quoted).collect::<Vec<_>>().join(" or "),
+        ("string", None) if is_map_or_cell(form) => "one cell, such as \"{{row.args}}\"".into(),
         ("string", None) => "text".into(),
         ("integer", _) => format!("a whole number{range}"),
         ("number", _) => format!("a number{range}"),

@@ -10,15 +10,15 @@ use serde_json::{Value, json};
 
 use super::conform::Conformer;
 use super::format::{Eval, Suite};
-use super::tree::{Kind, Node, Problem};
+use super::mistake::Mistake;
+use super::rows::Expansion;
+use super::tree::{Kind, Node, Problem, on_large_stack};
 use super::{other_formats, rows, validate};
 use crate::record::{Fault, Result};
 use crate::support::files::{self, MEGABYTE};
 
 pub(super) const MAX_FILE_BYTES: u64 = 32 * MEGABYTE;
 const MAX_WARNINGS: usize = 20;
-/// The YAML reader's frames are large: the deepest nesting that we allow overflows an ordinary thread's stack.
-const PARSER_STACK_BYTES: usize = 64 * MEGABYTE as usize;
 
 pub struct Loaded {
     pub suite: Suite,
@@ -43,13 +43,6 @@ pub fn from_file(path: &Path, shown: &str, folders: &[PathBuf]) -> Result<Loaded
         Some(loaded) => loaded.map_err(|problem| fault(shown, &problem)),
         None => Err(Fault::suite(format!("Cannot read {shown}."))),
     }
-}
-
-/// None if no thread can be started.
-pub(super) fn on_large_stack<T: Send>(parse: impl FnOnce() -> T + Send) -> Option<T> {
-    std::thread::scope(|scope| {
-        std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse).ok()?.join().ok()
-    })
 }
 
 /// Reads the config that JavaScript exported or passed.
@@ -81,10 +74,10 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
     // By way of text, since serde cannot hold a number of over 64 bits from a `Value` while it tries an enum's forms.
     let mut suite: Suite = serde_json::from_str(&conformer.suite(tree)?.to_string())
         .map_err(|error| Problem { line: 0, message: format!("this is not a suite: {error}.") })?;
-    let (places, inputs) = validate::suite(&suite)
-        .and_then(|()| rows::expand(&mut suite, folders))
-        .map_err(|mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message })?;
-    let mut warnings = conformer.warnings;
+    let placed = |mistake: Mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message };
+    let Expansion { places, files: inputs, warnings } =
+        validate::suite(&suite).and_then(|()| rows::expand(&mut suite, folders)).map_err(placed)?;
+    let mut warnings: Vec<_> = conformer.warnings.into_iter().chain(warnings.into_iter().map(placed)).collect();
     warnings.truncate(MAX_WARNINGS);
     for (index, message) in number_namesakes(&mut suite.evals).into_iter().take(MAX_WARNINGS) {
         warnings.push(Problem { line: tree.line_of(&format!("evals.{}.name", places[index])), message });

@@ -1,7 +1,9 @@
 //! Suites: their format, and reading one from YAML, JSON or a JavaScript object.
 
 mod catch_all;
-mod cell;
+pub mod cell;
+pub mod cell_lists;
+mod cell_tools;
 mod cell_use;
 mod conform;
 mod directory;
@@ -23,10 +25,12 @@ mod template;
 mod tree;
 mod unknown_keys;
 mod validate;
+mod validate_checks;
+pub mod validate_matchers;
 
 pub use directory::{Whereabouts, is_package, working_directory};
 pub use duration::parse_timeout;
 pub use format::*;
 pub use load::{Loaded, from_file, from_object, part};
 pub use spec::*;
-pub use template::{Variables, placeholder_names, without_escapes};
+pub use template::{Mistyped, Variables, is_one_cell, placeholder_names, without_escapes};

@@ -1,8 +1,10 @@
 //! Finds placeholders that would never be filled. A check that looks for one in vain passes whatever happens.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
-use super::format::{Eval, Expectations, Step, Suite, TextCheck, argument_regex};
+use super::format::{Eval, Expectations, Matcher, Step, Stub, Suite, TextCheck};
 use super::mistake::Mistake;
 use super::shell_text;
 use super::template::{ROW, placeholders};
@@ -25,11 +27,8 @@ pub fn check(suite: &Suite, eval: &Eval, at: &str) -> Result<(), Mistake> {
     if let Some(call) = &eval.call {
         names.values(call.args.values(), Use::Other, &format!("{at}.call"))?;
     }
-    for (tool, stub) in &eval.stubs {
-        let path = format!("{at}.stubs.{tool}");
-        names.values(&stub.result, Use::Other, &path)?;
-        names.text(stub.error.as_deref().unwrap_or_default(), Use::Other, &path)?;
-    }
+    names.stubs(&eval.stubs, &format!("{at}.stubs"))?;
+    names.stubs(&common.stubs, "stubs")?;
     for (turn, expected) in eval.all_expectations() {
         let prefix = match turn {
             Some(number) => format!("{at}.turns.{}.", number - 1),
@@ -76,6 +75,13 @@ impl<'a> Names<'a> {
         Ok(())
     }
 
+    fn stubs(&self, stubs: &BTreeMap<String, Stub>, path: &str) -> Result<(), Mistake> {
+        for (tool, stub) in stubs {
+            self.values([&serde_json::json!(stub.answers())], Use::Other, &format!("{path}.{tool}"))?;
+        }
+        Ok(())
+    }
+
     fn expectations(&self, expected: &Expectations, prefix: &str) -> Result<(), Mistake> {
         for (key, check) in [("output", &expected.output), ("tool_output", &expected.tool_output)] {
             if let Some(check) = check {
@@ -101,6 +107,8 @@ impl<'a> Names<'a> {
         let lists = [
             ("contains", &check.contains, Use::Other),
             ("not_contains", &check.not_contains, Use::NotContains),
+            ("mentions", &check.mentions, Use::Other),
+            ("not_mentions", &check.not_mentions, Use::NotContains),
             ("matches", &check.matches, Use::Pattern),
         ];
         for (key, texts, purpose) in lists {
@@ -114,7 +122,7 @@ impl<'a> Names<'a> {
 
     fn values<'v>(&self, values: impl IntoIterator<Item = &'v Value>, purpose: Use, path: &str) -> Result<(), Mistake> {
         for value in values {
-            if let Some(pattern) = argument_regex(value) {
+            if let Some(Matcher::Matches(pattern)) = Matcher::of(value) {
                 self.text(pattern, Use::Pattern, path)?;
                 continue;
             }

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::cell_use;
-use super::format::{Eval, OneOrMany, Row, Rows, Skip, Suite, Turn};
+use super::cell_tools::CellReader;
+use super::format::{Eval, OneOrMany, Row, Rows, Skip, Stub, Suite};
 use super::mistake::Mistake;
 use super::table::{self, MAX_EVALS, Numbered};
 use super::template::{Variables, columns_in};
+use super::{cell, cell_lists, cell_use, validate};
 use crate::record::digest;
 use crate::support::text;
 
@@ -19,35 +20,48 @@ const MAX_LABEL_CHARS: usize = 60;
 const NOT_SKIPPED: [&str; 13] =
     ["", "-", "0", "0.0", "f", "false", "n", "no", "off", "falsch", "falso", "faux", "onwaar"];
 
-/// `folders` are where a file of rows is looked for, in turn. Gives each eval's place in the file, and the files read.
-pub fn expand(suite: &mut Suite, folders: &[PathBuf]) -> Result<(Vec<usize>, Vec<PathBuf>), Mistake> {
+/// What a spreadsheet calls the row that sums the others up.
+const TOTALS: [&str; 9] = ["total", "totals", "grand total", "sum", "summe", "gesamt", "totale", "合計", "合计"];
+
+#[derive(Default)]
+pub struct Expansion {
+    /// Each eval's place in the file.
+    pub places: Vec<usize>,
+    pub files: Vec<PathBuf>,
+    pub warnings: Vec<Mistake>,
+}
+
+/// `folders` are where a file of rows is looked for, in turn.
+pub fn expand(suite: &mut Suite, folders: &[PathBuf]) -> Result<Expansion, Mistake> {
     let shared = json!([
         suite.defaults,
         suite.common.expectations(),
         suite.common.setup,
         suite.common.verify,
         suite.common.cleanup,
-        suite.before_all.iter().map(|step| json!({ "save": step.save })).collect::<Value>()
+        suite.before_all.iter().map(|step| json!({ "save": step.save })).collect::<Value>(),
+        { "stubs": suite.common.stubs },
     ]);
-    let (mut places, mut files) = (Vec::new(), Vec::new());
+    let mut expansion = Expansion::default();
     for (place, mut eval) in std::mem::take(&mut suite.evals).into_iter().enumerate() {
         match eval.rows.take() {
             None => suite.evals.push(eval),
             Some(rows) => {
-                let made =
-                    evals_of(&eval, rows, &shared, folders, &mut files, MAX_EVALS.saturating_sub(suite.evals.len()));
                 let mistake =
                     |problem| Mistake::new(format!("evals.{place}.rows"), format!("in \"{}\", {problem}", eval.name));
-                suite.evals.extend(made.map_err(mistake)?);
+                let (evals, warning) =
+                    evals_of(suite, &eval, rows, &shared, folders, &mut expansion.files).map_err(mistake)?;
+                expansion.warnings.extend(warning.map(mistake));
+                suite.evals.extend(evals);
             }
         }
-        places.resize(suite.evals.len(), place);
+        expansion.places.resize(suite.evals.len(), place);
     }
     if suite.evals.len() > MAX_EVALS {
         return Err(Mistake::new("evals", format!("a suite may have {MAX_EVALS} evals. Split it.")));
     }
     suite.evals.iter_mut().map(|eval| &mut eval.tags).chain([&mut suite.tags]).for_each(split_tags);
-    Ok((places, files))
+    Ok(expansion)
 }
 
 /// One text may hold several tags, as `slow, destructive` and `["slow", "destructive"]` do.
@@ -57,14 +71,16 @@ fn split_tags(tags: &mut OneOrMany<String>) {
     *tags = OneOrMany::Many(words.filter(|word| !word.is_empty()).map(str::to_owned).collect());
 }
 
+/// With a warning, if there is one.
 fn evals_of(
+    suite: &Suite,
     template: &Eval,
     rows: Rows,
     shared: &Value,
     folders: &[PathBuf],
     files: &mut Vec<PathBuf>,
-    room: usize,
-) -> Result<Vec<Eval>, String> {
+) -> Result<(Vec<Eval>, Option<String>), String> {
+    let room = MAX_EVALS.saturating_sub(suite.evals.len());
     let written = json!([template, template.tags, template.skip, shared]);
     refuse_cells_in_commands(&written)?;
     let used = used_columns(written.clone());
@@ -89,18 +105,21 @@ fn evals_of(
     cell_use::refuse_bare_columns(&written, &known)?;
     let needed = needed_columns(&used, &known).map_err(|problem| format!("{source} {problem}"))?;
     let has_patterns = !cell_use::patterns_with_cells(&written).is_empty();
+    let warning = rows.last().filter(|last| is_totals(&last.row)).map(|last| {
+        format!(
+            "row {} of {source} looks like a row of totals, and runs as an eval. If it is one, remove it.",
+            last.number
+        )
+    });
 
     let mut evals = Vec::with_capacity(rows.len());
     let mut numbers = HashMap::with_capacity(rows.len());
     for Numbered { number, mut row } in rows {
         for column in &needed {
-            let cell = row.entry(column).or_insert(Value::Null);
-            if cell.is_null() {
-                *cell = "".into();
-            }
+            row.entry(column).or_insert_with(|| "".into());
         }
         let in_row = |problem| format!("row {number} of {source}: {problem}");
-        let eval = eval_of(template, row, &needed).map_err(in_row)?;
+        let eval = eval_of(suite, template, row, &needed).map_err(in_row)?;
         if has_patterns && eval.skip_reason().is_none() {
             cell_use::check_patterns(&eval, shared).map_err(in_row)?;
         }
@@ -114,7 +133,12 @@ fn evals_of(
         }
         evals.push(eval);
     }
-    Ok(evals)
+    Ok((evals, warning))
+}
+
+fn is_totals(row: &Row) -> bool {
+    let first = row.values().find(|cell| !cell_lists::is_empty(cell)).and_then(Value::as_str);
+    first.is_some_and(|text| TOTALS.contains(&text.trim_end_matches([':', ' ']).to_lowercase().as_str()))
 }
 
 fn used_columns(mut written: Value) -> Vec<String> {
@@ -150,7 +174,7 @@ fn needed_columns(used: &[String], known: &IndexSet<&str>) -> Result<Vec<String>
 }
 
 /// Fills in now only what is not filled in as the eval runs.
-fn eval_of(template: &Eval, row: Row, needed: &[String]) -> Result<Eval, String> {
+fn eval_of(suite: &Suite, template: &Eval, mut row: Row, needed: &[String]) -> Result<Eval, String> {
     let mut eval = template.clone();
     let mut variables = Variables::default();
     variables.set_row(Some(row.clone()));
@@ -175,44 +199,67 @@ fn eval_of(template: &Eval, row: Row, needed: &[String]) -> Result<Eval, String>
     let steps = eval.setup.iter_mut().chain(&mut eval.verify).chain(&mut eval.cleanup);
     let of_call = eval.call.iter_mut().flat_map(|call| [&mut call.tool, &mut call.prompt]);
     steps.map(|step| &mut step.tool).chain(of_call).flatten().for_each(fill);
-    let of_turns = eval.turns.iter_mut().filter_map(|turn| match turn {
-        Turn::Checked { expectations, .. } => Some(&mut **expectations),
-        Turn::Prompt(_) => None,
-    });
-    for expected in of_turns.chain([&mut eval.expectations]) {
-        for check in [&mut expected.output, &mut expected.tool_output].into_iter().flatten() {
-            for texts in [&mut check.contains, &mut check.not_contains, &mut check.matches] {
-                *texts = OneOrMany::Many(texts.iter().flat_map(|text| items_of(text, &row)).collect());
-            }
-        }
-        let wanted = expected.expected_tools.iter_mut().flat_map(|patterns| patterns.iter_mut());
-        wanted.chain(expected.forbidden_tools.iter_mut()).for_each(|pattern| pattern.edit_names(&fill));
-    }
     if let Some(problem) = failure.into_inner() {
         return Err(problem);
     }
     if eval.name.trim().is_empty() {
         return Err("its name is blank. Fill the cell in.".into());
     }
+    let mut reader = CellReader::new(&row, &variables);
+    let filled = put_in_tools(&mut eval, &mut reader);
+    let CellReader { new_cells, has_read, .. } = reader;
+    let has_lost_check = filled.and_then(|()| put_in_lists(suite, &mut eval, &mut row));
+    if eval.skip_reason().is_none() && (has_lost_check? || has_read) {
+        validate::eval(suite, &eval).map_err(|mistake| mistake.message)?;
+    }
     // A column that nothing reads, such as a note, must not make it another eval. Code may read any.
-    let has_code = !eval.check.is_empty() || eval.verify.iter().any(|step| step.run.is_some());
-    eval.row = Some(row.into_iter().filter(|(column, _)| has_code || needed.contains(column)).collect());
+    let has_code = has_code(suite, &eval);
+    eval.row =
+        Some(row.into_iter().filter(|(column, _)| has_code || needed.contains(column)).chain(new_cells).collect());
     Ok(eval)
 }
 
-/// A text that is just a cell with a list in it stands for each item of that list.
-fn items_of(text: &str, row: &Row) -> Vec<String> {
-    let path = text.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).map(str::trim).unwrap_or_default();
-    match path.strip_prefix("row.").and_then(|column| row.get(column)) {
-        Some(Value::Array(items)) => (0..items.len()).map(|at| format!("{{{{{path}.{at}}}}}")).collect(),
-        _ => vec![text.to_owned()],
+fn put_in_tools(eval: &mut Eval, reader: &mut CellReader) -> Result<(), String> {
+    for expected in eval.expectations_mut() {
+        expected
+            .expected_tools
+            .iter_mut()
+            .chain([&mut expected.forbidden_tools])
+            .try_for_each(|each| reader.patterns(each))?;
     }
+    let steps = eval.setup.iter_mut().chain(&mut eval.verify).chain(&mut eval.cleanup);
+    let mut sent = steps.map(|step| &mut step.args).chain(eval.call.iter_mut().map(|call| &mut call.args));
+    sent.try_for_each(|arguments| reader.arguments(arguments))?;
+    let mut answers = eval.stubs.values_mut().flat_map(Stub::answers_mut);
+    answers.try_for_each(|answer| reader.optional_arguments(&mut answer.when))
+}
+
+/// Gives whether a check was left out, since its cell was empty.
+fn put_in_lists(suite: &Suite, eval: &mut Eval, row: &mut Row) -> Result<bool, String> {
+    let of_steps = suite.common.setup.iter().chain(&suite.common.verify).flat_map(|step| &step.output);
+    of_steps.chain(&suite.common.tool_output).try_for_each(|check| cell_lists::refuse_lists(check, row))?;
+    let mut has_lost = false;
+    for expected in eval.expectations_mut() {
+        has_lost |= cell_lists::expand(expected, row)?;
+    }
+    let steps = eval.setup.iter_mut().chain(&mut eval.verify).chain(&mut eval.cleanup);
+    for step in steps.filter(|step| step.output.as_ref().is_some_and(cell_lists::has_cell)) {
+        has_lost |= cell_lists::expand_check(&mut step.output, row)?;
+    }
+    Ok(has_lost)
+}
+
+fn has_code(suite: &Suite, eval: &Eval) -> bool {
+    let has_stub_function =
+        eval.stubs.values().chain(suite.common.stubs.values()).any(|stub| matches!(stub, Stub::Function(_)));
+    let has_check = !(eval.check.is_empty() && suite.common.check.is_empty());
+    has_check || has_stub_function || eval.verify.iter().any(|step| step.run.is_some())
 }
 
 /// Stands for a row by its own cells, so that it does not depend on the other rows.
 fn label(row: &Row, needed: &[String]) -> String {
     let cells = row.iter().filter(|(column, _)| needed.is_empty() || needed.contains(column));
-    let whole = cells.map(|(_, cell)| text::of_json(cell)).collect::<Vec<_>>().join(", ");
+    let whole = cells.map(|(_, cell)| cell::as_text(cell)).collect::<Vec<_>>().join(", ");
     let shown = text::excerpt(&whole, MAX_LABEL_CHARS);
     if shown == whole { shown } else { format!("{shown} {}", &digest(&whole)[..8]) }
 }

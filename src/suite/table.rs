@@ -1,4 +1,4 @@
-//! Reads the file that `rows` names: CSV or TSV as a spreadsheet saves it, JSONL, or a JSON list.
+//! Reads the file that `rows` names: CSV or TSV as a spreadsheet saves it, JSONL, JSON or YAML.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -8,6 +8,7 @@ use regex::bytes::Regex;
 use serde_json::Value;
 
 use super::format::Row;
+use super::tree::{Kind, Node, on_large_stack};
 use crate::support::files::{self, MEGABYTE};
 use crate::support::text;
 
@@ -29,12 +30,13 @@ pub struct Numbered {
 /// `used` are the columns that the eval names, and `room` is the most rows. The error follows the file's name.
 pub fn read(path: &Path, used: &[String], room: usize) -> Result<Vec<Numbered>, String> {
     let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    if !["csv", "tsv", "txt", "jsonl", "ndjson", "json"].contains(&ending.as_str()) {
-        return Err("is no .csv, .tsv, .jsonl or .json file. Save a spreadsheet as CSV UTF-8.".into());
+    if !["csv", "tsv", "txt", "jsonl", "ndjson", "json", "yaml", "yml"].contains(&ending.as_str()) {
+        return Err("is no .csv, .tsv, .jsonl, .json or .yaml file. Save a spreadsheet as CSV UTF-8.".into());
     }
     let source = files::read_text(path, MAX_BYTES).map_err(|fault| format!("cannot be used. {fault}"))?;
     match ending.as_str() {
-        "jsonl" | "ndjson" | "json" => json_rows(&source, room),
+        "jsonl" | "ndjson" | "json" => rows_in(json_values(&source)?, used, room),
+        "yaml" | "yml" => rows_in(vec![yaml_value(&source)?], used, room),
         _ => delimited_rows(&source, used, room),
     }
 }
@@ -43,16 +45,72 @@ pub fn too_large() -> String {
     format!("is too large: a suite may have {MAX_EVALS} evals, and a file of rows {MAX_CELLS} cells. Split it.")
 }
 
-/// A list of objects, or objects one after another.
-fn json_rows(source: &str, room: usize) -> Result<Vec<Numbered>, String> {
+fn json_values(source: &str) -> Result<Vec<Value>, String> {
     // A list is parsed whole, so its values are counted first. Strings are matched so as to pass over them.
     let marks = Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|[,\[{]"#).expect("a fixed pattern");
     if marks.find_iter(source.as_bytes()).filter(|mark| mark.len() == 1).nth(MAX_CELLS).is_some() {
         return Err(too_large());
     }
+    let values = serde_json::Deserializer::from_str(source).into_iter();
+    values.map(|value| value.map_err(|error| format!("is not JSON: {error}."))).collect()
+}
+
+fn yaml_value(source: &str) -> Result<Value, String> {
+    fn as_spelt(node: &Node, source: &str) -> Value {
+        match &node.kind {
+            Kind::Scalar(_) => node.as_spelt(source),
+            Kind::List(items) => items.iter().map(|item| as_spelt(item, source)).collect(),
+            Kind::Map(fields) => {
+                fields.iter().map(|field| (field.key.clone(), as_spelt(&field.value, source))).collect()
+            }
+        }
+    }
+    let parsed = on_large_stack(|| Node::parse(source).map(|tree| as_spelt(&tree, source))).ok_or("cannot be read.")?;
+    parsed.map_err(|problem| format!("(line {}) {}", problem.line, problem.message))
+}
+
+/// The items of a map's lists, as in `{ "testCases": [rows] }` and `{ "get_stock": [prompts] }`. Each gets its list's
+/// name as `key`, and one that is no map is the column `value`.
+fn rows_in_lists(lists: Row, used: &[String]) -> Result<Vec<Value>, String> {
+    let names = text::excerpt(&lists.keys().cloned().collect::<Vec<_>>().join(", "), 200);
     let mut rows = Vec::new();
-    for value in serde_json::Deserializer::from_str(source).into_iter::<Value>() {
-        let value = value.map_err(|error| format!("is not JSON: {error}."))?;
+    for (key, list) in lists {
+        let Value::Array(items) = list else { continue };
+        let as_row = |item| if let Value::Object(row) = item { row } else { Row::from_iter([("value".into(), item)]) };
+        let mut items: Vec<_> = items.into_iter().map(as_row).collect();
+        // Beside the rows there may be other lists, such as the tools.
+        let has_column = |column: &String| column == "key" || items.iter().any(|row| has(row, column));
+        if used.iter().all(has_column) {
+            for row in &mut items {
+                row.entry("key").or_insert_with(|| key.as_str().into());
+            }
+            rows.extend(items.into_iter().map(Value::from));
+        }
+    }
+    if rows.is_empty() {
+        return Err(format!(
+            "is one map, of {names}, and neither it nor a list in it has all the columns {}. For a map of lists of \
+             texts, write {{{{row.key}}}} for a list's name and {{{{row.value}}}} for its item.",
+            used.join(", ")
+        ));
+    }
+    Ok(rows)
+}
+
+fn has(row: &Row, path: &str) -> bool {
+    row.contains_key(path) || path.split(['.', '[']).next().is_some_and(|column| row.contains_key(column))
+}
+
+/// A list of maps, maps one after another, or one map of lists.
+fn rows_in(mut values: Vec<Value>, used: &[String], room: usize) -> Result<Vec<Numbered>, String> {
+    if let [Value::Object(only)] = &mut values[..]
+        && only.values().any(Value::is_array)
+        && !used.iter().all(|column| has(only, column))
+    {
+        values = rows_in_lists(std::mem::take(only), used)?;
+    }
+    let mut rows = Vec::new();
+    for value in values {
         let items = if let Value::Array(items) = value { items } else { vec![value] };
         for item in items {
             if rows.len() == room {

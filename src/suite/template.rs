@@ -6,15 +6,14 @@ use serde_json::{Map, Value};
 
 use super::catch_all::matches_any_text;
 use super::cell;
-use super::format::{Row, argument_regex};
+use super::format::{Matcher, Row};
 use super::shell_text;
 use crate::record::{Fault, Result, ToolResult};
+use crate::support::redact::Redact;
+use crate::support::secrets::Secrets;
 use crate::support::{pattern, text};
 
 pub const ROW: &str = "row";
-use crate::support::redact::Redact;
-use crate::support::secrets::Secrets;
-
 const MAX_SUGGESTED_PATHS: usize = 12;
 
 #[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
@@ -22,6 +21,20 @@ pub struct Variables {
     values: BTreeMap<String, Value>,
     /// Apart from the rest, since it is a part of the eval and does not vary between runs.
     row: Option<Row>,
+}
+
+/// What becomes of a cell that spells no value of its argument's type, such as `n/a` for a number.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mistyped {
+    Refuse,
+    /// As text, to see the server refuse it.
+    Send,
+}
+
+impl Mistyped {
+    pub fn unless(expects_error: bool) -> Self {
+        if expects_error { Self::Send } else { Self::Refuse }
+    }
 }
 
 impl Redact for Variables {
@@ -93,15 +106,17 @@ impl Variables {
         Ok((command, variables))
     }
 
-    /// A string that is one placeholder takes the type that `schema` asks for, or else the saved value's own.
-    pub fn json(&self, template: &Value, schema: &Value) -> Result<Value> {
-        if let Some(pattern) = argument_regex(template) {
-            return Ok(serde_json::json!({ "matches": self.regex(pattern)? }));
-        }
+    /// A string that is one placeholder takes that value's own type.
+    pub fn json(&self, template: &Value) -> Result<Value> {
+        self.json_for(template, &Value::Null, Mistyped::Send)
+    }
+
+    /// A string that is one placeholder takes the type that `schema` asks for, or else that value's own.
+    pub fn json_for(&self, template: &Value, schema: &Value, mistyped: Mistyped) -> Result<Value> {
         match template {
-            Value::Object(fields) => self.arguments(fields, schema),
-            Value::Array(items) => items.iter().map(|item| self.json(item, &schema["items"])).collect(),
-            Value::String(template) => Ok(self.typed(template, schema)?.unwrap_or_else(|| "".into())),
+            Value::Object(fields) => self.arguments(fields, schema, mistyped),
+            Value::Array(items) => items.iter().map(|item| self.json_for(item, &schema["items"], mistyped)).collect(),
+            Value::String(template) => Ok(self.typed(template, schema, mistyped)?.unwrap_or_else(|| "".into())),
             other => Ok(other.clone()),
         }
     }
@@ -109,7 +124,7 @@ impl Variables {
     /// As `json`, with the types that `given` has at the same places.
     pub fn json_like(&self, template: &Value, given: &Value) -> Result<Value> {
         match template {
-            Value::Object(fields) if argument_regex(template).is_none() => {
+            Value::Object(fields) => {
                 fields.iter().map(|(key, field)| Ok((key.clone(), self.json_like(field, &given[key])?))).collect()
             }
             Value::Array(items) => {
@@ -119,12 +134,12 @@ impl Variables {
                 let filled = self.text(text)?;
                 Ok(cell::like(&filled, given)?.unwrap_or_else(|| filled.into()))
             }
-            other => self.json(other, &Value::Null),
+            other => self.json(other),
         }
     }
 
     /// The value of a template that is just one placeholder.
-    fn only_value(&self, template: &str) -> Result<Option<&Value>> {
+    pub fn only_value(&self, template: &str) -> Result<Option<&Value>> {
         match placeholder(template) {
             Some(("", path, "")) => self.lookup(path),
             _ => Ok(None),
@@ -132,15 +147,27 @@ impl Variables {
     }
 
     /// None for an empty cell where no text is wanted, since that is how a table leaves an argument out.
-    fn typed(&self, template: &str, schema: &Value) -> Result<Option<Value>> {
+    pub fn typed(&self, template: &str, schema: &Value, mistyped: Mistyped) -> Result<Option<Value>> {
         let types = cell::types_of(schema);
         Ok(Some(match self.only_value(template)? {
             Some(Value::String(text)) if !types.is_empty() && !types.contains(&"string") => {
                 if text.is_empty() && self.row.is_some() {
                     return Ok(None);
                 }
-                cell::typed(text, &types)?.unwrap_or_else(|| text.as_str().into())
+                match cell::typed(text, &types)? {
+                    Some(value) => value,
+                    None if mistyped == Mistyped::Send || !is_one_cell(template) => text.as_str().into(),
+                    None => {
+                        return Err(Fault::suite(format!(
+                            "The cell {template} is \"{text}\", and its argument is of type {}. Correct the cell, or \
+                             empty it to leave the argument out. To see it refused, expect the error.",
+                            types.join(" or ")
+                        )));
+                    }
+                }
             }
+            Some(Value::Null) => Value::Null,
+            Some(value) if is_one_cell(template) && Matcher::of(value).is_some() => value.clone(),
             Some(value) if types.iter().any(|kind| !["string", "null"].contains(kind)) || types.is_empty() => {
                 value.clone()
             }
@@ -148,14 +175,14 @@ impl Variables {
         }))
     }
 
-    pub fn arguments(&self, fields: &Map<String, Value>, schema: &Value) -> Result<Value> {
+    pub fn arguments(&self, fields: &Map<String, Value>, schema: &Value, mistyped: Mistyped) -> Result<Value> {
         let schema = cell::with_references_followed(schema);
         let mut filled = Map::new();
         for (key, field) in fields {
             let wanted = &schema["properties"][key];
             let value = match field {
-                Value::String(template) => self.typed(template, wanted)?,
-                other => Some(self.json(other, cell::without_null(wanted))?),
+                Value::String(template) => self.typed(template, wanted, mistyped)?,
+                other => Some(self.json_for(other, cell::without_null(wanted), mistyped)?),
             };
             filled.extend(value.map(|value| (key.clone(), value)));
         }
@@ -170,7 +197,7 @@ impl Variables {
             match self.lookup(path)? {
                 Some(value) => {
                     filled.push_str(before);
-                    let rendered = render(&text::of_json(value), &filled, after)?;
+                    let rendered = render(&cell::as_text(value), &filled, after)?;
                     filled.push_str(&rendered);
                 }
                 None => filled.push_str(&rest[..rest.len() - after.len()]),
@@ -214,9 +241,10 @@ fn column_in(path: &str) -> Option<&str> {
 }
 
 /// A column's name may hold a dot. Otherwise that leads into a cell of JSON.
-fn cell_of<'a>(row: &'a Row, path: &str) -> Option<&'a Value> {
+pub(super) fn cell_of<'a>(row: &'a Row, path: &str) -> Option<&'a Value> {
     let mut parts = path.split(['.', '[', ']']).filter(|part| !part.is_empty());
-    row.get(path).or_else(|| {
+    let item_of_column = || path.rsplit_once('.').and_then(|(column, index)| child(row.get(column)?, index));
+    row.get(path).or_else(item_of_column).or_else(|| {
         let cell = row.get(parts.next()?)?;
         parts.try_fold(cell, child)
     })
@@ -238,8 +266,16 @@ pub(super) fn columns_in(template: &str) -> Vec<&str> {
     paths_in(template).into_iter().filter_map(|(_, path)| column_in(path)).collect()
 }
 
-pub(super) fn is_one_cell(template: &str) -> bool {
-    matches!(placeholder(template), Some(("", path, "")) if column_in(path).is_some())
+/// What follows `row.` in a template that is just one cell.
+pub(super) fn only_column(template: &str) -> Option<&str> {
+    match placeholder(template)? {
+        ("", path, "") => column_in(path),
+        _ => None,
+    }
+}
+
+pub fn is_one_cell(template: &str) -> bool {
+    only_column(template).is_some()
 }
 
 /// A field by its key, or an item by its index.
@@ -324,8 +360,11 @@ mod tests {
         variables.set("order", json!({ "id": 7, "lines": ["a"] }));
         let filled = variables.text("{{ order.id }} {{order.lines[0]}} {{other}} {{{order.id}}} }} {{").unwrap();
         assert_eq!(filled, "7 a {{other}} {7} }} {{");
-        assert_eq!(variables.json(&json!("{{order.id}}"), &Value::Null).unwrap(), json!(7));
-        assert_eq!(variables.json(&json!("{{order.id}}"), &json!({ "type": "string" })).unwrap(), json!("7"));
+        assert_eq!(variables.json(&json!("{{order.id}}")).unwrap(), json!(7));
+        assert_eq!(
+            variables.json_for(&json!("{{order.id}}"), &json!({ "type": "string" }), Mistyped::Send).unwrap(),
+            json!("7")
+        );
         assert!(variables.text("{{order.sku}}").unwrap_err().message.contains("order.id, order.lines.0"));
     }
 

@@ -6,11 +6,14 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
+use crate::support::files::MEGABYTE;
 use crate::support::numbers;
 
 pub const MAX_DEPTH: usize = 64;
 const MAX_ALIASES: usize = 200_000;
 const MAX_NODES: usize = 3_000_000;
+/// The YAML reader's frames are large: the deepest nesting that we allow overflows an ordinary thread's stack.
+const PARSER_STACK_BYTES: usize = 64 * MEGABYTE as usize;
 
 /// A mistake in a suite. Line 0 means that there is no file to point into.
 #[derive(Debug)]
@@ -134,6 +137,13 @@ impl Node {
             Kind::Map(fields) => fields.iter().map(|field| (field.key.clone(), field.value.to_value())).collect(),
         }
     }
+}
+
+/// None if no thread can be started.
+pub fn on_large_stack<T: Send>(parse: impl FnOnce() -> T + Send) -> Option<T> {
+    std::thread::scope(|scope| {
+        std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse).ok()?.join().ok()
+    })
 }
 
 fn explain(error: &serde_saphyr::Error, source: &str) -> Problem {

@@ -21,7 +21,7 @@ const SYNONYMS: [(&str, &str); 9] = [
 const EVERYDAY_KEYS: [&str; 10] =
     ["directory", "agent", "name", "description", "timeout", "input", "path", "api", "protocol", "max_tokens"];
 /// At the top of a suite, these look as if they applied to every eval.
-const OWN_CHECK_KEYS: [&str; 6] = ["check", "rows", "expected_tools", "success_criteria", "ordered", "stubs"];
+const OWN_CHECK_KEYS: [&str; 4] = ["rows", "expected_tools", "success_criteria", "ordered"];
 /// Where in the suite's schema a key may be defined, and how to tell a user.
 const HOMES: [(&str, &str); 10] = [
     ("/$defs/Eval", "in the eval itself"),
@@ -31,7 +31,7 @@ const HOMES: [(&str, &str); 10] = [
     ("/$defs/Marks", "under `min_score`"),
     ("/$defs/Call", "under `call`, or in a step"),
     ("/$defs/Step", "in a step of `setup`, `verify` or `cleanup`"),
-    ("/$defs/ToolPattern/anyOf/1", "in an item of `expected_tools` or `forbidden_tools`"),
+    ("/$defs/DetailedPattern", "in an item of `expected_tools` or `forbidden_tools`"),
     ("/$defs/ServerSettings", "under `server`"),
     ("/$defs/ModelSettings", "under the suite's `model`"),
 ];

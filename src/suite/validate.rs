@@ -1,18 +1,12 @@
 //! The rules of a suite that a schema cannot state. A check that cannot fail breaks one.
 
-use serde_json::{Map, Value};
-
-use super::catch_all::matches_any_text;
-use super::format::{Common, Eval, Expectations, Judge, Settings, Step, Suite, TextCheck, ToolPattern, argument_regex};
-use super::mistake::Mistake;
-use super::template::{ROW, is_name, without_placeholders};
-use super::{keywords, references};
+use super::format::{Common, Eval, Judge, OtherCalls, Settings, Step, Suite, TextCheck};
+use super::mistake::{Mistake, ensure};
+use super::references;
+use super::template::{ROW, is_name};
+use super::validate_checks::{self, expectations, text_check};
+use super::validate_matchers::compiled;
 use crate::record::{NamedVolatile, VolatileRule};
-use crate::support::{pattern, schema};
-
-fn ensure(holds: bool, path: &str, message: &str) -> Result<(), Mistake> {
-    if holds { Ok(()) } else { Err(Mistake::new(path, message)) }
-}
 
 pub fn suite(suite: &Suite) -> Result<(), Mistake> {
     ensure(
@@ -28,12 +22,10 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
     let at_top = [("before_all", &suite.before_all), ("setup", &suite.common.setup), ("verify", &suite.common.verify)];
     at_top.into_iter().try_for_each(|(phase, steps)| snapshots_in_steps(suite, steps, phase))?;
     references::check_hooks(suite)?;
-    let has_judge = !matches!(suite.judge, Some(Judge::Enabled(false)));
-    let has_common_checks = suite.common.expectations().has_checks() || !suite.common.verify.is_empty();
     for (index, each) in suite.evals.iter().enumerate() {
         let at = format!("evals.{index}");
         let named = |mistake: Mistake| Mistake::new(mistake.path, format!("in \"{}\", {}", each.name, mistake.message));
-        eval(each, each.judge.unwrap_or(has_judge), has_common_checks)
+        eval(suite, each)
             .and_then(|()| snapshots(suite, each))
             .map_err(|mistake| named(Mistake::new(format!("{at}.{}", mistake.path), mistake.message)))?;
         references::check(suite, each, &at).map_err(named)?;
@@ -88,27 +80,28 @@ fn settings(settings: &Settings) -> Result<(), Mistake> {
     Ok(())
 }
 
-fn stubs(eval: &Eval) -> Result<(), Mistake> {
-    let message = "a `call` to a stub would test nothing. Remove `stubs`, or give a `prompt`.";
-    ensure(eval.stubs.is_empty() || eval.call.is_none(), "stubs", message)?;
-    for (tool, stub) in &eval.stubs {
-        let message = "a stub takes exactly one of `result` and `error`.";
-        ensure(stub.result.is_some() != stub.error.is_some(), &format!("stubs.{tool}"), message)?;
-    }
-    Ok(())
-}
-
 fn common(common: &Common) -> Result<(), Mistake> {
-    expectations(&common.expectations(), "")?;
+    expectations(&common.expectations(), None, "")?;
+    validate_checks::stubs(&common.stubs)?;
     steps(&common.setup, "setup")?;
     steps(&common.verify, "verify")?;
     steps(&common.cleanup, "cleanup")
 }
 
-fn eval(eval: &Eval, has_judge: bool, has_common_checks: bool) -> Result<(), Mistake> {
+pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
+    let has_judge = eval.judge.unwrap_or(!matches!(suite.judge, Some(Judge::Enabled(false))));
+    let common = &suite.common;
+    let has_common_checks = common.expectations().has_checks() || !common.verify.is_empty() || !common.check.is_empty();
     ensure(!eval.name.trim().is_empty(), "name", "`name` is blank. Give the eval a name.")?;
     kind(eval)?;
-    stubs(eval)?;
+    let message = "a `call` to a stub would test nothing. Remove `stubs`, or give a `prompt`.";
+    ensure(eval.stubs.is_empty() || eval.call.is_none(), "stubs", message)?;
+    validate_checks::stubs(&eval.stubs)?;
+    let lists_calls = eval.all_expectations().any(|(_, expected)| expected.expected_tools.is_some());
+    let message = "`other_calls: none` needs `expected_tools`. For no call at all, write `expected_tools: []`.";
+    ensure(lists_calls || eval.expectations.other_calls != Some(OtherCalls::None), "other_calls", message)?;
+    let message = "a `call` has no agent that could make other calls. Remove `other_calls`.";
+    ensure(eval.call.is_none() || eval.expectations.other_calls.is_none(), "other_calls", message)?;
     let saves_row = eval.setup.iter().chain(&eval.verify).any(|step| step.save.as_deref() == Some(ROW));
     ensure(eval.rows.is_none() || !saves_row, "rows", "with `rows`, no step may save as `row`. Give it another name.")?;
     settings(&eval.settings)?;
@@ -141,9 +134,9 @@ fn eval(eval: &Eval, has_judge: bool, has_common_checks: bool) -> Result<(), Mis
             eval.call.is_some() || !has_snapshot(expected.output.as_ref()),
             &format!("{prefix}output.snapshot"),
             "an agent's answer differs from run to run, so it has no snapshot. Put `snapshot` in a `call` eval or a \
-             `verify` step, or check the answer with `contains`.",
+             `verify` step, or check the answer with `mentions`.",
         )?;
-        expectations(expected, &prefix)?;
+        expectations(expected, eval.other_calls_of_turns().or(common.other_calls), &prefix)?;
         has_checks |= expected.has_checks();
     }
     ensure(
@@ -210,109 +203,4 @@ fn step(step: &Step, path: &str) -> Result<(), Mistake> {
 
 fn negates_pipeline(line: &str) -> bool {
     line.trim_start().starts_with("! ") && shlex::split(line).unwrap_or_default().iter().any(|word| word == "|")
-}
-
-fn expectations(expected: &Expectations, prefix: &str) -> Result<(), Mistake> {
-    ensure(
-        !expected.ordered || expected.expected_tools.is_some(),
-        &format!("{prefix}ordered"),
-        "`ordered` needs `expected_tools`.",
-    )?;
-    ensure(
-        expected.limits.is_none_or(|limits| !limits.is_empty()),
-        &format!("{prefix}limits"),
-        "`limits` is empty, so it tests nothing. Fill it in.",
-    )?;
-    ensure(
-        expected.success_criteria.iter().all(|criterion| !criterion.trim().is_empty()),
-        &format!("{prefix}success_criteria"),
-        "a criterion is blank, so it tests nothing. Fill it in.",
-    )?;
-    ensure(
-        !has_snapshot(expected.tool_output.as_ref()),
-        &format!("{prefix}tool_output.snapshot"),
-        "the agent chooses its calls, so `tool_output` has no snapshot. Put `snapshot` under the `output` of a `call` \
-         eval or a step.",
-    )?;
-    for (key, check) in [("output", &expected.output), ("tool_output", &expected.tool_output)] {
-        if let Some(check) = check {
-            text_check(check, &format!("{prefix}{key}"))?;
-        }
-    }
-    let wanted = expected.expected_tools.as_deref().unwrap_or_default();
-    for (key, patterns) in [("expected_tools", wanted), ("forbidden_tools", &expected.forbidden_tools)] {
-        for (index, pattern) in patterns.iter().enumerate() {
-            tool_pattern(pattern, &format!("{prefix}{key}.{index}"))?;
-        }
-    }
-    Ok(())
-}
-
-fn tool_pattern(pattern: &ToolPattern, path: &str) -> Result<(), Mistake> {
-    let ToolPattern::Detailed { name, args, any_of, .. } = pattern else { return Ok(()) };
-    ensure(name.is_some() == any_of.is_empty(), path, "a tool pattern takes exactly one of `name` and `any_of`.")?;
-    for each in any_of {
-        tool_pattern(each, path)?;
-    }
-    match args {
-        Some(args) => args.values().try_for_each(|value| argument(value, path)),
-        None => Ok(()),
-    }
-}
-
-fn argument(value: &Value, path: &str) -> Result<(), Mistake> {
-    if let Some(pattern) = argument_regex(value) {
-        compiled(pattern, path)?;
-        return Ok(());
-    }
-    match value {
-        Value::Array(items) => items.iter().try_for_each(|item| argument(item, path)),
-        Value::Object(fields) => fields.values().try_for_each(|field| argument(field, path)),
-        _ => Ok(()),
-    }
-}
-
-fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
-    let texts = [&check.contains[..], &check.not_contains, &check.matches].concat();
-    let is_set = !texts.is_empty()
-        || check.equals.is_some()
-        || check.json.is_some()
-        || check.schema.is_some()
-        || check.is_error.is_some()
-        || check.has_snapshot();
-    let is_filled = is_set && texts.iter().all(|text| !text.is_empty());
-    ensure(is_filled, path, "a check is empty, so it tests nothing. Fill it in.")?;
-    for pattern in check.matches.iter() {
-        let path = format!("{path}.matches");
-        let message = format!("`{pattern}` matches any text, so it tests nothing. Make it ask for some.");
-        ensure(!matches_any_text(&compiled(pattern, &path)?), &path, &message)?;
-    }
-    if let Some(json) = &check.json {
-        let path = format!("{path}.json");
-        let is_empty = json.as_object().is_some_and(Map::is_empty);
-        ensure(!is_empty, &path, "`json` is empty, so any object would meet it. Name a field, or use `equals: {}`.")?;
-        argument(json, &path)?;
-    }
-    match &check.schema {
-        Some(schema) => json_schema(schema, &format!("{path}.schema")),
-        None => Ok(()),
-    }
-}
-
-fn json_schema(schema: &Map<String, Value>, path: &str) -> Result<(), Mistake> {
-    if let Some(problem) = keywords::first_unknown(schema) {
-        return Err(Mistake::new(path, format!("in `schema`, {problem}")));
-    }
-    ensure(keywords::tests_something(schema), path, "`schema` is empty, so it tests nothing. Give it a `type`.")?;
-    match schema::Validator::new(&schema.clone().into()) {
-        Ok(_) => Ok(()),
-        Err(reason) => Err(Mistake::new(path, format!("`schema` is not a valid JSON Schema: {reason}."))),
-    }
-}
-
-fn compiled(pattern: &str, path: &str) -> Result<fancy_regex::Regex, Mistake> {
-    pattern::compile(&without_placeholders(pattern)).map_err(|error| {
-        let way_out = "Escape special characters with `\\`.";
-        Mistake::new(path, format!("`{pattern}` is not a valid regular expression ({error}). {way_out}"))
-    })
 }

@@ -6,6 +6,7 @@ pub mod files;
 pub mod http;
 pub mod inlining;
 pub mod json_search;
+pub mod mention;
 pub mod numbers;
 pub mod pattern;
 pub mod redact;

@@ -14,6 +14,14 @@ pub fn compile(pattern: &str) -> Result<Regex, Error> {
     RegexBuilder::new(&with_ascii_classes(pattern)).crlf(true).backtrack_limit(MAX_BACKTRACKS).build()
 }
 
+/// `*` stands for any text, and all else for itself.
+pub fn matches_wildcard(pattern: &str, text: &str) -> bool {
+    let Some((start, middle_and_end)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = middle_and_end.rsplit_once('*').unwrap_or(("", middle_and_end));
+    let between = text.strip_prefix(start).and_then(|rest| rest.strip_suffix(end));
+    between.and_then(|rest| middle.split('*').try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))).is_some()
+}
+
 fn with_ascii_classes(pattern: &str) -> String {
     let mut rewritten = String::with_capacity(pattern.len());
     let mut open_brackets = 0_usize;

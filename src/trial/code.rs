@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::state::State;
 use crate::record::{Check, CheckKind, Fault, Result, transcript};
-use crate::suite::CodeCheck;
+use crate::suite::Function;
 use crate::support::text;
 
 const MAX_MESSAGE_BYTES: usize = 2000;
 
-/// `{ answer, calls, row, workspace }`. The answer of a `call` is its result's text.
+/// `{ name, answer, calls, row, workspace }`. The answer of a `call` is its result's text.
 pub fn facts(state: &State) -> Value {
     let eval = state.spec.eval;
     let calls: Vec<_> = state.transcript.calls().collect();
@@ -18,12 +18,13 @@ pub fn facts(state: &State) -> Value {
         _ => transcript::answer(&state.transcript.entries),
     };
     let workspace = state.variables.leaves().remove("workspace");
-    json!({ "answer": answer, "calls": calls, "row": eval.row.clone().unwrap_or_default(), "workspace": workspace })
+    let row = eval.row.clone().unwrap_or_default();
+    json!({ "name": eval.name, "answer": answer, "calls": calls, "row": row, "workspace": workspace })
 }
 
 pub async fn run_checks(state: &mut State<'_>) -> Result<()> {
     for check in state.spec.eval.check.iter() {
-        let CodeCheck::Loaded { function } = check else { return Err(Fault::suite("A `check` was never loaded.")) };
+        let Function::Loaded { function } = check else { return Err(Fault::suite("A `check` was never loaded.")) };
         let name = if function.name.is_empty() { "check".into() } else { format!("check {}", function.name) };
         let calling = state.spec.functions.check(function.id, facts(state));
         let timeout = state.spec.timeout;

@@ -8,14 +8,14 @@ use serde_json::Value;
 use super::code;
 use super::retries::Retrying;
 use super::state::State;
-use super::stubs::StubResults;
+use super::stubs::Stubs;
 use crate::agent::Agent;
 use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::model::ConversationStart;
 use crate::record::{Blame, Catalog, Entry, Fault, Halt, HardFailure, Result, Scope, transcript};
 use crate::status;
-use crate::suite::{Call, Turn};
+use crate::suite::{Call, Expectations, Mistyped};
 
 /// With neither a `call` nor an agent, it only starts the server.
 pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_judged: bool) -> Result<(), Halt> {
@@ -55,7 +55,7 @@ async fn take_turns(
     let system = state.variables.text(eval.system())?;
     state.transcript.system = agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables });
 
-    let stubs = StubResults::new(state.spec, catalog, &state.variables)?;
+    let mut stubs = Stubs::new(state.spec, catalog, &state.variables)?;
     let mut ending = Ok(());
     let mut checks_by_turn = Vec::new();
     for (index, prompt) in eval.prompts().enumerate() {
@@ -64,7 +64,9 @@ async fn take_turns(
         let mut server = Retrying { server: &mut state.server, spec: state.spec, variables: &state.variables };
         ending = agent.answer(prompt, &mut stubs.around(&mut server), &mut state.transcript.entries).await;
         let first_check = state.trial.checks.len();
-        if let Some(Turn::Checked { expectations, .. }) = eval.turns.get(index) {
+        if let Some(turn) = eval.turns.get(index) {
+            let none = Expectations::default();
+            let expectations = turn.expectations().unwrap_or(&none);
             check(state, Some(index + 1), &ending, |checker, entries| {
                 checker.turn(eval, expectations, &entries[turn_start..])
             })?;
@@ -92,7 +94,8 @@ fn ensure_tokens_counted(state: &State<'_>) -> Result<()> {
 async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) -> Result<(), Halt> {
     let tool_name = call.tool.clone().unwrap_or_default();
     let schema = catalog.tool(&tool_name).map_or(&Value::Null, |tool| &tool.input_schema);
-    let arguments = state.variables.arguments(&call.args, schema)?;
+    let mistyped = Mistyped::unless(state.spec.eval.expects_some_error());
+    let arguments = state.variables.arguments(&call.args, schema, mistyped)?;
     let request = match (&call.resource, &call.prompt) {
         (Some(uri), _) => Request::Resource { uri: state.variables.text(uri)? },
         (None, Some(name)) => Request::Prompt { name: name.clone(), arguments },

@@ -22,4 +22,4 @@ pub use hooks::{HookResult, run_hook};
 #[cfg(test)]
 pub use retries::TRIES;
 pub use run::run;
-pub use spec::{CheckCaller, Participants, TrialResult, TrialSpec};
+pub use spec::{FunctionCaller, Participants, TrialResult, TrialSpec};

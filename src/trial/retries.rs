@@ -37,7 +37,7 @@ impl Retrying<'_> {
         let forbidden = eval.own_and_common_expectations().flat_map(|expected| expected.forbidden_tools.iter());
         (may_repeat_writes || catalog.tool(&call.tool).is_some_and(Tool::is_read_only))
             && !known.contains(&error)
-            && forbidden.flat_map(ToolPattern::alternatives).all(|pattern| pattern.name != call.tool)
+            && forbidden.flat_map(ToolPattern::alternatives).all(|pattern| !pattern.names(&call.tool))
             && schemas.facts(&catalog, &call).bad_arguments.is_none()
             && !Checker::new(&catalog, self.variables, &environment.secrets).expects_error(eval, &call)
     }

@@ -18,10 +18,12 @@ use crate::suite::{Eval, Variables};
 use crate::support::environment::Environment;
 use crate::support::volatile::Volatile;
 
-/// Calls a suite's `check` functions.
-pub trait CheckCaller: Send + Sync {
+/// Calls a suite's functions.
+pub trait FunctionCaller: Send + Sync {
     /// Gives what it returned. A failed assertion comes as its message.
     fn check(&self, function: u64, facts: Value) -> BoxFuture<'static, Result<Value>>;
+
+    fn stub(&self, function: u64, call: Value) -> BoxFuture<'static, Result<Value>>;
 }
 
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub struct TrialSpec<'a> {
     /// For each shell step.
     pub timeout: Duration,
     pub schemas: &'a Schemas,
-    pub functions: &'a dyn CheckCaller,
+    pub functions: &'a dyn FunctionCaller,
     pub volatile: &'a Volatile,
     pub snapshots: &'a Snapshots,
     /// Under a baseline, the errors that it accepts. A call with any other is sent again, if that is harmless.

@@ -13,7 +13,7 @@ use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::process;
 use crate::record::{Blame, Catalog, Check, Entry, Fault, Halt, Phase, Result, Scope, ToolCall, transcript};
-use crate::suite::Step;
+use crate::suite::{Mistyped, Step};
 
 const FACTS_VARIABLE: &str = "MCP_EVALS_TRIAL";
 
@@ -85,7 +85,8 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
         Some(tool) => {
             catalog = state.server.start(&state.variables).await?;
             let schema = catalog.tool(tool).map_or(&Value::Null, |tool| &tool.input_schema);
-            let arguments = state.variables.arguments(&step.args, schema)?;
+            let expects_error = step.output.as_ref().is_some_and(|check| check.is_error == Some(true));
+            let arguments = state.variables.arguments(&step.args, schema, Mistyped::unless(expects_error))?;
             let request = Request::Tool { name: tool.clone(), arguments };
             mcp::send(&mut state.server, request, &mut state.transcript.entries).await
         }

@@ -218,7 +218,15 @@ async fn an_outage_of_the_provider_is_an_error_and_is_still_cleaned_up() {
 
 struct NoFunctions;
 
-impl super::CheckCaller for NoFunctions {
+impl super::FunctionCaller for NoFunctions {
+    fn stub(
+        &self,
+        _function: u64,
+        _call: serde_json::Value,
+    ) -> futures::future::BoxFuture<'static, Result<serde_json::Value>> {
+        unreachable!("these evals have no stub")
+    }
+
     fn check(
         &self,
         _function: u64,

@@ -11,7 +11,7 @@ use super::limits::{Limits, server_name};
 use super::session::{Host, HostAnswer, HostTurn, Session};
 use super::{delivery, findings};
 use crate::agent::calls::{self, Caller};
-use crate::agent::interface::{Agent, no_answer};
+use crate::agent::interface::{Agent, no_answer, out_of_steps};
 use crate::mcp::ToolBackend;
 use crate::mcp::relay::{HostRequest, Method, Relay};
 use crate::model::{ConversationStart, RequestedCall, Stop};
@@ -177,7 +177,7 @@ impl Serving {
                 is_open = turn.read_on() => if !is_open? { return Ok(()) },
             }
             for call in turn.take_rejected_calls() {
-                self.count_call()?;
+                self.count_call(entries)?;
                 entries.push(self.rejected(call));
             }
         }
@@ -218,7 +218,7 @@ impl Serving {
         server: &mut dyn ToolBackend,
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
-        self.count_call()?;
+        self.count_call(entries)?;
         let (name, arguments) = request.call();
         let tool = other_server.map_or_else(|| name.clone(), |other| name_beside(other, &name));
         let requested = RequestedCall { id: String::new(), tool, arguments };
@@ -239,13 +239,12 @@ impl Serving {
         Ok(())
     }
 
-    fn count_call(&mut self) -> Result<(), Halt> {
+    fn count_call(&mut self, entries: &[Entry]) -> Result<(), Halt> {
         let most = self.max_steps as usize * CALLS_PER_STEP;
         self.calls_in_turn += 1;
         if self.calls_in_turn > most {
             let steps = self.max_steps;
-            let why = format!("max_steps ({steps}) cut it short after {most} calls. Raise that if the task needs more");
-            return Err(no_answer(&why));
+            return Err(out_of_steps(&format!("max_steps ({steps}) cut it short after {most} calls"), entries));
         }
         Ok(())
     }

@@ -168,7 +168,20 @@ pub fn story(trial: &Trial) -> Vec<(String, Line)> {
     let mut steps = Vec::new();
     for transcript in trial.transcripts.read().iter() {
         let mut calls = 0;
+        // The last call, and the number of the first of its repeats.
+        let mut run: Option<(&ToolCall, usize)> = None;
         for (at, entry) in transcript.entries.iter().enumerate() {
+            match (entry, run) {
+                (Entry::Call(call), Some((last, first))) if is_repeat(call, last) => {
+                    calls += 1;
+                    steps.pop();
+                    steps.push((format!("call {first}-{calls}"), exchange(call)));
+                    continue;
+                }
+                (Entry::Call(call), _) => run = Some((call, calls + 1)),
+                (Entry::Reply { .. }, _) => {}
+                _ => run = None,
+            }
             steps.push(match entry {
                 Entry::Prompt { text } => ("prompt".into(), brief(text).into()),
                 Entry::Reply { text, .. } if is_answer(&transcript.entries, at) => {
@@ -190,6 +203,10 @@ pub fn story(trial: &Trial) -> Vec<(String, Line)> {
         steps.splice(FIRST_STEPS..FIRST_STEPS + left_out, [("…".into(), gap)]);
     }
     steps
+}
+
+fn is_repeat(call: &ToolCall, last: &ToolCall) -> bool {
+    (&call.tool, &call.arguments, &call.result.text) == (&last.tool, &last.arguments, &last.result.text)
 }
 
 /// The reply at this place asked for no tool.

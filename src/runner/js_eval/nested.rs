@@ -13,7 +13,7 @@ use super::call_log::{ActiveCall, CallKind};
 use super::combine::as_one_trial;
 use crate::record::{Result, Run};
 use crate::runner::bridge::SuiteCall;
-use crate::runner::code_checks::load_checks;
+use crate::runner::functions::load_functions;
 use crate::runner::job::Question;
 use crate::runner::launch::Launched;
 use crate::runner::options::{Options, Recordings};
@@ -40,7 +40,7 @@ async fn run(context: &CallContext, active: &ActiveCall, mut call: SuiteCall) ->
         Question { roles: ModelRoles::default(), prompt: prompts_of(&call.suite.evals), servers: servers_of(&call) };
     let interrupt = context.run.options.interrupt.child_token();
     let folders = [call.environment.cwd.clone()];
-    let loaded = load_checks(&mut call.suite, &folders, &*context.run.bridge).await;
+    let loaded = load_functions(&mut call.suite, &folders, &*context.run.bridge).await;
     let mut plan = match loaded.and_then(|()| plan(context, active.number, call, interrupt.clone())) {
         Ok(plan) => plan,
         Err(fault) => {

@@ -22,10 +22,11 @@ impl NeededTools {
         let lists = eval.own_and_common_expectations().flat_map(|expected| {
             expected.expected_tools.iter().flat_map(|all| all.iter()).chain(expected.forbidden_tools.iter())
         });
-        let checked = lists.flat_map(ToolPattern::alternatives).map(|alternative| alternative.name.to_owned());
+        let named = lists.flat_map(ToolPattern::alternatives).filter(|alternative| !alternative.has_wildcard());
+        let checked = named.map(|alternative| alternative.name.to_owned());
         let of_steps = eval.setup.iter().chain(&eval.verify).chain(&eval.cleanup).map(|step| &step.tool);
         let called = of_steps.chain(eval.call.iter().map(|call| &call.tool)).flatten();
-        let mut names: Vec<_> = checked.chain(called.chain(eval.stubs.keys()).cloned()).collect();
+        let mut names: Vec<_> = checked.chain(called.chain(eval.stubbed_tools()).cloned()).collect();
         for key in eval.settings.other_servers.iter().flat_map(BTreeMap::keys) {
             names.retain(|name| !name.starts_with(&name_beside(key, "")));
         }

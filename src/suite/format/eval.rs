@@ -7,10 +7,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::expectations::{Expectations, Limits};
+use super::function::Function;
 use super::one_or_many::OneOrMany;
 use super::settings::{DEFAULT_MAX_STEPS, Settings};
 use super::step::{Call, Step};
 use super::stub::Stub;
+use super::tool_pattern::OtherCalls;
 
 /// Takes one of `prompt`, `turns` and `call`.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -54,13 +56,16 @@ pub struct Eval {
     pub run: Option<u64>,
     #[serde(flatten)]
     pub expectations: Expectations,
-    /// A JavaScript function, as file#export, that gets { answer, calls, row }. False, text or a failed assertion fails.
+    /// A JavaScript function, as file#export, that gets { name, answer, calls, row }. False, text or a failed assertion fails.
     #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
-    pub check: OneOrMany<CodeCheck>,
+    pub check: OneOrMany<Function>,
     /// From the top of the suite.
     #[serde(skip_deserializing, skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     pub common_expectations: Vec<Expectations>,
+    /// Those of `stubs` that are from the top of the suite.
+    #[serde(skip)]
+    pub common_stubs: Vec<String>,
     /// It names a server in place of the suite's.
     #[serde(skip)]
     pub has_own_server: bool,
@@ -92,28 +97,6 @@ pub enum Skip {
     Reason(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged)]
-pub enum CodeCheck {
-    /// file#export, until it is loaded.
-    Named(String),
-    #[schemars(skip)]
-    Loaded {
-        #[serde(rename = "$check")]
-        function: CheckFunction,
-    },
-}
-
-/// It stays in JavaScript, and is called by `id`.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct CheckFunction {
-    #[serde(skip_serializing)]
-    pub id: u64,
-    pub name: String,
-    /// A digest of its source, so that a baseline can tell when it was edited.
-    pub source: String,
-}
-
 impl Eval {
     /// Why it is not to be run; empty where no reason is given.
     pub fn skip_reason(&self) -> Option<&str> {
@@ -132,6 +115,29 @@ impl Eval {
         let numbered = self.turns.iter().zip(1..);
         let of_turns = numbered.filter_map(|(turn, number)| Some((Some(number), turn.expectations()?)));
         of_turns.chain([(None, &self.expectations)])
+    }
+
+    /// With no `expected_tools` of its own, the eval's `other_calls` is for each turn that does not say.
+    pub fn other_calls_of_turns(&self) -> Option<OtherCalls> {
+        self.expectations.other_calls.filter(|_| !self.turns.is_empty() && self.expectations.expected_tools.is_none())
+    }
+
+    pub fn expects_some_error(&self) -> bool {
+        self.own_and_common_expectations().any(|expected| expected.wants_tool_error() || expected.wants_error_result())
+    }
+
+    /// Its own and its turns'.
+    pub fn expectations_mut(&mut self) -> impl Iterator<Item = &mut Expectations> {
+        let of_turns = self.turns.iter_mut().filter_map(|turn| match turn {
+            Turn::Checked { expectations, .. } => Some(&mut **expectations),
+            Turn::Prompt(_) => None,
+        });
+        of_turns.chain([&mut self.expectations])
+    }
+
+    /// Those that must be listed. A suite may stub a tool of its own server in an eval that has another.
+    pub fn stubbed_tools(&self) -> impl Iterator<Item = &String> {
+        self.stubs.keys().filter(|tool| !(self.has_own_server && self.common_stubs.contains(tool)))
     }
 
     pub fn has_steps(&self) -> bool {

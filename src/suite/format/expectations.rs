@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::one_or_many::OneOrMany;
-use super::tool_pattern::{Alternative, ToolPattern};
+use super::tool_pattern::{Alternative, OtherCalls, ToolPattern};
 use crate::record::number;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,8 @@ pub struct Expectations {
     /// Holds `expected_tools` to their order.
     #[serde(default)]
     pub ordered: bool,
+    /// What the agent may call besides `expected_tools`; `any` by default.
+    pub other_calls: Option<OtherCalls>,
     /// Calls that the agent must not make.
     #[serde(default)]
     pub forbidden_tools: OneOrMany<ToolPattern>,
@@ -35,14 +37,16 @@ pub struct Expectations {
 impl Expectations {
     /// Whether any check tests facts, as against the judge's opinion.
     pub fn has_checks(&self) -> bool {
-        let on_tools = self.expected_tools.is_some() || !self.forbidden_tools.is_empty();
+        let on_tools = self.expected_tools.is_some()
+            || !self.forbidden_tools.is_empty()
+            || self.other_calls == Some(OtherCalls::ReadOnly);
         on_tools || self.output.is_some() || self.tool_output.is_some() || self.limits.is_some()
     }
 
-    /// The ways to fit `expected_tools` that ask for an error.
+    /// The ways to fit `expected_tools` that ask for an error, or allow one.
     pub fn failing_calls(&self) -> impl Iterator<Item = Alternative<'_>> {
         let patterns = self.expected_tools.as_deref().unwrap_or_default();
-        patterns.iter().flat_map(ToolPattern::alternatives).filter(|each| each.is_error == Some(true))
+        patterns.iter().flat_map(ToolPattern::alternatives).filter(Alternative::may_end_in_error)
     }
 
     /// An item of `expected_tools` asks for an error.
@@ -81,10 +85,18 @@ pub struct TextCheck {
     pub contains: OneOrMany<String>,
     #[serde(default)]
     pub not_contains: OneOrMany<String>,
+    /// Text or a number that must be there, whatever its case, typography, Markdown emphasis or digit grouping.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub mentions: OneOrMany<String>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub not_mentions: OneOrMany<String>,
     /// The whole text, spaces around it aside; or a JSON value.
     pub equals: Option<Value>,
-    /// Matched as a subset of the structured content, or of the text read as JSON. A value may be { matches: regex }.
+    /// Matched as a subset of the structured content, or of the text read as JSON. A value may be a matcher.
+    #[schemars(with = "Option<super::Matchable>")]
     pub json: Option<Value>,
+    /// The JSON has no keys but those in `json`, at any depth.
+    pub exact: Option<bool>,
     /// A regular expression. Start it with (?i) to ignore case.
     #[serde(default)]
     pub matches: OneOrMany<String>,
@@ -101,6 +113,16 @@ impl TextCheck {
         self.snapshot == Some(true)
     }
 
+    pub fn texts(&self) -> impl Iterator<Item = &String> {
+        [&self.contains, &self.not_contains, &self.mentions, &self.not_mentions, &self.matches]
+            .into_iter()
+            .flat_map(|list| list.iter())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.asks_for_content() && self.texts().next().is_none() && self.is_error.is_none() && !self.has_snapshot()
+    }
+
     /// It asks for an error, and does not say which.
     pub fn takes_any_error(&self) -> bool {
         self.is_error == Some(true) && !self.asks_for_content()
@@ -108,7 +130,8 @@ impl TextCheck {
 
     fn asks_for_content(&self) -> bool {
         let asks_for_json = self.json.is_some() || self.schema.is_some();
-        !self.contains.is_empty() || !self.matches.is_empty() || self.equals.is_some() || asks_for_json
+        let asks_for_text = !(self.contains.is_empty() && self.mentions.is_empty() && self.matches.is_empty());
+        asks_for_text || self.equals.is_some() || asks_for_json
     }
 }
 

@@ -1,8 +1,11 @@
 //! The suite format. Its doc comments become the editor help of the JSON Schema, and `conform` checks files against
 //! that schema, so the untagged enums here never have to explain a mistake.
 
+mod arguments;
 mod eval;
 mod expectations;
+mod function;
+mod matcher;
 mod one_or_many;
 mod settings;
 mod step;
@@ -10,8 +13,11 @@ mod stub;
 mod suite;
 mod tool_pattern;
 
+pub use arguments::*;
 pub use eval::*;
 pub use expectations::*;
+pub use function::*;
+pub use matcher::*;
 pub use one_or_many::*;
 pub use settings::*;
 pub use step::*;

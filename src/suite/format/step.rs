@@ -16,6 +16,7 @@ pub struct Call {
     /// The name of one of the server's prompts.
     pub prompt: Option<String>,
     #[serde(default)]
+    #[schemars(extend("type" = ["object", "string"], "pattern" = "^\\{\\{ *row\\."))]
     pub args: Map<String, Value>,
 }
 
@@ -25,6 +26,7 @@ pub struct Call {
 pub struct Step {
     pub tool: Option<String>,
     #[serde(default)]
+    #[schemars(extend("type" = ["object", "string"], "pattern" = "^\\{\\{ *row\\."))]
     pub args: Map<String, Value>,
     /// A shell command.
     pub run: Option<String>,

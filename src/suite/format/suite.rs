@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::eval::Eval;
 use super::expectations::{Expectations, Limits, TextCheck};
+use super::function::Function;
 use super::one_or_many::OneOrMany;
 use super::settings::Settings;
 use super::step::Step;
-use super::tool_pattern::ToolPattern;
+use super::stub::Stub;
+use super::tool_pattern::{OtherCalls, ToolPattern};
 use crate::record::VolatileRule;
 use crate::suite::spec::{ModelSpec, Price};
 
@@ -75,6 +77,14 @@ pub struct Common {
     /// Calls that the agent must not make in any eval.
     #[serde(default)]
     pub forbidden_tools: OneOrMany<ToolPattern>,
+    /// What the agent may call besides `expected_tools`, in each eval that has those and does not say.
+    pub other_calls: Option<OtherCalls>,
+    /// By tool: what the agent gets in place of the server's result, unless an eval has its own stub.
+    #[serde(default)]
+    pub stubs: BTreeMap<String, Stub>,
+    /// A JavaScript function, as file#export, that checks each eval.
+    #[serde(default)]
+    pub check: OneOrMany<Function>,
     /// Checks on the tool results of each eval.
     pub tool_output: Option<TextCheck>,
     /// Limits for each eval. One that an eval sets for itself wins.
@@ -88,6 +98,21 @@ pub struct Common {
     /// Steps that run after each eval's own.
     #[serde(default)]
     pub cleanup: Vec<Step>,
+}
+
+impl Suite {
+    /// Each `check` and stub function, after the name of its eval, if it has one, and its key.
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = (Option<&str>, &str, &mut Function)> {
+        let of_evals = self.evals.iter_mut().map(|eval| (Some(eval.name.as_str()), &mut eval.check, &mut eval.stubs));
+        let owners = [(None, &mut self.common.check, &mut self.common.stubs)].into_iter().chain(of_evals);
+        owners.flat_map(|(eval, checks, stubs)| {
+            let of_stubs = stubs.iter_mut().filter_map(move |(tool, stub)| match stub {
+                Stub::Function(function) => Some((eval, tool.as_str(), function)),
+                _ => None,
+            });
+            checks.iter_mut().map(move |function| (eval, "check", function)).chain(of_stubs)
+        })
+    }
 }
 
 impl Common {
@@ -105,12 +130,38 @@ impl Common {
         eval.setup.splice(..0, self.setup.iter().map(as_common));
         eval.verify.extend(self.verify.iter().map(as_common));
         eval.cleanup.extend(self.cleanup.iter().map(as_common));
+        if !self.check.is_empty() {
+            eval.check = OneOrMany::Many([&eval.check[..], &self.check].concat());
+        }
+        if eval.call.is_none() {
+            self.add_stubs_to(eval);
+            self.add_other_calls_to(eval);
+        }
         let mut expectations = self.expectations();
         if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
             expectations.limits = Some(common.without(own));
         }
         if expectations.has_checks() {
             eval.common_expectations.push(expectations);
+        }
+    }
+
+    fn add_stubs_to(&self, eval: &mut Eval) {
+        for (tool, stub) in &self.stubs {
+            if !eval.stubs.contains_key(tool) {
+                eval.stubs.insert(tool.clone(), stub.clone());
+                eval.common_stubs.push(tool.clone());
+            }
+        }
+    }
+
+    fn add_other_calls_to(&self, eval: &mut Eval) {
+        if eval.other_calls_of_turns().is_none() {
+            let lists_calls =
+                |expected: &&mut Expectations| expected.expected_tools.as_ref().is_some_and(|all| !all.is_empty());
+            for expected in eval.expectations_mut().filter(lists_calls) {
+                expected.other_calls = expected.other_calls.or(self.other_calls);
+            }
         }
     }
 }

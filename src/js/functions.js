@@ -1,4 +1,4 @@
-// The `check` functions of evals, which Rust calls by id.
+// A suite's `check` and stub functions, which Rust calls by id.
 'use strict';
 
 const { isFailedAssertion, messageOf } = require('./errors.js');
@@ -6,13 +6,13 @@ const { heldValue, hold } = require('./held.js');
 
 /**
  * Describes a function to Rust.
- * @param {Function} check @param {string} [name]
+ * @param {Function} code @param {string} [name]
  */
-function registerCheck(check, name = check.name) {
-  // Loaded late, since most runs have no check and it is slow to load.
+function registerFunction(code, name = code.name) {
+  // Loaded late, since most runs have no function and it is slow to load.
   const hash = require('node:crypto').createHash('sha256');
-  const source = hash.update(String(check).replace(/\s+/g, ' ')).digest('hex').slice(0, 16);
-  return { id: hold(check), source, name: ['check', 'default'].includes(name) ? '' : name };
+  const source = hash.update(String(code).replace(/\s+/g, ' ')).digest('hex').slice(0, 16);
+  return { id: hold(code), source, name: ['check', 'default'].includes(name) ? '' : name };
 }
 
 /**
@@ -33,4 +33,9 @@ async function callCheck(id, facts) {
   throw new Error('it returned nothing. Only `true` or `{ pass: true }` passes, so end it with `return true`.');
 }
 
-module.exports = { callCheck, registerCheck };
+/** @param {number} id @param {unknown} call */
+async function callStub(id, call) {
+  return (await heldValue(id)(call)) ?? null;
+}
+
+module.exports = { callCheck, callStub, registerFunction };
