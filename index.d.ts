@@ -200,6 +200,8 @@ export interface SuiteOptions extends Settings {
   directory?: string;
   /** Added to the tags of each eval. */
   tags?: OneOrMany<string>;
+  /** The share of evals that must pass, above 0; or a share for each tag. It allows no hard failure. */
+  suite_pass_rate?: number | Record<string, number>;
   /** Steps that run once, before the first eval. What they save is there for every eval. */
   before_all?: readonly Step[];
   /** Steps that run once, after the last eval, whatever happened. */

@@ -6,6 +6,7 @@ use super::baseline::{self, Comparison};
 use super::models::{self, ModelRow};
 use super::reasons::Reasons;
 use super::stored::StoredComparisons;
+use super::suite_rates::SuiteRates;
 use super::tool_changes::ToolChanges;
 use crate::record::{Command, Exit, Run};
 use crate::stats::{self, AuditTotals, EvalStats, JudgeFigures, Measured, Scorecard, Summary};
@@ -28,6 +29,9 @@ pub struct Analysis {
     /// One for each judge of a run that was judged again.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub judges: Vec<JudgeFigures>,
+    /// Never under `improve`, whose exit code is about its gain.
+    #[serde(skip_serializing_if = "SuiteRates::is_empty")]
+    pub suite_rates: SuiteRates,
     /// Empty for a run that has earned its tick.
     pub reasons: Reasons,
 }
@@ -57,10 +61,15 @@ fn analyse_with(run: &Run, compare: impl FnOnce(&[Measured]) -> Option<Compariso
     let all = stats::measured(&run.evals, &evals);
     let summary = Summary::of(&all);
     let models = if run.compares_models() { models::table(&all) } else { Vec::new() };
-    let comparison = if run.command == Command::Check { None } else { compare(&all) };
+    let mut comparison = if run.command == Command::Check { None } else { compare(&all) };
+    let suite_rates = if run.command == Command::Improve {
+        SuiteRates::default()
+    } else {
+        SuiteRates::apply(run, comparison.as_mut())
+    };
     let audit = (run.command == Command::Audit).then(|| AuditTotals::of(run));
     let tool_changes = ToolChanges::of(run);
-    let reasons = Reasons::of(run, &summary, comparison.as_ref(), audit.as_ref(), tool_changes.as_ref());
+    let reasons = Reasons::of(run, &summary, &suite_rates, comparison.as_ref(), audit.as_ref(), tool_changes.as_ref());
     Analysis {
         summary,
         evals,
@@ -70,6 +79,7 @@ fn analyse_with(run: &Run, compare: impl FnOnce(&[Measured]) -> Option<Compariso
         tool_changes,
         audit,
         judges: JudgeFigures::of(run),
+        suite_rates,
         reasons,
     }
 }

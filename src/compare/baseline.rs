@@ -319,7 +319,8 @@ impl Sides<'_> {
                  baseline to compare them again."
             ));
         }
-        let unaccepted = self.run.evals.iter().filter(|eval| eval.has_unaccepted_failure).count();
+        let without_rate = self.run.evals.iter().filter(|eval| eval.suite_rates.is_empty());
+        let unaccepted = without_rate.filter(|eval| eval.has_unaccepted_failure).count();
         if unaccepted > 0 {
             let evals = count(unaccepted, "eval");
             notes.push(format!(

@@ -15,6 +15,9 @@ pub fn merge(mut runs: Vec<Run>) -> Result<Run> {
         runs.sort_by_key(|run| run.shard.as_ref().map(|shard| shard.index));
     }
     let are_separate = !are_shards && runs.len() > 1;
+    if are_separate {
+        runs.iter_mut().for_each(name_suite_in_rates);
+    }
     let mut parts = runs.into_iter();
     let mut merged = parts.next().ok_or_else(|| Fault::suite("Name at least one JSON report."))?;
     merged.shard = None;
@@ -27,6 +30,14 @@ pub fn merge(mut runs: Vec<Run>) -> Result<Run> {
     merged.evals.sort_by_key(|eval| eval.index);
     check_no_eval_repeats(&merged)?;
     Ok(merged)
+}
+
+/// So that the passes of one suite make up for no failure of another.
+fn name_suite_in_rates(run: &mut Run) {
+    let file = run.files.first().unwrap_or(&run.subject);
+    for rate in run.evals.iter_mut().flat_map(|eval| &mut eval.suite_rates) {
+        rate.file.get_or_insert_with(|| file.clone());
+    }
 }
 
 fn check_no_eval_repeats(merged: &Run) -> Result<()> {

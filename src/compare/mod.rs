@@ -25,6 +25,7 @@ mod repeats;
 mod ruling;
 mod server_faults;
 mod stored;
+mod suite_rates;
 #[cfg(test)]
 mod tests;
 mod tool_changes;
@@ -47,4 +48,5 @@ pub use names::name_as_in;
 pub use reasons::{Effect, Reason, ReasonKind};
 pub use repeats::Repeat;
 pub use stored::StoredComparisons;
+pub use suite_rates::{RateResult, ReachedRate};
 pub use tool_changes::{ToolChanges, baseline_lists, require_tool_list};

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::baseline::Comparison;
 use super::gate::Conclusion;
+use super::suite_rates::SuiteRates;
 use super::tool_changes::ToolChanges;
 use crate::record::{CheckKind, Command, EvalOutcome, Exit, Finding, Run, Severity, UNCLEAN_EXIT};
 use crate::stats::{AuditTotals, Summary};
@@ -22,6 +23,7 @@ pub enum ReasonKind {
     UnwrittenReports,
 
     FailedEvals,
+    MissedSuiteRates,
     /// The baseline's verdict, or evals that it counts whatever their status.
     WorseThanBaseline,
     HollowEvals,
@@ -30,7 +32,7 @@ pub enum ReasonKind {
     ErrorFindings,
     NoGain,
 
-    /// The baseline excuses them, or `improve` has other business.
+    /// The baseline excuses them, `suite_pass_rate` allows them, or `improve` has other business.
     ToleratedFailures,
     AllowedStaleReplays,
     LowScores,
@@ -79,10 +81,11 @@ pub struct Reason {
 pub struct Reasons(Vec<Reason>);
 
 impl Reasons {
-    /// `comparison`, `audit` and `tool_changes` are those of the run's analysis.
+    /// All but `run` are parts of the run's analysis.
     pub(super) fn of(
         run: &Run,
         summary: &Summary,
+        suite_rates: &SuiteRates,
         comparison: Option<&Comparison>,
         audit: Option<&AuditTotals>,
         tool_changes: Option<&ToolChanges>,
@@ -95,7 +98,7 @@ impl Reasons {
         let evals = |is_meant: fn(&EvalOutcome) -> bool| run.evals.iter().filter(|eval| is_meant(eval)).count();
         let opinions = run.evals.iter().flat_map(EvalOutcome::all_trials).flat_map(|trial| &trial.opinions);
         let excused = comparison.map_or(0, |comparison| comparison.excused.len());
-        let tolerated = if run.improvement.is_some() { counts.failed } else { excused };
+        let tolerated = if run.improvement.is_some() { counts.failed } else { excused + suite_rates.allowed.len() };
         let is_worse = comparison.is_some_and(|one| one.verdict == Conclusion::Regressed || !one.counted.is_empty());
         let error_findings = run.findings.iter().filter(|finding| finding.severity == Severity::Error).count();
         let is_unproven = (run.evals.is_empty() && !is_check)
@@ -109,6 +112,7 @@ impl Reasons {
         all.add(Kind::IncompleteTrials, Incomplete, summary.incomplete_trials + audit.map_or(0, |it| it.errored));
         all.add(Kind::MissingOpinions, Incomplete, opinions.filter(|opinion| opinion.verdict.is_none()).count());
         all.add(Kind::FailedEvals, Failed, counts.failed - tolerated);
+        all.add(Kind::MissedSuiteRates, Failed, suite_rates.missed().count());
         all.add(Kind::WorseThanBaseline, Failed, is_worse.into());
         all.add(Kind::HollowEvals, Failed, audit.map_or(0, |audit| audit.hollow.len()));
         all.add(Kind::BreakingChanges, Failed, tool_changes.map_or(0, |changes| changes.breaking));

@@ -1,6 +1,6 @@
 //! Reads back what saved runs made of their baseline, for when that baseline is not given again.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -21,7 +21,8 @@ struct Stored {
     json: Value,
     /// Tells its run from the others in a merge.
     label: String,
-    run_has_failed_eval: bool,
+    /// An eval counted against its run, and no eval's status is sure to show that.
+    has_unseen_cause: bool,
 }
 
 impl StoredComparisons {
@@ -30,12 +31,12 @@ impl StoredComparisons {
         let mut all = Vec::new();
         for run in runs.iter_mut() {
             if let Some(json) = run.stored.take().and_then(|analysis| analysis.comparison) {
-                let run_has_failed_eval = run.evals.iter().any(|eval| eval.status == Status::Failed);
+                let has_unseen_cause = has_unseen_cause(run, &json);
                 let label = match &run.shard {
                     Some(shard) => format!("Shard {}/{}", shard.index, shard.count),
                     None => run.subject.clone(),
                 };
-                all.push(Stored { json, label, run_has_failed_eval });
+                all.push(Stored { json, label, has_unseen_cause });
             }
         }
         Self { all, is_of_one_run: runs.len() == 1 }
@@ -96,6 +97,15 @@ impl StoredComparisons {
     }
 }
 
+fn has_unseen_cause(run: &Run, comparison: &Value) -> bool {
+    let failed = || run.evals.iter().filter(|eval| eval.status == Status::Failed);
+    let names: HashSet<_> = failed().map(|eval| eval.name.as_str()).collect();
+    let mut counted = comparison["counted"].as_array().into_iter().flatten();
+    // `suite_pass_rate` may allow the other failures.
+    failed().all(|eval| !eval.suite_rates.is_empty())
+        && counted.any(|one| !names.contains(one["name"].as_str().unwrap_or_default()))
+}
+
 impl Stored {
     /// None where another release wrote it, or where it does not fit the run's evals.
     fn read_back(&self, run: &Run) -> Option<Comparison> {
@@ -122,9 +132,7 @@ impl Stored {
         if self.json["verdict"] == "regressed" {
             return Some(self.json["reason"].as_str().unwrap_or("A run had regressed."));
         }
-        let has_counted_eval = self.json["counted"].as_array().is_some_and(|evals| !evals.is_empty());
-        (has_counted_eval && !self.run_has_failed_eval)
-            .then_some("An extra trial failed in a way that is never excused.")
+        self.has_unseen_cause.then_some("An extra trial failed in a way that is never excused.")
     }
 }
 

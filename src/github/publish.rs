@@ -137,6 +137,10 @@ fn errors(run: &Run, analysis: &Analysis) -> Vec<String> {
     {
         errors.push(format!("Regressed. {}", comparison.reason));
     }
+    let missed: Vec<_> = analysis.suite_rates.missed().map(report::rate_line).collect();
+    if !missed.is_empty() {
+        errors.push(missed.join("\n"));
+    }
     if run.command == Command::Check {
         errors.extend(check_errors(run, analysis).take(MAX_ANNOTATIONS - errors.len()));
     }
@@ -156,14 +160,16 @@ fn check_errors(run: &Run, analysis: &Analysis) -> impl Iterator<Item = String> 
     changes.chain(findings.map(|finding| format!("{} at {}: {}", finding.id, finding.place, finding.message)))
 }
 
-/// The evals that neither the baseline excuses nor the end of the run explains.
+/// The evals that no baseline excuses, no rate allows and no end of the run explains.
 fn failures<'a>(run: &'a Run, analysis: &Analysis) -> Vec<&'a EvalOutcome> {
     let excused: HashSet<_> =
         analysis.comparison.iter().flat_map(|comparison| &comparison.excused).map(|one| one.index).collect();
     let mut failures = Vec::new();
     for (index, eval) in run.evals.iter().enumerate() {
         match eval.status {
-            Status::Failed if !excused.contains(&index) => failures.push(eval),
+            Status::Failed if !excused.contains(&index) && !analysis.suite_rates.allowed.contains(&index) => {
+                failures.push(eval)
+            }
             Status::Errored if run.stopped.is_none() => failures.push(eval),
             _ => {}
         }

@@ -210,6 +210,9 @@ fn run_suite(caller: Caller, request: Request) -> Result<BoxFuture<'static, Resu
         let bad_exits = run.findings.iter().filter(|finding| finding.is_about_exit());
         warn(&bridge, bad_exits.map(|finding| finding.message.clone()).collect());
         warn(&bridge, run.notes.clone());
+        if run.evals.iter().any(|eval| !eval.suite_rates.is_empty()) {
+            warn(&bridge, compare::analyse(&run, None).suite_rates.missed().map(report::rate_line).collect());
+        }
         Ok(run)
     };
     Ok(running.boxed())

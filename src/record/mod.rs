@@ -27,7 +27,7 @@ pub use fault::{Blame, Fault, Halt, Result};
 pub use finding::{Finding, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
 pub use improvement::{Improvement, Measures};
 pub use outcome::{
-    EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally, name_in_run, with_host_models,
+    EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, SuiteRate, Tally, name_in_run, with_host_models,
 };
 pub use overlay::{Overlay, Rewording};
 pub use run::{BaselineList, Command, Event, Exit, REPORT_VERSION, Run, SetAside, Shard, ToolSize};

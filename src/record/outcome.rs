@@ -46,6 +46,9 @@ pub struct EvalOutcome {
     /// The suite wrote `pass_rate` down.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_pass_rate: bool,
+    /// The rates of `suite_pass_rate` that it counts in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suite_rates: Vec<SuiteRate>,
     pub trials: Vec<Trial>,
     /// Made for the comparison with a baseline, repeats of calls among them. They are no part of its status or of any rate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -65,6 +68,17 @@ pub struct EvalOutcome {
     /// Only in an audit, and only for an eval that passed or was scored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mutants: Vec<Mutant>,
+}
+
+/// The share of a suite's evals, or of those with a tag, that must pass.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SuiteRate {
+    /// Only in a run of several suites, or in a merge of separate runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    pub rate: f64,
 }
 
 /// The runs of an unchanged eval that the gate let through.

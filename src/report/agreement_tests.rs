@@ -7,7 +7,7 @@ use super::{junit, wording};
 use crate::compare::analyse;
 use crate::record::{
     Check, CheckKind, Command, EvalOutcome, Exit, Fault, Finding, Halt, Improvement, Mutant, Mutation, Noticed, Replay,
-    Run, Scores, Status, Trial, Verdict,
+    Run, Scores, Status, SuiteRate, Trial, Verdict,
 };
 use crate::status;
 
@@ -53,7 +53,11 @@ fn run() -> impl Strategy<Value = Run> {
     let command =
         prop::sample::select(vec![Command::Run, Command::Run, Command::Check, Command::Audit, Command::Improve]);
     let seldom = prop::array::uniform4(prop::bool::weighted(0.08));
-    (command, evals(), any::<bool>(), seldom).prop_map(|(command, mut evals, is_good, seldom)| {
+    let rate = prop::option::of(prop::sample::select(vec![0.3, 0.5, 1.0]));
+    (command, evals(), any::<bool>(), seldom, rate).prop_map(|(command, mut evals, is_good, seldom, rate)| {
+        for eval in &mut evals {
+            eval.suite_rates.extend(rate.map(|rate| SuiteRate { file: None, tag: None, rate }));
+        }
         let [interrupted, is_stopped, has_flaw, allows_stale] = seldom;
         for eval in evals.iter_mut().filter(|eval| command == Command::Audit && eval.status.is_passed_or_scored()) {
             let noticed = if is_good { Noticed::ByCheck } else { Noticed::Missed };

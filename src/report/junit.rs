@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use super::document::{Block, Limit, Line};
 use super::style::Style;
 use super::{safe, terminal, units, wording};
-use crate::compare::{Analysis, Conclusion, Excuse, ReasonKind, ServerChange};
+use crate::compare::{Analysis, Conclusion, Excuse, RateResult, ReachedRate, ReasonKind, ServerChange};
 use crate::record::{Command, EvalOutcome, Exit, Finding, Run, SCORE_NAMES, Severity, Status};
 use crate::support::text::excerpt;
 
@@ -130,21 +130,23 @@ fn cases(run: &Run, analysis: &Analysis) -> Vec<Case> {
     }
     // CI systems that go by this file must come to the same result as the exit code.
     let excused = analysis.comparison.iter().flat_map(|comparison| &comparison.excused);
-    let mut tolerated: HashMap<_, _> = excused.map(|one| (one.index, one.why)).collect();
+    let mut tolerated: HashMap<_, _> = excused.map(|one| (one.index, one.why.label())).collect();
+    tolerated.extend(analysis.suite_rates.allowed.iter().map(|&index| (index, "within suite_pass_rate")));
     if !analysis.reasons.has(ReasonKind::FailedEvals) {
         for (index, _) in run.evals.iter().enumerate().filter(|(_, eval)| eval.status == Status::Failed) {
-            tolerated.entry(index).or_insert(Excuse::StillFailing);
+            tolerated.entry(index).or_insert(Excuse::StillFailing.label());
         }
     }
     for (index, excuse) in tolerated {
         if let Some(problem) = &mut cases[index].problem {
-            *problem = Kind::Skipped.with(format!("{}: {}", excuse.label(), problem.message));
+            *problem = Kind::Skipped.with(format!("{excuse}: {}", problem.message));
         }
     }
     if run.command == Command::Check {
         cases.extend(run.findings.iter().map(finding_case));
     }
     cases.extend(analysis.tool_changes.iter().flat_map(|all| &all.changes).map(change_case));
+    cases.extend(analysis.suite_rates.rates.iter().map(rate_case));
     cases.extend(baseline_case(analysis));
     // Without this case, a run that ended early would look like a success, and a clean `check` like no test at all.
     let problem = run_problem(run, analysis, &cases);
@@ -243,6 +245,16 @@ fn change_case(change: &ServerChange) -> Case {
         text: Style::FILE.render(&wording::change_item(change).body),
         ..Case::default()
     }
+}
+
+fn rate_case(rate: &ReachedRate) -> Case {
+    let text = wording::rate_line(rate);
+    let problem = match rate.result {
+        RateResult::Missed => Some(Kind::Failure.with(&text)),
+        RateResult::Undecided => Some(Kind::Skipped.with(&text)),
+        RateResult::Met => None,
+    };
+    Case { name: wording::rate_name(rate), problem, text: safe::plain(&text), ..Case::default() }
 }
 
 fn baseline_case(analysis: &Analysis) -> Option<Case> {

@@ -29,3 +29,4 @@ pub use results::results_block;
 pub use safe::plain;
 pub use style::Style;
 pub use terminal::{explain, explain_warnings, score_table, summary};
+pub use wording::rate_line;

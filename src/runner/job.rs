@@ -10,7 +10,7 @@ use super::launch::{Launch, Launched, RecordingSlot, Retries};
 use super::pool::LateCrash;
 use super::queue::{Ticket, TurnRequest};
 use super::roles::ModelRoles;
-use crate::record::{Catalog, EvalKind, EvalOutcome, Fault, Halt, Mutant, Trial, digest};
+use crate::record::{Catalog, EvalKind, EvalOutcome, Fault, Halt, Mutant, SuiteRate, Trial, digest};
 use crate::recording::Recording;
 use crate::status;
 use crate::suite::{Eval, ServerSpec};
@@ -29,6 +29,8 @@ pub struct Job {
     /// The `--model` value that it runs under.
     pub(super) replacement: Option<String>,
     pub(super) has_workspace: bool,
+    /// Redacted.
+    pub(super) suite_rates: Vec<SuiteRate>,
     /// All evals of the run have its server.
     pub(super) is_only_server: bool,
     pub(super) recording: Option<Arc<Recording>>,
@@ -153,6 +155,7 @@ impl Job {
             trials: Vec::with_capacity(trials.len()),
             pass_rate: eval.settings.pass_rate.unwrap_or(1.0),
             has_pass_rate: eval.settings.pass_rate.is_some(),
+            suite_rates: self.suite_rates.clone(),
             ..EvalOutcome::default()
         };
         for each in trials {

@@ -17,7 +17,7 @@ use super::preflight;
 use super::roles::{ModelRoles, RoleRequest};
 use super::selection::{Candidate, Selected, Selection};
 use super::standalone_model::StandaloneModel;
-use crate::record::{Command, Fault, Overlay, Result, Run, digest, name_in_run};
+use crate::record::{Command, Fault, Overlay, Result, Run, SuiteRate, digest, name_in_run};
 use crate::suite::{self, Eval, Judge, OneOrMany, ServerSpec};
 use crate::support::redact::Redact;
 use crate::support::secrets::is_secret_name;
@@ -283,6 +283,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
             index,
             replacement: replacement.map(str::to_owned),
             has_workspace,
+            suite_rates: suite_rates_of(context, &eval),
             recording: recording.clone(),
             is_only_server: false,
             checkpoint: None,
@@ -292,6 +293,13 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
         });
     }
     jobs
+}
+
+fn suite_rates_of(context: &RunContext, eval: &Eval) -> Vec<SuiteRate> {
+    let rates = context.suite.suite_pass_rate.iter().flat_map(|given| given.rates());
+    let own = rates.filter(|(tag, _)| tag.is_none_or(|tag| eval.tags.contains(tag)));
+    let redacted = |tag: &String| context.environment.secrets.redact(tag).into_owned();
+    own.map(|(tag, rate)| SuiteRate { file: context.options.file.clone(), tag: tag.map(redacted), rate }).collect()
 }
 
 /// How often an eval runs, and where the suite's server is today, do not make it another eval.

@@ -8,7 +8,7 @@ mod tests;
 mod trial;
 mod working_call;
 
-pub use eval::of_eval;
+pub use eval::{of_eval, reaches};
 pub use scores::verdict_checks;
 pub use trial::{conclude, decide, end, halted, take_verdict};
 pub use working_call::{require_working_call, require_working_turns};

@@ -83,6 +83,7 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
         .map_err(|error| Problem { line: 0, message: format!("this is not a suite: {error}.") })?;
     let (places, inputs) = validate::suite(&suite)
         .and_then(|()| rows::expand(&mut suite, folders))
+        .and_then(|expanded| validate::suite_pass_rate(&suite).map(|()| expanded))
         .map_err(|mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message })?;
     let mut warnings = conformer.warnings;
     warnings.truncate(MAX_WARNINGS);

@@ -1,5 +1,7 @@
 //! The rules of a suite that a schema cannot state. A check that cannot fail breaks one.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value};
 
 use super::catch_all::matches_any_text;
@@ -8,7 +10,7 @@ use super::mistake::Mistake;
 use super::template::{ROW, is_name, without_placeholders};
 use super::{keywords, references};
 use crate::record::{NamedVolatile, VolatileRule};
-use crate::support::{pattern, schema};
+use crate::support::{pattern, schema, text};
 
 fn ensure(holds: bool, path: &str, message: &str) -> Result<(), Mistake> {
     if holds { Ok(()) } else { Err(Mistake::new(path, message)) }
@@ -37,6 +39,28 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
             .and_then(|()| snapshots(suite, each))
             .map_err(|mistake| named(Mistake::new(format!("{at}.{}", mistake.path), mistake.message)))?;
         references::check(suite, each, &at).map_err(named)?;
+    }
+    Ok(())
+}
+
+/// For a suite whose rows have become evals, since a row may give tags.
+pub fn suite_pass_rate(suite: &Suite) -> Result<(), Mistake> {
+    const KEY: &str = "suite_pass_rate";
+    let Some(rates) = suite.suite_pass_rate.as_ref().map(|given| given.rates()) else { return Ok(()) };
+    ensure(!rates.is_empty(), KEY, "`suite_pass_rate` is empty. Give a share such as 0.9, or one for each tag.")?;
+    let of_evals = suite.evals.iter().flat_map(|eval| eval.tags.iter());
+    let known: BTreeSet<_> = suite.tags.iter().chain(of_evals).map(String::as_str).collect();
+    for (tag, rate) in rates {
+        let path = tag.map_or(KEY.to_owned(), |tag| format!("{KEY}.{tag}"));
+        let message = "a `suite_pass_rate` of 0 passes whatever happens. Raise it, or give the evals `skip`.";
+        ensure(rate > 0.0, &path, message)?;
+        if let Some(tag) = tag.filter(|tag| !known.contains(tag.as_str())) {
+            let way_out = text::nearest(tag, known.iter().copied())
+                .map_or("Add it to an eval's `tags`, or remove it.".to_owned(), |meant| {
+                    format!("Did you mean `{meant}`?")
+                });
+            return Err(Mistake::new(path, format!("in `{KEY}`, no eval of this file has the tag `{tag}`. {way_out}")));
+        }
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod gate;
 mod merging;
 mod server;
 mod simulation;
+mod suite_rates;
 mod totals;
 
 use super::baseline::Comparison;

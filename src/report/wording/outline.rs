@@ -1,7 +1,9 @@
 //! Which sections a report has, and in what order.
 
 use super::eval::brief;
-use super::{audit, baseline, changed_results, changes, findings, improve, judges, problems, tables, tools, totals};
+use super::{
+    audit, baseline, changed_results, changes, findings, improve, judges, problems, suite_rates, tables, tools, totals,
+};
 use crate::compare::Analysis;
 use crate::record::{Run, Severity};
 use crate::report::document::{Document, Line, Tone};
@@ -12,6 +14,7 @@ pub fn document(run: &Run, analysis: &Analysis) -> Document {
     let sections = [
         run.improvement.as_ref().and_then(improve::section),
         judges::agreement(run, analysis),
+        suite_rates::section(run, analysis),
         baseline::baseline(analysis),
         changed_results::section(analysis),
         problems::errors(run),

@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::changes;
 use super::eval::{brief, score_line};
 use super::findings::context_tokens;
-use super::improve;
+use super::{improve, suite_rates};
 use crate::compare::{Analysis, Conclusion, Effect, Excuse, Reason, ReasonKind};
 use crate::record::{Command, EvalKind, Run, Severity, Status, Usage, with_host_models};
 use crate::report::document::{Block, Line, Tone};
@@ -57,6 +57,7 @@ fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
     if !run.set_aside.is_empty() {
         parts.push(format!("{} skipped on purpose", run.set_aside.len()));
     }
+    parts.extend(suite_rates::in_headline(analysis));
     if let Some(comparison) = &analysis.comparison {
         match comparison.verdict {
             Conclusion::TooLittleData => parts.push("too little data to compare".to_owned()),

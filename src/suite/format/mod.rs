@@ -8,6 +8,7 @@ mod settings;
 mod step;
 mod stub;
 mod suite;
+mod suite_pass_rate;
 mod tool_pattern;
 
 pub use eval::*;
@@ -17,4 +18,5 @@ pub use settings::*;
 pub use step::*;
 pub use stub::*;
 pub use suite::*;
+pub use suite_pass_rate::*;
 pub use tool_pattern::*;

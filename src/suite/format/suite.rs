@@ -11,6 +11,7 @@ use super::expectations::{Expectations, Limits, TextCheck};
 use super::one_or_many::OneOrMany;
 use super::settings::Settings;
 use super::step::Step;
+use super::suite_pass_rate::SuitePassRate;
 use super::tool_pattern::ToolPattern;
 use crate::record::VolatileRule;
 use crate::suite::spec::{ModelSpec, Price};
@@ -53,6 +54,8 @@ pub struct Suite {
     /// Added to the tags of each eval.
     #[serde(default)]
     pub tags: OneOrMany<String>,
+    /// The share of evals that must pass, above 0; or a share for each tag. It allows no hard failure.
+    pub suite_pass_rate: Option<SuitePassRate>,
     /// Steps that run once, before the first eval. What they save is there for every eval.
     #[serde(default)]
     pub before_all: Vec<Step>,
