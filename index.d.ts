@@ -230,6 +230,8 @@ export interface Settings {
   workspace?: string;
   /** Added to the agent's instructions. */
   system?: string;
+  /** The answer when the server asks its user to confirm a call or to fill in a form. */
+  elicitation?: Elicitation;
   /** How many times to run an eval. */
   trials?: number;
   /** The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it. */
@@ -239,6 +241,9 @@ export interface Settings {
   /** The most model calls for one prompt; 10 by default. */
   max_steps?: number;
 }
+
+/** With `accept`, the fields of the form that are not given get their defaults. */
+export type Elicitation = 'accept' | 'decline' | 'cancel' | { accept: Record<string, unknown> };
 
 /** An eval written as code. A `grade` call inside `run` is tied to it in the reports. */
 export interface EvalFunction<SuiteModel = any, Returned = EvalResult> extends Settings {
@@ -394,6 +399,8 @@ export interface Step {
   /** A name for the result, to use later as `{{name}}` or `{{name.field}}`. */
   save?: string;
   output?: TextCheck;
+  /** The answer to the tool's forms. By default it is the one at the top of the suite, and not the eval's. */
+  elicitation?: Elicitation;
 }
 
 /** A regular expression. A RegExp keeps its `i`, `m` and `s` flags. */
@@ -520,7 +527,8 @@ export interface Check {
     | 'code'
     | 'missing_tool'
     | 'valid_result'
-    | 'working_call';
+    | 'working_call'
+    | 'declined_call';
   /** The part of the trial that it is on, unless that is the whole. */
   scope?: 'turn' | 'setup' | 'verify' | 'cleanup';
   /** It rests on the judge's opinion. */
@@ -561,6 +569,8 @@ export interface CallFacts {
   duration_ms: number;
   result_bytes: number;
   is_error: boolean;
+  /** As in {@link ToolResult}. */
+  was_declined?: boolean;
   /** The start of an error that the server gave the agent, and that the eval does not expect. */
   error?: string;
   /** A digest that like errors share. */
@@ -605,6 +615,8 @@ export interface ToolResult {
   images?: { mime_type: string; base64: string }[];
   structured?: unknown;
   is_error: boolean;
+  /** The server asked its user during the call, and mcp-evals declined because the suite gave no `elicitation`. */
+  was_declined?: boolean;
   /** What a host kept from its model. */
   host_note?: string;
   /** What `text` and `images` do not show: resources' URIs, digests of audio and blobs, or an empty `content`. */

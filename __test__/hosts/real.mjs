@@ -7,6 +7,7 @@ import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 import { cli, emptyFolder, project, root, serverFile, shop, start, store } from '../support/cli.mjs';
+import { ASKING } from '../support/confirming.mjs';
 import { readJson } from '../support/files.mjs';
 import { needs, PROGRAMS, runInHost, withHosts } from '../support/hosts.mjs';
 import { calls, failedNames, GET_STOCK, statuses } from '../support/suites.mjs';
@@ -39,6 +40,17 @@ function processesOf(home) {
 
 for (const host of Object.keys(PROGRAMS)) {
   describe(host, needs(host), () => {
+    test("gives the server's form the eval's answer", async () => {
+      const removes = { prompt: calls(['remove']), expected_tools: ['remove'] };
+      const confirmed = { elicitation: { accept: { sure: true } }, tool_output: { equals: 'accept true 1' } };
+      const evals = [
+        { name: 'confirmed', ...removes, ...confirmed },
+        { name: 'unasked', ...removes },
+      ];
+      const { report, stderr } = await runInHost(host, { server: 'server.mjs', judge: false, evals }, { files: ASKING });
+      assert.deepEqual(statuses(report), { confirmed: 'passed', unasked: 'failed' }, stderr);
+    });
+
     test('passes a sound server, and judges it, with no tool of its own', async () => {
       const suite = {
         server: store,

@@ -277,7 +277,7 @@ test('a call that timed out is cancelled', async () => {
   assert.equal(outcome.of('watch').result.text, 'cancelled');
 });
 
-test('sampling, roots and elicitation get their fixed answers, which the transcript records', async () => {
+test('sampling, roots and elicitation get their default answers, which the transcript records', async () => {
   const outcome = await runOn({
     source: `const form = (properties) => ask('elicitation/create', { message: 'Well?', requestedSchema: { type: 'object', properties } });
     serve({ async curious() {

@@ -37,7 +37,7 @@ export function counterServer() {
 }
 
 /** Streamable HTTP, with a counter for each session. */
-export function sdkHandler(options = { sessionIdGenerator: randomUUID }) {
+export function sdkHandler(options = { sessionIdGenerator: randomUUID }, newServer = counterServer) {
   const sessions = new Map();
   return async (request, response, message) => {
     let transport = sessions.get(request.headers['mcp-session-id']);
@@ -46,7 +46,7 @@ export function sdkHandler(options = { sessionIdGenerator: randomUUID }) {
         ...options,
         onsessioninitialized: (id) => sessions.set(id, transport),
       });
-      await counterServer().connect(transport);
+      await newServer().connect(transport);
     }
     await transport.handleRequest(request, response, message);
   };

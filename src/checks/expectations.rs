@@ -11,6 +11,7 @@ impl Checker<'_> {
         self.wants_error = expected.wants_tool_error() || eval.expectations.wants_tool_error();
         self.calls(expected, entries)?;
         self.own_limits(expected, entries);
+        self.declined_calls(expected, entries);
         self.answer(expected, entries)
     }
 
@@ -30,6 +31,7 @@ impl Checker<'_> {
         self.calls(expected, entries)?;
         self.own_limits(expected, entries);
         if eval.call.is_none() {
+            self.declined_calls(expected, entries);
             self.answer(expected, entries)?;
         }
         self.common(eval, entries)

@@ -27,6 +27,7 @@ impl Schemas {
             duration_ms: call.duration_ms,
             result_bytes: call.result.text.len() + image_bytes,
             is_error: call.result.is_error,
+            was_declined: call.result.was_declined,
             bad_arguments,
             bad_result: self.bad_result(catalog, call),
             origin: call.result.origin,

@@ -3,6 +3,7 @@
 mod arguments;
 mod assignment;
 mod checker;
+mod declined;
 mod errors;
 mod expectations;
 mod facts;

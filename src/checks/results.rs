@@ -38,6 +38,7 @@ impl Checker<'_> {
             self.add(CheckKind::MissingTool, "result", Role::Demand, false, format!("a result of {tool}"), lacking);
             return Ok(());
         }
+        self.declined_result(tool, result);
         // A tool's flawed result has a check of its own.
         if tool.is_none()
             && let Some(flaw) = &result.flaw

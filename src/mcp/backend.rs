@@ -6,6 +6,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+use super::elicitation::FormAnswer;
 use super::session::{Request, Response};
 use crate::record::{Catalog, Entry, Fault, Halt, Result, ToolCall, ToolResult, transcript};
 use crate::suite::Variables;
@@ -19,6 +20,9 @@ pub trait ToolBackend: Send {
     async fn tools(&mut self) -> Result<Arc<Catalog>, Halt>;
 
     async fn request(&mut self, request: Request) -> Response;
+
+    /// Sets the answer to the forms of later requests. A wrapper that stands between a trial and its server passes it on.
+    fn answer_forms_with(&mut self, _answer: Option<FormAnswer>) {}
 
     /// Ends the server, and gives its crash if no request has met that. It may be started again.
     async fn stop(&mut self) -> Option<Fault>;

@@ -6,6 +6,7 @@
 mod auth;
 mod backend;
 mod client_errors;
+mod elicitation;
 mod exit;
 mod findings;
 mod handshake;
@@ -24,6 +25,7 @@ mod transport;
 
 pub use auth::{Grant, Login, finish_refreshes, finishing_refreshes, logout};
 pub use backend::{Sent, ToolBackend, send};
+pub use elicitation::FormAnswer;
 pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
 pub use probe::{Probe, probe};
 pub use results::text_of_blob;

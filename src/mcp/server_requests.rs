@@ -1,4 +1,4 @@
-//! Our side of the protocol: who we say we are, and the fixed answers to a server's own requests.
+//! Our side of the protocol: who we say we are, and the answers to a server's own requests.
 
 use std::sync::{Arc, Mutex, Weak};
 
@@ -10,6 +10,7 @@ use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{RoleClient, Service};
 use serde_json::{Map, Value, json};
 
+use super::elicitation::{FormAnswer, accepted_as_it_is};
 use super::protocol::TASKS_EXTENSION;
 use crate::record::{Entry, Fault};
 use crate::support::sync::locked;
@@ -19,14 +20,58 @@ use crate::support::text;
 const REFUSED: ErrorCode = ErrorCode(-1);
 pub const NO_SAMPLING: &str = "mcp-evals declines sampling requests";
 const MAX_LOGGED: usize = 100;
+const ELICITATION: &str = "elicitation/create";
+const UNKNOWN_CALL: &str = "The shared server asked its user while several calls were unanswered, and its protocol does not \
+                            say for which. Set `elicitation` at the top of the suite, which makes calls take turns, or use \
+                            `isolation: fresh`.";
 
 /// The requests that a server made during one call, with our answers.
 #[derive(Default)]
-pub struct RequestLog(Mutex<Vec<Entry>>);
+pub struct RequestLog {
+    form_answer: Option<Arc<FormAnswer>>,
+    asked: Mutex<Asked>,
+}
+
+#[derive(Default)]
+pub struct Asked {
+    pub entries: Vec<Entry>,
+    /// We declined a form because the suite gave no answer.
+    pub was_declined: bool,
+    /// Why a form could not be answered as the suite wants.
+    pub fault: Option<Fault>,
+}
 
 impl RequestLog {
-    pub fn take(&self) -> Vec<Entry> {
-        std::mem::take(&mut *locked(&self.0))
+    pub fn take(&self) -> Asked {
+        std::mem::take(&mut *locked(&self.asked))
+    }
+
+    pub fn was_declined(&self) -> bool {
+        locked(&self.asked).was_declined
+    }
+
+    /// For a request that is known to be of this call.
+    fn answer(&self, method: &str, params: &Value) -> Result<Value, ErrorData> {
+        let answered = if method == ELICITATION { Ok(self.answer_form(params)) } else { fixed_answer(method) };
+        self.add(method, params, &answered);
+        answered
+    }
+
+    fn answer_form(&self, params: &Value) -> Value {
+        match &self.form_answer {
+            Some(answer) => answer.to(params).unwrap_or_else(|fault| {
+                self.note_fault(fault);
+                json!({ "action": "cancel" })
+            }),
+            None => accepted_as_it_is(params).unwrap_or_else(|| {
+                locked(&self.asked).was_declined = true;
+                json!({ "action": "decline" })
+            }),
+        }
+    }
+
+    fn note_fault(&self, fault: Fault) {
+        locked(&self.asked).fault.get_or_insert(fault);
     }
 
     fn add(&self, method: &str, params: &Value, answered: &Result<Value, ErrorData>) {
@@ -34,7 +79,7 @@ impl RequestLog {
             Ok(result) => result.clone(),
             Err(error) => json!({ "error": error }),
         };
-        let mut entries = locked(&self.0);
+        let entries = &mut locked(&self.asked).entries;
         if entries.len() < MAX_LOGGED {
             entries.push(Entry::ServerRequest { method: method.into(), params: params.clone(), answer });
         }
@@ -43,7 +88,8 @@ impl RequestLog {
 
 pub struct Handler {
     protocol: ProtocolVersion,
-    /// One for each call under way. Before 2026-07-28 a server's request does not say which call it belongs to.
+    /// One for each call that the server may be working on, even if its caller has given up. Before 2026-07-28 a
+    /// server's request does not say which call it belongs to.
     logs: Mutex<Vec<Weak<RequestLog>>>,
 }
 
@@ -53,13 +99,38 @@ impl Handler {
     }
 
     /// Collects the server's requests for as long as it is held.
-    pub fn start_log(&self) -> Arc<RequestLog> {
-        let log = Arc::default();
-        let mut logs = locked(&self.logs);
-        logs.retain(|log| log.strong_count() > 0);
-        logs.push(Arc::downgrade(&log));
+    pub fn start_log(&self, form_answer: Option<Arc<FormAnswer>>) -> Arc<RequestLog> {
+        let log = Arc::new(RequestLog { form_answer, ..RequestLog::default() });
+        locked(&self.logs).push(Arc::downgrade(&log));
         log
     }
+
+    /// The server is done with that call.
+    pub fn end_log(&self, log: &Arc<RequestLog>) {
+        locked(&self.logs).retain(|other| other.as_ptr() != Arc::as_ptr(log));
+    }
+
+    fn answer(&self, method: &str, params: &Value) -> Result<Value, ErrorData> {
+        let calls = locked(&self.logs).clone();
+        let logs: Vec<_> = calls.iter().filter_map(Weak::upgrade).collect();
+        if let ([only], 1) = (logs.as_slice(), calls.len()) {
+            return only.answer(method, params);
+        }
+        let answered = if method == ELICITATION { Ok(answer_form_of_any(&logs, params)) } else { fixed_answer(method) };
+        logs.iter().for_each(|log| log.add(method, params, &answered));
+        answered
+    }
+}
+
+/// For a form that may be of any of these calls, or of none.
+fn answer_form_of_any(logs: &[Arc<RequestLog>], params: &Value) -> Value {
+    let is_same_for_all = logs.iter().all(|log| log.form_answer.is_none());
+    accepted_as_it_is(params).filter(|_| is_same_for_all).unwrap_or_else(|| {
+        for log in logs {
+            log.note_fault(Fault::suite(UNKNOWN_CALL));
+        }
+        json!({ "action": "decline" })
+    })
 }
 
 impl Service<RoleClient> for Handler {
@@ -71,11 +142,7 @@ impl Service<RoleClient> for Handler {
         // The transport leaves only `ping` typed.
         let ServerRequest::CustomRequest(request) = request else { return Ok(ClientResult::empty(())) };
         let params = request.params.unwrap_or_default();
-        let answered = answer(&request.method, &params);
-        for log in locked(&self.logs).iter().filter_map(Weak::upgrade) {
-            log.add(&request.method, &params, &answered);
-        }
-        answered.map(|result| ClientResult::CustomResult(CustomResult(result)))
+        self.answer(&request.method, &params).map(|result| ClientResult::CustomResult(CustomResult(result)))
     }
 
     async fn handle_notification(
@@ -105,11 +172,13 @@ pub fn answer_input_requests(requests: &Map<String, Value>, log: &RequestLog) ->
     let mut responses = Map::new();
     for (key, request) in requests {
         let method = request["method"].as_str().unwrap_or_default();
-        let answered = answer(method, &request["params"]);
-        log.add(method, &request["params"], &answered);
+        let answered = log.answer(method, &request["params"]);
         responses.insert(key.clone(), answered.map_err(|_| cannot_answer(method))?);
     }
-    Ok(responses.into())
+    match locked(&log.asked).fault.take() {
+        Some(fault) => Err(fault),
+        None => Ok(responses.into()),
+    }
 }
 
 fn cannot_answer(method: &str) -> Fault {
@@ -120,27 +189,10 @@ fn cannot_answer(method: &str) -> Fault {
     ))
 }
 
-fn answer(method: &str, params: &Value) -> Result<Value, ErrorData> {
+fn fixed_answer(method: &str) -> Result<Value, ErrorData> {
     match method {
         "roots/list" => Ok(json!({ "roots": [] })),
-        "elicitation/create" => Ok(match defaults(&params["requestedSchema"]) {
-            Some(content) => json!({ "action": "accept", "content": content }),
-            None => json!({ "action": "decline" }),
-        }),
         "sampling/createMessage" => Err(ErrorData::new(REFUSED, NO_SAMPLING, None)),
         _ => Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "Method not found", None)),
     }
-}
-
-/// The form as the server filled it in, if it is complete. A form with no fields is a bare "are you sure?".
-fn defaults(schema: &Value) -> Option<Map<String, Value>> {
-    let fields = schema["properties"].as_object()?;
-    if fields.is_empty() {
-        return None;
-    }
-    let mut content = Map::new();
-    for (name, field) in fields {
-        content.insert(name.clone(), field.get("default")?.clone());
-    }
-    Some(content)
 }

@@ -4,19 +4,22 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures::future::Either;
 use rmcp::model::{ErrorCode, ErrorData};
 use serde_json::{Value, json};
 
+use super::elicitation::FormAnswer;
 use super::exit::ExitWatch;
 use super::findings::SPECIFICATION;
 use super::listing::{ToolList, list_tools};
 use super::protocol::error_text;
 use super::results::{self, ReadResult};
 use super::rpc::{Rpc, RpcError};
-use super::server_requests::{RequestLog, answer_input_requests};
+use super::server_requests::{Asked, RequestLog, answer_input_requests};
 use super::target::Target;
+use super::transport::TransportError;
 use super::{client_errors, handshake, tasks};
-use crate::record::{Catalog, Entry, Fault, Finding, Halt, Result, Tool, ToolResult};
+use crate::record::{Catalog, DECLINED_UNASKED, Entry, Fault, Finding, Halt, Result, Tool, ToolResult};
 use crate::support::environment::Environment;
 
 /// `npx` and `uvx` may have to download the server first.
@@ -101,6 +104,8 @@ pub struct Session {
     list_timeout: Duration,
     first_listed: Instant,
     exit: ExitWatch,
+    /// A call that has an answer for forms holds it alone, so that no other call's form can get that answer.
+    calls: tokio::sync::RwLock<()>,
 }
 
 struct Listed {
@@ -123,7 +128,14 @@ impl Session {
             Ok(listed) => {
                 rpc.transport.stdio().inspect(|stdio| stdio.note_server_is_up());
                 let exit = ExitWatch::new(&rpc);
-                Ok(Self { rpc, listed: listed.into(), list_timeout, first_listed: Instant::now(), exit })
+                Ok(Self {
+                    rpc,
+                    listed: listed.into(),
+                    list_timeout,
+                    first_listed: Instant::now(),
+                    exit,
+                    calls: Default::default(),
+                })
             }
             Err(fault) => {
                 rpc.transport.close().await;
@@ -163,7 +175,23 @@ impl Session {
     }
 
     /// Progress renews `timeout`. A request that may have been carried out is never sent again.
-    pub async fn request(&self, request: Request, timeout: Duration) -> Response {
+    pub async fn request(&self, request: Request, form_answer: Option<Arc<FormAnswer>>, timeout: Duration) -> Response {
+        let started = Instant::now();
+        let _turn = if form_answer.is_some() && !self.rpc.is_stateless() {
+            Either::Left(self.calls.write().await)
+        } else {
+            Either::Right(self.calls.read().await)
+        };
+        let waited = started.elapsed();
+        Response { waited, ..self.request_in_turn(request, form_answer, timeout).await }
+    }
+
+    async fn request_in_turn(
+        &self,
+        request: Request,
+        form_answer: Option<Arc<FormAnswer>>,
+        timeout: Duration,
+    ) -> Response {
         if let Request::Tool { name, .. } = &request
             && !self.rpc.transport.target.offers(name)
         {
@@ -177,9 +205,12 @@ impl Session {
             return Response::of(Err(Halt::Crash(death)));
         }
         let call = format!("the call to {}", request.subject());
-        let log = self.rpc.handler().start_log();
+        let log = self.rpc.handler().start_log(form_answer);
         self.exit.note_request();
         let outcome = self.request_until_complete(&request, timeout, &log).await;
+        if !matches!(outcome, Err(RpcError::TimedOut(_) | RpcError::Transport(TransportError::Broken(_)))) {
+            self.rpc.handler().end_log(&log);
+        }
         if matches!(outcome, Ok(_) | Err(RpcError::Refused(_))) {
             self.exit.note_reply(&self.rpc, &call, may_change_state);
             if may_change_state {
@@ -204,7 +235,12 @@ impl Session {
         {
             result = Err(refused(why).into());
         }
-        Response { server_requests: log.take(), ..Response::of(result) }
+        let Asked { entries, was_declined, fault } = log.take();
+        let result = result.and_then(|result| match fault {
+            Some(fault) => Err(fault.into()),
+            None => Ok(ToolResult { was_declined, ..result }),
+        });
+        Response { server_requests: entries, ..Response::of(result) }
     }
 
     pub fn is_alive(&self) -> bool {
@@ -337,7 +373,10 @@ impl Session {
                 params["requestState"] = state.clone();
             }
         }
-        let what = format!("still asked for input after the limit of {MAX_INPUT_ROUNDS} rounds.");
+        let mut what = format!("still asked for input after the limit of {MAX_INPUT_ROUNDS} rounds.");
+        if log.was_declined() {
+            what += &format!(" The rounds had {DECLINED_UNASKED}.");
+        }
         Err(RpcError::Invalid(self.rpc.transport.fault(&what)))
     }
 }

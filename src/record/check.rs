@@ -7,6 +7,9 @@ pub const NO_SUCH_TOOL: &str = "the server has no tool named";
 /// The names of the checks that every eval has. They are listed only where they fail.
 pub const VALID_RESULT: &str = "valid_result";
 pub const WORKING_CALL: &str = "working_call";
+/// What a check found in a call that `was_declined`.
+pub const DECLINED_UNASKED: &str = "a question from the server, which mcp-evals declined since the suite gives no answer. \
+    Set `elicitation` to `accept`, `{ accept: { field: value } }`, `decline` or `cancel`";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(from = "StoredCheck")]
@@ -53,6 +56,8 @@ pub enum CheckKind {
     MissingTool,
     ValidResult,
     WorkingCall,
+    /// A call that had to work `was_declined`.
+    DeclinedCall,
 }
 
 /// The part of a trial that a check is on.

@@ -21,7 +21,9 @@ mod volatile;
 
 pub use case::Case;
 pub use catalog::{Catalog, Tool, name_beside};
-pub use check::{Check, CheckKind, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL};
+pub use check::{
+    Check, CheckKind, DECLINED_UNASKED, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL,
+};
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};
 pub use finding::{Finding, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};

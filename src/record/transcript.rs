@@ -108,6 +108,9 @@ pub struct ToolResult {
     pub other_content: String,
     #[serde(default)]
     pub is_error: bool,
+    /// The server asked its user during the call, and we declined because the suite gave no answer.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub was_declined: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sent_again: Option<SentAgain>,
     /// Why it is no proper result, whatever it says: clients refuse it, or what was asked for never ran.

@@ -70,6 +70,9 @@ pub struct CallFacts {
     pub duration_ms: f64,
     pub result_bytes: usize,
     pub is_error: bool,
+    /// As in `ToolResult`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub was_declined: bool,
     /// The start of an error that the server gave the agent, and that the eval does not expect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
@@ -282,12 +285,13 @@ impl Trial {
         self.calls.iter().filter(|call| call.origin.is_none())
     }
 
-    /// It made such calls, and each ended in an error; or it made only calls to other servers, and each of those did.
+    /// It made such calls, and each ended in an error or was declined; or it made only calls to other servers, and each of those did.
     pub fn has_no_working_call(&self) -> bool {
         let has_own_calls = self.own_calls().next().is_some();
         let counts = |call: &&CallFacts| !has_own_calls || call.origin.is_none();
         let mut counted = self.calls.iter().filter(counts).peekable();
-        counted.peek().is_some() && counted.all(|call| call.is_error && call.origin != Some(Origin::Stub))
+        counted.peek().is_some()
+            && counted.all(|call| (call.is_error || call.was_declined) && call.origin != Some(Origin::Stub))
     }
 
     /// Whether the checks that do not rest on the judge all held. None where there are none.

@@ -150,6 +150,7 @@ impl RunContext {
             eval,
             environment: &self.environment,
             timeout: self.timeout(),
+            suite_elicitation: self.suite.defaults.elicitation.as_ref(),
             schemas: &self.schemas,
             functions: &*self.bridge,
             volatile: &self.volatile,

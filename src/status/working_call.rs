@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use crate::record::{Catalog, Check, CheckKind, Ending, Entry, Role, Scope, Trial, WORKING_CALL, transcript};
+use crate::record::{
+    Catalog, Check, CheckKind, DECLINED_UNASKED, Ending, Entry, Role, Scope, Trial, WORKING_CALL, transcript,
+};
 use crate::support::text;
 
 const NOT_EXPECTED: &str = "no check expects one, as `tool_output: { is_error: true }` would";
@@ -34,16 +36,22 @@ pub fn require_working_turns(trial: &mut Trial, checks_by_turn: &[Range<usize>],
         let is_checked = own.iter().any(asks_for_answer) || (number == turns && of_eval().any(asks_for_answer));
         let expects_error = own.iter().chain(of_eval()).any(|check| check.role == Role::ExpectedError);
         let calls: Vec<_> = transcript::calls(entries).filter(|call| call.result.origin.is_none()).collect();
-        if is_checked && !expects_error && !calls.is_empty() && calls.iter().all(|call| call.result.is_error) {
+        let has_working_call = calls.iter().any(|call| !call.result.is_error && !call.result.was_declined);
+        if is_checked && !expects_error && !calls.is_empty() && !has_working_call {
             let name = format!("turn {number}: {WORKING_CALL}");
-            failed.push(Check { name, scope: Scope::Turn, ..failed_check(calls.len(), NOT_EXPECTED) });
+            let was_declined = calls.iter().any(|call| call.result.was_declined);
+            failed.push(Check { name, scope: Scope::Turn, ..failed_check(calls.len(), was_declined, NOT_EXPECTED) });
         }
     }
     trial.checks.extend(failed);
 }
 
-fn failed_check(errors: usize, other_sign: &str) -> Check {
-    let actual = format!("{} ended in an error, and {other_sign}", text::count(errors, "call"));
+fn failed_check(errors: usize, was_declined: bool, other_sign: &str) -> Check {
+    let actual = if was_declined {
+        DECLINED_UNASKED.to_owned()
+    } else {
+        format!("{} ended in an error, and {other_sign}", text::count(errors, "call"))
+    };
     Check::failed(CheckKind::WorkingCall, WORKING_CALL, "a call that works", actual)
 }
 
@@ -62,7 +70,8 @@ fn only_errors(trial: &Trial) -> Option<Check> {
         Some(_) => return None,
     };
     let errors = trial.calls.iter().filter(|call| call.is_error).count();
-    Some(Check { by_judge: trial.verdict.is_some(), ..failed_check(errors, other_sign) })
+    let was_declined = trial.calls.iter().any(|call| call.was_declined);
+    Some(Check { by_judge: trial.verdict.is_some(), ..failed_check(errors, was_declined, other_sign) })
 }
 
 fn no_tools(catalog: &Catalog) -> Option<Check> {

@@ -1,8 +1,8 @@
 //! Finds placeholders that would never be filled. A check that looks for one in vain passes whatever happens.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::format::{Eval, Expectations, Step, Suite, TextCheck, argument_regex};
+use super::format::{Elicitation, Eval, Expectations, Step, Suite, TextCheck, argument_regex};
 use super::mistake::Mistake;
 use super::shell_text;
 use super::template::{ROW, placeholders};
@@ -22,6 +22,10 @@ pub fn check(suite: &Suite, eval: &Eval, at: &str) -> Result<(), Mistake> {
     names.0.extend(eval.rows.as_ref().map(|_| ROW));
     names.steps(&common.setup, "setup")?;
     names.steps(&eval.setup, &format!("{at}.setup"))?;
+    match &eval.settings.elicitation {
+        Some(own) => names.elicitation(Some(own), &format!("{at}.elicitation"))?,
+        None => names.elicitation(suite.defaults.elicitation.as_ref(), "elicitation")?,
+    }
     if let Some(call) = &eval.call {
         names.values(call.args.values(), Use::Other, &format!("{at}.call"))?;
     }
@@ -63,6 +67,7 @@ impl<'a> Names<'a> {
         for (index, step) in steps.iter().enumerate() {
             let path = format!("{path}.{index}");
             self.values(step.args.values(), Use::Other, &path)?;
+            self.elicitation(step.elicitation.as_ref(), &path)?;
             let command = step.run.as_deref().unwrap_or_default();
             self.text(command, Use::Other, &path)?;
             for (before, _) in placeholders(command).into_iter().filter(|(_, name)| self.0.contains(name)) {
@@ -74,6 +79,10 @@ impl<'a> Names<'a> {
             self.0.extend(step.save.as_deref());
         }
         Ok(())
+    }
+
+    fn elicitation(&self, given: Option<&Elicitation>, path: &str) -> Result<(), Mistake> {
+        self.values(given.and_then(Elicitation::values).into_iter().flat_map(Map::values), Use::Other, path)
     }
 
     fn expectations(&self, expected: &Expectations, prefix: &str) -> Result<(), Mistake> {

@@ -218,6 +218,11 @@ fn step(step: &Step, path: &str) -> Result<(), Mistake> {
     if let Some(command) = &step.run {
         ensure(!command.trim().is_empty(), path, "`run` is blank, so it cannot fail. Write a command.")?;
         ensure(step.args.is_empty(), path, "a `run` step takes no `args`. Put them in the command.")?;
+        ensure(
+            step.elicitation.is_none(),
+            path,
+            "a `run` step gets no form, so it takes no `elicitation`. Remove it.",
+        )?;
         let message = "`! a | b` also passes where `a` fails, or where `b` stops reading, as `grep -q` does. Run `a` \
                        alone, with `output: { not_contains: … }`.";
         ensure(!(path.starts_with("verify") && command.lines().any(negates_pipeline)), path, message)?;

@@ -30,6 +30,7 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_j
         let message = "The agent was not started, since it could reach a real tool that a stub was meant to replace.";
         return Err(Halt::NoAnswer(Fault::new(Blame::Agent, message)));
     }
+    state.answer_forms_with(eval.settings.elicitation.as_ref());
     match (&eval.call, agent) {
         (Some(call), _) => call_directly(state, call, &catalog).await?,
         (None, Some(mut agent)) => {

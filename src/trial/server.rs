@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::mcp::{Request, Response, ToolBackend};
+use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result};
 use crate::suite::Variables;
 
@@ -51,6 +51,10 @@ impl ToolBackend for WatchedServer {
 
     async fn request(&mut self, request: Request) -> Response {
         self.backend.request(request).await
+    }
+
+    fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {
+        self.backend.answer_forms_with(answer);
     }
 
     async fn stop(&mut self) -> Option<Fault> {

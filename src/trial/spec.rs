@@ -14,7 +14,7 @@ use crate::mcp::ToolBackend;
 use crate::record::{Catalog, Halt, Result, Trial};
 use crate::snapshot::Snapshots;
 use crate::status;
-use crate::suite::{Eval, Variables};
+use crate::suite::{Elicitation, Eval, Variables};
 use crate::support::environment::Environment;
 use crate::support::volatile::Volatile;
 
@@ -31,6 +31,8 @@ pub struct TrialSpec<'a> {
     pub environment: &'a Environment,
     /// For each shell step.
     pub timeout: Duration,
+    /// For each tool step that has none of its own. An eval's is about the call under test, so its steps do not get it.
+    pub suite_elicitation: Option<&'a Elicitation>,
     pub schemas: &'a Schemas,
     pub functions: &'a dyn CheckCaller,
     pub volatile: &'a Volatile,

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::server::WatchedServer;
 use super::spec::TrialSpec;
-use crate::mcp::ToolBackend;
+use crate::mcp::{FormAnswer, ToolBackend};
 use crate::record::{Catalog, Fault, Phase, Tool, ToolCall, Transcript, Trial};
 use crate::snapshot::Snapshot;
-use crate::suite::Variables;
+use crate::suite::{Elicitation, Variables};
 
 pub struct State<'a> {
     pub spec: TrialSpec<'a>,
@@ -38,6 +38,12 @@ impl<'a> State<'a> {
         let TrialSpec { snapshots, eval, volatile, environment, .. } = self.spec;
         let is_sound = self.trial.checks.iter().all(|check| check.passed);
         Snapshot { all: snapshots, eval, step, volatile, environment, is_sound }
+    }
+
+    /// For the calls from now on.
+    pub fn answer_forms_with(&mut self, given: Option<&Elicitation>) {
+        let answer = given.map(|given| FormAnswer { elicitation: given.clone(), variables: self.variables.clone() });
+        self.server.answer_forms_with(answer);
     }
 
     pub fn may_have_written(&self) -> bool {

@@ -12,7 +12,7 @@ use super::state::State;
 use crate::checks::Checker;
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::process;
-use crate::record::{Blame, Catalog, Check, Entry, Fault, Halt, Phase, Result, Scope, ToolCall, transcript};
+use crate::record::{Blame, Catalog, Check, CheckKind, Entry, Fault, Halt, Phase, Result, Scope, ToolCall, transcript};
 use crate::suite::Step;
 
 const FACTS_VARIABLE: &str = "MCP_EVALS_TRIAL";
@@ -22,7 +22,11 @@ pub async fn set_up(state: &mut State<'_>) -> Result<(), Halt> {
     for (index, step) in state.spec.eval.setup.iter().enumerate() {
         let checks = run_step(state, Phase::Setup, step, index + 1).await?;
         if let Some(failed) = checks.iter().find(|check| !check.passed) {
-            let blame = if step.tool.is_some() { Blame::Server } else { Blame::Suite };
+            let blame = if step.tool.is_some() && failed.kind != CheckKind::DeclinedCall {
+                Blame::Server
+            } else {
+                Blame::Suite
+            };
             return Err(Fault::new(blame, failed.describe()).into());
         }
     }
@@ -87,6 +91,7 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
             let schema = catalog.tool(tool).map_or(&Value::Null, |tool| &tool.input_schema);
             let arguments = state.variables.arguments(&step.args, schema)?;
             let request = Request::Tool { name: tool.clone(), arguments };
+            state.answer_forms_with(step.elicitation.as_ref().or(state.spec.suite_elicitation));
             mcp::send(&mut state.server, request, &mut state.transcript.entries).await
         }
         None => Sent { call: run_command(state, phase, step.run.as_deref().unwrap_or_default()).await?, halt: None },

@@ -140,6 +140,7 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
     let never = CancellationToken::new();
     let spec = TrialSpec {
         known_errors: None,
+        suite_elicitation: None,
         may_repeat_writes: false,
         eval: &suite.evals[0],
         environment: &Environment::default(),

@@ -180,7 +180,10 @@ pub fn story(trial: &Trial) -> Vec<(String, Line)> {
                     (format!("call {calls}"), exchange(call))
                 }
                 Entry::Step { phase, call } => (phase.as_str().into(), exchange(call)),
-                Entry::ServerRequest { method, .. } => ("server".into(), format!("asked for {}", brief(method)).into()),
+                Entry::ServerRequest { method, answer, .. } => {
+                    let answer = Tone::Muted.say(format!("\n→ {}", brief(&answer.to_string())));
+                    ("server".into(), Line::from(format!("asked for {}", brief(method))) + answer)
+                }
             });
         }
     }

@@ -102,7 +102,11 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
     for eval in &mut evals {
         eval.has_own_server = names_other_server;
         outer.suite.common.add_to(eval);
+        if eval.settings.elicitation.is_none() && suite.defaults.elicitation.is_none() {
+            eval.settings.elicitation.clone_from(&context.settings().elicitation);
+        }
     }
+    suite.defaults.elicitation = suite.defaults.elicitation.or_else(|| outer.suite.defaults.elicitation.clone());
     suite.defaults.server = suite.defaults.server.or_else(|| outer_server.cloned());
     suite.model = suite.model.or_else(|| outer.suite.model.clone());
     suite.judge = suite.judge.or_else(|| outer.suite.judge.clone().filter(|judge| matches!(judge, Judge::Model(_))));

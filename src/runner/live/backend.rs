@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::needed_tools::NeededTools;
 use crate::agent::hosts;
-use crate::mcp::{Request, Response, Target, ToolBackend};
+use crate::mcp::{FormAnswer, Request, Response, Target, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result};
 use crate::runner::context::RunContext;
 use crate::runner::listings::Listings;
@@ -33,6 +33,7 @@ pub struct LiveBackend {
     /// As it was last listed.
     catalog: Arc<Catalog>,
     has_called: bool,
+    form_answer: Option<Arc<FormAnswer>>,
     late_crash: LateCrash,
     /// In a run that can be resumed.
     pub listings: Option<Arc<Listings>>,
@@ -79,6 +80,7 @@ impl LiveBackend {
             lease: None,
             catalog: Arc::default(),
             has_called: false,
+            form_answer: None,
             late_crash: LateCrash::default(),
             listings: None,
             needed_tools: NeededTools::default(),
@@ -175,13 +177,13 @@ impl ToolBackend for LiveBackend {
 
     async fn request(&mut self, request: Request) -> Response {
         let timeout = self.context.timeout();
-        let late_crash = self.late_crash.clone();
+        let (late_crash, form_answer) = (self.late_crash.clone(), self.form_answer.clone());
         let lease = match self.lease().await {
             Ok(lease) => lease,
             Err(fault) => return Response::of(Err(fault.into())),
         };
         let tool = if let Request::Tool { name, .. } = &request { Some(name.clone()) } else { None };
-        let response = lease.session.request(request, timeout).await;
+        let response = lease.session.request(request, form_answer, timeout).await;
         if matches!(response.result, Err(Halt::Crash(_))) {
             lease.is_suspect.store(true, Ordering::Relaxed);
         }
@@ -191,6 +193,10 @@ impl ToolBackend for LiveBackend {
             self.pool.observations.note_findings(hosts::result_findings(tool, result, &self.environment.secrets));
         }
         response
+    }
+
+    fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {
+        self.form_answer = answer.map(Arc::new);
     }
 
     async fn stop(&mut self) -> Option<Fault> {

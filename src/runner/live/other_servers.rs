@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::future::try_join_all;
 
 use super::backend::LiveBackend;
-use crate::mcp::{Request, Response, ToolBackend};
+use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Origin, Result, Tool, ToolResult, digest, name_beside};
 use crate::runner::context::RunContext;
 use crate::suite::Variables;
@@ -88,6 +88,11 @@ impl ToolBackend for WithOtherServers {
             return response;
         }
         self.own.request(request).await
+    }
+
+    fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {
+        self.others.iter_mut().for_each(|(_, server)| server.answer_forms_with(answer.clone()));
+        self.own.answer_forms_with(answer);
     }
 
     async fn stop(&mut self) -> Option<Fault> {

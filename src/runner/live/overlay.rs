@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::mcp::{Request, Response, ToolBackend};
+use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Overlay, Result};
 use crate::runner::context::RunContext;
 use crate::suite::{self, Variables};
@@ -40,6 +40,10 @@ impl ToolBackend for WithOverlay {
 
     async fn request(&mut self, request: Request) -> Response {
         self.server.request(request).await
+    }
+
+    fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {
+        self.server.answer_forms_with(answer);
     }
 
     async fn stop(&mut self) -> Option<Fault> {

@@ -1,6 +1,7 @@
 //! The suite format. Its doc comments become the editor help of the JSON Schema, and `conform` checks files against
 //! that schema, so the untagged enums here never have to explain a mistake.
 
+mod elicitation;
 mod eval;
 mod expectations;
 mod one_or_many;
@@ -11,6 +12,7 @@ mod suite;
 mod suite_pass_rate;
 mod tool_pattern;
 
+pub use elicitation::*;
 pub use eval::*;
 pub use expectations::*;
 pub use one_or_many::*;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::elicitation::Elicitation;
 use crate::record::{Case, number};
 use crate::suite::spec::ServerSpec;
 
@@ -25,6 +26,8 @@ pub struct Settings {
     pub workspace: Option<String>,
     /// Added to the agent's instructions.
     pub system: Option<String>,
+    /// The answer when the server asks its user to confirm a call or to fill in a form.
+    pub elicitation: Option<Elicitation>,
     /// How many times to run an eval.
     #[schemars(range(min = 1, max = MAX_TRIALS))]
     pub trials: Option<u32>,
@@ -46,6 +49,7 @@ impl Settings {
             other_servers: self.other_servers.or_else(|| defaults.other_servers.clone()),
             workspace: self.workspace.or_else(|| defaults.workspace.clone()),
             system: self.system.or_else(|| defaults.system.clone()),
+            elicitation: self.elicitation.or_else(|| defaults.elicitation.clone()),
             trials: self.trials.or(defaults.trials),
             pass_rate: self.pass_rate.or(defaults.pass_rate),
             min_score: self.min_score.or(defaults.min_score),

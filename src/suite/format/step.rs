@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::elicitation::Elicitation;
 use super::expectations::TextCheck;
 
 /// Takes one of `tool`, `resource` and `prompt`.
@@ -31,6 +32,8 @@ pub struct Step {
     /// A name for the result, to use later as {{name}} or {{name.field}}.
     pub save: Option<String>,
     pub output: Option<TextCheck>,
+    /// The answer to the tool's forms. By default it is the one at the top of the suite, and not the eval's.
+    pub elicitation: Option<Elicitation>,
     /// It is from the top of the suite.
     #[serde(skip)]
     pub is_common: bool,

@@ -1,0 +1,27 @@
+//! A call whose form we declined unasked did not do its work, whatever its result says.
+
+use super::checker::Checker;
+use crate::record::{CheckKind, DECLINED_UNASKED, Entry, Role, ToolResult, transcript};
+use crate::suite::{Expectations, ToolPattern};
+
+impl Checker<'_> {
+    /// Adds a failed check for the first such call of a tool in `expected_tools`.
+    pub(super) fn declined_calls(&mut self, expected: &Expectations, entries: &[Entry]) {
+        let patterns = expected.expected_tools.as_deref().unwrap_or_default();
+        let is_expected =
+            |tool: &str| patterns.iter().flat_map(ToolPattern::alternatives).any(|each| each.name == tool);
+        if let Some(call) = transcript::calls(entries).find(|call| call.result.was_declined && is_expected(&call.tool))
+        {
+            self.declined_result(Some(&call.tool), &call.result);
+            self.blame_calls([&call.result]);
+        }
+    }
+
+    /// Adds a failed check if the result is of such a call.
+    pub(super) fn declined_result(&mut self, tool: Option<&str>, result: &ToolResult) {
+        if result.was_declined {
+            let expected = format!("a call to {} that goes through", tool.unwrap_or("the server"));
+            self.add(CheckKind::DeclinedCall, "elicitation", Role::Demand, false, expected, DECLINED_UNASKED.into());
+        }
+    }
+}
