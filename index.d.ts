@@ -255,6 +255,8 @@ export interface EvalFunction<SuiteModel = any, Returned = EvalResult> extends S
   skip?: boolean | string;
   /** By tool: what the agent gets in place of the server's result. The server is not called. */
   stubs?: Record<string, Stub>;
+  /** In place of the suite's. Neighbours that are `shared` get one process, which stops before a `fresh` eval. */
+  isolation?: 'fresh' | 'shared';
   /** @param model The suite's `model`, as it was written. */
   run: (model: SuiteModel) => Promise<Returned>;
 }
@@ -289,6 +291,8 @@ export interface Eval extends Expectations, Settings {
   verify?: readonly Step[];
   /** Steps that run last, whatever happened. */
   cleanup?: readonly Step[];
+  /** In place of the suite's. Neighbours that are `shared` get one process, which stops before a `fresh` eval. */
+  isolation?: 'fresh' | 'shared';
   /** false leaves the eval to its checks. */
   judge?: boolean;
   /** An eval with `run` is an {@link EvalFunction}. */

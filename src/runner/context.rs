@@ -122,14 +122,21 @@ impl RunContext {
     }
 
     /// For a run that this run's eval file started. It spends from this budget and takes turns with these trials.
-    pub(super) fn nested(&self, suite: Suite, options: Options, environment: Environment) -> Self {
+    /// `isolation` is that of the eval which started it.
+    pub(super) fn nested(
+        &self,
+        suite: Suite,
+        options: Options,
+        environment: Environment,
+        isolation: Option<Isolation>,
+    ) -> Self {
         let mut nested = Self::new(suite, options, environment, self.bridge.clone(), self.process.clone());
         nested.is_nested = true;
         nested.snapshots = self.snapshots.nested();
         nested.budget = self.budget.clone();
         nested.saved = Mutex::new(locked(&self.saved).clone());
         nested.take_turns_in(self.queues.clone());
-        if self.shares_servers() {
+        if self.is_shared(isolation) {
             nested.pool = self.pool.clone();
             nested.other_pool = self.other_pool.clone();
             nested.owns_pool = false;
@@ -138,7 +145,7 @@ impl RunContext {
     }
 
     fn take_turns_in(&mut self, queues: ServerQueues) {
-        if self.shares_servers() {
+        if self.may_share_servers() {
             self.outer_queues = Some(queues);
         } else {
             self.queues = queues;
@@ -168,8 +175,27 @@ impl RunContext {
         }
     }
 
-    pub(super) fn shares_servers(&self) -> bool {
-        self.suite.isolation == Some(Isolation::Shared)
+    /// Also those of the run around it, once no trial holds them. A later trial starts them again.
+    pub(super) async fn stop_shared_servers(&self) {
+        tokio::join!(self.pool.stop_shared(), self.other_pool.stop_shared());
+    }
+
+    /// `isolation` is an eval's own.
+    pub(super) fn is_shared(&self, isolation: Option<Isolation>) -> bool {
+        isolation.or(self.suite.isolation) == Some(Isolation::Shared)
+    }
+
+    pub(super) fn shares_by_default(&self) -> bool {
+        self.is_shared(None)
+    }
+
+    /// A suite may share its server because that cannot run twice at once.
+    pub(super) fn runs_alone(&self, isolation: Option<Isolation>) -> bool {
+        self.shares_by_default() && !self.is_shared(isolation)
+    }
+
+    pub(super) fn may_share_servers(&self) -> bool {
+        self.shares_by_default() || self.suite.has_shared_eval
     }
 
     pub(super) fn timeout(&self) -> Duration {
@@ -179,7 +205,7 @@ impl RunContext {
     pub(super) fn concurrency(&self) -> usize {
         let wanted = self.suite.concurrency.unwrap_or(1) as usize;
         match self.open_file_limit {
-            Some(limit) => wanted.min(open_files::most_trials(limit, self.shares_servers())),
+            Some(limit) => wanted.min(open_files::most_trials(limit, self.shares_by_default())),
             None => wanted,
         }
     }

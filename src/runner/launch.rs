@@ -153,7 +153,7 @@ impl Launch {
         kit.meter.add_host_models(trial.host_models.clone());
         let turn = std::mem::take(&mut self.turn);
         // The journal itself knows whether a shared server's exit was seen.
-        let has_own_process = !self.context.shares_servers() || self.has_workspace;
+        let has_own_process = !self.context.is_shared(self.eval.isolation) || self.has_workspace;
         if has_own_process && !matches!(stage, Stage::Stopped) {
             let message =
                 "The run was killed as a trial ended, so a crash or a failed save of its server would not show.";
@@ -195,6 +195,7 @@ impl Launch {
 
     fn own_server(&self, reserved: Reserved) -> LiveBackend {
         let mut own = LiveBackend::new(self.context.clone(), self.environment.clone(), self.server.clone(), reserved);
+        own.isolation = self.eval.isolation;
         own.listings = self.listings.clone();
         own.needed_tools = NeededTools::of(&self.eval);
         own.needed_tools.earlier.clone_from(&self.earlier_tools);

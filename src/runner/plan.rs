@@ -122,7 +122,9 @@ impl Plan {
                 let settings = serde_json::json!(job.eval.settings).to_string();
                 let settings = context.environment.expand(&settings).unwrap_or(settings);
                 let settings = context.environment.secrets.redact(&settings);
-                digests.push(digest(&serde_json::json!([job.name, job.definition, settings, models]).to_string()));
+                digests.push(digest(
+                    &serde_json::json!([job.name, job.definition, settings, models, job.eval.isolation]).to_string(),
+                ));
             }
         }
         digest(&digests.concat())
@@ -132,12 +134,15 @@ impl Plan {
     pub fn keep_journal(&mut self, journal: Journal) -> Result<()> {
         let mut indexes = 0..;
         for Part { context, jobs } in &self.parts {
-            let trials = jobs.iter().zip(&mut indexes).flat_map(|(job, index)| {
-                (1..=job.eval.settings.trials.unwrap_or(1) as usize).map(move |number| (index, number))
-            });
-            let are_done: HashSet<_> = trials.map(|key| journal.has_earlier(key)).collect();
-            let loses_state = context.shares_servers() || !context.suite.before_all.is_empty();
-            if are_done.len() == 2 && loses_state && context.suite.concurrency.is_none() {
+            // Of each trial, whether it finds what earlier ones left in memory or `before_all` made, and whether it is done.
+            let mut trials = Vec::new();
+            for (job, index) in jobs.iter().zip(&mut indexes) {
+                let has_state = context.is_shared(job.eval.isolation) || !context.suite.before_all.is_empty();
+                let numbers = 1..=job.eval.settings.trials.unwrap_or(1) as usize;
+                trials.extend(numbers.map(|number| (has_state, journal.has_earlier((index, number)))));
+            }
+            let loses_state = trials.windows(2).any(|pair| matches!(pair, [(true, one), (true, next)] if one != next));
+            if loses_state && context.suite.concurrency.is_none() {
                 return Err(Fault::suite(
                     "With `isolation: shared` or `before_all`, what the finished evals left for later ones is gone. If \
                      the evals are independent, add --concurrency 1. Otherwise run it again without --resume.",

@@ -129,6 +129,19 @@ impl Pool {
         futures::future::join_all(slots.into_values().map(close)).await;
     }
 
+    /// As `close_shared`, but waits for those who hold a process.
+    pub async fn stop_shared(&self) {
+        let slots: Vec<_> = self.state().shared.values().cloned().collect();
+        let stop = async |slot: Arc<Slot>| {
+            let _looking = slot.looking.lock().await;
+            let mut process = slot.process.write().await;
+            if let Some(running) = process.take() {
+                self.close_for_last_user(&running).await;
+            }
+        };
+        futures::future::join_all(slots.into_iter().map(stop)).await;
+    }
+
     async fn start(&self, target: &Target, environment: &Environment, timeout: Duration) -> Result<Running> {
         let session = Session::open(target, environment, timeout).await?;
         Ok(Running { session, is_suspect: AtomicBool::new(false), last_user: Mutex::default() })

@@ -52,6 +52,7 @@ fn with_checks_on_server(eval: &Eval) -> Eval {
         expectations: on_results(&eval.expectations),
         common_expectations: eval.common_expectations.iter().map(on_results).collect(),
         cleanup: eval.cleanup.clone(),
+        isolation: eval.isolation,
         settings: eval.settings.clone(),
         ..Eval::default()
     }

@@ -153,7 +153,7 @@ impl Scheduler {
         if let Some(_opened) = self.opened.take() {
             let context = &self.context;
             // A server may write its state as it exits, which would undo a command's work.
-            if context.suite.after_all.iter().all(|step| step.tool.is_none()) {
+            if !context.shares_by_default() || context.suite.after_all.iter().all(|step| step.tool.is_none()) {
                 context.close_shared_servers().await;
             }
             run.notes.extend(hooks::after_all(context).await);
@@ -195,8 +195,11 @@ impl Scheduler {
         }
         let mut arriving = FuturesUnordered::new();
         let mut running = FuturesUnordered::new();
+        let mut last_started = 0;
         loop {
+            let may_start = |next: &TrialId| running.is_empty() || self.may_overlap(last_started, next.job);
             let (id, ended) = if running.len() < width
+                && waiting.front().is_some_and(may_start)
                 && let Some(id) = waiting.pop_front()
             {
                 let (job, repeat) = (self.jobs[id.job].clone(), states[id.job].repeat.take());
@@ -205,6 +208,13 @@ impl Scheduler {
                     states[id.job].ticket = ticket.clone();
                 }
                 let Some(ended) = self.end_without_running(id).await else {
+                    last_started = id.job;
+                    // Its process may need the port or the lock that a shared one holds.
+                    if self.context.may_share_servers() && !self.context.is_shared(job.eval.isolation) {
+                        self.context.stop_shared_servers().await;
+                        self.keep_observations();
+                        self.collect_late_crashes();
+                    }
                     if id.number == 1 {
                         arriving
                             .push(OptionFuture::from(ticket.as_ref().map(|ticket| ticket.within(0))).map(move |_| id));
@@ -249,6 +259,15 @@ impl Scheduler {
             }
         }
         states.into_iter().map(|state| state.outcome).collect()
+    }
+
+    /// Whether a trial of the job `next` may be started before those of `earlier` have ended.
+    fn may_overlap(&self, earlier: usize, next: usize) -> bool {
+        let context = &self.context;
+        let [earlier, next] = [earlier, next].map(|job| self.jobs[job].eval.isolation);
+        // With no `concurrency`, they take turns on the server anyway.
+        context.is_shared(earlier) == context.is_shared(next)
+            && (context.concurrency() == 1 || !context.runs_alone(next))
     }
 
     fn regular_trials(&self, job: usize) -> usize {

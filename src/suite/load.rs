@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::conform::Conformer;
-use super::format::{Eval, Suite};
+use super::format::{Eval, Isolation, Suite};
 use super::tree::{Kind, Node, Problem};
 use super::{other_formats, rows, validate};
 use crate::record::{Fault, Result};
@@ -85,6 +85,7 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
         .and_then(|()| rows::expand(&mut suite, folders))
         .and_then(|expanded| validate::suite_pass_rate(&suite).map(|()| expanded))
         .map_err(|mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message })?;
+    suite.has_shared_eval = suite.evals.iter().any(|eval| eval.isolation == Some(Isolation::Shared));
     let mut warnings = conformer.warnings;
     warnings.truncate(MAX_WARNINGS);
     for (index, message) in number_namesakes(&mut suite.evals).into_iter().take(MAX_WARNINGS) {

@@ -9,7 +9,7 @@ use crate::runner::context::RunContext;
 use crate::runner::job::{Job, Question};
 use crate::runner::launch::Launched;
 use crate::runner::trial_hooks::TrialHooks;
-use crate::suite::Settings;
+use crate::suite::{Isolation, Settings};
 use crate::support::environment::Environment;
 
 pub struct CallContext {
@@ -63,6 +63,11 @@ impl CallContext {
             Some(function) => &function.job.eval.settings,
             None => &self.run.suite.defaults,
         }
+    }
+
+    /// The function's own.
+    pub(super) fn isolation(&self) -> Option<Isolation> {
+        self.function.as_ref()?.job.eval.isolation
     }
 
     /// The function runs again when its run is resumed, and may then ask something else.

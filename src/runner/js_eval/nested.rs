@@ -111,7 +111,7 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
     suite.model = suite.model.or_else(|| outer.suite.model.clone());
     suite.judge = suite.judge.or_else(|| outer.suite.judge.clone().filter(|judge| matches!(judge, Judge::Model(_))));
     suite.agent = suite.agent.filter(|_| outer.options.agents.is_empty());
-    suite.isolation = suite.isolation.or(outer.suite.isolation);
+    suite.isolation = suite.isolation.or(context.isolation()).or(outer.suite.isolation);
     suite.concurrency = suite.concurrency.or(outer.suite.concurrency);
     suite.volatile = OneOrMany::Many([&outer.suite.volatile[..], &suite.volatile].concat());
     suite.prices = outer.suite.prices.clone().into_iter().chain(suite.prices).collect();
@@ -124,13 +124,15 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
         defaults: Settings { max_steps: outer.options.defaults.max_steps, ..Settings::default() },
         file: None,
         changes_directory: false,
+        isolation: outer.options.isolation.filter(|_| context.isolation().is_none()),
         errs_on_stale: own_recordings.is_some() && !allow_stale,
         recordings: own_recordings.or_else(|| recordings(context, number)),
         keep_transcripts: true,
         interrupt,
         ..outer.options.clone()
     };
-    Plan::of_suite(Arc::new(outer.nested(suite, options, context.guarded(environment))), evals, caller)
+    let nested = outer.nested(suite, options, context.guarded(environment), context.isolation());
+    Plan::of_suite(Arc::new(nested), evals, caller)
 }
 
 /// Each call of each trial of the function has recordings of its own.

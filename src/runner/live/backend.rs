@@ -14,7 +14,7 @@ use crate::runner::listings::Listings;
 use crate::runner::pool::{LateCrash, Lease, Pool};
 use crate::runner::queue::QueueTurn;
 use crate::runner::workspace::Workspace;
-use crate::suite::{ServerSpec, Variables};
+use crate::suite::{Isolation, ServerSpec, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::support::text;
@@ -38,6 +38,8 @@ pub struct LiveBackend {
     /// In a run that can be resumed.
     pub listings: Option<Arc<Listings>>,
     pub needed_tools: NeededTools,
+    /// The eval's own.
+    pub isolation: Option<Isolation>,
     _reserved: Option<Reserved>,
 }
 
@@ -61,7 +63,7 @@ impl LiveBackend {
     pub fn beside(&self, spec: ServerSpec) -> Self {
         let other =
             Self::in_pool(self.context.other_pool.clone(), self.context.clone(), self.environment.clone(), spec, None);
-        Self { listings: self.listings.clone(), needed_tools: NeededTools::SOME, ..other }
+        Self { listings: self.listings.clone(), needed_tools: NeededTools::SOME, isolation: self.isolation, ..other }
     }
 
     fn in_pool(
@@ -84,6 +86,7 @@ impl LiveBackend {
             late_crash: LateCrash::default(),
             listings: None,
             needed_tools: NeededTools::default(),
+            isolation: None,
             _reserved: reserved,
         }
     }
@@ -95,7 +98,7 @@ impl LiveBackend {
     fn resolve(&self, variables: &Variables) -> Result<Resolved> {
         let filled = fill(&self.spec, variables)?;
         // A server that is told of one trial's values can serve no other.
-        let is_shared = self.context.shares_servers() && filled == self.spec;
+        let is_shared = self.context.is_shared(self.isolation) && filled == self.spec;
         let target = if is_shared {
             self.pool.shared_target(filled, &self.environment)?
         } else {
@@ -145,7 +148,7 @@ impl LiveBackend {
     async fn new_lease(&self) -> Result<Lease> {
         let Resolved { target, is_shared } = self.resolved.as_ref().ok_or_else(|| Fault::suite(NEVER_STARTED))?;
         match self.pool.lease(target, *is_shared, &self.environment, self.context.timeout()).await {
-            Err(fault) if self.context.concurrency() > 1 && !is_shared => {
+            Err(fault) if self.context.concurrency() > 1 && !is_shared && !self.context.runs_alone(self.isolation) => {
                 Err(Fault { message: fault.message + RUNS_TWICE, ..fault })
             }
             leased => leased,

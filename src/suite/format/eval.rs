@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 use super::expectations::{Expectations, Limits};
 use super::one_or_many::OneOrMany;
-use super::settings::{DEFAULT_MAX_STEPS, Settings};
+use super::settings::{DEFAULT_MAX_STEPS, Isolation, Settings};
 use super::step::{Call, Step};
 use super::stub::Stub;
 
@@ -70,6 +70,10 @@ pub struct Eval {
     /// Steps that run last, whatever happened.
     #[serde(default)]
     pub cleanup: Vec<Step>,
+    /// In place of the suite's. Neighbours that are `shared` get one process, which stops before a `fresh` eval.
+    #[serde(skip_serializing)]
+    #[schemars(!skip_serializing)]
+    pub isolation: Option<Isolation>,
     /// false leaves the eval to its checks.
     pub judge: Option<bool>,
     #[serde(flatten)]

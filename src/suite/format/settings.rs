@@ -87,3 +87,11 @@ pub struct Marks {
     pub clarity: Option<Mark>,
     pub reasoning: Option<Mark>,
 }
+
+/// `fresh` starts a server for each trial; `shared` declares that one process may serve them all.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    Fresh,
+    Shared,
+}

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::eval::Eval;
 use super::expectations::{Expectations, Limits, TextCheck};
 use super::one_or_many::OneOrMany;
-use super::settings::Settings;
+use super::settings::{Isolation, Settings};
 use super::step::Step;
 use super::suite_pass_rate::SuitePassRate;
 use super::tool_pattern::ToolPattern;
@@ -67,6 +67,9 @@ pub struct Suite {
     #[serde(flatten)]
     pub common: Common,
     pub evals: Vec<Eval>,
+    /// An eval has `isolation: shared`. This is still known once the evals have been taken out.
+    #[serde(skip)]
+    pub has_shared_eval: bool,
     /// The file that it was read from.
     #[serde(skip)]
     pub path: Option<PathBuf>,
@@ -134,12 +137,4 @@ pub enum AgentName {
 pub enum Judge {
     Enabled(bool),
     Model(ModelSpec),
-}
-
-/// `fresh` starts a server for each trial; `shared` declares that one process may serve them all.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    Fresh,
-    Shared,
 }
