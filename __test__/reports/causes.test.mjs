@@ -6,7 +6,7 @@ import { test } from 'node:test';
 import { cli, project, shop, write } from '../support/cli.mjs';
 import { read } from '../support/files.mjs';
 import { startProvider } from '../support/provider.mjs';
-import { calls } from '../support/suites.mjs';
+import { calls, runSuite } from '../support/suites.mjs';
 
 test('a regression of 30 evals fits a screen or two, and leads with its cause', async () => {
   const evals = Array.from({ length: 29 }, (_, a) => ({
@@ -44,5 +44,28 @@ test('failures at one tool with other errors are not told as one', async () => {
   write(cwd, { 'server.mjs': read(shop).replace('text(a + b)', failing) });
   const { stderr } = await cli(['evals.json', '--baseline', 'base.json'], { cwd });
   for (const section of stderr.split('\nBaseline')) assert.match(section, /unknown item 0[^]*database corrupt/);
-  assert.doesNotMatch(stderr, /unknown item 3/);
+  assert.doesNotMatch(stderr.slice(stderr.indexOf('\nBaseline')), /unknown item 3/);
+});
+
+test('evals that fail one check on different arguments each show their own', async () => {
+  for (const length of [4, 12]) {
+    const evals = Array.from({ length }, (_, at) => ({
+      name: `e${at}`,
+      prompt: calls(['add', { a: 700 + at, b: 1 }]),
+      expected_tools: [{ name: 'add', args: { a: 900 + at } }],
+    }));
+    const { stderr, dir } = await runSuite({ judge: false, isolation: 'shared', evals }, { args: ['--report', 'run.md'] });
+    for (const text of [stderr, read(dir, 'run.md')]) {
+      for (const at of evals.keys()) assert.match(text, new RegExp(`${900 + at}[^]*${700 + at}`));
+    }
+  }
+});
+
+test('evals whose scripted agent changed its arguments in different ways are not told as one', async () => {
+  const evals = ['1', '2'].map((a) => ({ name: `e${a}`, prompt: calls(['add', { a: +a, b: 0 }]), output: { equals: a } }));
+  const cwd = project({ 'evals.json': { server: shop, judge: false, evals } });
+  await cli(['evals.json', '--report', 'base.json'], { cwd, env: (await startProvider()).env });
+  const agent = ({ prompt, step }) => step === 0 ? { calls: [{ name: 'add', args: { a: prompt.includes('"a":1') ? 71 : 72, b: 0 } }] } : undefined;
+  const { stderr } = await cli(['evals.json', '--baseline', 'base.json'], { cwd, env: (await startProvider({ agent })).env });
+  assert.match(stderr.slice(stderr.indexOf('\nBaseline')), /"a":71[^]*"a":72/);
 });

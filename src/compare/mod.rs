@@ -38,6 +38,7 @@ pub use changed_results::{ChangeList, ChangedResult};
 pub use changes::ServerChange;
 pub use compatibility::Class;
 pub use delta::{PairedDelta, PairedDeltas};
+pub use divergence::DivergenceKind;
 pub use extra_trials::ExtraTrials;
 pub use flip::{Direction, Flip};
 pub use gain::Gain;

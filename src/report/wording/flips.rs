@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use super::alike;
 use super::changes::contrast;
 use super::eval::brief;
-use crate::compare::{Direction, Flip};
+use crate::compare::{Direction, DivergenceKind, Flip};
 use crate::report::document::{Block, Item, Tone};
 
 /// The largest group of each direction first.
@@ -21,6 +21,9 @@ pub fn by_cause<'a>(flips: impl Iterator<Item = &'a Flip>) -> Block {
     groups.sort_by_cached_key(|(direction, ..), group| (*direction, std::cmp::Reverse(group.len())));
     let new_words = |flip: &&Flip| match &flip.divergence {
         Some(found) if found.tool_with_other_result().is_some() => alike::own_words(&found.after, &found.before),
+        Some(found) if found.kind == DivergenceKind::Arguments => {
+            BTreeSet::from([format!("{} → {}", found.before, found.after)])
+        }
         Some(found) if found.tool.is_none() && found.is_in_a_call() => first_word(&found.after),
         _ => BTreeSet::new(),
     };

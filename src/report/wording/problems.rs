@@ -11,7 +11,7 @@ use super::eval::{
 };
 use super::{alike, verdict};
 use crate::record::{Blame, EvalOutcome, Fault, RepeatOf, Replay, Run, SetAside, Status, Trial};
-use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight};
+use crate::report::document::{Block, Item, Line, Section, SectionKind, Tone, Weight, words};
 use crate::support::text::{count, excerpt};
 
 const STALE: &str = "Stale: replayed although the server's tools or instructions have changed, so this says nothing \
@@ -20,6 +20,8 @@ const STALE: &str = "Stale: replayed although the server's tools or instructions
 const LOW_SCORE: f64 = 3.0;
 /// Fewer failures that look alike may be so by chance, and there is room for each.
 const MIN_ALIKE: usize = 4;
+/// Of more failures that look alike and differ in their values, all but the first get a row each.
+const MAX_ALIKE_IN_FULL: usize = 10;
 const NOTE_CHARS: usize = 800;
 
 /// The evals that share each key, in order of first appearance.
@@ -92,9 +94,13 @@ enum Likeness<'a> {
 }
 
 /// None for an eval that did not fail.
-fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
+fn failed_trial(eval: &EvalOutcome) -> Option<&Trial> {
     let in_extra_trials = eval.extra_trials.iter().find(|trial| trial.has_hard_failure());
-    let trial = if eval.status == Status::Failed { eval.telling_trial()? } else { in_extra_trials? };
+    if eval.status == Status::Failed { eval.telling_trial() } else { in_extra_trials }
+}
+
+fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
+    let trial = failed_trial(eval)?;
     // Only an error with no failed check beside it can be the same as another eval's.
     if let (Some(fault), None) = (&trial.fault, failed_checks(trial).next()) {
         return Some(Likeness::SameError(fault));
@@ -109,7 +115,7 @@ fn likeness(eval: &EvalOutcome) -> Option<Likeness<'_>> {
 /// What its errors said beyond their arguments, and what forbidden things were found.
 fn telling_words(eval: &EvalOutcome) -> BTreeSet<String> {
     let mut words = BTreeSet::new();
-    let Some(trial) = eval.telling_trial() else { return words };
+    let Some(trial) = failed_trial(eval) else { return words };
     words.extend(
         failed_checks(trial).filter(|check| check.hard_failure().is_some()).map(|check| check.expected.clone()),
     );
@@ -120,6 +126,28 @@ fn telling_words(eval: &EvalOutcome) -> BTreeSet<String> {
         }
     }
     words
+}
+
+/// What went wrong in it, as the check or the error, what was expected, and what was found.
+fn differences(eval: &EvalOutcome) -> Vec<[&str; 3]> {
+    let Some(trial) = failed_trial(eval) else { return Vec::new() };
+    let mut all: Vec<[&str; 3]> = failed_checks(trial).map(|check| [&*check.name, &check.expected, &check.actual]).collect();
+    all.extend(trial.fault.as_ref().map(|fault| [culprit(fault), "", &fault.message]));
+    if failed_checks(trial).any(|check| check.by_judge) {
+        all.extend(trial.verdict.as_ref().map(|verdict| ["judge", "", &verdict.overall_comments]));
+    }
+    all
+}
+
+fn table_of_differences(run: &Run, evals: &[&EvalOutcome]) -> Block {
+    let mut rows = Vec::new();
+    for eval in evals {
+        for [name, expected, actual] in differences(eval) {
+            let label = short_label(eval, run.compares_models());
+            rows.push(vec![label.into(), name.into(), Tone::Good.say(brief(expected)), Tone::Bad.say(brief(actual))]);
+        }
+    }
+    Block::table(["also failed", "check", "expected", "actual"].map(words), rows)
 }
 
 pub fn failures(run: &Run) -> Option<Section> {
@@ -138,8 +166,11 @@ pub fn failures(run: &Run) -> Option<Section> {
             continue;
         }
         for (part, is_same) in alike::split(evals, |eval| telling_words(eval)) {
-            if is_same && part.len() >= MIN_ALIKE {
+            let first = differences(part[0]);
+            if is_same && part.len() >= MIN_ALIKE && part.iter().all(|eval| differences(eval) == first) {
                 items.push(told_once(&part, "the same checks failed after the same tools in"));
+            } else if is_same && part.len() > MAX_ALIKE_IN_FULL {
+                items.push(item(part[0], table_of_differences(run, &part[1..])));
             } else {
                 items.extend(part.iter().map(|eval| item(eval, Block::Items(Vec::new()))));
             }
