@@ -200,6 +200,8 @@ export interface SuiteOptions extends Settings {
   directory?: string;
   /** Added to the tags of each eval. */
   tags?: OneOrMany<string>;
+  /** The share of evals that must pass, above 0; or a share for each tag. It allows no hard failure. */
+  suite_pass_rate?: number | Record<string, number>;
   /** Steps that run once, before the first eval. What they save is there for every eval. */
   before_all?: readonly Step[];
   /** Steps that run once, after the last eval, whatever happened. */
@@ -228,6 +230,8 @@ export interface Settings {
   workspace?: string;
   /** Added to the agent's instructions. */
   system?: string;
+  /** The answer when the server asks its user to confirm a call or to fill in a form. */
+  elicitation?: Elicitation;
   /** How many times to run an eval. */
   trials?: number;
   /** The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it. */
@@ -237,6 +241,9 @@ export interface Settings {
   /** The most model calls for one prompt; 10 by default. */
   max_steps?: number;
 }
+
+/** With `accept`, the fields of the form that are not given get their defaults. */
+export type Elicitation = 'accept' | 'decline' | 'cancel' | { accept: Record<string, unknown> };
 
 /** An eval written as code. A `grade` call inside `run` is tied to it in the reports. */
 export interface EvalFunction<SuiteModel = any, Returned = EvalResult> extends Settings {
@@ -248,6 +255,8 @@ export interface EvalFunction<SuiteModel = any, Returned = EvalResult> extends S
   skip?: boolean | string;
   /** By tool: what the agent gets in place of the server's result. The server is not called. */
   stubs?: Record<string, Stub>;
+  /** In place of the suite's. Neighbours that are `shared` get one process, which stops before a `fresh` eval. */
+  isolation?: 'fresh' | 'shared';
   /** @param model The suite's `model`, as it was written. */
   run: (model: SuiteModel) => Promise<Returned>;
 }
@@ -282,6 +291,8 @@ export interface Eval extends Expectations, Settings {
   verify?: readonly Step[];
   /** Steps that run last, whatever happened. */
   cleanup?: readonly Step[];
+  /** In place of the suite's. Neighbours that are `shared` get one process, which stops before a `fresh` eval. */
+  isolation?: 'fresh' | 'shared';
   /** false leaves the eval to its checks. */
   judge?: boolean;
   /** An eval with `run` is an {@link EvalFunction}. */
@@ -392,6 +403,8 @@ export interface Step {
   /** A name for the result, to use later as `{{name}}` or `{{name.field}}`. */
   save?: string;
   output?: TextCheck;
+  /** The answer to the tool's forms. By default it is the one at the top of the suite, and not the eval's. */
+  elicitation?: Elicitation;
 }
 
 /** A regular expression. A RegExp keeps its `i`, `m` and `s` flags. */
@@ -518,7 +531,8 @@ export interface Check {
     | 'code'
     | 'missing_tool'
     | 'valid_result'
-    | 'working_call';
+    | 'working_call'
+    | 'declined_call';
   /** The part of the trial that it is on, unless that is the whole. */
   scope?: 'turn' | 'setup' | 'verify' | 'cleanup';
   /** It rests on the judge's opinion. */
@@ -559,6 +573,8 @@ export interface CallFacts {
   duration_ms: number;
   result_bytes: number;
   is_error: boolean;
+  /** As in {@link ToolResult}. */
+  was_declined?: boolean;
   /** The start of an error that the server gave the agent, and that the eval does not expect. */
   error?: string;
   /** A digest that like errors share. */
@@ -603,6 +619,8 @@ export interface ToolResult {
   images?: { mime_type: string; base64: string }[];
   structured?: unknown;
   is_error: boolean;
+  /** The server asked its user during the call, and mcp-evals declined because the suite gave no `elicitation`. */
+  was_declined?: boolean;
   /** What a host kept from its model. */
   host_note?: string;
   /** What `text` and `images` do not show: resources' URIs, digests of audio and blobs, or an empty `content`. */

@@ -4,6 +4,7 @@ mod arguments;
 mod assignment;
 mod call_pattern;
 mod checker;
+mod declined;
 mod errors;
 mod expectations;
 mod facts;

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::conform::Conformer;
-use super::format::{Eval, Suite};
+use super::format::{Eval, Isolation, Suite};
 use super::mistake::Mistake;
 use super::rows::Expansion;
 use super::tree::{Kind, Node, Problem, on_large_stack};
@@ -77,6 +77,8 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
     let placed = |mistake: Mistake| Problem { line: tree.line_of(&mistake.path), message: mistake.message };
     let Expansion { places, files: inputs, warnings } =
         validate::suite(&suite).and_then(|()| rows::expand(&mut suite, folders)).map_err(placed)?;
+    validate::suite_pass_rate(&suite).map_err(placed)?;
+    suite.has_shared_eval = suite.evals.iter().any(|eval| eval.isolation == Some(Isolation::Shared));
     let mut warnings: Vec<_> = conformer.warnings.into_iter().chain(warnings.into_iter().map(placed)).collect();
     warnings.truncate(MAX_WARNINGS);
     for (index, message) in number_namesakes(&mut suite.evals).into_iter().take(MAX_WARNINGS) {

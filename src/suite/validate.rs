@@ -1,5 +1,7 @@
 //! The rules of a suite that a schema cannot state. A check that cannot fail breaks one.
 
+use std::collections::BTreeSet;
+
 use super::format::{Common, Eval, Judge, OtherCalls, Settings, Step, Suite, TextCheck};
 use super::mistake::{Mistake, ensure};
 use super::references;
@@ -7,6 +9,7 @@ use super::template::{ROW, is_name};
 use super::validate_checks::{self, expectations, text_check};
 use super::validate_matchers::compiled;
 use crate::record::{NamedVolatile, VolatileRule};
+use crate::support::text;
 
 pub fn suite(suite: &Suite) -> Result<(), Mistake> {
     ensure(
@@ -29,6 +32,28 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
             .and_then(|()| snapshots(suite, each))
             .map_err(|mistake| named(Mistake::new(format!("{at}.{}", mistake.path), mistake.message)))?;
         references::check(suite, each, &at).map_err(named)?;
+    }
+    Ok(())
+}
+
+/// For a suite whose rows have become evals, since a row may give tags.
+pub fn suite_pass_rate(suite: &Suite) -> Result<(), Mistake> {
+    const KEY: &str = "suite_pass_rate";
+    let Some(rates) = suite.suite_pass_rate.as_ref().map(|given| given.rates()) else { return Ok(()) };
+    ensure(!rates.is_empty(), KEY, "`suite_pass_rate` is empty. Give a share such as 0.9, or one for each tag.")?;
+    let of_evals = suite.evals.iter().flat_map(|eval| eval.tags.iter());
+    let known: BTreeSet<_> = suite.tags.iter().chain(of_evals).map(String::as_str).collect();
+    for (tag, rate) in rates {
+        let path = tag.map_or(KEY.to_owned(), |tag| format!("{KEY}.{tag}"));
+        let message = "a `suite_pass_rate` of 0 passes whatever happens. Raise it, or give the evals `skip`.";
+        ensure(rate > 0.0, &path, message)?;
+        if let Some(tag) = tag.filter(|tag| !known.contains(tag.as_str())) {
+            let way_out = text::nearest(tag, known.iter().copied())
+                .map_or("Add it to an eval's `tags`, or remove it.".to_owned(), |meant| {
+                    format!("Did you mean `{meant}`?")
+                });
+            return Err(Mistake::new(path, format!("in `{KEY}`, no eval of this file has the tag `{tag}`. {way_out}")));
+        }
     }
     Ok(())
 }
@@ -187,6 +212,11 @@ fn step(step: &Step, path: &str) -> Result<(), Mistake> {
     if let Some(command) = &step.run {
         ensure(!command.trim().is_empty(), path, "`run` is blank, so it cannot fail. Write a command.")?;
         ensure(step.args.is_empty(), path, "a `run` step takes no `args`. Put them in the command.")?;
+        ensure(
+            step.elicitation.is_none(),
+            path,
+            "a `run` step gets no form, so it takes no `elicitation`. Remove it.",
+        )?;
         let message = "`! a | b` also passes where `a` fails, or where `b` stops reading, as `grep -q` does. Run `a` \
                        alone, with `output: { not_contains: … }`.";
         ensure(!(path.starts_with("verify") && command.lines().any(negates_pipeline)), path, message)?;

@@ -7,14 +7,14 @@ use async_trait::async_trait;
 
 use super::needed_tools::NeededTools;
 use crate::agent::hosts;
-use crate::mcp::{Request, Response, Target, ToolBackend};
+use crate::mcp::{FormAnswer, Request, Response, Target, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result};
 use crate::runner::context::RunContext;
 use crate::runner::listings::Listings;
 use crate::runner::pool::{LateCrash, Lease, Pool};
 use crate::runner::queue::QueueTurn;
 use crate::runner::workspace::Workspace;
-use crate::suite::{ServerSpec, Variables};
+use crate::suite::{Isolation, ServerSpec, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::support::text;
@@ -33,10 +33,13 @@ pub struct LiveBackend {
     /// As it was last listed.
     catalog: Arc<Catalog>,
     has_called: bool,
+    form_answer: Option<Arc<FormAnswer>>,
     late_crash: LateCrash,
     /// In a run that can be resumed.
     pub listings: Option<Arc<Listings>>,
     pub needed_tools: NeededTools,
+    /// The eval's own.
+    pub isolation: Option<Isolation>,
     _reserved: Option<Reserved>,
 }
 
@@ -60,7 +63,7 @@ impl LiveBackend {
     pub fn beside(&self, spec: ServerSpec) -> Self {
         let other =
             Self::in_pool(self.context.other_pool.clone(), self.context.clone(), self.environment.clone(), spec, None);
-        Self { listings: self.listings.clone(), needed_tools: NeededTools::SOME, ..other }
+        Self { listings: self.listings.clone(), needed_tools: NeededTools::SOME, isolation: self.isolation, ..other }
     }
 
     fn in_pool(
@@ -79,9 +82,11 @@ impl LiveBackend {
             lease: None,
             catalog: Arc::default(),
             has_called: false,
+            form_answer: None,
             late_crash: LateCrash::default(),
             listings: None,
             needed_tools: NeededTools::default(),
+            isolation: None,
             _reserved: reserved,
         }
     }
@@ -93,7 +98,7 @@ impl LiveBackend {
     fn resolve(&self, variables: &Variables) -> Result<Resolved> {
         let filled = fill(&self.spec, variables)?;
         // A server that is told of one trial's values can serve no other.
-        let is_shared = self.context.shares_servers() && filled == self.spec;
+        let is_shared = self.context.is_shared(self.isolation) && filled == self.spec;
         let target = if is_shared {
             self.pool.shared_target(filled, &self.environment)?
         } else {
@@ -143,7 +148,7 @@ impl LiveBackend {
     async fn new_lease(&self) -> Result<Lease> {
         let Resolved { target, is_shared } = self.resolved.as_ref().ok_or_else(|| Fault::suite(NEVER_STARTED))?;
         match self.pool.lease(target, *is_shared, &self.environment, self.context.timeout()).await {
-            Err(fault) if self.context.concurrency() > 1 && !is_shared => {
+            Err(fault) if self.context.concurrency() > 1 && !is_shared && !self.context.runs_alone(self.isolation) => {
                 Err(Fault { message: fault.message + RUNS_TWICE, ..fault })
             }
             leased => leased,
@@ -175,13 +180,13 @@ impl ToolBackend for LiveBackend {
 
     async fn request(&mut self, request: Request) -> Response {
         let timeout = self.context.timeout();
-        let late_crash = self.late_crash.clone();
+        let (late_crash, form_answer) = (self.late_crash.clone(), self.form_answer.clone());
         let lease = match self.lease().await {
             Ok(lease) => lease,
             Err(fault) => return Response::of(Err(fault.into())),
         };
         let tool = if let Request::Tool { name, .. } = &request { Some(name.clone()) } else { None };
-        let response = lease.session.request(request, timeout).await;
+        let response = lease.session.request(request, form_answer, timeout).await;
         if matches!(response.result, Err(Halt::Crash(_))) {
             lease.is_suspect.store(true, Ordering::Relaxed);
         }
@@ -191,6 +196,10 @@ impl ToolBackend for LiveBackend {
             self.pool.observations.note_findings(hosts::result_findings(tool, result, &self.environment.secrets));
         }
         response
+    }
+
+    fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {
+        self.form_answer = answer.map(Arc::new);
     }
 
     async fn stop(&mut self) -> Option<Fault> {

@@ -2,6 +2,7 @@
 //! that schema, so the untagged enums here never have to explain a mistake.
 
 mod arguments;
+mod elicitation;
 mod eval;
 mod expectations;
 mod function;
@@ -11,9 +12,11 @@ mod settings;
 mod step;
 mod stub;
 mod suite;
+mod suite_pass_rate;
 mod tool_pattern;
 
 pub use arguments::*;
+pub use elicitation::*;
 pub use eval::*;
 pub use expectations::*;
 pub use function::*;
@@ -23,4 +26,5 @@ pub use settings::*;
 pub use step::*;
 pub use stub::*;
 pub use suite::*;
+pub use suite_pass_rate::*;
 pub use tool_pattern::*;

@@ -10,9 +10,10 @@ use super::eval::Eval;
 use super::expectations::{Expectations, Limits, TextCheck};
 use super::function::Function;
 use super::one_or_many::OneOrMany;
-use super::settings::Settings;
+use super::settings::{Isolation, Settings};
 use super::step::Step;
 use super::stub::Stub;
+use super::suite_pass_rate::SuitePassRate;
 use super::tool_pattern::{OtherCalls, ToolPattern};
 use crate::record::VolatileRule;
 use crate::suite::spec::{ModelSpec, Price};
@@ -55,6 +56,8 @@ pub struct Suite {
     /// Added to the tags of each eval.
     #[serde(default)]
     pub tags: OneOrMany<String>,
+    /// The share of evals that must pass, above 0; or a share for each tag. It allows no hard failure.
+    pub suite_pass_rate: Option<SuitePassRate>,
     /// Steps that run once, before the first eval. What they save is there for every eval.
     #[serde(default)]
     pub before_all: Vec<Step>,
@@ -66,6 +69,9 @@ pub struct Suite {
     #[serde(flatten)]
     pub common: Common,
     pub evals: Vec<Eval>,
+    /// An eval has `isolation: shared`. This is still known once the evals have been taken out.
+    #[serde(skip)]
+    pub has_shared_eval: bool,
     /// The file that it was read from.
     #[serde(skip)]
     pub path: Option<PathBuf>,
@@ -182,12 +188,4 @@ pub enum AgentName {
 pub enum Judge {
     Enabled(bool),
     Model(ModelSpec),
-}
-
-/// `fresh` starts a server for each trial; `shared` declares that one process may serve them all.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    Fresh,
-    Shared,
 }
