@@ -8,6 +8,7 @@ import { test } from 'node:test';
 import { cli, project, root, write } from '../support/cli.mjs';
 import { read, readJson } from '../support/files.mjs';
 import { withProvider } from '../support/provider.mjs';
+import { REPORT_ARGS, written } from '../support/reports.mjs';
 import { calls, runSuite } from '../support/suites.mjs';
 
 const GOOD = 'Tells whether a book is on loan.';
@@ -62,6 +63,8 @@ test('improve finds and proves a planted gain, and no held-out prompt reaches th
   assert.ok(hidden.length >= 3 && hidden.every((title) => !seen.includes(title)), seen);
   assert.ok(open.every((title) => seen.includes(`Is ${title} on loan?`)));
   assert.equal(requests.filter(isRewriter).length, 1);
+  const [, whole, first, rest] = stderr.match(/about (\d+) model calls[^]*That took (\d+) model[^]*take about (\d+)/);
+  assert.deepEqual([Number(whole), Number(first) + Number(rest)], [requests.length, requests.length]);
   assert.equal((await cli(['report', 'run.json', '--report', 'run.html'], { cwd })).code, 0);
 });
 
@@ -69,15 +72,73 @@ test('a rewrite that does nothing, or that breaks another eval, is not shown and
   for (const [text, why] of [
     ['Gives good information.', /neither passes nor right first picks rose/],
     ['Use this always.', /some evals regressed[^]*regressed: shelf/],
-    ['Gives information.', /proposed no usable change/],
+    ['', /proposed no usable change/],
   ]) {
     const cwd = library();
-    const { code, stderr } = await improve(cwd, scripted(describing(text)));
+    const { code, stderr } = await improve(cwd, scripted(describing(text), describing(text)));
     assert.equal(code, 1, stderr);
     assert.match(stderr, why);
     assert.match(stderr, /! not shown/);
     assert.ok(!existsSync(join(cwd, 'overlay.json')));
   }
+});
+
+test('a rewrite of only punctuation, case or spacing is no change, and gets no trial', async () => {
+  for (const text of ['Gives information', 'gives  INFORMATION!']) {
+    const { code, stderr, requests } = await improve(library(), scripted(describing(text)));
+    assert.equal(code, 1, stderr);
+    assert.match(stderr, /The rewriter changed nothing/);
+    assert.ok(isRewriter(requests.at(-1)));
+  }
+});
+
+test('advice on the schema is in every report, and gets no trial', async () => {
+  const schema_advice = [{ tool: 'status', argument: 'title', text: 'Make it an enum <b>' }];
+  const agent = (request) =>
+    isRewriter(request) ? { text: JSON.stringify({ changes: [], schema_advice }) } : scripted()(request);
+  const cwd = library();
+  const { code, stderr, requests } = await improve(cwd, agent, ...REPORT_ARGS);
+  assert.equal(code, 1, stderr);
+  assert.ok(isRewriter(requests.at(-1)));
+  const { json, xml, md, html } = written(cwd);
+  for (const text of [stderr, json, xml, md, html]) {
+    assert.match(text, /wording is not the cause[^]*status\\?\.title[^]*Make it an enum/);
+  }
+  assert.match(html, /Read the rewriter's advice[^]*an enum &lt;b&gt;/);
+});
+
+/** It makes the calls that `plan` gives for the description of `status`, one at a time, and then answers. */
+const planning = (plan, rewrite) => (request) => {
+  if (isRewriter(request)) return { text: JSON.stringify({ changes: describing(rewrite) }) };
+  const { description } = request.body.tools.find((tool) => tool.name === 'status');
+  const next = plan(description === rewrite)[request.step];
+  return next ? { calls: [next] } : { text: 'It is on loan.' };
+};
+const [status, lookup] = ['status', 'lookup'].map((name) => ({ name, args: { title: 'x' } }));
+
+test('with level passes, better first picks are a gain unless calls or errors rose', async () => {
+  for (const [reworded, exit, reason] of [
+    [[status], 0, /right first picks rose by more than chance/],
+    [[status, lookup, status], 1, /never saw, calls rose, and passes/],
+    [[{ name: 'status', args: {} }, status], 1, /never saw, errors rose, and passes/],
+  ]) {
+    const cwd = library(loans);
+    const { code, stderr } = await improve(cwd, planning((isNew) => (isNew ? reworded : [lookup, status]), GOOD));
+    assert.equal(code, exit, stderr);
+    assert.match(readJson(cwd, 'run.json').improvement.reason, reason);
+    assert.equal(existsSync(join(cwd, 'overlay.json')), exit === 0);
+  }
+});
+
+test('the rewriter sees an error that the agent recovered from, and fewer errors are a gain', async () => {
+  const cwd = library(loans);
+  const refusal = `title === 'X' ? { ...reply('Titles are in lower case.'), isError: true } : reply(\`\${title} is on`;
+  write(cwd, { 'library.ts': read(cwd, 'library.ts').replace('reply(`${title} is on', refusal) });
+  const plan = (isNew) => (isNew ? [status] : [{ name: 'status', args: { title: 'X' } }, status]);
+  const { code, stderr, requests } = await improve(cwd, planning(plan, 'Takes a title in lower case.'));
+  assert.equal(code, 0, stderr);
+  assert.match(requests.find(isRewriter).prompt, /Wrong: a call of status got an error: Titles are in lower case/);
+  assert.match(stderr, /errors fell by more than chance[^]*pass rate +100% +100%[^]*errors a trial +1\.00 +0\.00/);
 });
 
 test('a gain that the first run left behind is not taken for the wording', async () => {

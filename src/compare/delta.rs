@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::pairing::Pair;
 use crate::record::Tally;
-use crate::stats::{EvalStats, by_eval, math};
+use crate::stats::{self, EvalStats, by_eval, math};
 
 /// One measure over the evals that have it on both sides.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub struct PairedDeltas {
     pub passes_include_scored: bool,
     /// The lowest of the five scores, where the judge is the same.
     pub scores: Option<PairedDelta>,
-    /// The share of trials with right first picks.
+    /// The share of first picks that were right. `before` and `after` are over picks, as in a summary.
     pub first_picks: Option<PairedDelta>,
     /// The agent's tool calls in a trial. Shown, but no part of a verdict.
     pub calls: Option<PairedDelta>,
@@ -64,7 +64,7 @@ impl PairedDeltas {
             passes: PairedDelta::of(pairs, pass_shares, Better::More),
             passes_include_scored: pairs.iter().any(|pair| has_scored_trials(pair) && pass_shares(pair).is_some()),
             scores: PairedDelta::of(pairs, lowest_scores, Better::More),
-            first_picks: PairedDelta::of(pairs, |pair| both(pair, |stats| stats.first_picks), Better::More),
+            first_picks: first_picks(pairs),
             calls: PairedDelta::of(pairs, |pair| both(pair, |stats| stats.mean_calls), Better::Less),
             bad_arguments: PairedDelta::of(pairs, |pair| both(pair, |stats| stats.mean_bad_arguments), Better::Less),
             tokens: PairedDelta::of(pairs, |pair| both(pair, |stats| stats.mean_tokens), Better::Less),
@@ -104,6 +104,16 @@ impl PairedDelta {
             p_better: tails.high,
         })
     }
+}
+
+fn first_picks(pairs: &[&Pair]) -> Option<PairedDelta> {
+    let shares = |pair: &Pair| both(pair, |stats| stats.first_picks);
+    let with_picks = || pairs.iter().filter(|pair| shares(pair).is_some());
+    Some(PairedDelta {
+        before: stats::right_share(with_picks().flat_map(|pair| stats::first_picks(pair.before.eval)))?,
+        after: stats::right_share(with_picks().flat_map(|pair| stats::first_picks(pair.after.eval)))?,
+        ..PairedDelta::of(pairs, shares, Better::More)?
+    })
 }
 
 /// An eval that is only scored has a pass rate once it has failed on either side.

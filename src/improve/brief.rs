@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::split::{Split, words_of};
 use crate::record::{Catalog, Entry, EvalOutcome, Run, Status, Trial};
+use crate::stats::erring_calls;
 use crate::support::text;
 
 const MAX_EXAMPLES: usize = 30;
@@ -20,11 +21,9 @@ pub struct Brief<'a> {
     pub text: String,
 }
 
-/// It failed, or got there only after a wrong pick or bad arguments.
+/// It failed, or got there only after a wrong pick, bad arguments or an error.
 pub fn went_wrong(trial: &Trial) -> bool {
-    trial.status == Status::Failed
-        || trial.picks_rightly() == Some(false)
-        || trial.calls.iter().any(|call| call.bad_arguments.is_some())
+    trial.status == Status::Failed || trial.first_picks.iter().any(|pick| !pick.is_right) || erring_calls(trial) > 0
 }
 
 /// None where nothing went wrong that the rewriter may see. `run` is redacted.
@@ -39,8 +38,15 @@ pub fn of<'a>(run: &'a Run, split: &Split) -> Option<Brief<'a>> {
             unseen.iter().any(|prompt| prompt.len() >= MIN_TELLING_PROMPT && whole.contains(prompt))
         }
     };
-    let wrong = open.iter().filter_map(|eval| Some((*eval, eval.trials.iter().find(|trial| went_wrong(trial))?)));
-    let examples: Vec<_> = wrong.filter(|(_, trial)| !gives_one_away(trial)).take(MAX_EXAMPLES).collect();
+    let has_not_failed = |trial: &Trial| trial.status != Status::Failed;
+    let mut wrong = Vec::new();
+    for eval in open {
+        let worst = eval.trials.iter().filter(|trial| went_wrong(trial)).min_by_key(|trial| has_not_failed(trial));
+        wrong.extend(worst.map(|trial| (eval, trial)));
+    }
+    // Failures come first, so that what the agent recovered from does not crowd them out.
+    wrong.sort_by_key(|(_, trial)| has_not_failed(trial));
+    let examples: Vec<_> = wrong.into_iter().filter(|(_, trial)| !gives_one_away(trial)).take(MAX_EXAMPLES).collect();
 
     let server = examples.first()?.1.server.as_ref()?;
     let catalog = run.servers.iter().find(|catalog| catalog.id == *server)?;
@@ -94,11 +100,16 @@ fn steps(trial: &Trial, max_bytes: usize) -> Vec<String> {
     for pick in trial.first_picks.iter().filter(|pick| !pick.is_right) {
         lines.push(match pick.expected.as_str() {
             "" => "Wrong: no tool should have been called.".into(),
+            tool if pick.picked.as_deref() == Some(tool) => {
+                format!("Wrong: {tool} was the right tool, but its first call had the wrong arguments.")
+            }
             tool => format!("Wrong: the first call should have been to {tool}."),
         });
     }
     let bad_calls = trial.calls.iter().filter_map(|call| Some((&call.tool, call.bad_arguments.as_ref()?)));
     lines.extend(bad_calls.take(MAX_STEPS).map(|(tool, how)| format!("Wrong: bad arguments for {tool}: {how}")));
+    let errors = trial.calls.iter().filter_map(|call| Some((&call.tool, call.error.as_ref()?)));
+    lines.extend(errors.take(MAX_STEPS).map(|(tool, error)| format!("Wrong: a call of {tool} got an error: {error}")));
     let failed = trial.checks.iter().filter(|check| !check.passed);
     lines.extend(failed.take(MAX_STEPS).map(|check| format!("Wrong: {}", check.describe())));
     lines.iter().map(|line| text::cut(line, max_bytes).into_owned()).collect()

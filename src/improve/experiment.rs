@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::evidence::Outcome;
 use super::split::Split;
-use super::{brief, evidence, rewriter};
+use super::{brief, estimate, evidence, rewriter};
 use crate::compare::{self, Analysis};
 use crate::record::{Command, EvalOutcome, Exit, Fault, Halt, HardFailure, Improvement, Overlay, Result, Run, Trial};
 use crate::runner::{Plan, Selection, StandaloneModel, SuiteToRun};
@@ -50,12 +51,7 @@ impl Experiment {
         let split = Split::of(plan.jobs(), |name| secrets.redact(name).into_owned())?;
         let rewriter = plan.standalone_model(rewriter).ok_or_else(|| Fault::suite("No eval has a prompt."))?;
         rewriter.ensure_usable()?;
-        let mut model_calls = 1;
-        for job in plan.jobs().filter(|job| job.eval.call.is_none()) {
-            let runs = if split.holds_out(&job.name) { 3 } else { 2 };
-            let in_trial = 2 * job.eval.prompts().count().max(1) + usize::from(job.roles.judge.is_some());
-            model_calls += runs * job.eval.settings.trials.unwrap_or(1) as usize * in_trial;
-        }
+        let model_calls = estimate::before_any_run(plan.jobs(), &split);
         let result = Improvement {
             rewriter: rewriter.label(),
             learned_from: split.learned_from.clone(),
@@ -69,8 +65,8 @@ impl Experiment {
     /// Gives the run under the new wording, or the first run where it never came to that.
     pub async fn run(mut self, runs: &dyn Runs) -> Result<Run> {
         runs.say(&format!(
-            "This will make about {} model calls, if each prompt takes one tool call. --max-cost sets a budget.\n\n\
-             1. The server's own wording.",
+            "This will make about {} model calls, if each prompt takes one tool call and new wording is tested to the \
+             end. --max-cost sets a budget.\n\n1. The server's own wording.",
             self.model_calls
         ));
         let mut shown = runs.run(self.plan(None, &self.selection)?, None).await;
@@ -139,16 +135,14 @@ impl Experiment {
                 "Nothing went wrong in the evals that the rewriter may see. Add more like those that fail.".into()
             );
         };
-        if let Some(cost) = self.result.cost {
-            runs.say(&format!("\nThat cost ${cost:.2}. The rest will cost about ${:.2}.", 1.5 * cost));
-        }
+        runs.say(&format!("\n{}", estimate::after_first_run(first, &self.split, self.result.cost)));
         runs.say(&format!("\n2. {} writes new wording.", self.rewriter.label()));
         let (mut model, cost) = self.rewriter.metered_client();
         let asking = rewriter::rewrite(&mut *model, &brief, &self.secrets, &mut self.result.usage);
         let written = self.rewriter.unless_interrupted(asking).await;
         self.add_cost(cost());
-        let overlay = match written {
-            Some(Ok(overlay)) => overlay,
+        let proposal = match written {
+            Some(Ok(proposal)) => proposal,
             Some(Err(Halt::Fault(fault) | Halt::Crash(fault) | Halt::NoAnswer(fault))) => {
                 return Err(stop(first, Fault::new(fault.blame, self.secrets.redact(&fault.message))));
             }
@@ -157,24 +151,34 @@ impl Experiment {
                 return Err(INCOMPLETE.into());
             }
         };
-        self.result.rewordings = overlay.rewordings(brief.catalog);
-        if self.result.rewordings.is_empty() {
-            return Err("The rewriter proposed no usable change. Read the failures, or try another --rewriter.".into());
+        self.result.rewordings = proposal.overlay.rewordings(brief.catalog);
+        self.result.schema_advice = proposal.schema_advice;
+        if !self.result.rewordings.is_empty() {
+            return Ok(proposal.overlay);
         }
-        Ok(overlay)
+        Err(if proposal.has_unusable_part {
+            "The rewriter proposed no usable change. Read the failures, or try another --rewriter.".into()
+        } else if !self.result.schema_advice.is_empty() {
+            "The rewriter says that wording is not the cause, so no more trials were run.".into()
+        } else {
+            "The rewriter changed nothing, or only punctuation, case or spacing, so no more trials were run. Read the \
+             failures, or try another --rewriter."
+                .into()
+        })
     }
 
     fn weigh(&mut self, earlier: &[&Run], reworded: &Run) -> Result<String, NotShown> {
         let gain = evidence::gain(earlier, reworded, &|eval| self.is_held_out(eval));
-        (self.result.p_passes, self.result.p_first_picks) = (Some(gain.p_passes), Some(gain.p_first_picks));
-        let evals = count(self.split.held_out.len(), "eval");
-        match evidence::what_rose(gain) {
-            Some(what) => Ok(format!(
-                "On {evals} that the rewriter never saw, {what} rose by more than chance explains. Nothing regressed."
-            )),
-            None => Err(format!(
-                "On {evals} that the rewriter never saw, neither passes nor right first picks rose by more than \
-                 chance explains. A small gain needs more evals or --trials."
+        self.result.p_passes = Some(gain.p_passes);
+        self.result.p_first_picks = Some(gain.p_first_picks);
+        self.result.p_errors = Some(gain.p_errors);
+        let unseen = format!("On {} that the rewriter never saw", count(self.split.held_out.len(), "eval"));
+        match evidence::outcome(gain) {
+            Outcome::Better(what) => Ok(format!("{unseen}, {what} by more than chance explains. Nothing regressed.")),
+            Outcome::Worse(what) => Err(format!("{unseen}, {what}, and passes did not clearly rise.")),
+            Outcome::Level => Err(format!(
+                "{unseen}, neither passes nor right first picks rose, nor did errors fall, by more than chance \
+                 explains. A small gain needs more evals or --trials."
             )),
         }
     }

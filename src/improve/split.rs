@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::evidence::PASSES_ALPHA;
+use super::evidence::ALPHA;
 use crate::record::{Fault, Result, digest};
 use crate::runner::Job;
 use crate::stats::math::{self, Passes};
@@ -73,7 +73,7 @@ fn ensure_provable<'a>(held_out: impl Iterator<Item = &'a Job>) -> Result<()> {
         let trials = job.eval.settings.trials.unwrap_or(1) as usize;
         (Passes { passed: 0, trials }, Passes { passed: trials, trials })
     };
-    if math::stratified_fisher_test(&Vec::from_iter(held_out.map(from_none_to_all))) > PASSES_ALPHA {
+    if math::stratified_fisher_test(&Vec::from_iter(held_out.map(from_none_to_all))) > ALPHA {
         return Err(Fault::suite(
             "This suite is too small to prove anything with so few trials: even a rise from 0% to 100% could be \
              chance. Raise --trials, or add evals.",

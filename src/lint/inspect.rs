@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::patterns::Patterns;
-use super::{confusion, context, directories, repetition, schemas};
+use super::{confusion, context, directories, findability, repetition, schemas};
 use crate::agent::hosts;
 use crate::model::portability_findings;
 use crate::record::{Catalog, Finding, Tool};
@@ -25,6 +25,7 @@ pub fn inspect(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
         findings.extend(no_annotations(tool));
     }
     findings.extend(confusion::findings(&catalog.tools));
+    findings.extend(findability::findings(catalog));
     findings.extend(context::findings(catalog));
     findings.extend(directories::findings(&catalog.tools));
     findings.extend(hosts::catalog_findings(catalog));

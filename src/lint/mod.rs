@@ -4,6 +4,7 @@ mod ajv;
 mod confusion;
 mod context;
 mod directories;
+mod findability;
 mod inspect;
 mod patterns;
 mod repetition;

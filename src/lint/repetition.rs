@@ -2,23 +2,21 @@
 
 use std::collections::HashSet;
 
-use super::words::{canonical_word, words};
+use super::words::{base_forms, canonical_word, words};
 use crate::record::{Finding, Tool};
 
 /// These tell a model nothing about any tool.
 const EMPTY_WORDS: [&str; 14] =
     ["this", "tool", "function", "use", "used", "to", "for", "of", "that", "it", "is", "given", "specified", "will"];
-/// An ending of a plural or a verb, and what it replaced.
-const ENDINGS: [(&str, &str); 6] = [("", ""), ("s", ""), ("es", ""), ("ies", "y"), ("ing", ""), ("ing", "e")];
 
 pub fn finding(tool: &Tool) -> Option<Finding> {
     // `no-description` covers that.
     if tool.description.trim().is_empty() {
         return None;
     }
-    let in_name: HashSet<_> = words(&tool.name).iter().flat_map(|word| base_forms(word)).collect();
+    let in_name: HashSet<_> = words(&tool.name).iter().flat_map(|word| meanings(word)).collect();
     let is_known =
-        |word: &String| EMPTY_WORDS.contains(&word.as_str()) || base_forms(word).any(|form| in_name.contains(&form));
+        |word: &String| EMPTY_WORDS.contains(&word.as_str()) || meanings(word).any(|form| in_name.contains(&form));
     if !words(&tool.description).iter().all(is_known) {
         return None;
     }
@@ -27,10 +25,8 @@ pub fn finding(tool: &Tool) -> Option<Finding> {
     Some(Finding::advice("description-repeats-name", &tool.name, message, fix))
 }
 
-/// The words of which this may be a form.
-fn base_forms(word: &str) -> impl Iterator<Item = String> {
-    let base = |(ending, replaced): &(&str, &str)| Some(format!("{}{replaced}", word.strip_suffix(ending)?));
-    ENDINGS.iter().filter_map(base).map(|base| canonical_word(&base))
+fn meanings(word: &str) -> impl Iterator<Item = String> {
+    base_forms(word).map(|base| canonical_word(&base))
 }
 
 #[cfg(test)]

@@ -18,6 +18,9 @@ pub struct Improvement {
     pub learned_from: Vec<String>,
     pub held_out: Vec<String>,
     pub rewordings: Vec<Rewording>,
+    /// What the rewriter says that no wording mends. No trial has tested it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub schema_advice: Vec<SchemaAdvice>,
     /// Of the held-out evals under the server's own wording.
     pub before: Option<Measures>,
     /// Of the same under the new wording.
@@ -25,6 +28,7 @@ pub struct Improvement {
     /// The chance of so large a gain in passes if the wording made no difference.
     pub p_passes: Option<f64>,
     pub p_first_picks: Option<f64>,
+    pub p_errors: Option<f64>,
     pub regressed: Vec<String>,
     /// Where the overlay was written.
     pub file: Option<String>,
@@ -33,12 +37,21 @@ pub struct Improvement {
     pub cost: Option<f64>,
 }
 
-/// Each is a mean over evals, of a share of trials or of a number in one trial.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SchemaAdvice {
+    /// `tools`, a tool's name, or `TOOL.ARGUMENT`.
+    pub place: String,
+    pub text: String,
+}
+
+/// As in a run's summary.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measures {
     pub passes: Option<f64>,
     pub first_picks: Option<f64>,
     pub calls: Option<f64>,
+    /// Calls in a trial that had bad arguments or got an unexpected error.
+    pub errors: Option<f64>,
     pub bad_arguments: Option<f64>,
     pub tokens: Option<f64>,
 }

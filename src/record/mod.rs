@@ -25,7 +25,7 @@ pub use check::{Check, CheckKind, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};
 pub use finding::{Finding, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
-pub use improvement::{Improvement, Measures};
+pub use improvement::{Improvement, Measures, SchemaAdvice};
 pub use outcome::{
     EvalId, EvalKind, EvalOutcome, History, Mutant, Mutation, Noticed, Tally, name_in_run, with_host_models,
 };

@@ -254,11 +254,6 @@ impl Trial {
         self.fault.is_some() && !matches!(self.ending, Ending::Crashed | Ending::NoAnswer)
     }
 
-    /// It had a result and `expected_tools`. Then, whether each first pick was right.
-    pub fn picks_rightly(&self) -> Option<bool> {
-        (self.has_result() && !self.first_picks.is_empty()).then(|| self.first_picks.iter().all(|pick| pick.is_right))
-    }
-
     /// It passed, failed or was scored.
     pub fn has_result(&self) -> bool {
         self.status.is_result()

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::math::{self, Rate};
+use super::picks::{first_picks, right_share};
 use crate::record::{EvalKind, EvalOutcome, Replay, Scores, Status, Trial, Usage, number};
 
 /// The figures of one eval under one model.
@@ -35,7 +36,7 @@ pub struct EvalStats {
     pub mean_tokens: Option<f64>,
     /// The same for a trial's duration.
     pub mean_duration_ms: Option<f64>,
-    /// The share of trials in which each first pick was right; none without `expected_tools`.
+    /// The share of its first picks that were right; none without `expected_tools`.
     pub first_picks: Option<f64>,
     /// The agent's tool calls in a trial: the mean of those that had a result. None for a `call`.
     pub mean_calls: Option<f64>,
@@ -58,7 +59,7 @@ impl EvalStats {
         let by_agent = || eval.trials.iter().filter(|trial| trial.has_result() && eval.kind != EvalKind::Call);
         let bad_arguments = |trial: &Trial| trial.calls.iter().filter(|call| call.bad_arguments.is_some()).count();
         Self {
-            first_picks: math::mean(by_agent().filter_map(Trial::picks_rightly).map(f64::from)),
+            first_picks: right_share(first_picks(eval)),
             mean_calls: math::mean(by_agent().map(|trial| trial.calls.len() as f64)),
             mean_bad_arguments: math::mean(by_agent().map(|trial| bad_arguments(trial) as f64)),
             passed,
@@ -92,6 +93,11 @@ impl EvalStats {
     pub fn failure_share(&self) -> Option<f64> {
         self.pass_rate.map(|rate| self.failed as f64 / rate.of as f64)
     }
+}
+
+/// The calls that had bad arguments, or got an error from the server that the eval does not expect.
+pub fn erring_calls(trial: &Trial) -> usize {
+    trial.calls.iter().filter(|call| call.error.is_some() || call.bad_arguments.is_some()).count()
 }
 
 fn replay_of(eval: &EvalOutcome) -> Option<Replay> {

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::errors::repeated_errors;
 use super::math;
+use super::picks::{Confusion, first_picks};
 use crate::record::{CallFacts, Finding, Origin, Run, Trial, number};
 
 /// Calls by agents and by `call` evals. A suite's own steps, its stubs and an audit's planted faults are left out.
@@ -24,6 +25,9 @@ pub struct Scorecard {
     /// One for each error that a tool gave in several trials.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub repeated_errors: Vec<Finding>,
+    /// Which tool was picked first for which.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub confusion: Vec<Confusion>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -52,7 +56,7 @@ pub struct ToolRow {
     pub max_bytes: usize,
     /// How often it should have been the agent's first call.
     pub expected_first: usize,
-    /// How often it then was.
+    /// How often it then was, with the right arguments.
     pub picked_first: usize,
     /// What the agent called when this tool was expected; the most frequent first.
     pub picked_instead: Vec<Picked>,
@@ -100,7 +104,14 @@ impl Scorecard {
             partial: run.is_partial() || is_cut_short,
             trials_with_other_servers,
             repeated_errors: repeated_errors(run),
+            confusion: Confusion::of(run),
         }
+    }
+
+    /// How often the agent rightly called no tool, and how often it should have.
+    pub fn no_tool_picks(&self) -> (usize, usize) {
+        let rows = || self.confusion.iter().filter_map(Confusion::no_tool);
+        (rows().map(|row| row.right).sum(), rows().map(|row| row.expected).sum())
     }
 }
 
@@ -110,13 +121,13 @@ fn uses_by_tool(run: &Run) -> IndexMap<&str, ToolUse<'_>> {
         for call in trial.calls.iter().filter(|call| call.origin != Some(Origin::Stub)) {
             uses.entry(&call.tool).or_default().calls.push(call);
         }
-        for pick in trial.first_picks.iter().filter(|pick| !pick.expected.is_empty()) {
-            uses.entry(&pick.expected).or_default().first_picks.push(pick.is_right);
-        }
         for mix_up in &trial.mix_ups {
             let expected = uses.entry(&mix_up.expected).or_default();
             *expected.picked.entry(&mix_up.picked).or_default() += 1;
         }
+    }
+    for pick in run.evals.iter().flat_map(first_picks).filter(|pick| !pick.expected.is_empty()) {
+        uses.entry(&pick.expected).or_default().first_picks.push(pick.is_right);
     }
     uses
 }

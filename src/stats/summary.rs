@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::eval::{EvalStats, Measured};
 use super::math::{self, Rate};
+use super::picks::{first_picks, right_share};
 use crate::record::{Replay, Scores, Status, Usage};
 
 /// Outcomes by status.
@@ -72,7 +73,7 @@ pub struct Summary {
     pub mean_tokens: Option<f64>,
     /// One trial's duration, as a mean over evals.
     pub mean_duration_ms: Option<f64>,
-    /// The share of trials with right first picks, as a mean over the evals that have `expected_tools`.
+    /// The share of all first picks that were right.
     pub first_picks: Option<f64>,
     /// The agent's tool calls in one trial, as a mean over evals.
     pub mean_calls: Option<f64>,
@@ -107,7 +108,7 @@ impl Summary {
             scores: Scores::mean(fresh().filter_map(|one| one.stats.scores)),
             mean_tokens: math::mean(stats().filter_map(|stats| stats.mean_tokens)),
             mean_duration_ms: math::mean(stats().filter_map(|stats| stats.mean_duration_ms)),
-            first_picks: math::mean(fresh().filter_map(|one| one.stats.first_picks)),
+            first_picks: right_share(all.iter().flat_map(|one| first_picks(one.eval))),
             mean_calls: math::mean(fresh().filter_map(|one| one.stats.mean_calls)),
             mean_bad_arguments: math::mean(fresh().filter_map(|one| one.stats.mean_bad_arguments)),
             usage: stats().map(|stats| stats.usage).sum(),

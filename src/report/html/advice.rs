@@ -28,6 +28,9 @@ pub fn next_step(run: &Run, analysis: &Analysis, listed: &[Listed]) -> Markup {
     if let Some(improvement) = run.improvement.as_ref().filter(|_| analysis.exit() != Exit::Incomplete) {
         return match improvement.file {
             Some(_) => html! { b { "Adopt the new wording." } " " (wording::after_improving(improvement)) },
+            None if !improvement.schema_advice.is_empty() => {
+                html! { b { "Read the rewriter's advice on the schema." } " No gain from wording is shown." }
+            }
             None => html! { b { "Keep the server's wording." } " No gain is shown." },
         };
     }

@@ -6,11 +6,12 @@ use base64::Engine;
 use regex::Regex;
 use sha2::{Digest, Sha256};
 
-const STYLES: [&str; 5] = [
+const STYLES: [&str; 6] = [
     include_str!("style/base.css"),
     include_str!("style/sections.css"),
     include_str!("style/list.css"),
     include_str!("style/trial.css"),
+    include_str!("style/choice.css"),
     include_str!("style/media.css"),
 ];
 

@@ -75,7 +75,7 @@ fn block(block: &Block, links: &Links) -> Markup {
     }
 }
 
-fn split_long<T>(all: &[T], unfolded: usize) -> (&[T], &[T]) {
+pub fn split_long<T>(all: &[T], unfolded: usize) -> (&[T], &[T]) {
     all.split_at(if all.len() > 2 * unfolded { unfolded } else { all.len() })
 }
 

@@ -8,7 +8,7 @@ use super::blocks::class;
 use super::links::Links;
 use super::listing::{self, Listed};
 use super::sections::{self, Outline};
-use super::{advice, assets, charts, evals, filters};
+use super::{advice, assets, charts, choice, evals, filters};
 use crate::compare::Analysis;
 use crate::record::{EvalOutcome, Run};
 use crate::report::document::Document;
@@ -23,9 +23,10 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
     let outline = Outline::of(&document);
     let listed = listing::worst_first(run, analysis);
     let links = Links::new(run, listed.iter().map(|one| (one.eval, one.anchor.as_str())));
+    let has_picks = !analysis.scorecard.confusion.is_empty();
 
     write!(out, "{}<html lang=\"en\">{}<body>", DOCTYPE.0, head(run, &document).0)?;
-    put(out, &navigation(&outline, !listed.is_empty()))?;
+    put(out, &navigation(&outline, !listed.is_empty(), has_picks))?;
     writeln!(out, "<main>")?;
     put(out, &header(run, analysis, &document, &listed))?;
     for section in &outline.before_evals {
@@ -33,6 +34,9 @@ pub fn write(out: &mut dyn Write, run: &Run, analysis: &Analysis) -> io::Result<
     }
     if !listed.is_empty() {
         write_evals(out, run, analysis, &listed)?;
+    }
+    if has_picks {
+        put(out, &choice::section(run, &analysis.scorecard.confusion, &links))?;
     }
     for section in &outline.after_evals {
         put(out, &sections::card(section, &links))?;
@@ -63,7 +67,7 @@ fn head(run: &Run, document: &Document) -> Markup {
 }
 
 /// `--report` knows a page of ours, which it may replace, by how this starts.
-fn navigation(outline: &Outline, has_evals: bool) -> Markup {
+fn navigation(outline: &Outline, has_evals: bool, has_picks: bool) -> Markup {
     let link = |anchor: String, title: &str| html! { a href={ "#" (anchor) } { (sections::short_title(title)) } };
     html! {
         nav aria-label="Sections" {
@@ -71,6 +75,7 @@ fn navigation(outline: &Outline, has_evals: bool) -> Markup {
             div {
                 @for section in &outline.before_evals { (link(sections::anchor_of(section), section.title)) }
                 @if has_evals { (link(sections::anchor(EVALS), EVALS)) }
+                @if has_picks { (link(sections::anchor(choice::TITLE), choice::TITLE)) }
                 @for section in &outline.after_evals { (link(sections::anchor_of(section), section.title)) }
                 (link(sections::anchor(sections::TOTALS), sections::TOTALS))
             }

@@ -13,7 +13,7 @@ pub const TOTALS: &str = "Totals";
 /// The next step links to it.
 pub const BASELINE_ANCHOR: &str = "baseline";
 /// The list of evals has every eval, so no other section needs to.
-const LIMIT: Limit = Limit::of(1000);
+pub const LIMIT: Limit = Limit::of(1000);
 
 /// A section that opens with its conclusion. The rest is folded, so that the evals start on the first screen.
 struct Summarised {

@@ -2,7 +2,7 @@
 
 use super::eval::brief;
 use crate::compare::p_value;
-use crate::record::{Improvement, Measures, Rewording};
+use crate::record::{Improvement, Measures, Rewording, SchemaAdvice};
 use crate::report::document::{Block, Item, Line, Section, Tone, Weight, figures, words};
 use crate::report::units;
 
@@ -20,6 +20,7 @@ pub fn section(improvement: &Improvement) -> Option<Section> {
     ];
     let blocks = vec![
         Block::Items(vec![Item { title: tone.mark() + " " + Tone::Strong.say(verdict(improvement)), body }]),
+        Block::Items(improvement.schema_advice.iter().map(schema_advice).collect()),
         Block::Items(improvement.rewordings.iter().map(rewording).collect()),
         measures(improvement),
         Block::Names("held out".into(), names(&improvement.held_out)),
@@ -33,6 +34,14 @@ pub fn next_step(improvement: &Improvement) -> Line {
     Line::from("The wording is in ")
         + Tone::Code.say(brief(file))
         + ". Check that it is true, and copy it into your server."
+}
+
+fn schema_advice(SchemaAdvice { place, text }: &SchemaAdvice) -> Item {
+    let source = Tone::Muted.say("  the rewriter's advice on the schema, untested");
+    Item {
+        title: Tone::Info.mark() + " " + Tone::Strong.say(brief(place)) + source,
+        body: vec![Block::Text(text.as_str().into())],
+    }
 }
 
 /// In full, since the reader is to copy it.
@@ -51,6 +60,7 @@ fn measures(improvement: &Improvement) -> Block {
         row("pass rate", |all| all.passes, units::percent, improvement.p_passes),
         row("right first picks", |all| all.first_picks, units::percent, improvement.p_first_picks),
         row("calls a trial", |all| all.calls, units::hundredths, None),
+        row("errors a trial", |all| all.errors, units::hundredths, improvement.p_errors),
         row("with bad arguments", |all| all.bad_arguments, units::hundredths, None),
         row("tokens a trial", |all| all.tokens, units::whole, None),
     ];

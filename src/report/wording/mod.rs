@@ -29,6 +29,7 @@ pub use improve::next_step as after_improving;
 pub use outline::{document, origin};
 pub use problems::{account, notes_of, repeated};
 pub use tables::{eval_list, score_rows};
+pub use tools::{NO_TOOL, picked_first};
 pub use totals::headline;
 pub use totals::{SCORES, reliability, spending};
 pub use verdict::findings as judge_findings;

@@ -10,6 +10,7 @@ use crate::support::text::count;
 /// With fewer calls of every tool, the extremes would only repeat the middle.
 const MIN_CALLS_FOR_SPREAD: usize = 3;
 const MAX_PICKED: usize = 5;
+pub const NO_TOOL: &str = "(no tool)";
 
 pub fn scorecard(card: &Scorecard, summary: &Summary) -> Option<Section> {
     let mut tools: Vec<_> = card.tools.iter().collect();
@@ -20,13 +21,20 @@ pub fn scorecard(card: &Scorecard, summary: &Summary) -> Option<Section> {
     let has_spread = tools.iter().any(|tool| tool.calls >= MIN_CALLS_FOR_SPREAD);
     let unreached = if card.partial { "not reached by the evals that ran" } else { "not reached by any eval" };
     let strayed = card.trials_with_other_servers;
+    let columns: Vec<_> = [words("tool")].into_iter().chain(numbers).collect();
+    let mut rows: Vec<_> = tools.iter().map(|tool| row(tool, has_spread)).collect();
+    if let (right, expected @ 1..) = card.no_tool_picks() {
+        let mut cells = vec![Tone::Muted.say(NO_TOOL), Line::default(), picked_first(right, expected)];
+        cells.resize(columns.len(), Line::default());
+        rows.insert(if right < expected { 0 } else { rows.len() }, cells);
+    }
     let blocks = vec![
         Block::Text(
             Tone::Warn
                 .say_if(strayed > 0, format!("The agent chose another server's tool in {}.", count(strayed, "trial"))),
         ),
         Block::Text(agent_figures(summary)),
-        Block::table([words("tool")].into_iter().chain(numbers), tools.iter().map(|tool| row(tool, has_spread))),
+        Block::table(columns, rows),
         Block::Items(tools.iter().flat_map(|tool| troubles(tool)).collect()),
         Block::Items(card.repeated_errors.iter().filter_map(|finding| finding_item(&[finding])).collect()),
         Block::Names(unreached.into(), card.unreached.iter().map(|tool| brief(tool)).collect()),
@@ -46,7 +54,12 @@ fn agent_figures(summary: &Summary) -> Line {
 }
 
 fn has_trouble(tool: &ToolRow) -> bool {
-    tool.errors > 0 || tool.bad_arguments > 0 || tool.bad_results > 0 || !tool.picked_instead.is_empty()
+    let was_missed = tool.picked_first < tool.expected_first || !tool.picked_instead.is_empty();
+    tool.errors > 0 || tool.bad_arguments > 0 || tool.bad_results > 0 || was_missed
+}
+
+pub fn picked_first(right: usize, expected: usize) -> Line {
+    (if right < expected { Tone::Warn } else { Tone::Plain }).say_if(expected > 0, format!("{right}/{expected}"))
 }
 
 fn troubles(tool: &ToolRow) -> impl Iterator<Item = Item> {
@@ -75,8 +88,7 @@ fn row(tool: &ToolRow, has_spread: bool) -> Vec<Line> {
             + Tone::Warn.say_if(is_invented, " (no such tool)")
             + Tone::Muted.say(owner.unwrap_or_default()),
         tool.calls.to_string().into(),
-        (if tool.picked_first < tool.expected_first { Tone::Warn } else { Tone::Plain })
-            .say_if(tool.expected_first > 0, format!("{}/{}", tool.picked_first, tool.expected_first)),
+        picked_first(tool.picked_first, tool.expected_first),
         match tool.errors {
             0 => "0".into(),
             errors => Tone::Warn.say(format!("{errors} ({})", units::percent(tool.error_rate))),
