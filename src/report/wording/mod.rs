@@ -31,6 +31,7 @@ pub use outline::{document, origin};
 pub use problems::{account, notes_of, repeated};
 pub use suite_rates::{rate_line, rate_name};
 pub use tables::{eval_list, score_rows};
+pub use tools::{NO_TOOL, picked_first};
 pub use totals::headline;
 pub use totals::{SCORES, reliability, spending};
 pub use verdict::findings as judge_findings;
