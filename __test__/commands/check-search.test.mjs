@@ -24,7 +24,10 @@ async function adviceOn(things, describe) {
 test('a large server gets one piece of advice of each kind, and a small one none', async () => {
   const vague = (thing) => (/^p/.test(thing) ? 'Returns the record.' : `Returns the ${thing}s.`);
   const advice = await adviceOn(THINGS, vague);
-  assert.match(advice['search-name-words'], /in 3 tools: billing_get_payout \(payout\), billing_get_product \(product\),/);
+  assert.match(
+    advice['search-name-words'],
+    /in 3 tools: billing_get_payout \(payout\), billing_get_product \(product\),/,
+  );
   assert.match(advice['search-first-line'], /There are no instructions\.$/);
   assert.deepEqual(await adviceOn(THINGS.slice(1), vague), {});
 });

@@ -123,7 +123,10 @@ test('with level passes, better first picks are a gain unless calls or errors ro
     [[{ name: 'status', args: {} }, status], 1, /never saw, errors rose, and passes/],
   ]) {
     const cwd = library(loans);
-    const { code, stderr } = await improve(cwd, planning((isNew) => (isNew ? reworded : [lookup, status]), GOOD));
+    const { code, stderr } = await improve(
+      cwd,
+      planning((isNew) => (isNew ? reworded : [lookup, status]), GOOD),
+    );
     assert.equal(code, exit, stderr);
     assert.match(readJson(cwd, 'run.json').improvement.reason, reason);
     assert.equal(existsSync(join(cwd, 'overlay.json')), exit === 0);

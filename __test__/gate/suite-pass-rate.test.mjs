@@ -69,7 +69,8 @@ test('the merge of shards decides for the suite, with a baseline too', async () 
   const cwd = project({ 'evals.json': suiteOf(0.75, evalsOf('pppf')) });
   assertExit(await cli(['evals.json', '--report', 'base.json'], { cwd }), 0);
   for (const baseline of [[], ['--baseline', 'base.json']]) {
-    const shard = (index) => cli(['evals.json', '--shard', `${index}/2`, '--report', `${index}.json`, ...baseline], { cwd });
+    const shard = (index) =>
+      cli(['evals.json', '--shard', `${index}/2`, '--report', `${index}.json`, ...baseline], { cwd });
     assertExit(await shard(1), 0);
     assertExit(await shard(2), 1);
     assertExit(await cli(['report', '1.json', '2.json'], { cwd }), 0);

@@ -47,7 +47,11 @@ for (const host of Object.keys(PROGRAMS)) {
         { name: 'confirmed', ...removes, ...confirmed },
         { name: 'unasked', ...removes },
       ];
-      const { report, stderr } = await runInHost(host, { server: 'server.mjs', judge: false, evals }, { files: ASKING });
+      const { report, stderr } = await runInHost(
+        host,
+        { server: 'server.mjs', judge: false, evals },
+        { files: ASKING },
+      );
       assert.deepEqual(statuses(report), { confirmed: 'passed', unasked: 'failed' }, stderr);
     });
 

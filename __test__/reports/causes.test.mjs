@@ -54,7 +54,10 @@ test('evals that fail one check on different arguments each show their own', asy
       prompt: calls(['add', { a: 700 + at, b: 1 }]),
       expected_tools: [{ name: 'add', args: { a: 900 + at } }],
     }));
-    const { stderr, dir } = await runSuite({ judge: false, isolation: 'shared', evals }, { args: ['--report', 'run.md'] });
+    const { stderr, dir } = await runSuite(
+      { judge: false, isolation: 'shared', evals },
+      { args: ['--report', 'run.md'] },
+    );
     for (const text of [stderr, read(dir, 'run.md')]) {
       for (const at of evals.keys()) assert.match(text, new RegExp(`${900 + at}[^]*${700 + at}`));
     }
@@ -62,10 +65,18 @@ test('evals that fail one check on different arguments each show their own', asy
 });
 
 test('evals whose scripted agent changed its arguments in different ways are not told as one', async () => {
-  const evals = ['1', '2'].map((a) => ({ name: `e${a}`, prompt: calls(['add', { a: +a, b: 0 }]), output: { equals: a } }));
+  const evals = ['1', '2'].map((a) => ({
+    name: `e${a}`,
+    prompt: calls(['add', { a: +a, b: 0 }]),
+    output: { equals: a },
+  }));
   const cwd = project({ 'evals.json': { server: shop, judge: false, evals } });
   await cli(['evals.json', '--report', 'base.json'], { cwd, env: (await startProvider()).env });
-  const agent = ({ prompt, step }) => step === 0 ? { calls: [{ name: 'add', args: { a: prompt.includes('"a":1') ? 71 : 72, b: 0 } }] } : undefined;
-  const { stderr } = await cli(['evals.json', '--baseline', 'base.json'], { cwd, env: (await startProvider({ agent })).env });
+  const agent = ({ prompt, step }) =>
+    step === 0 ? { calls: [{ name: 'add', args: { a: prompt.includes('"a":1') ? 71 : 72, b: 0 } }] } : undefined;
+  const { stderr } = await cli(['evals.json', '--baseline', 'base.json'], {
+    cwd,
+    env: (await startProvider({ agent })).env,
+  });
   assert.match(stderr.slice(stderr.indexOf('\nBaseline')), /"a":71[^]*"a":72/);
 });

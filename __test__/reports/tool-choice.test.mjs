@@ -27,7 +27,9 @@ const twoModels = saved(
   [...evalsOf([pick('get')], { model: 'openai/a' }), ...evalsOf([pick('get', 'search')], { model: 'openai/b' })],
   { models: ['openai/a', 'openai/b'] },
 );
-const withoutPicked = runOf([pick('get'), pick('get', 'search'), pick('search')].map((one) => ({ ...one, picked: undefined })));
+const withoutPicked = runOf(
+  [pick('get'), pick('get', 'search'), pick('search')].map((one) => ({ ...one, picked: undefined })),
+);
 
 test('the headline is what the rows add up to, however many trials each eval has', async () => {
   const evals = [
@@ -44,8 +46,14 @@ test('the headline is what the rows add up to, however many trials each eval has
 });
 
 test('a baseline counts picks as the headline does', async () => {
-  const twoTurns = (second) => outcome('turns', [0, 1].map(() => picking(pick('get'), second)));
-  const [before, now] = [pick('get', ''), pick('get')].map((second) => saved([twoTurns(second), ...evalsOf([pick('get')])]));
+  const twoTurns = (second) =>
+    outcome(
+      'turns',
+      [0, 1].map(() => picking(pick('get'), second)),
+    );
+  const [before, now] = [pick('get', ''), pick('get')].map((second) =>
+    saved([twoTurns(second), ...evalsOf([pick('get')])]),
+  );
   assert.match((await render(before)).stderr, /60% right first picks/);
   assert.match((await render(now, { baseline: before })).stderr, /right first picks +60% +100%/);
 });
@@ -74,7 +82,13 @@ test('models are kept apart, and a report that names no picks has no precision',
     ],
   );
   const [{ tools, mistakes }] = confusionIn(await render(withoutPicked));
-  assert.deepEqual(tools.map(({ recall, precision, picked }) => [recall, precision, picked]), [[0.5, null, null], [1, null, null]]);
+  assert.deepEqual(
+    tools.map(({ recall, precision, picked }) => [recall, precision, picked]),
+    [
+      [0.5, null, null],
+      [1, null, null],
+    ],
+  );
   assert.equal(mistakes[0].picked, null);
 });
 

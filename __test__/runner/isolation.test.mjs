@@ -77,7 +77,10 @@ test('--resume is refused only where it would split evals that share a process',
     ['shared', 2],
     ['fresh', 0],
   ]) {
-    const evals = [appends('a', 'disk=a memory=a', 'shared'), { name: 'b', prompt: calls(['read']), isolation, expected_tools: ['read'] }];
+    const evals = [
+      appends('a', 'disk=a memory=a', 'shared'),
+      { name: 'b', prompt: calls(['read']), isolation, expected_tools: ['read'] },
+    ];
     const cwd = project({ 'evals.json': { server: ledger, judge: false, evals } });
     let isDown = true;
     await withProvider({ agent: () => (isDown ? { status: 400 } : undefined) }, async ({ env }) => {

@@ -21,7 +21,9 @@ const onAsking = (suite) => runSuite({ server: 'server.mjs', judge: false, ...su
 function statelessHandler() {
   const handler = createMcpHandler(statelessServer);
   return async ({ method, headers }, response, message) => {
-    const reply = await handler.fetch(new Request('http://127.0.0.1/mcp', { method, headers, body: JSON.stringify(message) }));
+    const reply = await handler.fetch(
+      new Request('http://127.0.0.1/mcp', { method, headers, body: JSON.stringify(message) }),
+    );
     response.writeHead(reply.status, Object.fromEntries(reply.headers));
     for await (const chunk of reply.body ?? []) response.write(chunk);
     response.end();
@@ -57,7 +59,11 @@ for (const [name, start] of Object.entries(SERVERS)) {
       removes('breaks', { accept: { sure: 'very' } }, 'cancel'),
     ];
     const outcome = await runSuite({ server, judge: false, isolation: 'shared', concurrency: 16, evals }, { files });
-    assert.deepEqual(statusList(outcome.report), [...Array(9).fill('passed'), 'failed', 'errored', 'errored'], outcome.stderr);
+    assert.deepEqual(
+      statusList(outcome.report),
+      [...Array(9).fill('passed'), 'failed', 'errored', 'errored'],
+      outcome.stderr,
+    );
     assert.deepEqual(failedNames(outcome.evals.unasked), ['elicitation']);
     const [lacks, breaks] = ['lacks', 'breaks'].map((each) => outcome.evals[each].trials[0].fault);
     assert.deepEqual([lacks.blame, breaks.blame], ['suite', 'suite']);
@@ -109,7 +115,11 @@ test('a form that may be of either of two calls is laid to neither', async () =>
     let count = 0;
     const wait = async () => (++count === 2 && arrive(), await asked, text('done'));
     serve({ one: wait, two: wait });`;
-  const outcome = await runOn({ source, evals: [call('one'), call('two')], suite: { isolation: 'shared', concurrency: 2 } });
+  const outcome = await runOn({
+    source,
+    evals: [call('one'), call('two')],
+    suite: { isolation: 'shared', concurrency: 2 },
+  });
   assert.deepEqual(statusList(outcome.report), ['errored', 'errored']);
   assert.match(outcome.of('one').fault.message, /several calls .* Set `elicitation`/);
 });
@@ -124,8 +134,16 @@ test("a call that timed out does not get the next eval's answer", async () => {
     ready: () => text('ready'),
   }, { 'notifications/cancelled': () => fs.writeFileSync('gave-up', '') });`;
   const waits = { run: `node -e "setInterval(() => fs.existsSync('gave-up') && process.exit(), 10)"` };
-  const next = call('next', {}, { elicitation: 'accept', setup: [{ tool: 'ready' }, { run: 'node -e "setTimeout(() => {}, 1000)"' }, waits] });
-  const outcome = await runOn({ source, evals: [call('stuck'), next], suite: { isolation: 'shared', concurrency: 2, timeout: 3000 } });
+  const next = call(
+    'next',
+    {},
+    { elicitation: 'accept', setup: [{ tool: 'ready' }, { run: 'node -e "setTimeout(() => {}, 1000)"' }, waits] },
+  );
+  const outcome = await runOn({
+    source,
+    evals: [call('stuck'), next],
+    suite: { isolation: 'shared', concurrency: 2, timeout: 3000 },
+  });
   assert.deepEqual(statusList(outcome.report), ['failed', 'errored'], outcome.stderr);
   assert.deepEqual(outcome.of('next').entries.find(({ method }) => method).answer, { action: 'decline' });
 });
@@ -136,7 +154,9 @@ test('`grade` and `evaluate` in a `run` function take its answer', async () => {
       { name: 'nested', elicitation: 'cancel', run: () => evaluate(${JSON.stringify(removes('inner', undefined, 'cancel'))}) },
       { name: 'asks', elicitation: 'cancel', run: async (model) => (await runEvals(model, ${JSON.stringify(prompt)}, 'server.mjs')) === 'cancel' },
     ] };`;
-  const outcome = await withProvider({}, ({ env }) => run({ files: { ...ASKING, 'evals.mjs': source }, args: ['evals.mjs'], env }));
+  const outcome = await withProvider({}, ({ env }) =>
+    run({ files: { ...ASKING, 'evals.mjs': source }, args: ['evals.mjs'], env }),
+  );
   assertExit(outcome, 0);
 });
 

@@ -47,7 +47,11 @@ fn name_words(catalog: &Catalog, tools: &[&Tool]) -> Option<Finding> {
         let mut lacking = lacking_words(tool);
         lacking.retain(|word| !shared.contains(word));
         if !lacking.is_empty() {
-            gaps.push(format!("{} ({})", excerpt(&tool.name, QUOTED_CHARS), excerpt(&lacking.join(", "), QUOTED_CHARS)));
+            gaps.push(format!(
+                "{} ({})",
+                excerpt(&tool.name, QUOTED_CHARS),
+                excerpt(&lacking.join(", "), QUOTED_CHARS)
+            ));
         }
     }
     if gaps.is_empty() {

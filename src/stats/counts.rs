@@ -23,10 +23,8 @@ fn mean(values: impl IntoIterator<Item = f64>) -> f64 {
 pub fn rise_test(evals: &[TrialValues]) -> f64 {
     let high_trials = |eval: &TrialValues| {
         let middle = mean(eval.all()) + EPSILON;
-        let high = |side: &[f64]| Passes {
-            passed: side.iter().filter(|value| **value > middle).count(),
-            trials: side.len(),
-        };
+        let high =
+            |side: &[f64]| Passes { passed: side.iter().filter(|value| **value > middle).count(), trials: side.len() };
         (high(&eval.before), high(&eval.after))
     };
     math::stratified_fisher_test(&Vec::from_iter(evals.iter().map(high_trials)))

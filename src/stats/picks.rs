@@ -160,8 +160,11 @@ mod tests {
     fn any_run(random: &mut fastrand::Rng) -> Run {
         let mut run = Run { models: vec!["one".into(), "two".into()], ..Run::default() };
         for index in 0..random.usize(1..=12) {
-            let mut eval =
-                EvalOutcome { name: index.to_string(), model: random.choice(&run.models).cloned(), ..Default::default() };
+            let mut eval = EvalOutcome {
+                name: index.to_string(),
+                model: random.choice(&run.models).cloned(),
+                ..Default::default()
+            };
             if random.u8(..10) == 0 {
                 eval.kind = EvalKind::Call;
             }

@@ -131,7 +131,8 @@ fn telling_words(eval: &EvalOutcome) -> BTreeSet<String> {
 /// What went wrong in it, as the check or the error, what was expected, and what was found.
 fn differences(eval: &EvalOutcome) -> Vec<[&str; 3]> {
     let Some(trial) = failed_trial(eval) else { return Vec::new() };
-    let mut all: Vec<[&str; 3]> = failed_checks(trial).map(|check| [&*check.name, &check.expected, &check.actual]).collect();
+    let mut all: Vec<[&str; 3]> =
+        failed_checks(trial).map(|check| [&*check.name, &check.expected, &check.actual]).collect();
     all.extend(trial.fault.as_ref().map(|fault| [culprit(fault), "", &fault.message]));
     if failed_checks(trial).any(|check| check.by_judge) {
         all.extend(trial.verdict.as_ref().map(|verdict| ["judge", "", &verdict.overall_comments]));

@@ -26,5 +26,4 @@ pub use settings::*;
 pub use step::*;
 pub use stub::*;
 pub use suite::*;
-pub use suite_pass_rate::*;
 pub use tool_pattern::*;
