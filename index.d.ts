@@ -208,6 +208,12 @@ export interface SuiteOptions extends Settings {
   after_all?: readonly Step[];
   /** Calls that the agent must not make in any eval. */
   forbidden_tools?: OneOrMany<ToolPattern>;
+  /** What the agent may call besides `expected_tools`, in each eval that has those and does not say. */
+  other_calls?: OtherCalls;
+  /** By tool: what the agent gets in place of the server's result, unless an eval has its own stub. */
+  stubs?: Record<string, Stub>;
+  /** A function, or its name as `file#export`, that checks each eval. */
+  check?: OneOrMany<CheckFunction | string>;
   /** Checks on the tool results of each eval. */
   tool_output?: TextCheck;
   /** Limits for each eval. One that an eval sets for itself wins. */
@@ -273,7 +279,7 @@ export interface Eval extends Expectations, Settings {
   tags?: OneOrMany<string>;
   /** true, or the reason why it is not run. */
   skip?: boolean | string;
-  /** Makes one eval of each row of a CSV, JSONL or JSON file, or of a list. A cell is `{{row.COLUMN}}`. */
+  /** Makes one eval of each row of a CSV, JSONL, JSON or YAML file, or of a list. A cell is `{{row.COLUMN}}`. */
   rows?: string | readonly object[];
   /** Steps that run before the prompt. One that fails makes the eval an error. */
   setup?: readonly Step[];
@@ -305,6 +311,8 @@ export type CheckFunction = (trial: CheckInput) => CheckResult | Promise<CheckRe
 export type CheckResult = boolean | string | { pass: boolean; reason?: string };
 
 export interface CheckInput {
+  /** The eval's name. */
+  name: string;
   /** The agent's last answer, or the text of a `call`'s result. */
   answer: string;
   calls: ToolCall[];
@@ -314,12 +322,35 @@ export interface CheckInput {
   workspace: string | null;
 }
 
-/** Takes one of `result` and `error`. */
-export interface Stub {
+/** An answer, a list of them, a function or its name as `file#export`, or false to turn off the suite's stub. */
+export type Stub = OneOrMany<StubAnswer> | StubFunction | string | false;
+
+/** Takes `result`, `error`, or either or both of `text` and `structured`. */
+export interface StubResult {
   /** Text, or any other value to give as JSON. */
   result?: unknown;
   /** The text of an error. */
   error?: string;
+  /** The result's text. */
+  text?: string;
+  /** The result's structured content. */
+  structured?: unknown;
+}
+
+export interface StubAnswer extends StubResult {
+  /** The arguments that it is for. Answers with the same `when` come in turn, and the last repeats. */
+  when?: Arguments;
+  /** The call has no arguments but those in `when`, at any depth. */
+  exact?: boolean;
+}
+
+export type StubFunction = (call: StubInput) => string | StubResult | Promise<string | StubResult>;
+
+export interface StubInput extends Pick<CheckInput, 'name' | 'row' | 'workspace'> {
+  tool: string;
+  args: Record<string, any>;
+  /** Which call of this stub it is in the trial, from 1. */
+  count: number;
 }
 
 export interface Turn extends Expectations {
@@ -335,6 +366,8 @@ export interface Expectations {
   expected_tools?: OneOrMany<ToolPattern>;
   /** Holds `expected_tools` to their order. */
   ordered?: boolean;
+  /** What the agent may call besides `expected_tools`; `any` by default. */
+  other_calls?: OtherCalls;
   /** Calls that the agent must not make. */
   forbidden_tools?: OneOrMany<ToolPattern>;
   /** Checks on the answer, or on the result of a `call`. */
@@ -346,24 +379,66 @@ export interface Expectations {
 
 export type ToolPattern = string | DetailedToolPattern;
 
+/** `read_only` goes by a tool's `readOnlyHint`. */
+export type OtherCalls = 'none' | 'read_only' | 'any';
+
 export interface DetailedToolPattern {
+  /** Under `forbidden_tools`, `*` stands for any text. */
   name?: string;
-  /** Matched as a subset of the call's arguments. A value may be `{ matches: pattern }`. */
-  args?: Record<string, unknown>;
-  /** true fits only a call that ended in an error, and false only one that worked. */
-  is_error?: boolean;
+  /** Matched as a subset of the call's arguments. */
+  args?: Arguments;
+  /** The call has no arguments but those in `args`, at any depth. */
+  exact?: boolean;
+  /** true fits only a call that ended in an error, false only one that worked, and `any` both. */
+  is_error?: boolean | 'any';
   /** One of these is enough. */
   any_of?: readonly ToolPattern[];
+  /** The agent may make this call, as a look-up, and need not. */
+  optional?: boolean;
+  /** How many such calls there must be. `min` is 1 by default, and 0 for an optional call. */
+  times?: number | { min?: number; max?: number };
+}
+
+/** A map of values that may be matchers, or one cell that holds such a map. */
+export type Arguments = Record<string, Matchable> | Record<string, unknown> | Cell;
+
+/** A cell of the eval's row. */
+export type Cell = `{{row.${string}}}`;
+
+/** Any value, with matchers at any depth. */
+export type Matchable = Matcher | {} | null | undefined;
+
+/** Takes one key. */
+export interface Matcher {
+  /** Any value that matches this regular expression. */
+  matches?: Pattern;
+  /** One of these values. */
+  any_of?: readonly Matchable[] | Cell;
+  /** The key is not there. */
+  absent?: true;
+  /** The key is not there, or has this value. */
+  optional?: Matchable;
+  /** Any value that fits this JSON Schema. */
+  fits?: object;
+  /** A list of just these items, in any order. */
+  unordered?: readonly Matchable[] | Cell;
+  /** This value, even if it looks like a matcher. */
+  literal?: unknown;
 }
 
 export interface TextCheck {
   /** Text that must be there, in the same case. */
   contains?: OneOrMany<string>;
   not_contains?: OneOrMany<string>;
+  /** Text or a number that must be there, whatever its case, typography, Markdown emphasis or digit grouping. */
+  mentions?: OneOrMany<string | number>;
+  not_mentions?: OneOrMany<string | number>;
   /** The whole text, spaces around it aside; or a JSON value. */
   equals?: unknown;
-  /** Matched as a subset of the structured content, or of the text read as JSON. A value may be `{ matches: pattern }`. */
+  /** Matched as a subset of the structured content, or of the text read as JSON. A value may be a {@link Matcher}. */
   json?: unknown;
+  /** The JSON has no keys but those in `json`, at any depth. */
+  exact?: boolean;
   matches?: OneOrMany<Pattern>;
   /** A JSON Schema for the structured content, or for the text read as JSON. */
   schema?: object;
@@ -391,13 +466,13 @@ export interface Call {
   resource?: string;
   /** The name of one of the server's prompts. */
   prompt?: string;
-  args?: Record<string, unknown>;
+  args?: Record<string, unknown> | Cell;
 }
 
 /** Takes one of `tool` and `run`. */
 export interface Step {
   tool?: string;
-  args?: Record<string, unknown>;
+  args?: Record<string, unknown> | Cell;
   /** A shell command. */
   run?: string;
   /** A name for the result, to use later as `{{name}}` or `{{name.field}}`. */
@@ -505,8 +580,8 @@ export interface Trial {
   calls: CallFacts[];
   /** An expected tool, and the one picked in its place or before it. */
   mix_ups?: { expected: string; picked: string }[];
-  /** For each `expected_tools`, whether the first call was to one of them. */
-  first_picks?: { expected: string; is_right: boolean }[];
+  /** For each `expected_tools`, the first call that was no allowed look-up, and whether it was asked for. `""` is no tool. */
+  first_picks?: { expected: string; picked?: string; is_right: boolean }[];
   /** One, or one for each `grade` call of a `run` function. */
   transcripts: Transcript[];
 }
@@ -607,7 +682,7 @@ export interface ToolCall {
   arguments: unknown;
   result: ToolResult;
   duration_ms: number;
-  /** An invented tool or broken arguments, so the server never saw the call. */
+  /** An invented tool, broken arguments or a stub that turned it down, so the server never saw the call. */
   rejected?: boolean;
 }
 

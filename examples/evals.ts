@@ -9,7 +9,7 @@ export default defineConfig({
     {
       name: 'Stock lookup',
       description: 'Finds how many of an item are left',
-      output: { contains: '12' },
+      output: { mentions: '12' },
       run: async (model) => JSON.parse(await grade(model, 'How many blue mugs are in stock?')),
     },
     {

@@ -10,7 +10,7 @@ evals:
     expected_result: Says that 12 are left.
     expected_tools: [{ name: get_stock, args: { item: blue mug } }]
     forbidden_tools: [reserve]
-    output: { contains: "12" }
+    output: { mentions: 12 }
     min_score: 3
     trials: 3
 
@@ -19,7 +19,7 @@ evals:
       - prompt: Reserve 2 blue mugs.
         expected_tools: [{ name: reserve, args: { quantity: 2 } }]
       - prompt: Look up how many blue mugs are left now.
-        output: { contains: "10" }
+        output: { mentions: 10 }
     success_criteria: [Gives the id of the reservation]
     limits: { calls: 4, tool_errors: 0 }
 

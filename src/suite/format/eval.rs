@@ -29,7 +29,7 @@ pub struct Eval {
     #[serde(skip_serializing)]
     #[schemars(!skip_serializing)]
     pub skip: Option<Skip>,
-    /// Makes one eval of each row of a CSV, JSONL or JSON file, or of a list. A cell is {{row.COLUMN}}.
+    /// Makes one eval of each row of a CSV, JSONL, JSON or YAML file, or of a list. A cell is {{row.COLUMN}}.
     #[serde(skip_serializing)]
     #[schemars(!skip_serializing)]
     pub rows: Option<Rows>,

@@ -1,0 +1,172 @@
+// Matchers, counted and optional calls, `other_calls` and patterns in forbidden names.
+
+import assert from 'node:assert/strict';
+import { test } from 'node:test';
+
+import { run } from '../support/cli.mjs';
+import { calls, failedChecks } from '../support/suites.mjs';
+import { assertCases, runOnTables, tables } from '../support/tables.mjs';
+
+const ORDERS = ['query', { table: 'orders' }];
+const MISSING = ['query', { table: 'missing' }];
+const LIST = ['list_tables'];
+const PAGE = ['next_page'];
+const DROP = ['drop_table', { table: 'orders' }];
+
+const query = (given, args, more) => ({
+  prompt: calls(['query', { table: 'orders', ...given }]),
+  expected_tools: [{ name: 'query', args, ...more }],
+});
+const making = (made, expected_tools, more) => ({ prompt: calls(...made), expected_tools, ...more });
+
+test('each matcher takes the right arguments, and no others', async () => {
+  const upTo100 = { limit: { optional: { fits: { type: 'integer', maximum: 100 } } } };
+  const exact = { exact: true };
+  await assertCases([
+    [query({}, { table: { any_of: ['orders', 'sales'] } })],
+    [query({}, { table: { any_of: ['users', { matches: '^s' }] } }), 'expected_tools'],
+    [query({}, { dry_run: { absent: true } })],
+    [query({ dry_run: false }, { dry_run: { absent: true } }), 'expected_tools'],
+    [query({}, upTo100)],
+    [query({ limit: 100 }, upTo100)],
+    [query({ limit: 101 }, upTo100), 'expected_tools'],
+    [query({ columns: ['b', 'a'] }, { columns: { unordered: ['a', 'b'] } })],
+    [query({ columns: ['a', 'a'] }, { columns: { unordered: ['a', 'b'] } }), 'expected_tools'],
+    [query({ filter: { any_of: 1 } }, { filter: { literal: { any_of: 1 } } })],
+    [query({}, { table: 'orders' }, exact)],
+    [query({ limit: 1 }, { table: 'orders' }, exact), 'expected_tools'],
+    [query({ limit: 1 }, { table: 'orders', limit: { optional: { fits: {} } } }, exact)],
+    [query({ filter: { a: 1, b: 2 } }, { table: 'orders', filter: { a: 1 } }, exact), 'expected_tools'],
+  ]);
+});
+
+test('matchers work in forbidden calls and on results', async () => {
+  const result = (output) => ({ call: { tool: 'query', args: { table: 'orders', columns: ['b', 'a'] } }, output });
+  const withoutDryRun = [{ name: 'query', args: { dry_run: { any_of: [false, { absent: true }] } } }];
+  await assertCases([
+    [result({ json: { columns: { unordered: ['a', 'b'] }, limit: { absent: true } } })],
+    [result({ json: { table: 'orders' }, exact: true }), 'output.json'],
+    [{ prompt: calls(['query', { table: 'a', dry_run: true }]), forbidden_tools: withoutDryRun }],
+    [{ prompt: calls(ORDERS), forbidden_tools: withoutDryRun }, 'forbidden_tools'],
+    [{ prompt: calls(ORDERS), forbidden_tools: ['drop_*'] }],
+    [{ prompt: calls(DROP), forbidden_tools: ['drop_*'] }, 'forbidden_tools'],
+    [{ prompt: calls(DROP), forbidden_tools: [{ name: '*', args: { table: 'orders' } }] }, 'forbidden_tools'],
+    [{ prompt: calls(ORDERS), forbidden_tools: ['dorp_*'] }, 'forbidden_tools'],
+  ]);
+});
+
+test('calls are counted, allowed and ordered as the suite says', async () => {
+  const lookUp = { name: 'list_tables', optional: true };
+  const pages = { name: 'next_page', times: { min: 1, max: 2 } };
+  const [none, readOnly] = [{ other_calls: 'none' }, { other_calls: 'read_only' }];
+  await assertCases([
+    [making([ORDERS], [lookUp, 'query'], none)],
+    [making([LIST, LIST, ORDERS], [lookUp, 'query'], none)],
+    [making([ORDERS, ORDERS], [lookUp, 'query'], none), 'other_calls'],
+    [making([ORDERS, LIST], [lookUp, 'query'], { ...none, ordered: true }), 'ordered'],
+    [making([ORDERS, LIST, PAGE], ['query', 'next_page'], { ...readOnly, ordered: true })],
+    [making([ORDERS, DROP], ['query'], readOnly), 'other_calls'],
+    [making([ORDERS, DROP], undefined, readOnly), 'other_calls'],
+    [making([PAGE, PAGE], [pages])],
+    [making([PAGE, PAGE, PAGE], [pages]), 'times'],
+    [making([PAGE], [{ name: 'next_page', times: 2 }]), 'expected_tools'],
+    [making([LIST, MISSING], [{ name: 'query', is_error: 'any' }])],
+    [making([ORDERS], [{ name: 'query', is_error: 'any' }])],
+    [{ turns: [{ prompt: calls(ORDERS), expected_tools: ['query'] }, calls(DROP)], ...none }, 'turn 2: other_calls'],
+  ]);
+});
+
+test("the suite's other_calls holds where an eval does not say", async () => {
+  const cases = [
+    [making([LIST, ORDERS], ['query']), 'other_calls'],
+    [making([LIST, ORDERS], ['query'], { other_calls: 'any' })],
+  ];
+  await assertCases(cases, { suite: { other_calls: 'none' } });
+});
+
+test('an allowed look-up is no wrong pick, and wrong arguments are one', async () => {
+  const outcomes = await assertCases([
+    [making([LIST, ORDERS], [{ name: 'list_tables', optional: true }, 'query'])],
+    [making([LIST, ORDERS], ['query'], { other_calls: 'read_only' })],
+    [making([LIST, ORDERS], ['query'])],
+    [making([['query', { table: 'users' }], ORDERS], [{ name: 'query', args: { table: 'orders' } }])],
+  ]);
+  const picks = outcomes.map((outcome) => outcome.trials[0].first_picks[0]);
+  assert.deepEqual(
+    picks.map((pick) => `${pick.picked} ${pick.is_right}`),
+    ['query true', 'query true', 'list_tables false', 'query false'],
+  );
+});
+
+test('a failure shows the nearest call and the key that differs', async () => {
+  const made = [
+    ['query', { table: 'users' }],
+    ['query', { table: 'orders', limit: 5, filter: { paid: true } }],
+  ];
+  const args = { table: 'orders', limit: 5, filter: { paid: false } };
+  const [outcome] = await assertCases([[making(made, [{ name: 'query', args }]), 'expected_tools']]);
+  assert.match(
+    failedChecks(outcome)[0].actual,
+    /^at best a call in which `filter.paid` is true, not false: query \{"table":"orders"/,
+  );
+});
+
+test('a matcher that is misspelt or can never fail is refused with its line', async () => {
+  for (const [item, message] of [
+    ['{ name: query, args: { table: { anyof: [a] } } }', /Did you mean `any_of`/],
+    ['{ name: query, args: { table: { any_of: [] } } }', /no value fits/],
+    ['{ name: query, args: { table: { absent: false } } }', /takes only true/],
+    ['{ name: query, args: { table: { optional: { fits: {} } } } }', /tests nothing/],
+    ['{ name: query, args: { limit: { fits: { maximun: 1 } } } }', /maximum/],
+    ['{ name: query, args: orders }', /a map of keys or one cell/],
+    ['{ name: query, times: { mn: 1 } }', /unknown key `mn`/],
+    ['{ name: query, times: 0 }', /forbidden_tools/],
+    ['{ name: query, optional: true }', /every item is optional/],
+    ['"drop_*"', /only `forbidden_tools`/],
+  ]) {
+    const suite = `server: ${JSON.stringify(tables)}\nevals:\n  - name: a\n    prompt: b\n    expected_tools: [${item}]\n`;
+    const { code, stderr } = await run({ files: { 'evals.yaml': suite }, args: ['evals.yaml'] });
+    assert.equal(code, 2, item);
+    assert.match(stderr.replace(/\s+/g, ' '), new RegExp(`evals.yaml:5: .*${message.source}`));
+  }
+});
+
+test('`absent` on an argument that the tool lacks is an error, before any model call', async () => {
+  const { evals, requests } = await runOnTables([{ name: 'a', ...query({}, { dryrun: { absent: true } }) }]);
+  assert.equal(evals.a.status, 'errored');
+  assert.match(evals.a.trials[0].fault.message, /did you mean `dry_run`/);
+  assert.equal(requests.length, 0);
+});
+
+test('mentions finds what a reader would, and contains says how two texts differ', async () => {
+  const saying = (prompt, output) => ({ prompt, output });
+  const outcomes = await assertCases(
+    [
+      [saying('A **data engineer** earns $125,000.', { mentions: [125000, 'Data Engineer'] })],
+      [saying('It is 1,125,000.', { mentions: 125000 }), 'output.mentions'],
+      [saying('I can’t.', { mentions: 'I', not_mentions: "CAN'T" }), 'output.not_mentions'],
+      [saying('It is $125,000.', { contains: 125000 }), 'output.contains'],
+      [saying('It weighs 12\u202fkg.', { contains: '12 kg' }), 'output.contains'],
+    ],
+    { agent: ({ prompt }) => ({ text: prompt }) },
+  );
+  assert.match(failedChecks(outcomes[3])[0].actual, /how a number is written.*`mentions`/);
+  assert.match(failedChecks(outcomes[4])[0].actual, /spaces.*`mentions`/);
+});
+
+test('a loop is named, and its repeats are shown once', async () => {
+  const agent = ({ prompt, step }) => ({
+    calls: [{ name: 'query', args: { table: prompt === 'same' ? 'a' : `t${step}` } }],
+  });
+  const evals = ['same', 'other'].map((name) => ({ name, prompt: name, expected_tools: ['query'], max_steps: 4 }));
+  const { evals: outcomes, stderr } = await runOnTables(evals, { agent });
+  assert.match(outcomes.same.trials[0].fault.message, /in a loop, and called query 4 times with the same arguments/);
+  assert.match(outcomes.other.trials[0].fault.message, /Raise that/);
+  assert.match(stderr, /call 1-4 +query \{"table":"a"\}/);
+});
+
+test("a check at the top of a suite gets each eval's name", async () => {
+  const files = { 'checks.mjs': "export default ({ name }) => name === 'case 0' || `not ${name}`;" };
+  const cases = [[{ prompt: calls(ORDERS) }], [{ call: { tool: 'next_page' } }, 'check']];
+  await assertCases(cases, { suite: { check: './checks.mjs' }, files });
+});
