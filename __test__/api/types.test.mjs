@@ -45,6 +45,8 @@ test('declarative suites compile in both module formats, and mistakes do not', a
         ...old.evals,
         { name: 'a', turns: ['b', { prompt: 'c', expected_tools: [{ any_of: ['d', { name: 'e', args: { f: { matches: /g/ } } }] }] }] },
         { name: 'b', call: { tool: 'c' }, output: { matches: /d/i }, cleanup: [{ run: 'e' }] },
+        { name: 'd', prompt: 'e', other_calls: 'none', output: { mentions: [1, 'f'] }, stubs: { g: ({ args }) => ({ text: args.h }), i: [{ when: { j: 1 }, error: 'k' }] },
+          expected_tools: [{ name: 'g', times: { max: 2 }, is_error: 'any', args: { h: { optional: { any_of: [1, null] } }, l: { absent: true } } }] },
         { name: 'c', run: async (model) => JSON.parse(await grade(model, 'd')) },
       ],
     });
@@ -75,7 +77,9 @@ test('the types have exactly the keys of the suite schema', async () => {
   const nodes = {
     'api.EvalConfig': schema,
     "Omit<api.Eval, 'run'>": definitions.Eval,
-    'api.DetailedToolPattern': definitions.ToolPattern,
+    'api.DetailedToolPattern': definitions.DetailedPattern,
+    'api.StubAnswer': definitions.StubAnswer,
+    'api.Matcher': definitions.Matchable,
     'api.Scores': definitions.Marks,
     ...Object.fromEntries(sameNames.map((name) => [`api.${name}`, definitions[name]])),
   };

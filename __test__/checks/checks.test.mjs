@@ -29,7 +29,7 @@ const CASES = {
     failing: { expected_tools: [{ name: 'add', args: { a: '2' } }] },
     check: 'expected_tools',
     expected: 'a call to add {"a":"2"}',
-    actual: 'add {"a":2,"b":3}',
+    actual: 'a call in which `a` is 2, not "2": add {"a":2,"b":3}',
   },
   'argument pattern': {
     base: { prompt: calls(echo('A-17')) },
@@ -37,7 +37,7 @@ const CASES = {
     failing: { expected_tools: [{ name: 'echo', args: { text: { matches: '^B' } } }] },
     check: 'expected_tools',
     expected: 'a call to echo {"text":{"matches":"^B"}}',
-    actual: 'echo {"text":"A-17"}',
+    actual: 'a call in which `text` is "A-17", which does not match /^B/: echo {"text":"A-17"}',
   },
   'any of': {
     base: { prompt: calls(add) },

@@ -59,12 +59,12 @@ test("a stub must fit the tool's outputSchema", async () => {
   const files = { 'tools.json': [{ name: 'look', outputSchema }] };
   const { report, stderr } = await runSuite({ server: serverFile('listed.mjs'), evals }, { files });
   assert.deepEqual(statuses(report), { text: 'passed', object: 'passed', wrong: 'errored' });
-  assert.match(stderr, /The stub of look breaks its outputSchema/);
+  assert.match(stderr, /The stub of look .* breaks the tool's outputSchema/);
 });
 
 test('mistakes in stubs and other_servers are refused', async () => {
   for (const [each, message] of [
-    [{ prompt: 'Hi', stubs: { add: {} } }, /exactly one of `result` and `error`/],
+    [{ prompt: 'Hi', stubs: { add: {} } }, /a stub takes `result`, `error`, or/],
     [{ prompt: 'Hi', stubs: { add: { reslt: 1 } } }, /Did you mean `result`/],
     [{ call: { tool: 'add' }, stubs: DOWN }, /a `call` to a stub would test nothing/],
     [{ prompt: 'Hi', other_servers: { 'a b': shop } }, /a key of `other_servers`/],

@@ -72,6 +72,11 @@ test('calls are counted, allowed and ordered as the suite says', async () => {
     [making([PAGE], [{ name: 'next_page', times: 2 }]), 'expected_tools'],
     [making([LIST, MISSING], [{ name: 'query', is_error: 'any' }])],
     [making([ORDERS], [{ name: 'query', is_error: 'any' }])],
+    [
+      making([MISSING], [{ name: 'query', is_error: 'any' }], { tool_output: { contains: 'table' } }),
+      'tool_output.contains',
+    ],
+    [making([['query', { tabel: 'a' }], ORDERS], [{ name: 'query', optional: true, is_error: true }, 'query'], none)],
     [{ turns: [{ prompt: calls(ORDERS), expected_tools: ['query'] }, calls(DROP)], ...none }, 'turn 2: other_calls'],
   ]);
 });

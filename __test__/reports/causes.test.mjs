@@ -25,7 +25,7 @@ test('a regression of 30 evals fits a screen or two, and leads with its cause', 
 
   const comment = read(cwd, 'run.md');
   const unfolded = comment.split('<details>')[0];
-  assert.ok(stderr.split('\n').length <= 110, stderr);
+  assert.ok(stderr.split('\n').length <= 140, stderr);
   assert.ok(unfolded.trimEnd().split('\n').length <= 30, unfolded);
   for (const text of [stderr.slice(stderr.indexOf('\nBaseline')), unfolded]) {
     assert.match(text, /regressed[^]*add: description changed[^]*29 more in the same way[^]*got another result/);

@@ -102,6 +102,16 @@ needing('python').test("a FastMCP package runs by its file's path, on stdio and 
   assert.deepEqual(outcome.report.findings, []);
 });
 
+needing('python').test('an empty list from a Python tool meets `json: []`, and no other list does', async () => {
+  const tool = `\n@mcp.tool()\ndef ids(count: int) -> list[int]:\n    return list(range(count))\n${RUNS}`;
+  const outcome = await runInVenv(
+    { 'fast.py': ON_FASTMCP + tool, 'sdk.py': ON_SDK + tool },
+    { 0: 'fast.py', 1: 'fast.py', '00': 'sdk.py', '01': 'sdk.py' },
+    (name) => ({ call: { tool: 'ids', args: { count: Number(name) } }, output: { json: [] } }),
+  );
+  assert.deepEqual(statusList(outcome.report), ['passed', 'failed', 'passed', 'failed']);
+});
+
 needing('python').test('a file on the official SDK runs however it imports its neighbours', async () => {
   const outcome = await runInVenv(
     {

@@ -92,7 +92,7 @@ test("server-everything's research tool is called as a task, and may ask for inp
     output: { contains: 'Research Report: tides' },
   });
   const evals = [research('asks', { path, shutdown: 100 }, { ambiguous: true }), research('on HTTP', onHttp)];
-  const outcome = await runOn({ evals, suite: { concurrency: 2 } });
+  const outcome = await runOn({ evals, suite: { concurrency: 2, elicitation: 'decline' } });
   assertExit(outcome, 0);
   assert.ok(outcome.of('asks').entries.some(({ method }) => method === 'elicitation/create'));
 });

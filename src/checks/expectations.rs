@@ -97,7 +97,7 @@ impl Checker<'_> {
             // A stub or another server must not meet, or break, a check on this server's results.
             let served = calls.iter().filter(|call| !call.rejected && call.result.origin.is_none());
             let results: Vec<_> = served.map(|call| &call.result).collect();
-            let errors_count = self.wants_error || expected.lists_failing_call();
+            let errors_count = self.wants_error || expected.requires_failing_call();
             self.texts(Subject::ToolOutput { errors_count }, check, &results)?;
         }
         Ok(())

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::one_or_many::OneOrMany;
-use super::tool_pattern::{Alternative, OtherCalls, ToolPattern};
+use super::tool_pattern::{Alternative, IsError, OtherCalls, ToolPattern};
 use crate::record::number;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -49,7 +49,13 @@ impl Expectations {
         patterns.iter().flat_map(ToolPattern::alternatives).filter(Alternative::may_end_in_error)
     }
 
-    /// An item of `expected_tools` asks for an error.
+    /// An item of `expected_tools` asks for an error, and does not just allow one.
+    pub fn requires_failing_call(&self) -> bool {
+        let required = self.expected_tools.iter().flat_map(|all| all.iter()).filter(|pattern| pattern.is_required());
+        required.flat_map(ToolPattern::alternatives).any(|each| each.is_error == Some(IsError::Is(true)))
+    }
+
+    /// An item of `expected_tools` asks for an error, or allows one.
     pub fn lists_failing_call(&self) -> bool {
         self.failing_calls().next().is_some()
     }
@@ -67,7 +73,7 @@ impl Expectations {
     /// An agent's call is to end in an error, and no check says which.
     pub fn takes_any_tool_error(&self) -> bool {
         let is_pinned = self.tool_output.as_ref().is_some_and(TextCheck::asks_for_content);
-        (self.wants_tool_error() || self.lists_failing_call()) && !is_pinned
+        (self.wants_tool_error() || self.requires_failing_call()) && !is_pinned
     }
 
     /// `output` asks for an error, and no check says which.
