@@ -22,7 +22,7 @@ async function adviceOn(things, describe) {
 }
 
 test('a large server gets one piece of advice of each kind, and a small one none', async () => {
-  const vague = (thing) => (/^p/.test(thing) ? 'Returns the record.' : `Returns the ${thing}s.`);
+  const vague = (thing) => (thing.startsWith('p') ? 'Returns the record.' : `Returns the ${thing}s.`);
   const advice = await adviceOn(THINGS, vague);
   assert.match(
     advice['search-name-words'],
