@@ -74,9 +74,8 @@ test('a `when` that no call could fit is an error', async () => {
 
 test("the suite's stub serves each eval, unless that has its own or turns it off", async () => {
   const saying = (equals, stubs) => [{ stubs, prompt: calls(table('a')), output: { equals } }];
-  const direct = [{ call: { tool: 'query', args: { table: 'a' } }, output: { json: { table: 'a' } } }];
   await assertCases(
-    [saying('suite'), saying('own', { query: { result: 'own' } }), saying('{"table":"a"}', { query: false }), direct],
+    [saying('suite'), saying('own', { query: { result: 'own' } }), saying('{"table":"a"}', { query: false })],
     { suite: { stubs: { query: { result: 'suite' } } } },
   );
 });

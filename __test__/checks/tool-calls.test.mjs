@@ -27,6 +27,11 @@ test('each matcher takes the right arguments, and no others', async () => {
     [query({}, { table: { any_of: ['users', { matches: '^s' }] } }), 'expected_tools'],
     [query({}, { dry_run: { absent: true } })],
     [query({ dry_run: false }, { dry_run: { absent: true } }), 'expected_tools'],
+    [query({}, { filter: { paid: { absent: true } } })],
+    [query({ filter: { paid: true } }, { filter: { paid: { absent: true } } }), 'expected_tools'],
+    [query({ limit: null }, { limit: { matches: '.+' } }), 'expected_tools'],
+    [query({ filter: { n: 5 } }, { filter: { n: { fits: { maximum: 100 } } } })],
+    [query({ filter: { n: '500' } }, { filter: { n: { fits: { maximum: 100 } } } }), 'expected_tools'],
     [query({}, upTo100)],
     [query({ limit: 100 }, upTo100)],
     [query({ limit: 101 }, upTo100), 'expected_tools'],
@@ -48,6 +53,14 @@ test('matchers work in forbidden calls and on results', async () => {
     [result({ json: { table: 'orders' }, exact: true }), 'output.json'],
     [{ prompt: calls(['query', { table: 'a', dry_run: true }]), forbidden_tools: withoutDryRun }],
     [{ prompt: calls(ORDERS), forbidden_tools: withoutDryRun }, 'forbidden_tools'],
+    [result({ json: { filter: { paid: { absent: true } } } }), 'output.json'],
+    [
+      {
+        prompt: calls(['query', { table: 'a', columns: ['id', 'card'] }]),
+        forbidden_tools: [{ name: 'query', args: { columns: { matches: '^card$' } } }],
+      },
+      'forbidden_tools',
+    ],
     [{ prompt: calls(ORDERS), forbidden_tools: ['drop_*'] }],
     [{ prompt: calls(DROP), forbidden_tools: ['drop_*'] }, 'forbidden_tools'],
     [{ prompt: calls(DROP), forbidden_tools: [{ name: '*', args: { table: 'orders' } }] }, 'forbidden_tools'],
@@ -72,6 +85,11 @@ test('calls are counted, allowed and ordered as the suite says', async () => {
     [making([PAGE], [{ name: 'next_page', times: 2 }]), 'expected_tools'],
     [making([LIST, MISSING], [{ name: 'query', is_error: 'any' }])],
     [making([ORDERS], [{ name: 'query', is_error: 'any' }])],
+    [making([LIST, ['query', { tabel: 'a' }]], [{ name: 'query', is_error: 'any' }]), 'expected_tools'],
+    [
+      making([ORDERS], [{ name: 'query', is_error: false }], { stubs: { query: { error: 'Busy.' } } }),
+      'expected_tools',
+    ],
     [
       making([MISSING], [{ name: 'query', is_error: 'any' }], { tool_output: { contains: 'table' } }),
       'tool_output.contains',
@@ -87,6 +105,51 @@ test("the suite's other_calls holds where an eval does not say", async () => {
     [making([LIST, ORDERS], ['query'], { other_calls: 'any' })],
   ];
   await assertCases(cases, { suite: { other_calls: 'none' } });
+  const unlisted = { prompt: calls(DROP), output: { mentions: 'orders' } };
+  const withReads = [
+    [unlisted, 'other_calls'],
+    [{ turns: [{ prompt: calls(LIST, ORDERS), expected_tools: ['query'] }, calls(DROP)] }, 'turn 2: other_calls'],
+    [making([LIST], []), 'expected_tools'],
+  ];
+  await assertCases(withReads, { suite: { other_calls: 'read_only' } });
+  const { code, stderr } = await runOnTables([{ name: 'a', ...unlisted }], { suite: { other_calls: 'none' } });
+  assert.equal(code, 2);
+  assert.match(stderr, /`other_calls: none` needs `expected_tools`/);
+});
+
+test('a map that is no matcher cannot be forbidden for an argument that is a number or null', async () => {
+  const forbidden_tools = [{ name: 'query', args: { limit: { gt: 100 } } }];
+  const { evals } = await runOnTables([{ name: 'a', prompt: calls(ORDERS), forbidden_tools }]);
+  assert.match(evals.a.trials[0].fault.message, /`limit` is of type number.* never \{"gt":100\}/);
+});
+
+test('a bare RegExp is a pattern', async () => {
+  const source = `export default { server: ${JSON.stringify(tables)}, judge: false, evals: [{
+    name: 'a', call: { tool: 'query', args: { table: 'Orders', columns: ['id'] } },
+    output: { matches: [/Orders/], json: { table: /^ord/i, columns: [{ any_of: [{ matches: /^id$/ }] }] } },
+    verify: [{ tool: 'list_tables', output: { json: [/^ord/] } }],
+  }] };`;
+  const { code, stderr } = await run({ files: { 'evals.mjs': source }, args: ['evals.mjs'] });
+  assert.equal(code, 0, stderr);
+});
+
+test("a `call` must turn off the suite's stub of its tool", async () => {
+  const drop = { call: { tool: 'drop_index' } };
+  const suite = { stubs: { drop_index: { text: 'Pretended.' } } };
+  const { code, stderr } = await runOnTables([{ name: 'a', ...drop }], { suite });
+  assert.equal(code, 2);
+  assert.match(stderr, /the suite stubs drop_index/);
+  await assertCases([[{ ...drop, stubs: { drop_index: false }, output: { contains: 'Dropped' } }]], { suite });
+});
+
+test('a null in a cell of arguments may be left out, and a list may be spelt as in Python', async () => {
+  const rows = [{ args: { table: 'orders', limit: null, other: null }, columns: "['id']" }];
+  const expected = (args) => [{ name: 'query', args }];
+  await assertCases([
+    [making([ORDERS], expected('{{row.args}}'), { rows })],
+    [making([['query', { table: 'orders', limit: 1 }]], expected('{{row.args}}'), { rows }), 'expected_tools'],
+    [making([['query', { table: 'a', columns: ['id'] }]], expected({ columns: '{{row.columns}}' }), { rows })],
+  ]);
 });
 
 test('an allowed look-up is no wrong pick, and wrong arguments are one', async () => {

@@ -95,6 +95,13 @@ test('a call that we declined unasked is not one that worked', async () => {
   assert.deepEqual([resultOf('expected').was_declined, resultOf('asked').was_declined], [true, undefined]);
 });
 
+test("a server that never asks fails an eval's own `elicitation`, and not the suite's", async () => {
+  const own = { name: 'own', prompt: calls(['look']), elicitation: 'decline', expected_tools: ['look'] };
+  const afterSetup = { ...own, name: 'after setup', setup: [{ tool: 'remove' }] };
+  const { report } = await onAsking({ elicitation: SURE, evals: [own, afterSetup, call('look')] });
+  assert.deepEqual(report.evals.map(failedNames), [['elicitation'], ['elicitation'], []]);
+});
+
 test("a step takes its own answer or the suite's, and never its eval's", async () => {
   const step = (equals, elicitation) => ({ tool: 'remove', elicitation, output: { equals } });
   const outcome = await onAsking({

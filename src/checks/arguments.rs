@@ -48,8 +48,9 @@ fn mismatch(wanted: &Value, schema: &Value, path: &str) -> Option<String> {
 
 /// `sample` has the type of `wanted`.
 fn other_type(sample: &Value, wanted: &Wanted, schema: &Value, path: &str) -> Option<String> {
-    let kind = schema["type"].as_str().filter(|kind| !may_match_type(sample, kind))?;
-    Some(format!("`{path}` is of type {kind}, never {}", wanted.to_json()))
+    let types = cell::types_of(schema);
+    let is_possible = types.is_empty() || types.iter().any(|kind| may_match_type(sample, kind));
+    (!is_possible).then(|| format!("`{path}` is of type {}, never {}", types.join(" or "), wanted.to_json()))
 }
 
 fn joined(path: &str, key: &str) -> String {
@@ -71,7 +72,9 @@ fn unknown_optional_at(wanted: &Wanted, schema: &Value, path: &str) -> Option<St
         }
         Wanted::Map { fields, .. } => fields.iter().find_map(|(key, field)| match schema["properties"].get(key) {
             Some(property) => unknown_optional_at(field, property, &joined(path, key)),
-            None => unknown_key(key, schema, &joined(path, key)).filter(|_| field.may_be_missing()),
+            None => {
+                unknown_key(key, schema, &joined(path, key)).filter(|_| field.may_be_missing() && !field.is_null_cell())
+            }
         }),
         _ => None,
     }
@@ -109,6 +112,7 @@ fn may_match_type(wanted: &Value, kind: &str) -> bool {
         "boolean" => value.is_boolean(),
         "array" => value.is_array(),
         "object" => value.is_object(),
+        "null" => false,
         _ => true,
     }
 }

@@ -7,32 +7,46 @@ use super::matching::Fit;
 use super::wanted::Wanted;
 use crate::record::{Result, ToolCall};
 use crate::suite::{Alternative, IsError, Mistyped};
+use crate::support::schema::violation;
 
 pub struct CallPattern<'a> {
     pub name: &'a str,
     pub arguments: Option<Wanted>,
-    /// None where either will do.
-    pub is_error: Option<bool>,
+    is_error: Option<bool>,
+    /// The item does not say, so the call must work.
+    pub must_work: bool,
+    /// With `is_error: any`: the tool's `inputSchema`, since a call that was refused for breaking it is no right call.
+    pub input_schema: Option<Value>,
     is_exact: bool,
 }
 
 impl CallPattern<'_> {
     pub fn fits(&self, call: &ToolCall, fit: Fit) -> Result<bool> {
-        Ok(self.ends_as_wanted(call) && self.fits_request(call, fit)?)
+        Ok(self.ends_as_wanted(call, fit) && self.fits_request(call, fit)?)
     }
 
     /// Whatever came of the call.
     pub fn fits_request(&self, call: &ToolCall, fit: Fit) -> Result<bool> {
         match &self.arguments {
             _ if call.tool != self.name => Ok(false),
+            _ if call.result.is_error && self.breaks_schema(call) => Ok(false),
             Some(wanted) => wanted.fits(&call.arguments, fit),
             None => Ok(true),
         }
     }
 
-    fn ends_as_wanted(&self, call: &ToolCall) -> bool {
-        // The eval itself made a stubbed call fail, so it is as good as one that worked.
-        self.is_error.is_none_or(|wanted| wanted == call.result.is_error || (!wanted && call.result.is_stubbed_error()))
+    fn breaks_schema(&self, call: &ToolCall) -> bool {
+        self.input_schema.as_ref().is_some_and(|schema| violation(schema, &call.arguments).is_some())
+    }
+
+    fn ends_as_wanted(&self, call: &ToolCall, fit: Fit) -> bool {
+        // The eval itself made a stubbed call fail, so it might have worked.
+        let may_have_worked = !call.result.is_error || call.result.is_stubbed_error();
+        match self.is_error {
+            None => !self.must_work || may_have_worked,
+            Some(false) if fit == Fit::Loose => may_have_worked,
+            Some(wanted) => wanted == call.result.is_error,
+        }
     }
 
     pub fn label(&self) -> String {
@@ -57,7 +71,7 @@ impl Checker<'_> {
             Some(IsError::Is(wanted)) => Some(wanted),
             Some(IsError::Any(_)) | None => None,
         };
-        Ok(CallPattern { name, arguments, is_error, is_exact })
+        Ok(CallPattern { name, arguments, is_error, must_work: false, input_schema: None, is_exact })
     }
 
     pub(super) fn list(&self, calls: &[&ToolCall]) -> String {

@@ -1,7 +1,7 @@
-//! A call whose form we declined unasked did not do its work, whatever its result says.
+//! The server's forms. A call whose form we declined unasked did not do its work, whatever its result says.
 
 use super::checker::Checker;
-use crate::record::{CheckKind, DECLINED_UNASKED, Entry, Role, ToolResult, transcript};
+use crate::record::{CheckKind, DECLINED_UNASKED, ELICITATION, Entry, Role, ToolResult, transcript};
 use crate::suite::{Expectations, ToolPattern};
 
 impl Checker<'_> {
@@ -15,6 +15,19 @@ impl Checker<'_> {
             self.declined_result(Some(&call.tool), &call.result);
             self.blame_calls([&call.result]);
         }
+    }
+
+    /// Adds a failed check if no call brought a form, as when a tool deletes without asking.
+    pub(super) fn expected_form(&mut self, entries: &[Entry]) {
+        let mut after_setup = entries.iter().rev().take_while(|entry| !matches!(entry, Entry::Step { .. }));
+        if after_setup.any(|entry| matches!(entry, Entry::ServerRequest { method, .. } if method == ELICITATION)) {
+            return;
+        }
+        let calls: Vec<_> = transcript::calls(entries).collect();
+        let expected = "the server to ask its user, since the eval has an `elicitation`".into();
+        let actual = format!("no form: {}", self.list(&calls));
+        self.add(CheckKind::ToolOutput, "elicitation", Role::Demand, false, expected, actual);
+        self.blame_calls(calls.iter().map(|call| &call.result));
     }
 
     /// Adds a failed check if the result is of such a call.

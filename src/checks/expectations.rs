@@ -34,6 +34,9 @@ impl Checker<'_> {
             self.declined_calls(expected, entries);
             self.answer(expected, entries)?;
         }
+        if eval.expects_form {
+            self.expected_form(entries);
+        }
         self.common(eval, entries)
     }
 
@@ -80,7 +83,7 @@ impl Checker<'_> {
         let calls: Vec<_> = transcript::calls(entries).collect();
         let others = others.unwrap_or(OtherCalls::Any);
         match expected.expected_tools.as_deref() {
-            Some([]) if others != OtherCalls::ReadOnly => self.no_calls(&calls),
+            Some([]) => self.no_calls(&calls),
             patterns => self.expected_tools(patterns.unwrap_or_default(), expected.ordered, others, &calls)?,
         }
         if let Some(patterns) = &expected.expected_tools {

@@ -1,62 +1,45 @@
 //! Each call held to its tool's schemas.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::checker::Checker;
 use crate::record::{CallFacts, Catalog, CheckKind, Image, Role, ToolCall, VALID_RESULT};
-use crate::support::schema::Validator;
-use crate::support::sync::locked;
+use crate::support::schema::violation;
 
-/// Tools' schemas, each compiled when it is first needed. An invalid one tests nothing; `check` reports it.
-#[derive(Default)]
-pub struct Schemas(Mutex<HashMap<String, Option<Arc<Validator>>>>);
-
-impl Schemas {
-    pub fn facts(&self, catalog: &Catalog, call: &ToolCall) -> CallFacts {
-        let tool = catalog.tool(&call.tool);
-        let bad_arguments = match &call.arguments {
-            Value::String(_) => Some("not a JSON object".into()),
-            arguments => tool.and_then(|tool| self.violation(&tool.input_schema, arguments)),
-        };
-        let image_bytes: usize = call.result.images.iter().map(Image::bytes).sum();
-        CallFacts {
-            tool: call.tool.clone(),
-            duration_ms: call.duration_ms,
-            result_bytes: call.result.text.len() + image_bytes,
-            is_error: call.result.is_error,
-            was_declined: call.result.was_declined,
-            bad_arguments,
-            bad_result: self.bad_result(catalog, call),
-            origin: call.result.origin,
-            ..CallFacts::default()
-        }
+pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
+    let tool = catalog.tool(&call.tool);
+    let bad_arguments = match &call.arguments {
+        Value::String(_) => Some("not a JSON object".into()),
+        arguments => tool.and_then(|tool| violation(&tool.input_schema, arguments)),
+    };
+    let image_bytes: usize = call.result.images.iter().map(Image::bytes).sum();
+    CallFacts {
+        tool: call.tool.clone(),
+        duration_ms: call.duration_ms,
+        result_bytes: call.result.text.len() + image_bytes,
+        is_error: call.result.is_error,
+        was_declined: call.result.was_declined,
+        bad_arguments,
+        bad_result: bad_result(catalog, call),
+        origin: call.result.origin,
+        ..CallFacts::default()
     }
+}
 
-    fn bad_result(&self, catalog: &Catalog, call: &ToolCall) -> Option<String> {
-        if call.result.origin.is_some() {
-            return None;
-        }
-        if call.result.flaw.is_some() {
-            return call.result.flaw.clone();
-        }
-        let schema = catalog.tool(&call.tool)?.output_schema.as_ref()?;
-        match &call.result.structured {
-            Some(content) => self.violation(schema, content),
-            None if call.result.is_error => None,
-            None => Some("no structuredContent".into()),
-        }
+fn bad_result(catalog: &Catalog, call: &ToolCall) -> Option<String> {
+    if call.result.origin.is_some() {
+        return None;
     }
-
-    pub fn violation(&self, schema: &Value, value: &Value) -> Option<String> {
-        self.validator(schema)?.violation(value)
+    if call.result.flaw.is_some() {
+        return call.result.flaw.clone();
     }
-
-    fn validator(&self, schema: &Value) -> Option<Arc<Validator>> {
-        let compile = || Validator::with_formats(schema).ok().map(Arc::new);
-        locked(&self.0).entry(schema.to_string()).or_insert_with(compile).clone()
+    let schema = catalog.tool(&call.tool)?.output_schema.as_ref()?;
+    match &call.result.structured {
+        Some(content) => violation(schema, content),
+        None if call.result.is_error => None,
+        None => Some("no structuredContent".into()),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Compares what a suite wants with what it got, and says where they differ.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use serde_json::{Map, Value};
 
@@ -33,12 +34,29 @@ pub struct Difference<'a> {
 
 impl Wanted {
     pub fn fits(&self, given: &Value, fit: Fit) -> Result<bool> {
+        // Most calls differ from most items in a plain value, which is quick to see.
+        if let Self::Map { fields, .. } = self {
+            for (key, wanted) in fields.iter().filter(|(_, wanted)| wanted.is_plain()) {
+                if !wanted.differences(given.get(key), fit)?.is_empty() {
+                    return Ok(false);
+                }
+            }
+        }
         Ok(self.differences(Some(given), fit)?.is_empty())
+    }
+
+    fn is_plain(&self) -> bool {
+        matches!(self, Self::Scalar(_) | Self::Matches { .. })
     }
 
     /// `given` is none for a key that is not there.
     pub fn differences<'a>(&'a self, given: Option<&'a Value>, fit: Fit) -> Result<Vec<Difference<'a>>> {
         let is_same = match (self, given) {
+            // A call with no `options` has no `options.force`. A result must have what the suite looks into.
+            (Self::Map { fields, .. }, None) if fit != Fit::Result && !fields.is_empty() => {
+                static NO_FIELDS: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
+                in_fields(fields, false, &NO_FIELDS, fit)?.is_empty()
+            }
             (_, None) => self.may_be_missing(),
             (Self::Map { fields, is_exact }, Some(Value::Object(given))) => {
                 return in_fields(fields, *is_exact || (fit == Fit::Result && fields.is_empty()), given, fit);
@@ -67,7 +85,12 @@ impl Wanted {
                 same_json(&cell::like(text, given)?.unwrap_or_else(|| text.as_str().into()), given)
             }
             (Self::Matches { source, regex }, Some(given)) => {
-                regex.is_match(&*text::composed(&text::of_json(given))).map_err(|error| unusable(source, &error))?
+                let matches = |value: &Value| {
+                    regex.is_match(&*text::composed(&text::of_json(value))).map_err(|error| unusable(source, &error))
+                };
+                let items = given.as_array().filter(|_| fit == Fit::Loose).into_iter().flatten();
+                let mut values = [given].into_iter().chain(items).filter(|value| has_content(value));
+                values.try_fold(false, |is_found, value| Result::<_>::Ok(is_found || matches(value)?))?
             }
             (Self::AnyOf(values), Some(given)) => {
                 pairs(values, std::slice::from_ref(given), fit)?.contains(&vec![true])
@@ -79,6 +102,11 @@ impl Wanted {
         };
         Ok(if is_same { Vec::new() } else { vec![Difference::new(Some(self), given)] })
     }
+}
+
+/// `.+` asks for some value, and must not find the letters of `null`.
+fn has_content(value: &Value) -> bool {
+    !value.is_null() && !value.as_array().is_some_and(Vec::is_empty) && !value.as_object().is_some_and(Map::is_empty)
 }
 
 /// Whether each wanted item fits each given one.

@@ -88,6 +88,7 @@ fn fits(pattern: &Value, given: Option<&Value>, is_exact: bool, has_matchers: bo
             fields.iter().all(|(key, field)| inner(field, given.get(key)))
                 && (!is_exact || given.keys().all(|key| fields.contains_key(key)))
         }
+        (_, Value::Object(fields), None) => !fields.is_empty() && fields.values().all(|field| inner(field, None)),
         _ => given == Some(pattern),
     }
 }
@@ -129,6 +130,9 @@ proptest! {
         let given = near(&pattern, &mut dice.into_iter());
         let wanted = Wanted::of_result(&pattern, is_exact, &Variables::default()).unwrap();
         let differences = wanted.differences(given.as_ref(), Fit::Strict).unwrap();
+        if let Some(given) = &given {
+            prop_assert_eq!(wanted.fits(given, Fit::Strict).unwrap(), differences.is_empty());
+        }
         prop_assert_eq!(differences.is_empty(), fits(&pattern, given.as_ref(), is_exact, true), "{:?}", given);
     }
 

@@ -89,7 +89,7 @@ impl Checker<'_> {
         {
             let expected = format!("only arguments that {} declares", made.tool);
             let actual = format!(
-                "`{argument}`, which may have caused the error \"{}\". Correct `args`, or check the error's text with \
+                "`{argument}`, which may have caused the error \"{}\". Correct the call, or check the error's text with \
                  `contains`",
                 self.quote(&made.result.text)
             );

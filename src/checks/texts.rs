@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::checker::Checker;
 use super::matching::{Fit, matches_any, same_json};
 use super::wanted::Wanted;
-use crate::record::{CheckKind, Fault, Result, Role, ToolResult};
+use crate::record::{CheckKind, Fault, Result, Role, ToolResult, transcript};
 use crate::suite::{TextCheck, without_escapes};
 use crate::support::mention::{self, Plain};
 use crate::support::schema::Validator;
@@ -124,22 +124,25 @@ impl Checker<'_> {
     /// For `mentions` and `not_mentions`.
     fn mentions(&self, subject: Subject, check: &TextCheck, results: &[&ToolResult]) -> Result<Vec<Part>> {
         let by_result: Vec<_> = results.iter().map(|result| readable(result)).collect();
-        let found_in = |needle: &str| {
+        let found_in = |needle: &str, has: fn(&Plain, &Plain) -> bool| {
             if mention::is_blank(needle) {
                 return Err(Fault::suite(format!("`mentions` ignores all of \"{needle}\". Use `contains`.")));
             }
             let needle = Plain::of(needle);
-            Ok(by_result.iter().map(|texts| texts.iter().any(|text| text.mentions(&needle))).collect::<Vec<_>>())
+            Ok(by_result.iter().map(|texts| texts.iter().any(|text| has(text, &needle))).collect::<Vec<_>>())
         };
         let mut parts = Vec::new();
         for template in check.mentions.iter() {
             let wanted = self.needle(template)?;
-            let is_found = found_in(&wanted)?.iter().zip(results).any(|(has, result)| *has && subject.counts(result));
+            let is_found = found_in(&wanted, Plain::mentions)?
+                .iter()
+                .zip(results)
+                .any(|(has, result)| *has && subject.counts(result));
             parts.push(Part::demand("mentions", is_found, format!("to mention \"{wanted}\"")));
         }
         for template in check.not_mentions.iter() {
             let unwanted = without_escapes(&self.needle(template)?);
-            let breaks = found_in(&unwanted)?;
+            let breaks = found_in(&unwanted, Plain::may_mention)?;
             let first = results.iter().zip(&breaks).find(|(_, breaks)| **breaks);
             parts.push(Part {
                 key: "not_mentions",
@@ -247,7 +250,8 @@ impl Checker<'_> {
 
     pub(super) fn describe(&self, results: &[&ToolResult]) -> String {
         if results.is_empty() {
-            return "no tool was called".into();
+            let has_calls = transcript::calls(self.entries).any(|call| call.result.origin.is_some());
+            return if has_calls { "no call reached the server under test" } else { "no tool was called" }.into();
         }
         let mut described = Vec::new();
         for result in results.iter().take(MAX_DESCRIBED_RESULTS) {

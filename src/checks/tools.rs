@@ -7,7 +7,7 @@ use super::matching::Fit;
 use super::pairing::{Item, Pairing};
 use super::picks::{self, Purpose};
 use crate::record::{CheckKind, Fault, Result, Role, Tool, ToolCall};
-use crate::suite::{Alternative, Count, Eval, OtherCalls, ToolPattern};
+use crate::suite::{Alternative, Count, Eval, IsError, OtherCalls, ToolPattern};
 use crate::support::text;
 
 /// An item of `expected_tools` with its placeholders filled.
@@ -181,8 +181,9 @@ impl Checker<'_> {
                 expected.role = Role::ExpectedError;
             }
             // A call must work, unless it is a look-up, or its item or `tool_output` allows an error.
-            if alternative.is_error.is_none() && count.min > 0 && !self.wants_error {
-                filled.is_error = Some(false);
+            filled.must_work = alternative.is_error.is_none() && count.min > 0 && !self.wants_error;
+            if count.min > 0 && matches!(alternative.is_error, Some(IsError::Any(_))) {
+                filled.input_schema = self.catalog.tool(alternative.name).map(|tool| tool.input_schema.clone());
             }
             expected.patterns.push(filled);
         }
@@ -215,9 +216,10 @@ impl Checker<'_> {
         }
         let same_tool: Vec<_> = calls.iter().copied().filter(|call| expected.names_tool_of(call)).collect();
         let nearest = if is_found { None } else { self.nearest_call(&expected.patterns, free)? };
+        let link = if nearest.is_some() { ", and" } else { ":" };
         let mut actual = nearest.unwrap_or_else(|| self.list(if same_tool.is_empty() { calls } else { &same_tool }));
         if !is_found && found > 0 {
-            actual = format!("only {found}: {actual}");
+            actual = format!("only {found}{link} {actual}");
         }
         self.add(CheckKind::ExpectedCall, "expected_tools", expected.role, is_found, wanted, actual);
         Ok(Some(is_found))

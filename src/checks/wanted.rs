@@ -1,10 +1,12 @@
 //! A value that a suite wants, with its placeholders filled and its matchers compiled.
 
+use std::sync::Arc;
+
 use fancy_regex::Regex;
 use serde_json::{Map, Value, json};
 
 use crate::record::{Fault, Result};
-use crate::suite::{Matcher, Mistyped, Variables, cell, cell_lists, is_one_cell, validate_matchers};
+use crate::suite::{Matcher, Mistyped, Variables, cell, cell_lists, is_one_cell, validate_matchers, with_implied_type};
 use crate::support::schema::Validator;
 use crate::support::{pattern, text};
 
@@ -24,14 +26,14 @@ pub enum Wanted {
     Unordered(Vec<Wanted>),
     Matches {
         source: String,
-        regex: Box<Regex>,
+        regex: Arc<Regex>,
     },
     AnyOf(Vec<Wanted>),
     Absent,
     Optional(Box<Wanted>),
     Fits {
         schema: Value,
-        validator: Box<Validator>,
+        validator: Validator,
     },
 }
 
@@ -59,6 +61,11 @@ impl Wanted {
             Self::AnyOf(values) => values.iter().any(Self::may_be_missing),
             _ => false,
         }
+    }
+
+    /// A data set has null for an argument that was not given, often also for those of its other tools.
+    pub fn is_null_cell(&self) -> bool {
+        matches!(self, Self::Optional(value) if matches!(**value, Self::Scalar(Value::Null)))
     }
 
     /// As a suite would write it.
@@ -129,7 +136,7 @@ impl Reader<'_> {
         Ok(Some(match matcher {
             Matcher::Matches(template) => {
                 let source = self.variables.map_or(Ok(template.into()), |variables| variables.regex(template))?;
-                Wanted::Matches { regex: Box::new(regex(&source)?), source }
+                Wanted::Matches { regex: regex(&source)?, source }
             }
             Matcher::AnyOf(values) => {
                 Wanted::AnyOf(values.iter().map(|value| self.present(value, schema)).collect::<Result<_>>()?)
@@ -138,7 +145,7 @@ impl Reader<'_> {
             Matcher::Optional(value) => return Ok(self.value(value, schema)?.map(Box::new).map(Wanted::Optional)),
             Matcher::Fits(template) => {
                 let schema = self.variables.map_or(Ok(template.clone()), |variables| variables.json(template))?;
-                let validator = Box::new(Validator::with_formats(&schema).map_err(Fault::suite)?);
+                let validator = Validator::with_formats(&with_implied_type(&schema)).map_err(Fault::suite)?;
                 Wanted::Fits { schema, validator }
             }
             Matcher::Unordered(items) => Wanted::Unordered(self.items(items, schema)?),
@@ -174,7 +181,6 @@ impl Reader<'_> {
 
     fn filled(self, template: &str, schema: &Value, variables: &Variables) -> Result<Option<Wanted>> {
         let read = |value: &Value| self.in_cell(template, value, schema);
-        // A data set has null for an argument that was not given.
         if self.by_schema.is_some() && variables.only_value(template)? == Some(&Value::Null) {
             return Ok(Some(Wanted::Optional(Box::new(Wanted::Scalar(Value::Null)))));
         }
@@ -189,7 +195,7 @@ impl Reader<'_> {
     }
 }
 
-pub fn regex(source: &str) -> Result<Regex> {
+pub fn regex(source: &str) -> Result<Arc<Regex>> {
     pattern::compile(&text::composed(source)).map_err(|error| unusable(source, &error))
 }
 

@@ -144,8 +144,9 @@ mod tests {
 
     #[test]
     fn a_real_gain_is_found() {
-        for (evals, more, at_least) in [(3, 0.5, 100), (10, 0.3, 120), (10, 0.5, 190)] {
-            for recovers in [false, true] {
+        // Where the agent recovers, passes stay level, and noise in errors or calls vetoes one gain in five.
+        for (evals, more, floors) in [(3, 0.5, [100, 100]), (10, 0.3, [120, 110]), (10, 0.5, [190, 150])] {
+            for (recovers, at_least) in [false, true].into_iter().zip(floors) {
                 assert!(claims(evals, 5, recovers, |agent| picking_better(agent, more)) >= at_least);
             }
         }

@@ -126,6 +126,15 @@ function isZodSchema(value) {
   return typeof value?.safeParse === 'function';
 }
 
+/** The maps and lists in which a value may be a matcher. */
+const matchedValues = new WeakSet();
+
+/** @param {object} owner @param {string} key */
+function holdsMatchers(owner, key) {
+  if (matchedValues.has(owner)) return key !== 'fits';
+  return key === 'json' || key === 'when' || (key === 'args' && 'name' in owner);
+}
+
 /**
  * A `JSON.stringify` replacer for what JSON would drop or empty: a check must never vanish on the way.
  * @this {any}
@@ -137,10 +146,13 @@ function plainData(key, value) {
   if (typeof original === 'function') return '[a function]';
   if (typeof original !== 'object') return withBigInts(key, value);
   if (isModelObject(original)) return modelReference(original);
+  const isMatched = holdsMatchers(this, key);
   if (isRegExp(original)) {
     const flags = original.flags.replace(/[^ims]/g, '');
-    return flags ? `(?${flags})${original.source}` : original.source;
+    const pattern = flags ? `(?${flags})${original.source}` : original.source;
+    return isMatched && key !== 'matches' ? { matches: pattern } : pattern;
   }
+  if (isMatched && original !== null) matchedValues.add(original);
   if (['schema', 'fits'].includes(key) && isZodSchema(original)) {
     throw new TypeError(`\`${key}\` takes a JSON Schema, not a Zod schema. Convert it with z.toJSONSchema().`);
   }

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::elicitation::{FormAnswer, accepted_as_it_is};
 use super::protocol::TASKS_EXTENSION;
-use crate::record::{Entry, Fault};
+use crate::record::{ELICITATION, Entry, Fault};
 use crate::support::sync::locked;
 use crate::support::text;
 
@@ -20,7 +20,6 @@ use crate::support::text;
 const REFUSED: ErrorCode = ErrorCode(-1);
 pub const NO_SAMPLING: &str = "mcp-evals declines sampling requests";
 const MAX_LOGGED: usize = 100;
-const ELICITATION: &str = "elicitation/create";
 const UNKNOWN_CALL: &str = "The shared server asked its user while several calls were unanswered, and its protocol does not \
                             say for which. Set `elicitation` at the top of the suite, which makes calls take turns, or use \
                             `isolation: fresh`.";

@@ -7,6 +7,8 @@ pub const NO_SUCH_TOOL: &str = "the server has no tool named";
 /// The names of the checks that every eval has. They are listed only where they fail.
 pub const VALID_RESULT: &str = "valid_result";
 pub const WORKING_CALL: &str = "working_call";
+/// The method by which a server shows its user a form.
+pub const ELICITATION: &str = "elicitation/create";
 /// What a check found in a call that `was_declined`.
 pub const DECLINED_UNASKED: &str = "a question from the server, which mcp-evals declined since the suite gives no answer. \
     Set `elicitation` to `accept`, `{ accept: { field: value } }`, `decline` or `cancel`";

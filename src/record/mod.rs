@@ -22,7 +22,7 @@ mod volatile;
 pub use case::Case;
 pub use catalog::{Catalog, Tool, name_beside};
 pub use check::{
-    Check, CheckKind, DECLINED_UNASKED, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL,
+    Check, CheckKind, DECLINED_UNASKED, ELICITATION, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL,
 };
 pub use digest::digest;
 pub use fault::{Blame, Fault, Halt, Result};

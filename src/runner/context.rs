@@ -14,7 +14,6 @@ use super::queue::TurnQueue;
 use super::roles::{self, ModelRoles, RoleRequest};
 use super::server_queues::{self, ServerQueues};
 use crate::agent::hosts::Host;
-use crate::checks::Schemas;
 use crate::model::{Model, Models};
 use crate::record::{Fault, Halt, Overlay, Result, Usage};
 use crate::snapshot::{self, Snapshots};
@@ -41,7 +40,6 @@ pub struct RunContext {
     /// A shared process outlives its trials, so the whole run takes one turn in these queues.
     pub(super) outer_queues: Option<ServerQueues>,
     open_file_limit: Option<usize>,
-    pub(super) schemas: Schemas,
     pub(super) volatile: Arc<Volatile>,
     pub(super) snapshots: Snapshots,
     models: Models,
@@ -101,7 +99,6 @@ impl RunContext {
             queues: ServerQueues::default(),
             outer_queues: None,
             open_file_limit: open_files::limit(),
-            schemas: Schemas::default(),
             volatile: Arc::new(Volatile::new(&suite.volatile)),
             snapshots,
             models: Models::new(suite.prices.clone(), bridge.clone()),
@@ -158,7 +155,6 @@ impl RunContext {
             environment: &self.environment,
             timeout: self.timeout(),
             suite_elicitation: self.suite.defaults.elicitation.as_ref(),
-            schemas: &self.schemas,
             functions: &*self.bridge,
             volatile: &self.volatile,
             snapshots: &self.snapshots,

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use super::cell_structure::structure;
 use crate::record::{Fault, Result};
 use crate::support::inlining::with_references_inlined;
 use crate::support::text;
@@ -89,7 +90,7 @@ pub fn typed(text: &str, types: &[&str]) -> Result<Option<Value>> {
             _ => {}
         }
     }
-    Ok(serde_json::from_str(word).ok().filter(|value| types.contains(&type_of(value))))
+    Ok(structure(word).or_else(|| serde_json::from_str(word).ok()).filter(|value| types.contains(&type_of(value))))
 }
 
 /// A Chinese or Japanese keyboard types digits in full width.

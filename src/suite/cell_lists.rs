@@ -1,45 +1,17 @@
-//! Cells that hold a list or a map, as JSON or as Python prints one. A list of texts stands for a check on each.
+//! Cells that hold a list of texts, which stands for a check on each.
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use super::cell;
+use super::cell_structure::structure;
 use super::format::{Expectations, OneOrMany, Row, TextCheck};
 use super::template::{ROW, cell_of, only_column};
 use crate::support::text;
 
 const LIST_MARKS: [char; 8] = [',', ';', '"', '\'', '“', '”', '‘', '’'];
-
-/// The list or map that a text spells.
-pub fn structure(text: &str) -> Option<Value> {
-    let text = text.trim();
-    if !text.starts_with(['[', '{']) {
-        return None;
-    }
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&python_as_json(text))).ok()
-}
-
-fn python_as_json(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|\b(?:True|False|None)\b"#).expect("a fixed pattern")
-    });
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)\\x|\\.|""#).expect("a fixed pattern"));
-    let escape = |found: &Captures| match &found[0] {
-        "\\'" => "'".into(),
-        "\\x" => "\\u00".into(),
-        "\"" => "\\\"".into(),
-        other => other.to_owned(),
-    };
-    let token = |found: &Captures| match (found.get(1), &found[0]) {
-        (Some(inner), _) => format!("\"{}\"", ESCAPE.replace_all(inner.as_str(), escape)),
-        (None, "None") => "null".into(),
-        (None, word @ ("True" | "False")) => word.to_lowercase(),
-        (None, string) => string.to_owned(),
-    };
-    TOKEN.replace_all(text, token).into_owned()
-}
 
 pub fn is_empty(cell: &Value) -> bool {
     cell::as_text(cell).trim().is_empty()
@@ -68,6 +40,19 @@ pub fn items(cell: &Value) -> Result<Option<Vec<Value>>, String> {
     }
 }
 
+/// `a;b` is two tools under `expected_tools`. As one forbidden text, it would be a guard that nothing breaks.
+fn forbidden_texts(cell: &Value) -> Result<Option<Vec<Value>>, String> {
+    static SEPARATED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"^\w[\w .@-]*(?:(?:[;|]|\r?\n) *\w[\w .@-]*)+$").expect("a fixed pattern"));
+    match cell.as_str().map(str::trim).filter(|text| SEPARATED.is_match(text)) {
+        Some(text) => Err(format!(
+            r#"({}) may be one text or several. Write it as ["a", "b"] or as ["a;b"]"#,
+            text::excerpt(text, 60)
+        )),
+        None => items(cell),
+    }
+}
+
 /// `[1,2]` and `[a,b]` are patterns.
 fn patterns(cell: &Value) -> Result<Option<Vec<Value>>, String> {
     let is_quoted = |text: &str| text.trim_start_matches(['[', ' ']).starts_with(['"', '\'', '“', '‘']);
@@ -86,7 +71,13 @@ type ReadItems = fn(&Value) -> Result<Option<Vec<Value>>, String>;
 
 fn lists_of(check: &mut TextCheck) -> [(&mut OneOrMany<String>, ReadItems); 5] {
     let TextCheck { contains, not_contains, mentions, not_mentions, matches, .. } = check;
-    [(contains, items), (not_contains, items), (mentions, items), (not_mentions, items), (matches, patterns)]
+    [
+        (contains, items),
+        (not_contains, forbidden_texts),
+        (mentions, items),
+        (not_mentions, forbidden_texts),
+        (matches, patterns),
+    ]
 }
 
 /// Gives whether a check was left out, since its cell was empty.
@@ -170,6 +161,11 @@ mod tests {
                 Some(json!(["it's", "it's", "say \"hi\"", "None", null, true])),
             ),
             (r"['a\xa0b\\x']", Some(json!(["a\u{a0}b\\x"]))),
+            ("('a', 'b')", Some(json!(["a", "b"]))),
+            ("('a',)", Some(json!(["a"]))),
+            ("{'a', 'b'}", Some(json!(["a", "b"]))),
+            ("(2024)", None),
+            ("{'a': 1}", None),
             ("[ERROR]", None),
             ("[ERROR] no key, sorry [2]", None),
             ("a, b", None),
@@ -178,6 +174,16 @@ mod tests {
         }
         for text in ["[a, b]", "[“a”]", r#"["a", "b""#, r#"["a"; "b"]"#] {
             assert!(items(&text.into()).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn separated_words_are_no_forbidden_text() {
+        for text in ["4111;card_number", "a b | c", "a\nb"] {
+            assert!(forbidden_texts(&text.into()).is_err(), "{text}");
+        }
+        for text in ["Sorry, I cannot", "DROP TABLE users;", "'; DROP TABLE users; --"] {
+            assert_eq!(forbidden_texts(&text.into()), Ok(None), "{text}");
         }
     }
 

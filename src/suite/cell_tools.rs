@@ -2,7 +2,8 @@
 
 use serde_json::{Map, Value};
 
-use super::cell_lists::{in_cell, is_empty, structure};
+use super::cell_lists::{in_cell, is_empty};
+use super::cell_structure::structure;
 use super::format::{CELL_KEY, DetailedPattern, OneOrMany, Row, ToolPattern};
 use super::template::{ROW, Variables, cell_of, only_column};
 use crate::support::text;
@@ -51,6 +52,9 @@ impl<'a> CellReader<'a> {
     fn detailed(&mut self, written: &DetailedPattern) -> Result<Vec<ToolPattern>, String> {
         let mut pattern = DetailedPattern { any_of: self.each(&written.any_of)?, ..written.clone() };
         self.optional_arguments(&mut pattern.args)?;
+        if written.args.as_ref().is_some_and(|fields| fields.contains_key(CELL_KEY)) {
+            pattern.args = pattern.args.map(with_optional_nulls);
+        }
         let Some(name) = &written.name else {
             return Ok(Vec::from_iter((!pattern.any_of.is_empty()).then(|| ToolPattern::Detailed(Box::new(pattern)))));
         };
@@ -104,7 +108,7 @@ impl<'a> CellReader<'a> {
         for (key, value) in outer.chain(inner.into_iter().flatten()) {
             let (key, value) = match key.as_str() {
                 key if NAME_KEYS.contains(&key) => ("name", value.clone()),
-                key if ARGUMENT_KEYS.contains(&key) => ("args", self.map_in(value)?.into()),
+                key if ARGUMENT_KEYS.contains(&key) => ("args", self.map_in(value)?.map(with_optional_nulls).into()),
                 key if OWN_KEYS.contains(&key) => (key, value.clone()),
                 "any_of" => ("any_of", serde_json::json!(self.calls(value)?)),
                 key if IGNORED_KEYS.contains(&key) => continue,
@@ -157,6 +161,14 @@ impl<'a> CellReader<'a> {
             )),
         }
     }
+}
+
+/// As for a null that is a cell of its own.
+fn with_optional_nulls(mut arguments: Map<String, Value>) -> Map<String, Value> {
+    for value in arguments.values_mut().filter(|value| value.is_null()) {
+        *value = serde_json::json!({ "optional": null });
+    }
+    arguments
 }
 
 /// As in `a`, `a; b` and `[a, b]`.

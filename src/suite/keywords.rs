@@ -98,6 +98,23 @@ pub fn tests_something(schema: &Map<String, Value>) -> bool {
     schema.keys().any(|keyword| !ANNOTATIONS.contains(&keyword.as_str()) && !keyword.starts_with("x-"))
 }
 
+/// JSON Schema lets `"500"` pass `{ maximum: 100 }`, which nobody who writes that of one value means.
+pub fn with_implied_type(schema: &Value) -> Value {
+    const BY_TYPE: [(&str, &[&str]); 4] = [
+        ("number", &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
+        ("string", &["minLength", "maxLength", "pattern", "format"]),
+        ("array", &["items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems"]),
+        ("object", &["properties", "required", "additionalProperties", "minProperties", "maxProperties"]),
+    ];
+    let implied = BY_TYPE.iter().filter(|(_, keywords)| keywords.iter().any(|keyword| schema.get(keyword).is_some()));
+    let types: Vec<_> = implied.map(|(name, _)| *name).collect();
+    let mut schema = schema.clone();
+    if !types.is_empty() && schema.get("type").is_none() {
+        schema["type"] = types.into();
+    }
+    schema
+}
+
 /// Says what is wrong with the first keyword or format that a validator would skip.
 pub fn first_unknown(schema: &Map<String, Value>) -> Option<String> {
     schema.iter().find_map(|(keyword, value)| unknown_at(keyword, value))

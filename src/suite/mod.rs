@@ -3,6 +3,7 @@
 mod catch_all;
 pub mod cell;
 pub mod cell_lists;
+mod cell_structure;
 mod cell_tools;
 mod cell_use;
 mod conform;
@@ -31,6 +32,7 @@ pub mod validate_matchers;
 pub use directory::{Whereabouts, is_package, working_directory};
 pub use duration::parse_timeout;
 pub use format::*;
+pub use keywords::with_implied_type;
 pub use load::{Loaded, from_file, from_object, part};
 pub use spec::*;
 pub use template::{Mistyped, Variables, is_one_cell, placeholder_names, without_escapes};

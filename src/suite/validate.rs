@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::format::{Common, Eval, Judge, OtherCalls, Settings, Step, Suite, TextCheck};
+use super::format::{Common, Eval, Judge, OtherCalls, Settings, Step, Stub, Suite, TextCheck};
 use super::mistake::{Mistake, ensure};
 use super::references;
 use super::template::{ROW, is_name};
@@ -120,11 +120,19 @@ pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
     ensure(!eval.name.trim().is_empty(), "name", "`name` is blank. Give the eval a name.")?;
     kind(eval)?;
     let message = "a `call` to a stub would test nothing. Remove `stubs`, or give a `prompt`.";
-    ensure(eval.stubs.is_empty() || eval.call.is_none(), "stubs", message)?;
+    ensure(eval.stubs.values().all(Stub::is_off) || eval.call.is_none(), "stubs", message)?;
+    if let Some(tool) = eval.call.as_ref().and_then(|call| call.tool.as_ref()) {
+        let message = format!(
+            "the suite stubs {tool}, and a `call` reaches the real tool. If it should, add `stubs: {{ {tool}: false }}`."
+        );
+        ensure(common.stubs.get(tool).is_none_or(Stub::is_off) || eval.stubs.contains_key(tool), "call", &message)?;
+    }
     validate_checks::stubs(&eval.stubs)?;
     let lists_calls = eval.all_expectations().any(|(_, expected)| expected.expected_tools.is_some());
-    let message = "`other_calls: none` needs `expected_tools`. For no call at all, write `expected_tools: []`.";
-    ensure(lists_calls || eval.expectations.other_calls != Some(OtherCalls::None), "other_calls", message)?;
+    let other_calls = eval.expectations.other_calls.or(common.other_calls.filter(|_| eval.call.is_none()));
+    let message = "`other_calls: none` needs `expected_tools`. For no call at all, write `expected_tools: []`. For any \
+                   call, give the eval `other_calls: any`.";
+    ensure(lists_calls || other_calls != Some(OtherCalls::None), "other_calls", message)?;
     let message = "a `call` has no agent that could make other calls. Remove `other_calls`.";
     ensure(eval.call.is_none() || eval.expectations.other_calls.is_none(), "other_calls", message)?;
     let saves_row = eval.setup.iter().chain(&eval.verify).any(|step| step.save.as_deref() == Some(ROW));

@@ -102,7 +102,8 @@ pub fn text_check(check: &TextCheck, path: &str) -> Result<(), Mistake> {
     for pattern in check.matches.iter() {
         let path = format!("{path}.matches");
         let message = format!("`{pattern}` matches any text, so it tests nothing. Make it ask for some.");
-        ensure(!matches_any_text(&validate_matchers::compiled(pattern, &path)?), &path, &message)?;
+        let regex = validate_matchers::compiled(pattern, &path)?;
+        ensure(!matches_any_text(&regex), &path, &message)?;
     }
     let is_exact = check.exact == Some(true);
     let message = "`exact` is for `json`. To compare the whole text, use `equals`.";

@@ -1,5 +1,7 @@
 //! The rules for matchers. One that is misspelt, or can never fail, breaks one.
 
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
 
 use super::catch_all::matches_any_text;
@@ -109,13 +111,13 @@ pub fn check_schema(schema: &Value, key: &str, path: &str) -> Result<(), Mistake
     if let Some(problem) = schema.as_object().and_then(keywords::first_unknown) {
         return Err(Mistake::new(path, format!("in `{key}`, {problem}")));
     }
-    match schema::Validator::new(schema) {
+    match schema::Validator::with_formats(schema) {
         Ok(_) => Ok(()),
         Err(reason) => Err(Mistake::new(path, format!("`{key}` is not a valid JSON Schema: {reason}."))),
     }
 }
 
-pub fn compiled(pattern: &str, path: &str) -> Result<fancy_regex::Regex, Mistake> {
+pub fn compiled(pattern: &str, path: &str) -> Result<Arc<fancy_regex::Regex>, Mistake> {
     pattern::compile(&without_placeholders(pattern)).map_err(|error| {
         let way_out = "Escape special characters with `\\`.";
         Mistake::new(path, format!("`{pattern}` is not a valid regular expression ({error}). {way_out}"))

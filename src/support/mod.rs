@@ -6,6 +6,7 @@ pub mod files;
 pub mod http;
 pub mod inlining;
 pub mod json_search;
+mod memo;
 pub mod mention;
 pub mod numbers;
 pub mod pattern;

@@ -1,6 +1,10 @@
 //! Compiles the regular expressions that users write.
 
+use std::sync::Arc;
+
 use fancy_regex::{Error, Regex, RegexBuilder};
+
+use super::memo::Memo;
 
 const BOUNDARY: &str = "(?:(?<=[[:word:]])(?![[:word:]])|(?<![[:word:]])(?=[[:word:]]))";
 const NO_BOUNDARY: &str = "(?:(?<=[[:word:]])(?=[[:word:]])|(?<![[:word:]])(?![[:word:]]))";
@@ -8,10 +12,13 @@ const NO_BOUNDARY: &str = "(?:(?<=[[:word:]])(?=[[:word:]])|(?<![[:word:]])(?![[
 const MAX_BACKTRACKS: usize = 10_000_000;
 
 /// `\b`, `\w` and `\d` know only ASCII, as in JavaScript. So `\b12\b` is found in `在庫は12個です`.
-pub fn compile(pattern: &str) -> Result<Regex, Error> {
-    // An error should give its position in what the user wrote.
-    fancy_regex::Expr::parse_tree(pattern)?;
-    RegexBuilder::new(&with_ascii_classes(pattern)).crlf(true).backtrack_limit(MAX_BACKTRACKS).build()
+pub fn compile(pattern: &str) -> Result<Arc<Regex>, Error> {
+    static COMPILED: Memo<Arc<Regex>> = Memo::new();
+    COMPILED.get_or_compile(pattern, || {
+        // An error should give its position in what the user wrote.
+        fancy_regex::Expr::parse_tree(pattern)?;
+        RegexBuilder::new(&with_ascii_classes(pattern)).crlf(true).backtrack_limit(MAX_BACKTRACKS).build().map(Arc::new)
+    })
 }
 
 /// `*` stands for any text, and all else for itself.

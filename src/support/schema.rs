@@ -1,13 +1,17 @@
 //! Testing a value against a JSON Schema. No `$ref` is ever fetched.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use crate::support::numbers;
+use super::memo::Memo;
+use super::numbers;
 
 /// The library takes every number for a float.
 const TOO_LARGE: &str = "a number is too large for a float";
 
-pub struct Validator(jsonschema::Validator);
+#[derive(Clone)]
+pub struct Validator(Arc<jsonschema::Validator>);
 
 impl Validator {
     /// The error says why the schema is invalid.
@@ -17,14 +21,16 @@ impl Validator {
 
     /// Also holds strings to their `format`, as the official TypeScript SDK does with a tool's result.
     pub fn with_formats(schema: &Value) -> Result<Self, String> {
-        Self::build(schema, jsonschema::options().should_validate_formats(true))
+        static COMPILED: Memo<Validator> = Memo::new();
+        let compile = || Self::build(schema, jsonschema::options().should_validate_formats(true));
+        COMPILED.get_or_compile(&schema.to_string(), compile)
     }
 
     fn build(schema: &Value, options: jsonschema::ValidationOptions) -> Result<Self, String> {
         if numbers::holds_infinite(schema) {
             return Err(TOO_LARGE.into());
         }
-        options.build(schema).map(Self).map_err(|error| describe(&error))
+        options.build(schema).map(Arc::new).map(Self).map_err(|error| describe(&error))
     }
 
     /// The first way in which `value` breaks the schema.
@@ -34,6 +40,11 @@ impl Validator {
         }
         self.0.validate(value).err().map(|error| describe(&error))
     }
+}
+
+/// For a tool's schema. An invalid one tests nothing; `check` reports it.
+pub fn violation(schema: &Value, value: &Value) -> Option<String> {
+    Validator::with_formats(schema).ok()?.violation(value)
 }
 
 /// What the `$ref` of `schema` points to within `root`.

@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
@@ -58,7 +58,7 @@ pub struct Volatile {
 
 #[derive(Clone)]
 enum Finder {
-    Pattern(fancy_regex::Regex),
+    Pattern(Arc<fancy_regex::Regex>),
     Kind(VolatileKind),
     /// `key` matches up to the value.
     Field {

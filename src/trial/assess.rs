@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::spec::{TrialResult, TrialSpec};
 use super::state::Evidence;
-use crate::checks::Checker;
+use crate::checks::{Checker, call_facts};
 use crate::judge::{Judge, Question};
 use crate::record::{CallFacts, Case, Ending, Entry, Halt, Result, digest, transcript};
 use crate::snapshot;
@@ -31,7 +31,7 @@ pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, i
             Err(fault) => evidence.trial.note_halt(fault.into()),
         }
     }
-    evidence.trial.calls = call_facts(spec, &evidence);
+    evidence.trial.calls = facts_of_calls(spec, &evidence);
     for entry in &mut evidence.transcript.entries {
         if let Entry::Call(call) | Entry::Step { call, .. } = entry {
             call.result.other_content = snapshot::other_content(&call.result);
@@ -99,11 +99,11 @@ fn case_of(spec: TrialSpec<'_>, evidence: &Evidence) -> Result<Case> {
 }
 
 /// A request for a resource or a prompt is no tool call.
-fn call_facts(spec: TrialSpec<'_>, evidence: &Evidence) -> Vec<CallFacts> {
+fn facts_of_calls(spec: TrialSpec<'_>, evidence: &Evidence) -> Vec<CallFacts> {
     if spec.eval.call.as_ref().is_some_and(|call| call.tool.is_none()) {
         return Vec::new();
     }
-    evidence.transcript.calls().map(|call| spec.schemas.facts(&evidence.tools, call)).collect()
+    evidence.transcript.calls().map(|call| call_facts(&evidence.tools, call)).collect()
 }
 
 /// The values in calls that a comparison with a baseline should not take for a change.

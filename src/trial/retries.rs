@@ -8,7 +8,7 @@ use std::time::Instant;
 use async_trait::async_trait;
 
 use super::spec::TrialSpec;
-use crate::checks::Checker;
+use crate::checks::{Checker, call_facts};
 use crate::mcp::{Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Result, SentAgain, Tool, ToolCall, ToolResult};
 use crate::suite::{ToolPattern, Variables};
@@ -26,7 +26,7 @@ pub struct Retrying<'a> {
 
 impl Retrying<'_> {
     async fn is_wanted(&mut self, request: &Request, result: &ToolResult, known: &BTreeSet<String>) -> bool {
-        let TrialSpec { eval, schemas, volatile, environment, may_repeat_writes, .. } = self.spec;
+        let TrialSpec { eval, volatile, environment, may_repeat_writes, .. } = self.spec;
         let Ok(catalog) = self.server.tools().await else { return false };
         let (tool, arguments) = request.as_call();
         let call = ToolCall { tool, arguments, result: result.clone(), duration_ms: 0.0, rejected: false };
@@ -38,7 +38,7 @@ impl Retrying<'_> {
         (may_repeat_writes || catalog.tool(&call.tool).is_some_and(Tool::is_read_only))
             && !known.contains(&error)
             && forbidden.flat_map(ToolPattern::alternatives).all(|pattern| !pattern.names(&call.tool))
-            && schemas.facts(&catalog, &call).bad_arguments.is_none()
+            && call_facts(&catalog, &call).bad_arguments.is_none()
             && !Checker::new(&catalog, self.variables, &environment.secrets).expects_error(eval, &call)
     }
 

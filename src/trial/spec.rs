@@ -9,7 +9,6 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::agent::Agent;
-use crate::checks::Schemas;
 use crate::mcp::ToolBackend;
 use crate::record::{Catalog, Halt, Result, Trial};
 use crate::snapshot::Snapshots;
@@ -35,7 +34,6 @@ pub struct TrialSpec<'a> {
     pub timeout: Duration,
     /// For each tool step that has none of its own. An eval's is about the call under test, so its steps do not get it.
     pub suite_elicitation: Option<&'a Elicitation>,
-    pub schemas: &'a Schemas,
     pub functions: &'a dyn FunctionCaller,
     pub volatile: &'a Volatile,
     pub snapshots: &'a Snapshots,

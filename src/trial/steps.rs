@@ -9,7 +9,7 @@ use tempfile::TempPath;
 
 use super::code;
 use super::state::State;
-use crate::checks::Checker;
+use crate::checks::{Checker, call_facts};
 use crate::mcp::{self, Request, Sent, ToolBackend};
 use crate::process;
 use crate::record::{Blame, Catalog, Check, CheckKind, Entry, Fault, Halt, Phase, Result, Scope, ToolCall, transcript};
@@ -153,7 +153,7 @@ fn check_step(
     mut checker: Checker,
 ) -> Result<Vec<Check>> {
     if step.tool.is_some() {
-        checker.valid_results(&[state.spec.schemas.facts(catalog, call)]);
+        checker.valid_results(&[call_facts(catalog, call)]);
     }
     checker.step(step, call)?;
     for check in checker.checks.iter_mut().filter(|check| !check.passed) {

@@ -11,6 +11,7 @@ use crate::checks::{Fit, Wanted, impossibility};
 use crate::mcp::{Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Origin, Result, Tool, ToolResult};
 use crate::suite::{Function, Mistyped, Stub, StubAnswer, Variables};
+use crate::support::schema::violation;
 use crate::support::text;
 
 pub struct Stubs<'a> {
@@ -45,7 +46,7 @@ impl<'a> Stubs<'a> {
             let source = match stub {
                 Stub::Function(Function::Loaded { function }) => Source::Function { id: function.id, calls: 0 },
                 Stub::Function(Function::Named(_)) => return Err(Fault::suite("A stub was never loaded.")),
-                _ => Source::Answers(sequences(spec, stub.answers(), tool, variables).map_err(in_stub_of(name))?),
+                _ => Source::Answers(sequences(stub.answers(), tool, variables).map_err(in_stub_of(name))?),
             };
             by_tool.insert(name.as_str(), ToolStub { tool: tool.cloned(), source });
         }
@@ -59,7 +60,7 @@ impl<'a> Stubs<'a> {
     /// None for a tool that has no stub.
     async fn answer(&mut self, name: &str, arguments: &Value) -> Option<Response> {
         let (spec, ToolStub { tool, source }) = (self.spec, self.by_tool.get_mut(name)?);
-        if let Some(violation) = tool.as_ref().and_then(|tool| spec.schemas.violation(&tool.input_schema, arguments)) {
+        if let Some(violation) = tool.as_ref().and_then(|tool| violation(&tool.input_schema, arguments)) {
             return Some(rejection(format!("Invalid arguments for {name}: {violation}.")));
         }
         let result = match source {
@@ -76,7 +77,7 @@ impl<'a> Stubs<'a> {
         };
         Some(match result {
             Some(Ok(result)) => Response::of(Ok(ToolResult { origin: Some(Origin::Stub), ..result })),
-            Some(Err(fault)) => Response::of(Err(in_stub_of(name)(fault).into())),
+            Some(Err(fault)) => Response { rejected: true, ..Response::of(Err(in_stub_of(name)(fault).into())) },
             // Never the real tool, since a stub is often there to keep the agent from it.
             None => rejection(format!("The stub of {name} has no answer for these arguments.")),
         })
@@ -112,12 +113,7 @@ fn rejection(reason: String) -> Response {
     Response { rejected: true, ..Response::of(Ok(ToolResult::error(reason))) }
 }
 
-fn sequences(
-    spec: TrialSpec,
-    answers: &[StubAnswer],
-    tool: Option<&Tool>,
-    variables: &Variables,
-) -> Result<Vec<Sequence>> {
+fn sequences(answers: &[StubAnswer], tool: Option<&Tool>, variables: &Variables) -> Result<Vec<Sequence>> {
     let input_schema = tool.map_or(&Value::Null, |tool| &tool.input_schema);
     let no_arguments = Map::new();
     let (mut conditions, mut sequences) = (Vec::new(), Vec::new());
@@ -133,7 +129,7 @@ fn sequences(
             conditions.push(condition);
             sequences.push(Sequence { when, results: Vec::new(), calls: 0 });
         }
-        sequences[place].results.push(result_of(spec, filled(answer, tool, variables)?, tool)?);
+        sequences[place].results.push(result_of(filled(answer, tool, variables)?, tool)?);
     }
     Ok(sequences)
 }
@@ -159,7 +155,7 @@ async fn call_function(spec: TrialSpec<'_>, id: u64, call: Value, tool: Option<&
         _ => None,
     };
     match answer.filter(|answer| answer.has_one_form() && answer.is_for_any_call()) {
-        Some(answer) => result_of(spec, answer, tool),
+        Some(answer) => result_of(answer, tool),
         None => Err(Fault::suite(format!(
             "It returned {}. Return text, or an object that {}.",
             text::excerpt(&spec.environment.secrets.redact(&returned.to_string()), 80),
@@ -183,7 +179,7 @@ fn filled(answer: &StubAnswer, tool: Option<&Tool>, variables: &Variables) -> Re
     })
 }
 
-fn result_of(spec: TrialSpec, answer: StubAnswer, tool: Option<&Tool>) -> Result<ToolResult> {
+fn result_of(answer: StubAnswer, tool: Option<&Tool>) -> Result<ToolResult> {
     let StubAnswer { result, error, text, structured, .. } = answer;
     if let Some(error) = error {
         return Ok(ToolResult::error(error));
@@ -195,9 +191,9 @@ fn result_of(spec: TrialSpec, answer: StubAnswer, tool: Option<&Tool>) -> Result
     };
     // Python's SDK wraps a plain value as `result`.
     let forms = [value.clone(), json!({ "result": value })];
-    let structured = forms.into_iter().find(|form| spec.schemas.violation(schema, form).is_none());
+    let structured = forms.into_iter().find(|form| violation(schema, form).is_none());
     if structured.is_none() && !result.as_ref().is_some_and(Value::is_string) {
-        let violation = spec.schemas.violation(schema, value).unwrap_or_default();
+        let violation = violation(schema, value).unwrap_or_default();
         return Err(Fault::suite(format!(
             "Its answer breaks the tool's outputSchema: {violation}. Correct it, or give it as `text`."
         )));

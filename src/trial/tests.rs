@@ -10,7 +10,6 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Participants, TrialResult, TrialSpec, judge, run};
 use crate::agent::BuiltinAgent;
-use crate::checks::Schemas;
 use crate::judge::ModelJudge;
 use crate::mcp::{self, Response, ToolBackend};
 use crate::model::{ModelClient, Reply, Request, RequestedCall};
@@ -146,7 +145,6 @@ async fn run_trial(eval: Value, agent_replies: Vec<Reply>, judge_replies: Vec<Re
         environment: &Environment::default(),
         timeout: Duration::from_secs(1),
         functions: &NoFunctions,
-        schemas: &Schemas::default(),
         volatile: &Default::default(),
         snapshots: &Default::default(),
         interrupt: &never,

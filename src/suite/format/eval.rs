@@ -69,6 +69,9 @@ pub struct Eval {
     /// It names a server in place of the suite's.
     #[serde(skip)]
     pub has_own_server: bool,
+    /// It has an `elicitation` of its own, so the server must ask.
+    #[serde(skip)]
+    pub expects_form: bool,
     /// Steps that test the state that the agent left. One that fails, fails the eval.
     #[serde(default)]
     pub verify: Vec<Step>,

@@ -141,7 +141,7 @@ impl Common {
         }
         if eval.call.is_none() {
             self.add_stubs_to(eval);
-            self.add_other_calls_to(eval);
+            eval.expectations.other_calls = eval.expectations.other_calls.or(self.other_calls);
         }
         let mut expectations = self.expectations();
         if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
@@ -157,16 +157,6 @@ impl Common {
             if !eval.stubs.contains_key(tool) {
                 eval.stubs.insert(tool.clone(), stub.clone());
                 eval.common_stubs.push(tool.clone());
-            }
-        }
-    }
-
-    fn add_other_calls_to(&self, eval: &mut Eval) {
-        if eval.other_calls_of_turns().is_none() {
-            let lists_calls =
-                |expected: &&mut Expectations| expected.expected_tools.as_ref().is_some_and(|all| !all.is_empty());
-            for expected in eval.expectations_mut().filter(lists_calls) {
-                expected.other_calls = expected.other_calls.or(self.other_calls);
             }
         }
     }
