@@ -186,7 +186,7 @@ impl Serving {
     async fn respond(
         &mut self,
         request: HostRequest,
-        relay: &Relay,
+        relay: &mut Relay,
         server: &mut dyn ToolBackend,
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
@@ -201,8 +201,7 @@ impl Serving {
             }
             Method::ListTools => {
                 self.catalog = server.tools().await?;
-                self.listed.insert(request.server.clone());
-                request.answer_with_tools(self.catalog.tools.iter().filter(|tool| tool.other_server == key));
+                self.list_tools(request, key.as_deref());
             }
             Method::CallTool => self.call(request, key.as_deref(), relay, server, entries).await?,
             Method::Other => request.answer_plainly(),
@@ -210,11 +209,17 @@ impl Serving {
         Ok(())
     }
 
+    fn list_tools(&mut self, request: HostRequest, other_server: Option<&str>) {
+        self.listed.insert(request.server.clone());
+        let tools = self.catalog.tools.iter().filter(|tool| tool.other_server.as_deref() == other_server);
+        request.answer_with_tools(tools);
+    }
+
     async fn call(
         &mut self,
         request: HostRequest,
         other_server: Option<&str>,
-        relay: &Relay,
+        relay: &mut Relay,
         server: &mut dyn ToolBackend,
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
@@ -223,15 +228,19 @@ impl Serving {
         let tool = other_server.map_or_else(|| name.clone(), |other| name_beside(other, &name));
         let requested = RequestedCall { id: String::new(), tool, arguments };
         let call = self.caller.carry_out(&requested, &self.catalog, server, entries).await?;
-        let (limits, secrets) = (&self.limits, &self.caller.secrets);
-        self.notes.extend(findings::notes_on_call(limits, self.catalog.tool(&call.tool), call, secrets));
+        let tool = self.catalog.tool(&call.tool);
+        self.notes.extend(findings::notes_on_call(&self.limits, tool, call, &self.caller.secrets));
 
         let offered = self.catalog.clone();
         let now = server.tools().await?;
         if now.id != self.catalog.id {
             self.catalog = now;
-            relay.announce_tool_change();
+            // With the result in hand first, the host might ask its model before it knows the new tools.
+            if let Some(listing) = relay.announce_tool_change(&request.server).await {
+                self.list_tools(listing, other_server);
+            }
         }
+        let (limits, secrets) = (&self.limits, &self.caller.secrets);
         let was_awaited = request.answer_with_result(&call.result, secrets);
         if let Some(Entry::Call(call)) = entries.last_mut() {
             delivery::record(limits, offered.tool(&call.tool), &mut call.result, was_awaited, secrets);

@@ -1,9 +1,11 @@
 //! The relay's listener. Any program on this machine can connect to it, so each request needs its token.
 
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use bytes::Bytes;
@@ -23,11 +25,13 @@ use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::request::HostRequest;
+use super::request::{self, HostRequest};
 use crate::support::text;
 
 const MAX_REQUEST_BYTES: usize = 64 * 1024 * 1024;
 const MAX_UNREAD_CANCELLATIONS: usize = 256;
+/// Some hosts listen for changes and never list again.
+const WAIT_FOR_LISTING: Duration = Duration::from_secs(1);
 const TOKEN_BYTES: usize = 24;
 const TOOLS_CHANGED: &str = "data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/tools/list_changed\"}\n\n";
 
@@ -38,6 +42,8 @@ pub struct Relay {
     address: SocketAddr,
     shared: Arc<Shared>,
     requests: mpsc::UnboundedReceiver<HostRequest>,
+    /// Those that came while a listing was awaited.
+    postponed: VecDeque<HostRequest>,
     _listening: AbortOnDropHandle<()>,
 }
 
@@ -62,7 +68,7 @@ impl Relay {
         let shared =
             Arc::new(Shared { token, requests: sender, cancellations, tool_changes: watch::Sender::default() });
         let listening = AbortOnDropHandle::new(tokio::spawn(listen(listener, shared.clone())));
-        Ok(Self { address, shared, requests, _listening: listening })
+        Ok(Self { address, shared, requests, postponed: VecDeque::new(), _listening: listening })
     }
 
     pub fn url_of(&self, server: &str) -> String {
@@ -76,11 +82,23 @@ impl Relay {
 
     /// It is safe to cancel.
     pub async fn next(&mut self) -> Option<HostRequest> {
-        self.requests.recv().await
+        match self.postponed.pop_front() {
+            Some(request) => Some(request),
+            None => self.requests.recv().await,
+        }
     }
 
-    pub fn announce_tool_change(&self) {
-        self.shared.tool_changes.send_replace(());
+    /// Gives the host's request for the new tools of `server`, if it makes one soon.
+    pub async fn announce_tool_change(&mut self, server: &str) -> Option<HostRequest> {
+        self.shared.tool_changes.send(()).ok()?;
+        let deadline = tokio::time::Instant::now() + WAIT_FOR_LISTING;
+        loop {
+            let request = tokio::time::timeout_at(deadline, self.requests.recv()).await.ok()??;
+            if request.method() == request::Method::ListTools && request.server == server {
+                return Some(request);
+            }
+            self.postponed.push_back(request);
+        }
     }
 }
 
