@@ -4,7 +4,8 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
 import { run } from '../support/cli.mjs';
-import { calls, failedChecks } from '../support/suites.mjs';
+import { withProvider } from '../support/provider.mjs';
+import { calls, failedChecks, statusList } from '../support/suites.mjs';
 import { assertCases, runOnTables, tables } from '../support/tables.mjs';
 
 const ORDERS = ['query', { table: 'orders' }];
@@ -29,6 +30,7 @@ test('each matcher takes the right arguments, and no others', async () => {
     [query({ dry_run: false }, { dry_run: { absent: true } }), 'expected_tools'],
     [query({}, { filter: { paid: { absent: true } } })],
     [query({ filter: { paid: true } }, { filter: { paid: { absent: true } } }), 'expected_tools'],
+    [query({ filter: { range: null } }, { filter: { range: { to: { absent: true } } } })],
     [query({ limit: null }, { limit: { matches: '.+' } }), 'expected_tools'],
     [query({ filter: { n: 5 } }, { filter: { n: { fits: { maximum: 100 } } } })],
     [query({ filter: { n: '500' } }, { filter: { n: { fits: { maximum: 100 } } } }), 'expected_tools'],
@@ -110,6 +112,8 @@ test("the suite's other_calls holds where an eval does not say", async () => {
     [unlisted, 'other_calls'],
     [{ turns: [{ prompt: calls(LIST, ORDERS), expected_tools: ['query'] }, calls(DROP)] }, 'turn 2: other_calls'],
     [making([LIST], []), 'expected_tools'],
+    [{ expected_tools: ['query'], turns: [calls(ORDERS), making([DROP], ['drop_table'])] }],
+    [{ expected_tools: ['query'], turns: [calls(ORDERS, DROP), making([DROP], ['drop_table'])] }, 'other_calls'],
   ];
   await assertCases(withReads, { suite: { other_calls: 'read_only' } });
   const { code, stderr } = await runOnTables([{ name: 'a', ...unlisted }], { suite: { other_calls: 'none' } });
@@ -121,6 +125,23 @@ test('a map that is no matcher cannot be forbidden for an argument that is a num
   const forbidden_tools = [{ name: 'query', args: { limit: { gt: 100 } } }];
   const { evals } = await runOnTables([{ name: 'a', prompt: calls(ORDERS), forbidden_tools }]);
   assert.match(evals.a.trials[0].fault.message, /`limit` is of type number.* never \{"gt":100\}/);
+});
+
+test("the suite's other_calls holds for each `grade` and `evaluate` in a `run` function", async () => {
+  const source = `import { evaluate, runEvals } from 'mcp-evals';
+    const [server, prompt] = ${JSON.stringify([tables, calls(ORDERS, DROP)])};
+    const inner = (...expected_tools) => () => evaluate({ name: 'inner', judge: false, prompt, expected_tools });
+    export default { server, judge: false, other_calls: 'read_only', evals: [
+      { name: 'no agent', run: () => true },
+      { name: 'listed', run: inner('drop_table') },
+      { name: 'allowed', other_calls: 'any', run: inner('query') },
+      { name: 'unlisted', run: inner('query') },
+      { name: 'graded', run: async (model) => Boolean(await runEvals(model, prompt, server)) },
+    ] };`;
+  const { report, stderr } = await withProvider({}, ({ env }) =>
+    run({ files: { 'evals.mjs': source }, args: ['evals.mjs'], env }),
+  );
+  assert.deepEqual(statusList(report), ['passed', 'passed', 'passed', 'failed', 'failed'], stderr);
 });
 
 test('a bare RegExp is a pattern', async () => {
@@ -215,6 +236,7 @@ test('mentions finds what a reader would, and contains says how two texts differ
       [saying('I can’t.', { mentions: 'I', not_mentions: "CAN'T" }), 'output.not_mentions'],
       [saying('It is $125,000.', { contains: 125000 }), 'output.contains'],
       [saying('It weighs 12\u202fkg.', { contains: '12 kg' }), 'output.contains'],
+      [saying('{"userPassword":"x"}', { not_mentions: 'password' }), 'output.not_mentions'],
     ],
     { agent: ({ prompt }) => ({ text: prompt }) },
   );

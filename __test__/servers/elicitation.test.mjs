@@ -160,11 +160,13 @@ test('`grade` and `evaluate` in a `run` function take its answer', async () => {
     export default { server: 'server.mjs', judge: false, evals: [
       { name: 'nested', elicitation: 'cancel', run: () => evaluate(${JSON.stringify(removes('inner', undefined, 'cancel'))}) },
       { name: 'asks', elicitation: 'cancel', run: async (model) => (await runEvals(model, ${JSON.stringify(prompt)}, 'server.mjs')) === 'cancel' },
+      { name: 'never asks', elicitation: 'cancel', run: () => evaluate(${JSON.stringify(call('look'))}) },
+      { name: 'never asks the agent', elicitation: 'cancel', run: async (model) => Boolean(await runEvals(model, ${JSON.stringify(calls(['look']))}, 'server.mjs')) },
     ] };`;
   const outcome = await withProvider({}, ({ env }) =>
     run({ files: { ...ASKING, 'evals.mjs': source }, args: ['evals.mjs'], env }),
   );
-  assertExit(outcome, 0);
+  assert.deepEqual(statusList(outcome.report), ['passed', 'passed', 'failed', 'failed'], outcome.stderr);
 });
 
 test('a mistake in `elicitation` is refused with its line', async () => {

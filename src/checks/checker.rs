@@ -24,6 +24,8 @@ pub struct Checker<'a> {
     pub(super) wants_error: bool,
     /// A suite may forbid a tool of its own server in an eval that has another.
     pub(super) may_lack_forbidden: bool,
+    /// For each call of a whole conversation, whether its own turn lists its tool or sets `other_calls`.
+    pub(super) allowed_by_turn: Vec<bool>,
     /// The whole transcript so far, in which a failed check finds the places of what broke it.
     pub entries: &'a [Entry],
     /// Of the `call` or the step that is checked.
@@ -43,6 +45,7 @@ impl<'a> Checker<'a> {
             prefix: String::new(),
             wants_error: false,
             may_lack_forbidden: false,
+            allowed_by_turn: Vec::new(),
             entries: &[],
             snapshot: None,
             checks: Vec::new(),

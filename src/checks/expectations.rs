@@ -28,6 +28,7 @@ impl Checker<'_> {
                 self.blame(first, |entry| matches!(entry, Entry::Call(_)));
             }
         }
+        self.allowed_by_turn = allowed_by_turn(eval, entries);
         self.calls(expected, expected.other_calls.filter(|_| eval.other_calls_of_turns().is_none()), entries)?;
         self.own_limits(expected, entries);
         if eval.call.is_none() {
@@ -105,4 +106,16 @@ impl Checker<'_> {
         }
         Ok(())
     }
+}
+
+fn allowed_by_turn(eval: &Eval, entries: &[Entry]) -> Vec<bool> {
+    let entries_by_turn = entries.split(|entry| matches!(entry, Entry::Prompt { .. })).skip(1);
+    let mut allowed = Vec::new();
+    for (turn, entries) in eval.turns.iter().zip(entries_by_turn) {
+        let patterns = turn.expectations().and_then(|own| own.expected_tools.as_deref()).unwrap_or_default();
+        let lists = |tool: &str| patterns.iter().flat_map(ToolPattern::alternatives).any(|each| each.name == tool);
+        let has_own_rule = turn.expectations().is_some_and(|own| own.other_calls.is_some());
+        allowed.extend(transcript::calls(entries).map(|call| has_own_rule || lists(&call.tool)));
+    }
+    allowed
 }

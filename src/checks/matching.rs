@@ -53,7 +53,7 @@ impl Wanted {
     pub fn differences<'a>(&'a self, given: Option<&'a Value>, fit: Fit) -> Result<Vec<Difference<'a>>> {
         let is_same = match (self, given) {
             // A call with no `options` has no `options.force`. A result must have what the suite looks into.
-            (Self::Map { fields, .. }, None) if fit != Fit::Result && !fields.is_empty() => {
+            (Self::Map { fields, .. }, None | Some(Value::Null)) if fit != Fit::Result && !fields.is_empty() => {
                 static NO_FIELDS: LazyLock<Map<String, Value>> = LazyLock::new(Map::new);
                 in_fields(fields, false, &NO_FIELDS, fit)?.is_empty()
             }

@@ -88,7 +88,9 @@ fn fits(pattern: &Value, given: Option<&Value>, is_exact: bool, has_matchers: bo
             fields.iter().all(|(key, field)| inner(field, given.get(key)))
                 && (!is_exact || given.keys().all(|key| fields.contains_key(key)))
         }
-        (_, Value::Object(fields), None) => !fields.is_empty() && fields.values().all(|field| inner(field, None)),
+        (_, Value::Object(fields), None | Some(Value::Null)) => {
+            !fields.is_empty() && fields.values().all(|field| inner(field, None))
+        }
         _ => given == Some(pattern),
     }
 }

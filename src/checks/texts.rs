@@ -123,8 +123,9 @@ impl Checker<'_> {
 
     /// For `mentions` and `not_mentions`.
     fn mentions(&self, subject: Subject, check: &TextCheck, results: &[&ToolResult]) -> Result<Vec<Part>> {
-        let by_result: Vec<_> = results.iter().map(|result| readable(result)).collect();
-        let found_in = |needle: &str, has: fn(&Plain, &Plain) -> bool| {
+        let mut by_result: Vec<Vec<_>> =
+            results.iter().map(|result| readable(result).map(|text| Plain::of(&text)).collect()).collect();
+        let found_in = |by_result: &[Vec<Plain>], needle: &str, has: fn(&Plain, &Plain) -> bool| {
             if mention::is_blank(needle) {
                 return Err(Fault::suite(format!("`mentions` ignores all of \"{needle}\". Use `contains`.")));
             }
@@ -134,15 +135,21 @@ impl Checker<'_> {
         let mut parts = Vec::new();
         for template in check.mentions.iter() {
             let wanted = self.needle(template)?;
-            let is_found = found_in(&wanted, Plain::mentions)?
+            let is_found = found_in(&by_result, &wanted, Plain::mentions)?
                 .iter()
                 .zip(results)
                 .any(|(has, result)| *has && subject.counts(result));
             parts.push(Part::demand("mentions", is_found, format!("to mention \"{wanted}\"")));
         }
+        // What must not be said also counts within a name.
+        for (texts, result) in by_result.iter_mut().zip(results).filter(|_| !check.not_mentions.is_empty()) {
+            texts.extend(
+                readable(result).filter_map(|text| mention::with_names_split(&text)).map(|text| Plain::of(&text)),
+            );
+        }
         for template in check.not_mentions.iter() {
             let unwanted = without_escapes(&self.needle(template)?);
-            let breaks = found_in(&unwanted, Plain::may_mention)?;
+            let breaks = found_in(&by_result, &unwanted, Plain::may_mention)?;
             let first = results.iter().zip(&breaks).find(|(_, breaks)| **breaks);
             parts.push(Part {
                 key: "not_mentions",
@@ -278,17 +285,13 @@ fn near_miss(texts: &[impl AsRef<str>], wanted: &str, described: &str) -> Option
 }
 
 /// JSON is laid out, or `[100,200]` would read as one number.
-fn readable(result: &ToolResult) -> Vec<Plain> {
+fn readable(result: &ToolResult) -> impl Iterator<Item = String> {
     let laid_out = |text: Cow<str>| match serde_json::from_str::<Value>(&text) {
         Ok(json @ (Value::Object(_) | Value::Array(_))) => format!("{json:#}"),
         _ => text.into_owned(),
     };
     let texts = searchable(result).into_iter().map(laid_out);
-    texts
-        .map(|text| {
-            Plain::of(&text::without_json_escapes(&text).filter(|_| text.starts_with(['{', '['])).unwrap_or(text))
-        })
-        .collect()
+    texts.map(|text| text::without_json_escapes(&text).filter(|_| text.starts_with(['{', '['])).unwrap_or(text))
 }
 
 /// `described` stands for the results, after the reason why none fits.

@@ -88,7 +88,8 @@ impl Checker<'_> {
     ) -> Result<()> {
         let expected = patterns.iter().map(|pattern| self.expected(pattern)).collect::<Result<Vec<_>>>()?;
         let items = expected.iter().map(|each| each.item(calls)).collect::<Result<Vec<_>>>()?;
-        let allowed: Vec<_> = calls.iter().map(|call| self.allows(others, call)).collect();
+        let is_allowed = |at: usize| self.allows(others, calls[at]) || self.allowed_by_turn.get(at) == Some(&true);
+        let allowed: Vec<_> = (0..calls.len()).map(is_allowed).collect();
         let pairing = Pairing::new(&items, &allowed);
         let first_check = self.checks.len();
 

@@ -8,20 +8,21 @@ use serde_json::Value;
 pub fn structure(text: &str) -> Option<Value> {
     let text = text.trim();
     let read = |text: &str| serde_json::from_str(text).or_else(|_| serde_json::from_str(&python_as_json(text))).ok();
-    let list_or_map = text.starts_with(['[', '{']).then(|| read(text)).flatten();
-    list_or_map.or_else(|| read(&tuple_or_set_as_list(text)?))
+    // `(2024)` and `(1,200)` are text.
+    let has_items = text.contains(['\'', '"']) || text.contains(", ") || text.ends_with(",)");
+    match text.chars().next()? {
+        '[' => read(text),
+        '(' if has_items => read(text),
+        '{' => read(text).or_else(|| read(&format!("[{}]", text[1..].strip_suffix('}').filter(|_| has_items)?))),
+        _ => None,
+    }
 }
 
-/// Only one of texts, since `(2024)` is text.
-fn tuple_or_set_as_list(text: &str) -> Option<String> {
-    let within = |start, end| text.strip_prefix(start)?.strip_suffix(end);
-    let items = within('(', ')').or_else(|| within('{', '}')).filter(|items| items.starts_with(['\'', '"']))?;
-    Some(format!("[{}]", items.trim_end_matches(',')))
-}
-
+/// A tuple becomes a list.
 fn python_as_json(text: &str) -> String {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|\b(?:True|False|None)\b"#).expect("a fixed pattern")
+        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|\b(?:True|False|None)\b|\(|,?\)"#)
+            .expect("a fixed pattern")
     });
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)\\x|\\.|""#).expect("a fixed pattern"));
     let escape = |found: &Captures| match &found[0] {
@@ -34,6 +35,8 @@ fn python_as_json(text: &str) -> String {
         (Some(inner), _) => format!("\"{}\"", ESCAPE.replace_all(inner.as_str(), escape)),
         (None, "None") => "null".into(),
         (None, word @ ("True" | "False")) => word.to_lowercase(),
+        (None, "(") => "[".into(),
+        (None, ")" | ",)") => "]".into(),
         (None, string) => string.to_owned(),
     };
     TOKEN.replace_all(text, token).into_owned()

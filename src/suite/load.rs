@@ -79,7 +79,7 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
         validate::suite(&suite).and_then(|()| rows::expand(&mut suite, folders)).map_err(placed)?;
     validate::suite_pass_rate(&suite).map_err(placed)?;
     for eval in &mut suite.evals {
-        eval.expects_form = eval.settings.elicitation.is_some() && eval.run.is_none();
+        eval.expects_form = eval.settings.elicitation.is_some();
     }
     suite.has_shared_eval = suite.evals.iter().any(|eval| eval.isolation == Some(Isolation::Shared));
     let mut warnings: Vec<_> = conformer.warnings.into_iter().chain(warnings.into_iter().map(placed)).collect();

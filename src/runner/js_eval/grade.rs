@@ -95,6 +95,7 @@ fn eval_of(context: &CallContext, prompt: String, server: &ServerSpec) -> Eval {
         None => Eval::default(),
     };
     eval.prompt = Some(prompt);
+    eval.expectations.other_calls = eval.expectations.other_calls.or(context.run.suite.common.other_calls);
     // The mark is for what the function returns.
     eval.settings = Settings { min_score: None, ..context.settings().clone() };
     eval.has_own_server |= context.run.suite.defaults.server.as_ref().is_some_and(|of_suite| of_suite != server);

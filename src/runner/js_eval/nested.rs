@@ -101,9 +101,15 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
     let names_other_server = own_servers.into_iter().flatten().any(|own| Some(own) != outer_server);
     for eval in &mut evals {
         eval.has_own_server = names_other_server;
+        let around = context.function.as_ref().map(|function| &function.job.eval);
+        if eval.call.is_none() {
+            let other_calls = around.and_then(|around| around.expectations.other_calls);
+            eval.expectations.other_calls = eval.expectations.other_calls.or(other_calls);
+        }
         outer.suite.common.add_to(eval);
         if eval.settings.elicitation.is_none() && suite.defaults.elicitation.is_none() {
             eval.settings.elicitation.clone_from(&context.settings().elicitation);
+            eval.expects_form = around.is_some_and(|around| around.expects_form);
         }
     }
     suite.defaults.elicitation = suite.defaults.elicitation.or_else(|| outer.suite.defaults.elicitation.clone());

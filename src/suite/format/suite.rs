@@ -141,6 +141,9 @@ impl Common {
         }
         if eval.call.is_none() {
             self.add_stubs_to(eval);
+        }
+        // A `run` function may have no agent, so each `grade` or `evaluate` in it takes the setting for itself.
+        if eval.call.is_none() && eval.run.is_none() {
             eval.expectations.other_calls = eval.expectations.other_calls.or(self.other_calls);
         }
         let mut expectations = self.expectations();

@@ -46,6 +46,12 @@ impl Plain {
     }
 }
 
+/// `userPassword` as `user Password`. None for a text with no such name.
+pub fn with_names_split(text: &str) -> Option<String> {
+    static JOINT: LazyLock<Regex> = LazyLock::new(|| fixed("([a-z])([A-Z])"));
+    JOINT.is_match(text).then(|| JOINT.replace_all(text, "$1 $2").into_owned())
+}
+
 pub fn is_blank(text: &str) -> bool {
     Plain::of(text).0.is_empty()
 }
@@ -67,7 +73,8 @@ fn is_word_letter(letter: char) -> bool {
 fn starts_apart(before: &str, wanted: &str) -> bool {
     let continues_word = |text: &str| text.ends_with(is_word_letter) || text.ends_with(is_digit);
     if wanted.starts_with(is_word_letter) {
-        return !before.ends_with(is_word_letter) && !before.ends_with("non-");
+        return !before.ends_with(is_word_letter)
+            && before.strip_suffix("non ").is_none_or(|rest| rest.ends_with(is_word_letter));
     }
     if wanted.starts_with('-') {
         return !continues_word(before);

@@ -131,7 +131,10 @@ fn plain_number(written: &str) -> Option<String> {
     })
 }
 
+/// A hyphen between words counts as a space.
 fn with_single_spaces(text: &str) -> String {
+    static HYPHENATED: LazyLock<Regex> = LazyLock::new(|| fixed(r"\p{L}+(?:-\p{L}+)+"));
+    let text = HYPHENATED.replace_all(text, |found: &Captures| found[0].replace('-', " "));
     text.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
 }
 

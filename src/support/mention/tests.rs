@@ -48,6 +48,7 @@ fn finds_what_a_reader_would() {
         ("2024-12-05T09:30:00Z", "2024-12-05"),
         ("No, it is not.", "no"),
         ("two boxes", "box"),
+        ("It's out-of-stock", "out of stock"),
         ("refunded", "refund"),
         ("3. Mai", "3"),
         ("300 K", "300"),
