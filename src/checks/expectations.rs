@@ -109,9 +109,8 @@ impl Checker<'_> {
 }
 
 fn allowed_by_turn(eval: &Eval, entries: &[Entry]) -> Vec<bool> {
-    let entries_by_turn = entries.split(|entry| matches!(entry, Entry::Prompt { .. })).skip(1);
     let mut allowed = Vec::new();
-    for (turn, entries) in eval.turns.iter().zip(entries_by_turn) {
+    for (turn, entries) in eval.turns.iter().zip(transcript::turns(entries)) {
         let patterns = turn.expectations().and_then(|own| own.expected_tools.as_deref()).unwrap_or_default();
         let lists = |tool: &str| patterns.iter().flat_map(ToolPattern::alternatives).any(|each| each.name == tool);
         let has_own_rule = turn.expectations().is_some_and(|own| own.other_calls.is_some());

@@ -123,8 +123,9 @@ impl Checker<'_> {
 
     /// For `mentions` and `not_mentions`.
     fn mentions(&self, subject: Subject, check: &TextCheck, results: &[&ToolResult]) -> Result<Vec<Part>> {
+        let written: Vec<Vec<_>> = results.iter().map(|result| readable(result).collect()).collect();
         let mut by_result: Vec<Vec<_>> =
-            results.iter().map(|result| readable(result).map(|text| Plain::of(&text)).collect()).collect();
+            written.iter().map(|texts| texts.iter().map(|text| Plain::of(text)).collect()).collect();
         let found_in = |by_result: &[Vec<Plain>], needle: &str, has: fn(&Plain, &Plain) -> bool| {
             if mention::is_blank(needle) {
                 return Err(Fault::suite(format!("`mentions` ignores all of \"{needle}\". Use `contains`.")));
@@ -142,10 +143,11 @@ impl Checker<'_> {
             parts.push(Part::demand("mentions", is_found, format!("to mention \"{wanted}\"")));
         }
         // What must not be said also counts within a name.
-        for (texts, result) in by_result.iter_mut().zip(results).filter(|_| !check.not_mentions.is_empty()) {
-            texts.extend(
-                readable(result).filter_map(|text| mention::with_names_split(&text)).map(|text| Plain::of(&text)),
-            );
+        if !check.not_mentions.is_empty() {
+            for (plain, texts) in by_result.iter_mut().zip(&written) {
+                let split = texts.iter().filter_map(|text| mention::with_names_split(text));
+                plain.extend(split.map(|text| Plain::of(&text)));
+            }
         }
         for template in check.not_mentions.iter() {
             let unwanted = without_escapes(&self.needle(template)?);

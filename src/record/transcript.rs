@@ -241,6 +241,11 @@ pub fn calls(entries: &[Entry]) -> impl Iterator<Item = &ToolCall> {
     })
 }
 
+/// What follows each prompt.
+pub fn turns(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+    entries.split(|entry| matches!(entry, Entry::Prompt { .. })).skip(1)
+}
+
 /// The last thing that the agent said.
 pub fn answer(entries: &[Entry]) -> &str {
     for entry in entries.iter().rev() {

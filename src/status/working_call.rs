@@ -29,9 +29,8 @@ pub fn require_working_turns(trial: &mut Trial, checks_by_turn: &[Range<usize>],
     }
     let asks_for_answer = |check: &Check| check.kind == CheckKind::Output && check.role == Role::Demand;
     let of_eval = || trial.checks.iter().filter(|check| check.scope == Scope::Eval);
-    let entries_by_turn = entries.split(|entry| matches!(entry, Entry::Prompt { .. })).skip(1);
     let mut failed = Vec::new();
-    for ((range, entries), number) in checks_by_turn.iter().zip(entries_by_turn).zip(1..) {
+    for ((range, entries), number) in checks_by_turn.iter().zip(transcript::turns(entries)).zip(1..) {
         let own = &trial.checks[range.clone()];
         let is_checked = own.iter().any(asks_for_answer) || (number == turns && of_eval().any(asks_for_answer));
         let expects_error = own.iter().chain(of_eval()).any(|check| check.role == Role::ExpectedError);

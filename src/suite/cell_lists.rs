@@ -9,6 +9,7 @@ use super::cell;
 use super::cell_structure::structure;
 use super::format::{Expectations, OneOrMany, Row, TextCheck};
 use super::template::{ROW, cell_of, only_column};
+use crate::support::pattern::fixed;
 use crate::support::text;
 
 const LIST_MARKS: [char; 8] = [',', ';', '"', '\'', '“', '”', '‘', '’'];
@@ -42,8 +43,7 @@ pub fn items(cell: &Value) -> Result<Option<Vec<Value>>, String> {
 
 /// `a;b` is two tools under `expected_tools`. As one forbidden text, it would be a guard that nothing breaks.
 fn forbidden_texts(cell: &Value) -> Result<Option<Vec<Value>>, String> {
-    static SEPARATED: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"^\w[\w .@-]*(?:(?:[;|]|\r?\n) *\w[\w .@-]*)+$").expect("a fixed pattern"));
+    static SEPARATED: LazyLock<Regex> = LazyLock::new(|| fixed(r"^\w[\w .@-]*(?:(?:[;|]|\r?\n) *\w[\w .@-]*)+$"));
     match cell.as_str().map(str::trim).filter(|text| SEPARATED.is_match(text)) {
         Some(text) => Err(format!(
             r#"({}) may be one text or several. Write it as ["a", "b"] or as ["a;b"]"#,

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
+use crate::support::pattern::fixed;
+
 pub fn structure(text: &str) -> Option<Value> {
     let text = text.trim();
     let read = |text: &str| serde_json::from_str(text).or_else(|_| serde_json::from_str(&python_as_json(text))).ok();
@@ -20,11 +22,9 @@ pub fn structure(text: &str) -> Option<Value> {
 
 /// A tuple becomes a list.
 fn python_as_json(text: &str) -> String {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|\b(?:True|False|None)\b|\(|,?\)"#)
-            .expect("a fixed pattern")
-    });
-    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?s)\\x|\\.|""#).expect("a fixed pattern"));
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| fixed(r#"(?s)"(?:[^"\\]|\\.)*"|'((?:[^'\\]|\\.)*)'|\b(?:True|False|None)\b|\(|,?\)"#));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| fixed(r#"(?s)\\x|\\.|""#));
     let escape = |found: &Captures| match &found[0] {
         "\\'" => "'".into(),
         "\\x" => "\\u00".into(),

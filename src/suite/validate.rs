@@ -129,11 +129,9 @@ pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
     }
     validate_checks::stubs(&eval.stubs)?;
     let lists_calls = eval.all_expectations().any(|(_, expected)| expected.expected_tools.is_some());
-    let other_calls =
-        eval.expectations.other_calls.or(common.other_calls.filter(|_| eval.call.is_none() && eval.run.is_none()));
     let message = "`other_calls: none` needs `expected_tools`. For no call at all, write `expected_tools: []`. For any \
                    call, give the eval `other_calls: any`.";
-    ensure(lists_calls || other_calls != Some(OtherCalls::None), "other_calls", message)?;
+    ensure(lists_calls || common.other_calls_of(eval) != Some(OtherCalls::None), "other_calls", message)?;
     let message = "a `call` has no agent that could make other calls. Remove `other_calls`.";
     ensure(eval.call.is_none() || eval.expectations.other_calls.is_none(), "other_calls", message)?;
     let saves_row = eval.setup.iter().chain(&eval.verify).any(|step| step.save.as_deref() == Some(ROW));

@@ -15,16 +15,16 @@ impl<T: Clone> Memo<T> {
         Self(Mutex::new(BTreeMap::new()))
     }
 
-    pub fn get_or_compile<E>(&self, source: &str, compile: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    pub fn get_or_compile(&self, source: &str, compile: impl FnOnce() -> T) -> T {
         if let Some(known) = locked(&self.0).get(source) {
-            return Ok(known.clone());
+            return known.clone();
         }
-        let compiled = compile()?;
+        let compiled = compile();
         let mut kept = locked(&self.0);
         if kept.len() >= MAX_KEPT {
             kept.clear();
         }
         kept.insert(source.into(), compiled.clone());
-        Ok(compiled)
+        compiled
     }
 }

@@ -1,4 +1,4 @@
-//! Compiles the regular expressions that users write.
+//! Compiles regular expressions: those that users write, and our own.
 
 use std::sync::Arc;
 
@@ -13,12 +13,17 @@ const MAX_BACKTRACKS: usize = 10_000_000;
 
 /// `\b`, `\w` and `\d` know only ASCII, as in JavaScript. So `\b12\b` is found in `在庫は12個です`.
 pub fn compile(pattern: &str) -> Result<Arc<Regex>, Error> {
-    static COMPILED: Memo<Arc<Regex>> = Memo::new();
+    static COMPILED: Memo<Result<Arc<Regex>, Error>> = Memo::new();
     COMPILED.get_or_compile(pattern, || {
         // An error should give its position in what the user wrote.
         fancy_regex::Expr::parse_tree(pattern)?;
         RegexBuilder::new(&with_ascii_classes(pattern)).crlf(true).backtrack_limit(MAX_BACKTRACKS).build().map(Arc::new)
     })
+}
+
+/// For one that is written in the source.
+pub fn fixed(pattern: &str) -> regex::Regex {
+    regex::Regex::new(pattern).expect("a fixed pattern")
 }
 
 /// `*` stands for any text, and all else for itself.

@@ -21,7 +21,7 @@ impl Validator {
 
     /// Also holds strings to their `format`, as the official TypeScript SDK does with a tool's result.
     pub fn with_formats(schema: &Value) -> Result<Self, String> {
-        static COMPILED: Memo<Validator> = Memo::new();
+        static COMPILED: Memo<Result<Validator, String>> = Memo::new();
         let compile = || Self::build(schema, jsonschema::options().should_validate_formats(true));
         COMPILED.get_or_compile(&schema.to_string(), compile)
     }

@@ -10,6 +10,7 @@ use regex::{Captures, Regex};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::pattern::fixed;
 use crate::record::{NamedVolatile, ToolCall, ToolResult, VolatileKind, VolatileRule, digest};
 use crate::support::redact::Redact;
 use crate::support::secrets::Secrets;
@@ -21,10 +22,6 @@ pub const MASK: &str = "{{volatile}}";
 const KEY_NUMBER: &str = " ##";
 /// Results that take more rules than this have probably changed.
 const MAX_PROPOSED_RULES: usize = 5;
-
-fn fixed(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a fixed pattern")
-}
 
 /// A recording numbers its masks. A token's mark counts as one, since no rule for the token can match it any more.
 static MASKS: LazyLock<Regex> = LazyLock::new(|| fixed(r"\{\{volatile[0-9]*\}\}|\[redacted:token-[0-9a-f]{8}\]"));

@@ -142,10 +142,7 @@ impl Common {
         if eval.call.is_none() {
             self.add_stubs_to(eval);
         }
-        // A `run` function may have no agent, so each `grade` or `evaluate` in it takes the setting for itself.
-        if eval.call.is_none() && eval.run.is_none() {
-            eval.expectations.other_calls = eval.expectations.other_calls.or(self.other_calls);
-        }
+        eval.expectations.other_calls = self.other_calls_of(eval);
         let mut expectations = self.expectations();
         if let (Some(common), Some(own)) = (expectations.limits, eval.expectations.limits) {
             expectations.limits = Some(common.without(own));
@@ -153,6 +150,12 @@ impl Common {
         if expectations.has_checks() {
             eval.common_expectations.push(expectations);
         }
+    }
+
+    /// A `run` function may have no agent, so each `grade` or `evaluate` in it takes the suite's for itself.
+    pub fn other_calls_of(&self, eval: &Eval) -> Option<OtherCalls> {
+        let has_agent = eval.call.is_none() && eval.run.is_none();
+        eval.expectations.other_calls.or(self.other_calls.filter(|_| has_agent))
     }
 
     fn add_stubs_to(&self, eval: &mut Eval) {

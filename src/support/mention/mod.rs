@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use steps::{STEPS, fixed, is_digit};
+use super::pattern::fixed;
+use steps::{STEPS, is_digit};
 
 /// A text without all that a mention ignores.
 #[derive(PartialEq)]

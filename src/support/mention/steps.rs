@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::support::pattern::fixed;
 use crate::support::text;
 
 /// One way in which two texts may differ and say the same.
@@ -22,10 +23,6 @@ pub const STEPS: [Step; 7] = [
     Step { name: "spacing", apply: with_single_spaces },
     Step { name: "case", apply: in_one_case },
 ];
-
-pub fn fixed(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a fixed pattern")
-}
 
 pub fn is_digit(letter: char) -> bool {
     letter.is_ascii_digit()
