@@ -78,6 +78,7 @@ const USERS = {
         .join('\n')
         .replaceAll('\n', '\r\n'),
       'own/hooks.json': { hooks: hooks(home) },
+      'own/AGENTS.md': 'PRIVATE-RULES',
     }),
   },
   gemini: {
@@ -222,6 +223,34 @@ for (const [host, { model }] of Object.entries(USERS)) {
     });
   });
 }
+
+describe('a key of plain words that the gateway repeats stays out of the output', () => {
+  const WORDS = 'team-blue-gateway';
+  const helper = (url) => ({ apiKeyHelper: `printf team-%s-gateway blue`, env: { ANTHROPIC_BASE_URL: url } });
+  const command = 'auth = { command = "printf", args = ["team-%s-gateway", "blue"] }';
+  for (const [source, host, status, homeFiles] of [
+    ['a helper', 'claude-code', 400, (home, url) => ({ '.claude/settings.json': helper(url) })],
+    ['a command', 'codex', 400, (home, url) => ({ '.codex/config.toml': codexProvider(url, command) })],
+    [
+      'a login',
+      'codex',
+      401,
+      (home, url) => ({
+        '.codex/config.toml': codexProvider(url, 'requires_openai_auth = true\nstream_max_retries = 0'),
+        '.codex/auth.json': { OPENAI_API_KEY: WORDS },
+      }),
+    ],
+  ]) {
+    test(`from ${source} of ${host}`, needs(host), async () => {
+      const agent = () => ({ status, body: { error: { message: `No route for ${WORDS} here` } } });
+      const result = await runInHost(host, suite, { isBare: true, homeFiles, agent, args: ['--verbose'] });
+      assert.equal(result.requests[0]?.headers.authorization, `Bearer ${WORDS}`, result.stderr);
+      const shown = result.stdout + result.stderr + JSON.stringify(result.report);
+      assert.match(shown, /No route for \[redacted\] here/);
+      assert.doesNotMatch(shown, new RegExp(WORDS));
+    });
+  }
+});
 
 describe("the project's .env", () => {
   const NAMES = {
@@ -384,9 +413,38 @@ describe('codex', needs('codex'), () => {
   const withFiles = (homeFiles, env) => runInHost('codex', suite, { isBare: true, homeFiles, env });
 
   test('a profile in its arguments is carried over', async () => {
-    const files = (home, url) => ({ '.codex/work.config.toml': codexProvider(url, '') });
-    const { code, stderr } = await withFiles(files, { MCP_EVALS_CODEX_ARGS: '--profile work' });
-    assert.equal(code, 0, stderr);
+    for (const more of [{}, { '.codex/AGENTS.md': 'PRIVATE-RULES' }]) {
+      const files = (home, url) => ({ '.codex/work.config.toml': codexProvider(url, ''), ...more });
+      const { code, stderr } = await withFiles(files, { MCP_EVALS_CODEX_ARGS: '--profile work' });
+      assert.equal(code, 0, stderr);
+    }
+  });
+
+  test('global instructions stay out, and a token that it refreshes meanwhile is kept for the user', async () => {
+    const token = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.x`;
+    const tokens = { id_token: token({}), access_token: token({ exp: 1 }), refresh_token: 'old', account_id: 'a' };
+    const fresh = { access_token: token({ exp: 4e9 }), refresh_token: 'rotated' };
+    const { code, stderr, requests, home } = await runInHost('codex', suite, {
+      isBare: true,
+      other: ({ url }) => (url === '/token' ? { status: 200, body: fresh } : undefined),
+      env: (_, url) => ({ CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${url}/token` }),
+      homeFiles: (_, url) => ({
+        '.codex/AGENTS.override.md': 'PRIVATE-RULES',
+        '.codex/auth.json': { tokens, last_refresh: '2020-01-01T00:00:00Z' },
+        '.codex/config.toml': `chatgpt_base_url = "${url}"\n${codexProvider(url, 'requires_openai_auth = true')}`,
+      }),
+    });
+    assert.deepEqual([code, requests[0]?.headers.authorization], [0, `Bearer ${fresh.access_token}`], stderr);
+    assert.doesNotMatch(requests[0].text, /PRIVATE-/);
+    assert.equal(JSON.parse(readFileSync(join(home, '.codex/auth.json'))).tokens.refresh_token, 'rotated');
+  });
+
+  test('global instructions beside a login in a keyring are refused', async () => {
+    const result = await withFiles((home, url) => ({
+      '.codex/AGENTS.md': 'PRIVATE-RULES',
+      '.codex/config.toml': `cli_auth_credentials_store = "keyring"\n${codexProvider(url, '')}`,
+    }));
+    assertRefused(result, /would give the model \S+AGENTS\.md, and its login is in a keyring/);
   });
 
   test('so is an older profile with its reasoning effort, beside an unused provider with a secret', async () => {

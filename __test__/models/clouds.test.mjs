@@ -39,7 +39,7 @@ describe('auth.command', { concurrency: 2 }, () => {
       return { ...result, runs: readIfPresent(cwd, 'runs')?.length ?? 0 };
     });
 
-  test('runs once for parallel calls, once more when its token expires, and not under --replay', async () => {
+  test('runs once for parallel calls, and once more when its token expires', async () => {
     const cwd = folder();
     const agent = ({ headers: { authorization }, step }) => {
       if (step === 0) return undefined;
@@ -51,9 +51,41 @@ describe('auth.command', { concurrency: 2 }, () => {
     assert.deepEqual([code, runs], [0, 2], stderr);
     assert.deepEqual(credentials(requests.at(-1)), { authorization: 'Bearer plain-word-2' });
     assert.doesNotMatch(stderr + read(cwd, 'run.json'), /plain-word/);
-    const replayed = await runIn(cwd, { args: ['--replay'] });
-    assert.deepEqual([replayed.code, replayed.runs], [0, 2], replayed.stderr);
-    assert.doesNotMatch(read(cwd, 'run.json'), /plain-word/);
+  });
+
+  test('a token that a tool returns is hidden also where no model is called', async () => {
+    const tools = [{ name: 'ping', result: { content: [{ type: 'text', text: 'It is plain-word-1.' }] } }];
+    const model = { name: MODELS.responses, auth: { command: 'node token.mjs' } };
+    const suite = { model, server: listed, evals: [evals[0], { name: 'direct', call: { tool: 'ping' } }] };
+    const files = { 'tools.json': tools, 'evals.json': suite, 'token.mjs': "console.log('plain-word-1');" };
+    const cwd = folder({ files });
+    for (const args of [['--cache'], ['--replay'], ['--name', 'direct']]) {
+      const { code, stdout, stderr } = await runIn(cwd, { args: [...args, '--verbose'] });
+      assert.equal(code, 0, stderr);
+      assert.match(read(cwd, 'run.json'), /It is \[redacted/);
+      assert.doesNotMatch(stdout + stderr + read(cwd, 'run.json'), /plain-word/);
+    }
+  });
+
+  test('a replay needs no token, and tries a command that fails only once', async () => {
+    const cwd = folder({ files: { 'token.mjs': `${COUNTING} process.exitCode = process.env.EXIT;` } });
+    await runIn(cwd, { args: ['--cache'] });
+    const { code, stderr, runs } = await runIn(cwd, { args: ['--replay'], env: { EXIT: '1' } });
+    assert.deepEqual([code, runs], [0, 2], stderr);
+  });
+
+  test("a server that is a command does not inherit the variables of the suite's model keys", async () => {
+    const files = { 'env.mjs': raw(`serve({ ping: () => text(Object.keys(process.env).join()) })`) };
+    const model = { auth: undefined, api_key: '${VLLM}', headers: { 'x-key': '${GATE}', 'x-user': '${WHO}' } };
+    const env = { VLLM: 'local', GATE: 'k7Qp2mZx81Lw0', WHO: 'me' };
+    const cwd = folder({ files, model, server: { command: 'node', args: ['env.mjs'] } });
+    const { code, stderr, requests } = await runIn(cwd, { env });
+    assert.equal(code, 0, stderr);
+    const seen = requests.find(({ results }) => results.length).results[0].split(',');
+    assert.deepEqual(
+      Object.keys(env).filter((name) => seen.includes(name)),
+      ['WHO'],
+    );
   });
 
   test("the judge's token is a secret before the judge is asked", async () => {

@@ -140,11 +140,9 @@ fn selection(context: &Context, arguments: &SuiteArguments, labels: &[String]) -
 
 /// As the command would have it if it had been started there.
 async fn environment_in(context: &Context, folder: &Path) -> Result<Environment> {
-    let outer = &context.environment;
     let own: Environment = serde_json::from_value(context.console.enter(folder).await?)
         .map_err(|error| Fault::suite(format!("Cannot run in {}: {error}.", folder.display())))?;
-    Ok(Environment { withheld: outer.withheld.clone(), trace: outer.trace.clone(), ..own }
-        .guarded_by(outer.secrets.clone()))
+    Ok(own.within(&context.environment))
 }
 
 /// A server on the command line is meant from where that was typed.

@@ -28,8 +28,9 @@ mod wire;
 
 pub use call::Model;
 pub use client::{ConversationStart, JsonQuestion, ModelClient, Reading, ask_for_json};
+pub use headers::hide_headers;
 pub use message::{CallResult, Message, Reply, Request, RequestedCall, Stop, closed_object};
-pub use models::{Models, hide_secrets, settings_key};
+pub use models::{Models, guard_keys, settings_key};
 pub use portability::portability_findings;
 pub use providers::{DEFAULT_MODEL, label, replaced};
 pub use transport::{ObjectCaller, TIMEOUT_VARIABLE, timeout};

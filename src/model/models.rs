@@ -1,7 +1,9 @@
 //! The models of one run, and what they share.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use regex::Regex;
 
 use super::call::{Model, ModelState, SharedState};
 use super::endpoint::Endpoint;
@@ -101,15 +103,31 @@ impl Models {
     }
 }
 
-/// Makes secrets of what a model's settings hold even if it is never called, as when it is replaced or replayed.
-pub fn hide_secrets(settings: Option<&ModelSettings>, environment: &Environment) {
-    headers::hide_headers(settings, environment);
-    let Some(settings) = settings else { return };
+/// Makes secrets of what a model's settings hold even if it is never called, as when it is replaced or replayed, and
+/// notes the variables that they come from.
+pub fn guard_keys(settings: &ModelSettings, environment: &mut Environment) {
+    headers::hide_headers(Some(settings), environment);
     // A variable that is unset is refused when the model is called.
-    if let Some(Ok(key)) = settings.api_key.as_deref().map(|key| environment.expand(key)) {
+    let key = settings.api_key.as_deref().unwrap_or_default();
+    if let Ok(key) = environment.expand(key) {
         environment.secrets.add_likely(&key);
     }
     _ = extra_body::expand(&settings.extra_body, environment);
+
+    // The other settings may name an ordinary variable, such as USER.
+    let all = serde_json::json!(settings).to_string();
+    let holds_secret =
+        |name: &&str| environment.var(name).is_some_and(|value| environment.secrets.redact(value) != value);
+    let names = variables_in(key).chain(variables_in(&all).filter(holds_secret));
+    let names: Vec<_> = names.map(str::to_owned).collect();
+    environment.model_keys.extend(names);
+}
+
+/// With or without braces, since a shell reads the `auth` command.
+fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    static VARIABLE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\$(?:\{(?:env:)?)?(\w+)").expect("a fixed pattern"));
+    VARIABLE.captures_iter(text).map(|found| found.extract::<1>().1[0])
 }
 
 /// Stands for `reasoning` and `extra_body` where replies are kept for later. Empty where neither is set.

@@ -65,8 +65,11 @@ impl TokenCommand {
         outcome
     }
 
-    pub async fn has_failed(&self) -> bool {
-        matches!(self.token.lock().await.last_run, Some((_, Err(_))))
+    /// For a token that may never be sent, but that a tool may read. A command that fails is not tried again.
+    pub async fn make_token_secret(&self) {
+        if !matches!(self.token.lock().await.last_run, Some((_, Err(_)))) {
+            self.header(None).await.ok();
+        }
     }
 
     fn hide(&self, header: &HeaderValue) {

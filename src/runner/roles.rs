@@ -4,7 +4,7 @@ use super::choice::{BUILTIN, ModelChoice};
 use super::options::Options;
 use crate::agent::hosts::HostChoice;
 use crate::model;
-use crate::suite::{Judge, ModelSpec, Suite};
+use crate::suite::{Judge, ModelSettings, ModelSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::text;
 
@@ -113,9 +113,14 @@ fn judge_of(suite: &Suite) -> Option<&ModelSpec> {
     }
 }
 
+/// Those of the suite's model and judge that are more than a name.
+pub fn settings_of_models(suite: &Suite) -> impl Iterator<Item = &ModelSettings> {
+    suite.model.iter().chain(judge_of(suite)).filter_map(ModelSpec::settings)
+}
+
 /// Expands the variables in the names of the suite's models, and makes their keys secret.
-pub fn prepare_models(suite: &mut Suite, environment: &Environment) {
-    model::hide_secrets(None, environment);
+pub fn prepare_models(suite: &mut Suite, environment: &mut Environment) {
+    model::hide_headers(None, environment);
     if let Some(spec) = &mut suite.model {
         prepare(spec, environment);
     }
@@ -124,7 +129,7 @@ pub fn prepare_models(suite: &mut Suite, environment: &Environment) {
     }
 }
 
-fn prepare(spec: &mut ModelSpec, environment: &Environment) {
+fn prepare(spec: &mut ModelSpec, environment: &mut Environment) {
     // Reports and recordings must name the model that a variable stands for. One that is unset is refused when the
     // model is called.
     let expand = |part: &mut String| {
@@ -139,7 +144,7 @@ fn prepare(spec: &mut ModelSpec, environment: &Environment) {
             if let Some(provider) = &mut settings.provider {
                 expand(provider);
             }
-            model::hide_secrets(Some(settings), environment);
+            model::guard_keys(settings, environment);
         }
         ModelSpec::Object { .. } => {}
     }

@@ -80,7 +80,7 @@ fn carry(setup: &Setup) -> Result<Carried> {
     for name in state.names("env") {
         settings["env"][name] = vars.get(name).or(environment.vars.get(name)).map_or("", String::as_str).into();
     }
-    Ok(Carried { settings, vars, caveats: Vec::new() })
+    Ok(Carried { settings, vars, has_key_command: has_helper, caveats: Vec::new() })
 }
 
 fn start(invocation: &Invocation) -> Start {

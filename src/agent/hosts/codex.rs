@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Output, Start, TOKEN_VARIABLE, TurnOutput, string, tokens};
-use super::codex_settings::{FEATURES, carry};
+use super::codex_settings::{FEATURES, carry, folder_of_user, global_instructions};
 use crate::record::Usage;
 
 pub const ADAPTER: Adapter = Adapter {
@@ -33,6 +33,9 @@ const SETTINGS: [&str; 8] = [
     "skills.include_instructions=false",
 ];
 
+/// Codex writes a refreshed token into the file as it stands, so a link keeps the user's login current.
+const LINKED: [&str; 2] = ["auth.json", ".env"];
+
 fn start(invocation: &Invocation) -> Start {
     // As an option, the sandbox wins over an administrator's `managed_config.toml`.
     let mut start = Start::with_args("exec --sandbox=read-only");
@@ -61,6 +64,12 @@ fn start(invocation: &Invocation) -> Start {
     }
     for setting in settings {
         start.option("--config", Some(&setting));
+    }
+    let of_user = folder_of_user(invocation.environment);
+    if global_instructions(&of_user).is_some() {
+        let home = invocation.private.join("home");
+        start.set("CODEX_HOME", home.to_string_lossy());
+        start.links.extend(LINKED.map(|name| (of_user.join(name), home.join(name))));
     }
     start.set(TOKEN_VARIABLE, invocation.token);
     // Its events do not name the model, and this log does.

@@ -1,8 +1,8 @@
-//! What Codex gets of its `config.toml`. Its keyring entry is tied to CODEX_HOME, so that folder stays, and the settings
-//! go on its command line.
+//! What Codex gets of its `config.toml`. Its keyring entry is tied to CODEX_HOME, so that folder stays where it can, and
+//! the settings go on its command line.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use reqwest::Url;
 use serde_json::{Value, json};
@@ -22,10 +22,25 @@ const KEPT: &str = "model model_provider model_providers model_catalog_json mode
 pub const FEATURES: &str = "shell_tool view_image image_generation multi_agent apps plugins goals sleep_tool \
                             tool_suggest hooks browser_use computer_use memories unbounded_connection_retries";
 
+const OWN_TOOL: &str = "Codex keeps its own apply_patch tool, which cannot be turned off. Its sandbox is read-only.";
+const STORE: &str = "cli_auth_credentials_store";
+/// An administrator's `config.toml` gives way to the command line. The other two files win over it.
+const SYSTEM_FILES: [&str; 3] = ["config.toml", "managed_config.toml", "requirements.toml"];
+
+pub fn folder_of_user(environment: &Environment) -> PathBuf {
+    home_folder(environment, "CODEX_HOME", ".codex")
+}
+
+/// No setting keeps this file from the model. Only another CODEX_HOME does.
+pub fn global_instructions(folder: &Path) -> Option<PathBuf> {
+    let has_text = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    ["AGENTS.override.md", "AGENTS.md"].map(|name| folder.join(name)).into_iter().find(has_text)
+}
+
 pub fn carry(setup: &Setup) -> Result<Carried> {
     let environment = setup.environment;
-    let folder = home_folder(environment, "CODEX_HOME", ".codex");
-    let mut carried = Carried { caveats: caveats(&folder), ..Carried::default() };
+    let folder = folder_of_user(environment);
+    let mut carried = Carried { caveats: vec![OWN_TOOL.into()], ..Carried::default() };
     // Codex loads this file itself.
     let own_vars = parse_env_file(&text_if_present(&folder.join(".env"))?);
     own_vars.iter().for_each(|(name, value)| environment.secrets.add_variable(name, value));
@@ -53,9 +68,31 @@ pub fn carry(setup: &Setup) -> Result<Carried> {
             folder.display()
         )));
     }
+    let system = settings::system_folder(environment, "/etc/codex", "/etc/codex", r"OpenAI\Codex");
+    if let Some(instructions) = global_instructions(&folder)
+        && uses_keyring(&kept, &system, setup.extra_args)?
+    {
+        return Err(Fault::suite(format!(
+            "Codex is not run: it would give the model {}, and its login is in a keyring, where it is found only \
+             with that folder. Rename the file for this run, or set CODEX_HOME to a new folder and run `codex login`.",
+            instructions.display()
+        )));
+    }
+    carried.has_key_command = kept["model_providers"][chosen.as_str().unwrap_or_default()]["auth"].is_object();
     carried.settings = kept;
-    merge(&mut carried.settings, system_servers_off(environment)?);
+    merge(&mut carried.settings, system_servers_off(&system)?);
     Ok(carried)
+}
+
+fn uses_keyring(of_user: &Value, system: &Path, extra_args: &[String]) -> Result<bool> {
+    let mut stores = vec![of_user[STORE].clone()];
+    for name in SYSTEM_FILES {
+        stores.push(SettingsFile::read(system.join(name))?.value[STORE].clone());
+    }
+    let provider = &of_user["model_providers"][of_user["model_provider"].as_str().unwrap_or_default()];
+    Ok(stores.iter().any(|store| store == "keyring" || store == "auto")
+        || extra_args.iter().any(|arg| arg.contains(STORE) && !arg.contains("file"))
+        || provider["gateway_oauth"].is_object())
 }
 
 /// `--ignore-user-config` makes Codex pass over a profile too. That is a file of its own, or in older versions a table.
@@ -113,11 +150,9 @@ fn secret_within(key: &str, value: &Value, secrets: &Secrets) -> Option<String> 
     }
 }
 
-/// An administrator's `config.toml` gives way to the command line. The other two files win over it.
-fn system_servers_off(environment: &Environment) -> Result<Value> {
-    let folder = settings::system_folder(environment, "/etc/codex", "/etc/codex", r"OpenAI\Codex");
+fn system_servers_off(folder: &Path) -> Result<Value> {
     let mut off = json!({});
-    for name in ["config.toml", "managed_config.toml", "requirements.toml"] {
+    for name in SYSTEM_FILES {
         let file = SettingsFile::read(folder.join(name))?;
         let wins = name != "config.toml";
         let mut features = FEATURES.split_whitespace().map(|feature| format!("features.{feature}"));
@@ -137,13 +172,4 @@ fn system_servers_off(environment: &Environment) -> Result<Value> {
         }
     }
     Ok(off)
-}
-
-fn caveats(folder: &Path) -> Vec<String> {
-    let mut caveats =
-        vec!["Codex keeps its own apply_patch tool, which cannot be turned off. Its sandbox is read-only.".to_owned()];
-    if let Some(name) = ["AGENTS.override.md", "AGENTS.md"].into_iter().find(|name| folder.join(name).is_file()) {
-        caveats.push(format!("Codex gave the model your global {name}, which cannot be turned off."));
-    }
-    caveats
 }

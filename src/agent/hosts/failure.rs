@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::adapter::Adapter;
-use crate::record::Fault;
+use crate::support::secrets::{without_generated_words, without_possible_keys};
 
 fn signs(alternatives: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", alternatives.join("|"))).expect("a fixed pattern")
@@ -34,11 +34,22 @@ pub fn is_usage_limit(said: &str) -> bool {
     USAGE_LIMIT.is_match(said) && !PASSES_SOON.is_match(said)
 }
 
-/// `lines` are what the host said, redacted. `has_dotenv` is whether a `.env` has set any variable.
-pub fn lasting(adapter: &Adapter, lines: &[&str], has_dotenv: bool) -> Option<Fault> {
+/// We do not read a host's login, which a gateway may quote. Its makers' keys are generated, but a gateway's may be
+/// words: such a key comes from a command, or is what the gateway refuses.
+pub fn without_login(said: &str, has_key_command: bool) -> String {
+    let mask = |line: &str| {
+        let may_quote_words = has_key_command || NO_LOGIN.is_match(line);
+        if may_quote_words { without_possible_keys(line) } else { without_generated_words(line) }
+    };
+    said.split_inclusive('\n').map(mask).collect()
+}
+
+/// The cause with its way out, and the one of the host's `lines` that shows it. `has_dotenv` is whether a `.env` has set
+/// any variable.
+pub fn lasting<'a>(adapter: &Adapter, lines: &[&'a str], has_dotenv: bool) -> Option<(String, &'a str)> {
     let Adapter { title, login, .. } = adapter;
     let first = |fits: fn(&str) -> bool| Some(lines.iter().find(|line| fits(line))?.trim_start_matches([' ', '|']));
-    let (cause, said) = if let Some(said) = first(|line| INELIGIBLE.is_match(line)) {
+    Some(if let Some(said) = first(|line| INELIGIBLE.is_match(line)) {
         let way_out =
             "Set GEMINI_API_KEY and choose it with /auth in `gemini`, or use Vertex AI or a Code Assist licence";
         (format!("Google does not serve this account in {title}, so a new login will not help. {way_out}."), said)
@@ -48,6 +59,5 @@ pub fn lasting(adapter: &Adapter, lines: &[&str], has_dotenv: bool) -> Option<Fa
         let said = first(|line| NO_LOGIN.is_match(line) && !PASSES_SOON.is_match(line))?;
         let hint = if has_dotenv { " A host gets no variable from .env." } else { "" };
         (format!("{title} is not logged in. Run `{login}`, or check the key that it is given.{hint}"), said)
-    };
-    Some(Fault::provider(format!("{cause} It said: {said}")).fatal())
+    })
 }

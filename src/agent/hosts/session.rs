@@ -22,7 +22,6 @@ use crate::process::{self, Grace, Process};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
-use crate::support::secrets::{Secrets, without_generated_words};
 use crate::support::text;
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * MEGABYTE;
@@ -87,6 +86,11 @@ impl Host {
         anchor_paths(&mut environment);
         let (environment, carried) = (Arc::new(environment), Arc::new(carried));
         Ok(Self { choice: choice.clone(), environment, carried, patience, program, extra_args })
+    }
+
+    /// What may be shown of its error.
+    fn quotable(&self, said: &str) -> String {
+        failure::without_login(&self.environment.secrets.redact(said), self.carried.has_key_command)
     }
 
     /// Uses the host as a plain model, with no tool at all.
@@ -192,12 +196,16 @@ fn prepare_folder(cwd: &Path, start: &Start) -> io::Result<()> {
     for (path, content) in &start.files {
         files::replace(path, |file| write!(file, "{content}")).map_err(io::Error::other)?;
     }
-    for (original, link) in start.links.iter().filter(|(original, link)| original.is_file() && !link.exists()) {
+    for (original, link) in &start.links {
+        std::fs::create_dir_all(link.parent().unwrap_or(cwd))?;
+        if !original.is_file() || link.exists() {
+            continue;
+        }
         #[cfg(unix)]
         std::os::unix::fs::symlink(original, link)?;
-        // A symbolic link needs a privilege there.
+        // A symbolic link needs a privilege there, and a copy would lose a refreshed token.
         #[cfg(not(unix))]
-        std::fs::copy(original, link)?;
+        std::fs::hard_link(original, link)?;
     }
     Ok(())
 }
@@ -265,7 +273,7 @@ impl HostTurn<'_> {
         };
         let Ok(read) = tokio::time::timeout(host.patience, reading).await else {
             let (title, seconds) = (host.choice.title(), host.patience.as_secs_f64());
-            let last_lines = without_generated_words(&self.stderr.last_lines(&host.environment.secrets));
+            let last_lines = host.quotable(&self.stderr.last_lines(&host.environment.secrets));
             return Err(Fault::provider(format!(
                 "{title} said nothing for {seconds} s. If it needs longer, raise {}.{last_lines}",
                 model::TIMEOUT_VARIABLE
@@ -273,7 +281,7 @@ impl HostTurn<'_> {
         };
         let line = std::mem::take(&mut self.line);
         let line = String::from_utf8_lossy(&line);
-        self.process.trace().line(|| format!("stdout: {}", for_trace(line.trim_end(), &host.environment.secrets)));
+        self.process.trace().line(|| format!("stdout: {}", for_trace(line.trim_end(), host)));
         if let Ok(event) = serde_json::from_str(&text::without_lone_surrogates(&line)) {
             (host.choice.adapter.read)(&event, output);
         }
@@ -340,31 +348,27 @@ impl HostTurn<'_> {
 }
 
 /// An error may quote the host's login.
-fn for_trace(line: &str, secrets: &Secrets) -> String {
-    if line.to_lowercase().contains("error") { without_generated_words(&secrets.redact(line)) } else { line.to_owned() }
+fn for_trace(line: &str, host: &Host) -> String {
+    if line.to_lowercase().contains("error") { host.quotable(line) } else { line.to_owned() }
 }
 
 fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {
-    let (adapter, secrets) = (host.choice.adapter, &host.environment.secrets);
+    let adapter = host.choice.adapter;
     let title = adapter.title;
-    // We do not read its login, which a gateway may quote.
-    let last_lines = without_generated_words(&stderr.last_lines(secrets));
-    let said = turn
-        .error
-        .as_ref()
-        .map(|error| text::excerpt(&without_generated_words(&secrets.redact(error)), MAX_ERROR_CHARS));
+    let last_lines = stderr.last_lines(&host.environment.secrets);
+    let quote = |said: &str| text::excerpt(&host.quotable(said), MAX_ERROR_CHARS);
     // A log of what went well is no evidence.
     let printed = || last_lines.lines().filter(|line| !line.contains("INFO ")).collect();
-    let evidence = said.as_deref().map_or_else(printed, |said| vec![said]);
-    if let Some(fault) = failure::lasting(adapter, &evidence, !host.environment.dotenv.is_empty()) {
-        return fault;
+    let evidence = turn.error.as_deref().map_or_else(printed, |said| vec![said]);
+    if let Some((cause, said)) = failure::lasting(adapter, &evidence, !host.environment.dotenv.is_empty()) {
+        return Fault::provider(format!("{cause} It said: {}", quote(said))).fatal();
     }
-    match said {
-        Some(said) => Fault::provider(format!("{title} failed: {said}")),
+    match &turn.error {
+        Some(said) => Fault::provider(format!("{title} failed: {}", quote(said))),
         None => {
             let ending = status.map_or("stopped".into(), process::describe_exit);
             let advice = "Check that it works on its own, and that it is up to date";
-            Fault::provider(format!("{title} {ending} without an answer. {advice}.{last_lines}"))
+            Fault::provider(format!("{title} {ending} without an answer. {advice}.{}", host.quotable(&last_lines)))
         }
     }
 }

@@ -110,7 +110,9 @@ impl Launch {
     }
 
     pub fn command(&self, environment: &Environment) -> Command {
-        let may_see = |name: &str| self.source.is_some() || !MODEL_KEY_VARIABLES.contains(&name);
+        let is_model_key =
+            |name: &String| MODEL_KEY_VARIABLES.contains(&name.as_str()) || environment.model_keys.contains(name);
+        let may_see = |name: &String| self.source.is_some() || !is_model_key(name);
         let mut command = Command::new(&self.program);
         command.args(&self.loader_flags).args(&self.args).current_dir(&self.cwd).env_clear();
         let inherited = environment.inherited().filter(|(name, _)| may_see(name) && !self.unset.contains(name));

@@ -41,9 +41,7 @@ impl CallContext {
 
     /// The caller's environment, under the rules of the run around it.
     pub(super) fn guarded(&self, environment: Environment) -> Environment {
-        let outer = &self.run.environment;
-        Environment { withheld: outer.withheld.clone(), trace: outer.trace.clone(), ..environment }
-            .guarded_by(outer.secrets.clone())
+        environment.within(&self.run.environment)
     }
 
     pub(super) fn redacted(&self, fault: Fault) -> Fault {

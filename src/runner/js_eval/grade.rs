@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use super::call_context::CallContext;
 use super::call_log::CallKind;
 use crate::mcp::Target;
+use crate::model;
 use crate::record::{Ending, Fault, HardFailure, Result, transcript};
 use crate::runner::bridge::GradeCall;
 use crate::runner::checkpoint::Checkpoint;
@@ -15,7 +16,7 @@ use crate::runner::job::{Question, no_server};
 use crate::runner::launch::{Launch, Launched, RecordingSlot};
 use crate::runner::queue::TurnRequest;
 use crate::runner::roles::{ModelRoles, RoleRequest};
-use crate::suite::{Eval, ServerSpec, Settings};
+use crate::suite::{Eval, ModelSpec, ServerSpec, Settings};
 use crate::trial::TrialResult;
 
 /// Takes its place in the queue at once, so that calls made together reach the server in the order written.
@@ -52,6 +53,9 @@ fn launch(
 ) -> Result<Launch> {
     let mut environment = context.guarded(call.environment);
     environment.background = context.run.environment.background.clone();
+    if let Some(settings) = call.model.as_ref().and_then(ModelSpec::settings) {
+        model::guard_keys(settings, &mut environment);
+    }
     context.ensure_replayable()?;
     let server = call.server.ok_or_else(no_server)?;
     Target::add_secrets(&server, &environment);

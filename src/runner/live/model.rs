@@ -69,18 +69,14 @@ impl LiveModel {
 
     /// Runs the model's `auth` command before any tool, which may read the token where the command does.
     pub async fn learn_token(&self) -> Result<(), Halt> {
-        let options = &self.context.options;
         let Ok(Reachable::Api(model)) = self.context.model(&self.choice, &self.environment) else { return Ok(()) };
-        let Some(command) = model.auth_command().filter(|_| options.replay_only().is_none()) else { return Ok(()) };
+        let Some(command) = model.auth_command() else { return Ok(()) };
         // With recordings, the token may never be needed.
-        let is_optional = options.recordings.is_some();
-        if is_optional && command.has_failed().await {
+        if self.context.options.recordings.is_some() {
+            command.make_token_secret().await;
             return Ok(());
         }
-        match command.header(None).await {
-            Err(fault) if !is_optional => Err(self.note_fault(fault.fatal())),
-            _ => Ok(()),
-        }
+        command.header(None).await.map(drop).map_err(|fault| self.note_fault(fault.fatal()))
     }
 
     pub fn note_host_models<'a>(&self, models: impl IntoIterator<Item = &'a String>) {

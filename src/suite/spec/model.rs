@@ -47,6 +47,15 @@ pub enum ModelSpec {
     },
 }
 
+impl ModelSpec {
+    pub fn settings(&self) -> Option<&ModelSettings> {
+        match self {
+            Self::Settings(settings) => Some(settings),
+            Self::Name(_) | Self::Object { .. } => None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ModelSettings {
     /// openai, anthropic, gemini, azure, openrouter, groq or ollama; any other name needs `base_url`.

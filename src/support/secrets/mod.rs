@@ -23,4 +23,4 @@ pub use self::name::is_secret_name;
 pub use self::secret::is_secret_variable;
 pub use self::set::Secrets;
 pub use self::shape::{is_generated, is_readable};
-pub use unknown::without_generated_words;
+pub use unknown::{without_generated_words, without_possible_keys};
