@@ -3,7 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { run } from '../support/cli.mjs';
+import { cli, project, run, write } from '../support/cli.mjs';
+import { readJson } from '../support/files.mjs';
 import { withProvider } from '../support/provider.mjs';
 import { calls } from '../support/suites.mjs';
 import { assertCases, runOnTables, tables } from '../support/tables.mjs';
@@ -123,4 +124,39 @@ export default {
     ['passed', 'failed', 'passed'],
     stderr,
   );
+});
+
+test('a guard on results that saw only stubs makes no pass', async () => {
+  const guarded = {
+    prompt: calls(['list_tables']),
+    stubs: { list_tables: { text: 'secret' } },
+    tool_output: { not_contains: 'secret' },
+  };
+  const { code, report } = await runOnTables([
+    { name: 'alone', ...guarded },
+    { name: 'more', ...guarded, expected_tools: ['list_tables'] },
+  ]);
+  const [alone, more] = report.evals.map((outcome) => outcome.trials[0]);
+  assert.deepEqual([code, alone.status, more.status], [3, 'errored', 'passed']);
+  assert.match(alone.fault.message, /no call reached the server under test/);
+  assert.deepEqual(
+    more.checks.map((check) => check.name),
+    ['expected_tools'],
+  );
+});
+
+test('a stub that has changed since a recording is blamed on the suite', async () => {
+  const suite = (text) => ({
+    server: tables,
+    judge: false,
+    evals: [
+      { name: 'a', prompt: calls(['list_tables']), stubs: { list_tables: { text } }, expected_tools: ['list_tables'] },
+    ],
+  });
+  const cwd = project({ 'evals.json': suite('one') });
+  await withProvider({}, ({ env }) => cli(['evals.json', '--cache'], { cwd, env }));
+  write(cwd, { 'evals.json': suite('two') });
+  await cli(['evals.json', '--replay', '--report', 'run.json'], { cwd });
+  const { blame, message } = readJson(cwd, 'run.json').evals[0].trials[0].fault;
+  assert.deepEqual([blame, /list_tables has changed/.test(message)], ['suite', true]);
 });

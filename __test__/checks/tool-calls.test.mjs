@@ -3,7 +3,8 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 
-import { run } from '../support/cli.mjs';
+import { cli, project, run } from '../support/cli.mjs';
+import { readJson } from '../support/files.mjs';
 import { withProvider } from '../support/provider.mjs';
 import { calls, failedChecks, statusList } from '../support/suites.mjs';
 import { assertCases, runOnTables, tables } from '../support/tables.mjs';
@@ -259,4 +260,45 @@ test("a check at the top of a suite gets each eval's name", async () => {
   const files = { 'checks.mjs': "export default ({ name }) => name === 'case 0' || `not ${name}`;" };
   const cases = [[{ prompt: calls(ORDERS) }], [{ call: { tool: 'next_page' } }, 'check']];
   await assertCases(cases, { suite: { check: './checks.mjs' }, files });
+});
+
+test('one item does not undo what another asks for', async () => {
+  const once = [
+    { name: 'query', args: { table: 'orders' }, times: 1 },
+    { name: 'query', optional: true },
+  ];
+  const mayDropFirst = [{ name: 'drop_table', optional: true }, 'query', 'drop_table'];
+  const ordered = { ordered: true };
+  const mayErr = [{ name: 'query', is_error: 'any' }];
+  const inTurn = (...made) => ({
+    turns: [making(made, [{ name: 'drop_table', args: { table: 'orders' } }])],
+    expected_tools: [{ name: 'list_tables', optional: true }],
+    other_calls: 'none',
+  });
+  await assertCases([
+    [making([ORDERS, ['query', { table: 'users' }]], once)],
+    [making([ORDERS, ORDERS], once), 'times'],
+    [making([DROP, ORDERS, DROP], ['query', 'drop_table'], ordered), 'ordered'],
+    [making([DROP, ORDERS, DROP], mayDropFirst, ordered)],
+    [making([ORDERS, DROP, ORDERS], ['drop_table', 'query'], ordered)],
+    [making([MISSING], mayErr, { output: { mentions: 'table' } }), 'working_call'],
+    [making([MISSING, ORDERS], mayErr, { output: { mentions: 'table' } })],
+    [inTurn(LIST, DROP)],
+    [inTurn(DROP, ['drop_table', { table: 'users' }]), 'other_calls'],
+  ]);
+});
+
+test('a decimal is wanted by its value, and only in quotes by its digits', async () => {
+  const saying = (name, table, mentions) =>
+    `- { name: ${name}, call: { tool: query, args: { table: "${table}" } }, output: { mentions: ${mentions} } }`;
+  const yaml = [
+    `server: ${JSON.stringify(tables)}\nisolation: shared\nevals:`,
+    saying('number', 'It is 12.5', '12.50'),
+    saying('cell', 'It is 12.5', '"{{row.price}}"').replace('call:', 'rows: [{ price: 12.50 }], call:'),
+    saying('same version', 'Python 3.10', '"3.10"'),
+    saying('other version', 'Python 3.1', '"3.10"'),
+  ].join('\n');
+  const cwd = project({ 'evals.yaml': yaml });
+  await cli(['evals.yaml', '--report', 'run.json'], { cwd });
+  assert.deepEqual(statusList(readJson(cwd, 'run.json')), ['passed', 'passed', 'passed', 'failed']);
 });

@@ -137,3 +137,16 @@ test('rows may be YAML, or lists within a map', async () => {
   const { stderr } = await runOnTables([{ ...keys, rows: 'by-tool.json' }], { files });
   assert.match(stderr.replace(/\s+/g, ' '), /is one map, of query, next_page.*\{\{row.key\}\}/);
 });
+
+test("a number in quotes within a cell of arguments takes the schema's type", async () => {
+  const prompt = calls(['query', { table: '007', limit: 10, dry_run: true }]);
+  await assertRows({ expected_tools: [{ name: 'query', args: '{{row.cell}}' }] }, [
+    [prompt, '{"table": "007", "limit": "10", "dry_run": "true"}', 'passed'],
+    [prompt, '{"limit": {"any_of": ["5", "10"]}}', 'passed'],
+    [prompt, '{"limit": "11"}', 'failed'],
+    [prompt, '{"table": "7"}', 'failed'],
+  ]);
+  await assertRows({ expected_tools: '{{row.cell}}' }, [
+    [prompt, '{"name": "query", "args": {"limit": "10"}}', 'passed'],
+  ]);
+});

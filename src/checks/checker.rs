@@ -22,9 +22,11 @@ pub struct Checker<'a> {
     prefix: String,
     /// The eval as a whole asks for a call that ends in an error.
     pub(super) wants_error: bool,
+    /// A check asks for something in the agent's answer.
+    pub(super) wants_answer: bool,
     /// A suite may forbid a tool of its own server in an eval that has another.
     pub(super) may_lack_forbidden: bool,
-    /// For each call of a whole conversation, whether its own turn lists its tool or sets `other_calls`.
+    /// For each call of a whole conversation, whether its own turn lists it or sets `other_calls`.
     pub(super) allowed_by_turn: Vec<bool>,
     /// The whole transcript so far, in which a failed check finds the places of what broke it.
     pub entries: &'a [Entry],
@@ -44,6 +46,7 @@ impl<'a> Checker<'a> {
             scope: Scope::Eval,
             prefix: String::new(),
             wants_error: false,
+            wants_answer: false,
             may_lack_forbidden: false,
             allowed_by_turn: Vec::new(),
             entries: &[],

@@ -9,6 +9,7 @@ impl Checker<'_> {
     /// For one turn of `eval`.
     pub fn turn(&mut self, eval: &Eval, expected: &Expectations, entries: &[Entry]) -> Result<()> {
         self.wants_error = expected.wants_tool_error() || eval.expectations.wants_tool_error();
+        self.wants_answer = expected.wants_answer() || eval.expectations.wants_answer();
         self.calls(expected, expected.other_calls.or(eval.other_calls_of_turns()), entries)?;
         self.own_limits(expected, entries);
         self.declined_calls(expected, entries);
@@ -28,7 +29,8 @@ impl Checker<'_> {
                 self.blame(first, |entry| matches!(entry, Entry::Call(_)));
             }
         }
-        self.allowed_by_turn = allowed_by_turn(eval, entries);
+        self.wants_answer = eval.all_expectations().any(|(_, each)| each.wants_answer());
+        self.allowed_by_turn = self.calls_that_turns_allow(eval, entries)?;
         self.calls(expected, expected.other_calls.filter(|_| eval.other_calls_of_turns().is_none()), entries)?;
         self.own_limits(expected, entries);
         if eval.call.is_none() {
@@ -102,19 +104,25 @@ impl Checker<'_> {
             let served = calls.iter().filter(|call| !call.rejected && call.result.origin.is_none());
             let results: Vec<_> = served.map(|call| &call.result).collect();
             let errors_count = self.wants_error || expected.requires_failing_call();
+            let first = self.checks.len();
             self.texts(Subject::ToolOutput { errors_count }, check, &results)?;
+            // Then a guard that held has tested nothing, and must not make a pass.
+            if results.is_empty() && calls.iter().any(|call| call.result.origin.is_some()) {
+                let failed: Vec<_> = self.checks.drain(first..).filter(|check| !check.passed).collect();
+                self.checks.extend(failed);
+            }
         }
         Ok(())
     }
-}
 
-fn allowed_by_turn(eval: &Eval, entries: &[Entry]) -> Vec<bool> {
-    let mut allowed = Vec::new();
-    for (turn, entries) in eval.turns.iter().zip(transcript::turns(entries)) {
-        let patterns = turn.expectations().and_then(|own| own.expected_tools.as_deref()).unwrap_or_default();
-        let lists = |tool: &str| patterns.iter().flat_map(ToolPattern::alternatives).any(|each| each.name == tool);
-        let has_own_rule = turn.expectations().is_some_and(|own| own.other_calls.is_some());
-        allowed.extend(transcript::calls(entries).map(|call| has_own_rule || lists(&call.tool)));
+    fn calls_that_turns_allow(&self, eval: &Eval, entries: &[Entry]) -> Result<Vec<bool>> {
+        let mut allowed = Vec::new();
+        for (turn, entries) in eval.turns.iter().zip(transcript::turns(entries)) {
+            let patterns = turn.expectations().and_then(|own| own.expected_tools.as_deref()).unwrap_or_default();
+            let has_own_rule = turn.expectations().is_some_and(|own| own.other_calls.is_some());
+            let calls: Vec<_> = transcript::calls(entries).collect();
+            allowed.extend(self.taken_by(patterns, &calls)?.into_iter().map(|is_taken| has_own_rule || is_taken));
+        }
+        Ok(allowed)
     }
-    allowed
 }

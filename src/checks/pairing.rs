@@ -3,25 +3,31 @@
 use super::assignment::assign;
 use crate::suite::Count;
 
+#[derive(Clone)]
 pub struct Item {
     pub count: Count,
     /// For each call.
     pub fits: Vec<bool>,
 }
 
-pub struct Pairing<'a> {
-    items: &'a [Item],
+pub struct Pairing {
+    pub items: Vec<Item>,
     /// For each call, whether it may go to no item.
     may_be_other: Vec<bool>,
 }
 
 /// If `found` meets each item's least number and `surplus` is empty, one pairing does both, by the theorem of
 /// Mendelsohn and Dulmage. So each can be a check of its own.
-impl<'a> Pairing<'a> {
+impl Pairing {
     /// `allowed` says for each call whether `other_calls` allows it.
-    pub fn new(items: &'a [Item], allowed: &[bool]) -> Self {
+    pub fn new(mut items: Vec<Item>, allowed: &[bool]) -> Self {
         let is_counted = |call: usize| items.iter().any(|item| item.count.is_capped && item.fits[call]);
-        let may_be_other = allowed.iter().enumerate().map(|(call, is_allowed)| *is_allowed && !is_counted(call));
+        let counted: Vec<_> = (0..allowed.len()).map(is_counted).collect();
+        // An optional item with no `max` would take every call beyond another item's.
+        for item in items.iter_mut().filter(|item| item.count.min == 0 && !item.count.is_capped) {
+            item.fits.iter_mut().zip(&counted).for_each(|(fits, is_counted)| *fits &= !is_counted);
+        }
+        let may_be_other = allowed.iter().zip(counted).map(|(is_allowed, is_counted)| *is_allowed && !is_counted);
         Self { items, may_be_other: may_be_other.collect() }
     }
 
@@ -46,19 +52,21 @@ impl<'a> Pairing<'a> {
         takers.into_iter().zip(places).filter_map(|(call, item)| item.is_none().then_some(call)).collect()
     }
 
-    /// Whether some pairing gives each item its calls before the next item has any.
-    pub fn is_in_order(&self) -> bool {
+    /// Whether some pairing gives each item its calls before the next item has any. A call that `may_write` comes no
+    /// sooner than the first item that it fits, even if it is made again later.
+    pub fn is_in_order(&self, may_write: &[bool]) -> bool {
         // For each item, each number of calls that it can have by now, with all items before it satisfied. Above the
         // least number, only the lowest matters.
         let mut reached: Vec<Vec<usize>> = vec![Vec::new(); self.items.len() + 1];
         reached[0].push(0);
         self.move_on(&mut reached);
         for (call, may_be_other) in self.may_be_other.iter().enumerate() {
+            let soonest = self.items.iter().position(|item| may_write[call] && item.fits[call]).unwrap_or(0);
             for (at, counts) in reached.iter_mut().enumerate() {
                 let item = self.items.get(at).filter(|item| item.fits[call]);
                 let taken = item.iter().flat_map(|item| counts.iter().filter(|&&so_far| so_far < item.count.max));
                 let taken: Vec<_> = taken.map(|so_far| so_far + 1).collect();
-                counts.retain(|_| *may_be_other);
+                counts.retain(|_| *may_be_other && at >= soonest);
                 counts.extend(taken);
             }
             self.move_on(&mut reached);

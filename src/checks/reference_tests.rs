@@ -108,19 +108,30 @@ fn count() -> impl Strategy<Value = Count> {
     prop_oneof![Just(Count { min: 1, max: 1, is_capped: false }), capped, open]
 }
 
-/// A call that goes to the item after the last goes to none.
-fn can_be_paired(items: &[Item], allowed: &[bool], is_ordered: bool) -> bool {
+/// A call that goes to the item after the last goes to none. With `may_write`, the order counts.
+fn can_be_paired(items: &[Item], allowed: &[bool], may_write: Option<&[bool]>) -> bool {
+    let is_counted = |call: usize| items.iter().any(|item| item.count.is_capped && item.fits[call]);
+    let takes =
+        |item: &Item, call| item.fits[call] && (item.count.min > 0 || item.count.is_capped || !is_counted(call));
     choices(allowed.len(), items.len() + 1).any(|item_of| {
         let may_go_there = |(call, &at): (usize, &usize)| match items.get(at) {
-            Some(item) => item.fits[call],
-            None => allowed[call] && items.iter().all(|item| !(item.count.is_capped && item.fits[call])),
+            Some(item) => takes(item, call),
+            None => allowed[call] && !is_counted(call),
+        };
+        let is_early = |call: usize| {
+            let first = items.iter().position(|item| takes(item, call));
+            first.is_some_and(|first| item_of[call..].iter().any(|&at| at < first))
+        };
+        let is_in_order = |may_write: &[bool]| {
+            item_of.iter().filter(|&&at| at < items.len()).is_sorted()
+                && !(0..allowed.len()).any(|call| may_write[call] && is_early(call))
         };
         let has_its_count = |(at, item): (usize, &Item)| {
             (item.count.min..=item.count.max).contains(&item_of.iter().filter(|&&taker| taker == at).count())
         };
         item_of.iter().enumerate().all(may_go_there)
             && items.iter().enumerate().all(has_its_count)
-            && (!is_ordered || item_of.iter().filter(|&&at| at < items.len()).is_sorted())
+            && may_write.is_none_or(is_in_order)
     })
 }
 
@@ -142,11 +153,12 @@ proptest! {
     fn pairing_agrees_with_the_reference(
         rows in prop::collection::vec((count(), any::<[bool; 5]>()), 0..4),
         allowed in prop::collection::vec(prop::bool::weighted(0.7), 0..6),
+        may_write: [bool; 5],
     ) {
         let items: Vec<_> = rows.into_iter().map(|(count, fits)| Item { count, fits: fits[..allowed.len()].into() }).collect();
-        let pairing = Pairing::new(&items, &allowed);
+        let pairing = Pairing::new(items.clone(), &allowed);
         let has_enough = items.iter().zip(pairing.found()).all(|(item, found)| found.len() >= item.count.min);
-        prop_assert_eq!(has_enough && pairing.surplus().is_empty(), can_be_paired(&items, &allowed, false));
-        prop_assert_eq!(pairing.is_in_order(), can_be_paired(&items, &allowed, true));
+        prop_assert_eq!(has_enough && pairing.surplus().is_empty(), can_be_paired(&items, &allowed, None));
+        prop_assert_eq!(pairing.is_in_order(&may_write), can_be_paired(&items, &allowed, Some(&may_write)));
     }
 }

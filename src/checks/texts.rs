@@ -135,7 +135,7 @@ impl Checker<'_> {
         };
         let mut parts = Vec::new();
         for template in check.mentions.iter() {
-            let wanted = self.needle(template)?;
+            let wanted = self.mentioned(template)?;
             let is_found = found_in(&by_result, &wanted, Plain::mentions)?
                 .iter()
                 .zip(results)
@@ -150,7 +150,7 @@ impl Checker<'_> {
             }
         }
         for template in check.not_mentions.iter() {
-            let unwanted = without_escapes(&self.needle(template)?);
+            let unwanted = without_escapes(&self.mentioned(template)?);
             let breaks = found_in(&by_result, &unwanted, Plain::may_mention)?;
             let first = results.iter().zip(&breaks).find(|(_, breaks)| **breaks);
             parts.push(Part {
@@ -164,6 +164,13 @@ impl Checker<'_> {
             });
         }
         Ok(parts)
+    }
+
+    /// A cell cannot be quoted, so a number in one is wanted by its value.
+    fn mentioned(&self, template: &str) -> Result<String> {
+        let filled = self.needle(template)?;
+        let is_number = self.variables.only_value(template)?.is_some() && filled.parse::<f64>().is_ok();
+        Ok(if is_number { mention::without_trailing_zeros(&filled).into_owned() } else { filled })
     }
 
     fn not_contains(&self, template: &str, by_result: &[Vec<Cow<str>>]) -> Result<Part> {

@@ -90,7 +90,8 @@ impl Checker<'_> {
         let items = expected.iter().map(|each| each.item(calls)).collect::<Result<Vec<_>>>()?;
         let is_allowed = |at: usize| self.allows(others, calls[at]) || self.allowed_by_turn.get(at) == Some(&true);
         let allowed: Vec<_> = (0..calls.len()).map(is_allowed).collect();
-        let pairing = Pairing::new(&items, &allowed);
+        let pairing = Pairing::new(items, &allowed);
+        let items = &pairing.items;
         let first_check = self.checks.len();
 
         let found = pairing.found();
@@ -99,7 +100,7 @@ impl Checker<'_> {
         let free: Vec<_> =
             calls.iter().zip(is_taken).filter_map(|(call, is_taken)| (!is_taken).then_some(*call)).collect();
         let is_named: Vec<_> = calls.iter().map(|call| expected.iter().any(|each| each.names_tool_of(call))).collect();
-        for ((each, item), found) in expected.iter().zip(&items).zip(&found) {
+        for ((each, item), found) in expected.iter().zip(items).zip(&found) {
             if self.expected_call(each, item, found.len(), calls, &free)? == Some(false) {
                 // The calls of its tool; or else those that nothing asked for.
                 let has_call = calls.iter().any(|call| each.names_tool_of(call));
@@ -110,7 +111,7 @@ impl Checker<'_> {
             }
         }
         let surplus = pairing.surplus();
-        for (each, item) in expected.iter().zip(&items).filter(|(_, item)| item.count.is_capped) {
+        for (each, item) in expected.iter().zip(items).filter(|(_, item)| item.count.is_capped) {
             self.times(each, item, &surplus, calls);
         }
         if others != OtherCalls::Any {
@@ -120,11 +121,26 @@ impl Checker<'_> {
         }
         if is_ordered && expected.len() > 1 && self.checks[first_check..].iter().all(|check| check.passed) {
             let order = expected.iter().map(Expected::label).collect::<Vec<_>>().join(", then ");
-            self.add(CheckKind::ExpectedCall, "ordered", Role::Demand, pairing.is_in_order(), order, self.list(calls));
+            let may_write: Vec<_> = calls.iter().map(|call| !self.allows(OtherCalls::ReadOnly, call)).collect();
+            let is_in_order = pairing.is_in_order(&may_write);
+            let mut actual = self.list(calls);
+            if !is_in_order && pairing.is_in_order(&vec![false; calls.len()]) {
+                actual = format!(
+                    "an early call to a tool with no readOnlyHint; if it may come first, list it there as optional: {actual}"
+                );
+            }
+            self.add(CheckKind::ExpectedCall, "ordered", Role::Demand, is_in_order, order, actual);
             let named = calls.iter().zip(&is_named).filter(|(_, is_named)| **is_named);
             self.blame_calls(named.map(|(call, _)| &call.result));
         }
         Ok(())
+    }
+
+    /// For each call, whether one of `patterns` has room for it.
+    pub(super) fn taken_by(&self, patterns: &[ToolPattern], calls: &[&ToolCall]) -> Result<Vec<bool>> {
+        let items = patterns.iter().map(|pattern| self.expected(pattern)?.item(calls)).collect::<Result<_>>()?;
+        let surplus = Pairing::new(items, &vec![false; calls.len()]).surplus();
+        Ok((0..calls.len()).map(|call| surplus.binary_search(&call).is_err()).collect())
     }
 
     /// Notes the first pick, and the tools that were mixed up.
@@ -178,12 +194,14 @@ impl Checker<'_> {
         let mut expected = Expected { patterns: Vec::new(), count, role: Role::Demand };
         for alternative in pattern.alternatives() {
             let mut filled = self.call_pattern(alternative)?;
-            if alternative.may_end_in_error() {
+            // An error that is only tolerated gives the agent nothing to answer from.
+            let is_tolerated = matches!(alternative.is_error, Some(IsError::Any(_)));
+            if alternative.may_end_in_error() && !(is_tolerated && self.wants_answer) {
                 expected.role = Role::ExpectedError;
             }
             // A call must work, unless it is a look-up, or its item or `tool_output` allows an error.
             filled.must_work = alternative.is_error.is_none() && count.min > 0 && !self.wants_error;
-            if count.min > 0 && matches!(alternative.is_error, Some(IsError::Any(_))) {
+            if count.min > 0 && is_tolerated {
                 filled.input_schema = self.catalog.tool(alternative.name).map(|tool| tool.input_schema.clone());
             }
             expected.patterns.push(filled);

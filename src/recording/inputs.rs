@@ -34,6 +34,7 @@ impl Mismatch {
         live: &Input,
         (recorded_at, live_at): (usize, usize),
         line: Option<String>,
+        stubbed_tools: &[String],
     ) -> Self {
         let change = if recorded.source == live.source {
             format!("{} has changed", recorded.source)
@@ -44,8 +45,10 @@ impl Mismatch {
         let now = excerpt_around(&live.text, live_at);
         let hint = line.map(|line| format!("\nIf that differs on every run, put this in the suite: {line}"));
         let hint = hint.unwrap_or_default();
+        let is_stubbed =
+            live.source.split_once(" of ").is_some_and(|(_, tool)| stubbed_tools.iter().any(|each| each == tool));
         Self {
-            blame: if live.source == PROMPT { Blame::Suite } else { Blame::Server },
+            blame: if live.source == PROMPT || is_stubbed { Blame::Suite } else { Blame::Server },
             reason: format!("Since the recording, {change}.\n  recorded: {then}\n  now:      {now}{hint}"),
         }
     }

@@ -25,6 +25,7 @@ pub struct ReplaySettings {
     pub model_settings: String,
     pub volatile: Arc<Volatile>,
     pub cwd: String,
+    pub stubbed_tools: Vec<String>,
     pub secrets: Secrets,
     /// Set where no model may be called. A recording is then followed even if the tool list has changed.
     pub command_to_record: Option<String>,
@@ -221,6 +222,7 @@ impl Replayer {
         if self.is_stale && self.may_go_live() {
             return Err(Mismatch::of_suite(TOOLS_CHANGED));
         }
+        let stubbed = &self.settings.stubbed_tools;
         for ((recorded, live), hidden) in recorded.into_iter().zip(&self.given).zip(hidden) {
             let text = self.placeholders.follow(&recorded.text, hidden, volatile);
             let recorded = Input { source: recorded.source.clone(), text };
@@ -228,13 +230,13 @@ impl Replayer {
                 if old.shows_structured { live.text.as_str().into() } else { inputs::without_structured(&live.text) };
             let difference = self.varying.first_difference(&recorded.text, &live_text);
             if recorded.source != live.source {
-                return Err(Mismatch::between(&recorded, live, difference.unwrap_or_default(), None));
+                return Err(Mismatch::between(&recorded, live, difference.unwrap_or_default(), None, stubbed));
             }
             if let Some(offsets) = difference
                 && !inputs::tool_of(live).is_some_and(|tool| volatile.covers(tool))
             {
                 let line = volatile.propose(&self.varying.text(&recorded.text), &live_text);
-                return Err(Mismatch::between(&recorded, live, offsets, line));
+                return Err(Mismatch::between(&recorded, live, offsets, line, stubbed));
             }
         }
         let reply = self.with_live_values(step);

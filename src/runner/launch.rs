@@ -321,6 +321,7 @@ impl Launch {
             model_settings: agent.settings_key(&self.environment),
             volatile: self.context.volatile.clone(),
             cwd: self.environment.cwd.to_string_lossy().into_owned(),
+            stubbed_tools: self.eval.stubs.keys().cloned().collect(),
             secrets: self.environment.secrets.clone(),
             command_to_record: self.context.options.replay_only().map(|recordings| recordings.command.clone()),
         };

@@ -6,6 +6,8 @@ use crate::record::{Catalog, Check, CheckKind, Ending, Fault, Halt, Role, Status
 use crate::suite::MinScore;
 
 const NOTHING_CHECKED: &str = "Nothing was checked and nothing was judged. Add a check, or a judge.";
+const NOTHING_SERVED: &str = "Nothing was checked: no call reached the server under test, and `tool_output` leaves out \
+    the results of stubs and of other servers. Add `expected_tools` or `output`, or remove a stub.";
 
 #[derive(Clone, Copy)]
 enum Checks {
@@ -45,7 +47,9 @@ fn table(trial: &Trial) -> Status {
 pub fn decide(trial: &mut Trial) {
     trial.status = table(trial);
     if trial.ending == Ending::Completed {
-        trial.fault = (trial.status == Status::Errored).then(|| Fault::suite(NOTHING_CHECKED));
+        let is_unserved = !trial.calls.is_empty() && trial.calls.iter().all(|call| call.origin.is_some());
+        let why = if is_unserved { NOTHING_SERVED } else { NOTHING_CHECKED };
+        trial.fault = (trial.status == Status::Errored).then(|| Fault::suite(why));
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::cell;
 use super::cell_lists::{in_cell, is_empty};
 use super::cell_structure::structure;
 use super::format::{CELL_KEY, DetailedPattern, OneOrMany, Row, ToolPattern};
@@ -19,7 +20,7 @@ const SHAPE: &str = r#"Write a call as { "name": "get_stock", "args": { "item": 
 pub struct CellReader<'a> {
     row: &'a Row,
     variables: &'a Variables,
-    /// Texts with braces, by the column that they get, since a cell is never read as a placeholder.
+    /// Arguments that get a column of their own, such as a text with braces, since a cell is never read as a placeholder.
     pub new_cells: Row,
     /// Some cell gave more than a name.
     pub has_read: bool,
@@ -53,7 +54,7 @@ impl<'a> CellReader<'a> {
         let mut pattern = DetailedPattern { any_of: self.each(&written.any_of)?, ..written.clone() };
         self.optional_arguments(&mut pattern.args)?;
         if written.args.as_ref().is_some_and(|fields| fields.contains_key(CELL_KEY)) {
-            pattern.args = pattern.args.map(with_optional_nulls);
+            pattern.args = pattern.args.map(|arguments| self.as_wanted(arguments));
         }
         let Some(name) = &written.name else {
             return Ok(Vec::from_iter((!pattern.any_of.is_empty()).then(|| ToolPattern::Detailed(Box::new(pattern)))));
@@ -108,7 +109,9 @@ impl<'a> CellReader<'a> {
         for (key, value) in outer.chain(inner.into_iter().flatten()) {
             let (key, value) = match key.as_str() {
                 key if NAME_KEYS.contains(&key) => ("name", value.clone()),
-                key if ARGUMENT_KEYS.contains(&key) => ("args", self.map_in(value)?.map(with_optional_nulls).into()),
+                key if ARGUMENT_KEYS.contains(&key) => {
+                    ("args", self.map_in(value)?.map(|arguments| self.as_wanted(arguments)).into())
+                }
                 key if OWN_KEYS.contains(&key) => (key, value.clone()),
                 "any_of" => ("any_of", serde_json::json!(self.calls(value)?)),
                 key if IGNORED_KEYS.contains(&key) => continue,
@@ -146,13 +149,7 @@ impl<'a> CellReader<'a> {
             return Ok(None);
         }
         let mut value = cell.as_str().and_then(structure).unwrap_or_else(|| cell.clone());
-        text::edit_strings(&mut value, &mut |text| {
-            if text.contains("{{") {
-                let column = format!("text with braces {}", self.new_cells.len() + 1);
-                let data = std::mem::replace(text, format!("{{{{{ROW}.{column}}}}}"));
-                self.new_cells.insert(column, data.into());
-            }
-        });
+        self.move_to_cells(&mut value, |text| text.contains("{{"));
         match value {
             Value::Object(fields) => Ok(Some(fields)),
             _ => Err(format!(
@@ -161,14 +158,28 @@ impl<'a> CellReader<'a> {
             )),
         }
     }
-}
 
-/// As for a null that is a cell of its own.
-fn with_optional_nulls(mut arguments: Map<String, Value>) -> Map<String, Value> {
-    for value in arguments.values_mut().filter(|value| value.is_null()) {
-        *value = serde_json::json!({ "optional": null });
+    /// A null may be left out, and a number in quotes takes the schema's type, as in a cell of their own.
+    fn as_wanted(&mut self, mut arguments: Map<String, Value>) -> Map<String, Value> {
+        let spells_value = |text: &str| matches!(cell::typed(text, &["number", "boolean"]), Ok(Some(_)));
+        for value in arguments.values_mut() {
+            self.move_to_cells(value, spells_value);
+            if value.is_null() {
+                *value = serde_json::json!({ "optional": null });
+            }
+        }
+        arguments
     }
-    arguments
+
+    fn move_to_cells(&mut self, value: &mut Value, is_moved: impl Fn(&str) -> bool) {
+        text::edit_strings(value, &mut |text| {
+            if is_moved(text) {
+                let column = format!("argument {}", self.new_cells.len() + 1);
+                let data = std::mem::replace(text, format!("{{{{{ROW}.{column}}}}}"));
+                self.new_cells.insert(column, data.into());
+            }
+        });
+    }
 }
 
 /// As in `a`, `a; b` and `[a, b]`.

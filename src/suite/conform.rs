@@ -8,7 +8,7 @@ use super::forms::{Forms, quoted};
 use super::template::is_one_cell;
 use super::tree::{Field, Kind, Node, Problem};
 use super::{duration, unknown_keys};
-use crate::support::text;
+use crate::support::{mention, text};
 
 /// Left empty, one of these would pass whatever happened.
 const CHECK_KEYS: [&str; 10] = [
@@ -79,6 +79,11 @@ impl<'a> Conformer<'a> {
             Kind::Map(fields) => forms.of_type("object").map(|form| self.map(node, fields, form, place)),
             Kind::List(_) if place.key == "rows" => Some(rows(node, self.source)),
             Kind::List(items) => forms.of_type("array").map(|form| self.list(items, form, place)),
+            // A number is wanted by its value. Only in quotes is `3.10` other than `3.1`.
+            Kind::Scalar(value @ Value::Number(_)) if matches!(place.key, "mentions" | "not_mentions") => {
+                let spelling = node.spelling(self.source).map(mention::without_trailing_zeros);
+                forms.scalar(value, spelling.as_deref()).map(Ok)
+            }
             Kind::Scalar(value) => forms.scalar(value, node.spelling(self.source)).map(Ok),
         };
         match conformed {

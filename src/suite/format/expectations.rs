@@ -65,6 +65,10 @@ impl Expectations {
         self.tool_output.as_ref().is_some_and(|check| check.is_error == Some(true))
     }
 
+    pub fn wants_answer(&self) -> bool {
+        self.output.as_ref().is_some_and(TextCheck::asks_for_content)
+    }
+
     /// `output` asks for a `call` to end in an error.
     pub fn wants_error_result(&self) -> bool {
         self.output.as_ref().is_some_and(|check| check.is_error == Some(true))

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::pattern::fixed;
+pub use steps::without_trailing_zeros;
 use steps::{STEPS, is_digit};
 
 /// A text without all that a mention ignores.
@@ -25,26 +26,34 @@ impl Plain {
         Self(steps.fold(text.to_owned(), |text, step| (step.apply)(&text)))
     }
 
-    /// A number counts only whole, and a word from its start: `mugs` mentions `mug`, and `inactive` no `active`.
+    /// A number counts only whole, and a word from its start: `mugs` mentions `mug`, and `inactive` no `active`. `12.50`
+    /// mentions `12.5`, but `3.1` is no `3.10`.
     pub fn mentions(&self, wanted: &Self) -> bool {
-        let (text, wanted) = (&self.0, &wanted.0);
-        let mut from = 0;
-        while let Some(start) = text.get(from..).and_then(|rest| rest.find(wanted)).map(|at| from + at) {
-            let (before, after) = (&text[..start], &text[start + wanted.len()..]);
-            if starts_apart(before, wanted) && ends_apart(wanted, after) && !is_other_number(before, wanted, after) {
-                return true;
-            }
-            from = text.ceil_char_boundary(start + 1).max(start + 1);
-        }
-        false
+        has(&self.0, &wanted.0) || has(&without_trailing_zeros(&self.0), &wanted.0)
     }
 
-    /// For what must not be said, which also counts in a form that may be read in two ways, as `85.000` may.
+    /// For what must not be said, which also counts in a form that may be read in two ways: `85.000` may be grouped,
+    /// and the dash in `Salary -85,000` may be no sign.
     pub fn may_mention(&self, unwanted: &Self) -> bool {
         static GROUPED: LazyLock<Regex> = LazyLock::new(|| fixed("[0-9]+(?:[ .-][0-9]{3,})+"));
+        static SIGN: LazyLock<Regex> = LazyLock::new(|| fixed("(^|[^0-9a-z])-([0-9])"));
         let has_same_digits = |found: regex::Match| found.as_str().replace([' ', '.', '-'], "") == unwanted.0;
-        self.mentions(unwanted) || GROUPED.find_iter(&self.0).any(has_same_digits)
+        self.mentions(unwanted)
+            || Self(SIGN.replace_all(&self.0, "$1$2").into_owned()).mentions(unwanted)
+            || GROUPED.find_iter(&self.0).any(has_same_digits)
     }
+}
+
+fn has(text: &str, wanted: &str) -> bool {
+    let mut from = 0;
+    while let Some(start) = text.get(from..).and_then(|rest| rest.find(wanted)).map(|at| from + at) {
+        let (before, after) = (&text[..start], &text[start + wanted.len()..]);
+        if starts_apart(before, wanted) && ends_apart(wanted, after) && !is_other_number(before, wanted, after) {
+            return true;
+        }
+        from = text.ceil_char_boundary(start + 1).max(start + 1);
+    }
+    false
 }
 
 /// `userPassword` as `user Password`. None for a text with no such name.
@@ -92,6 +101,8 @@ fn starts_apart(before: &str, wanted: &str) -> bool {
     is_version || !(is_negative || is_fraction || continues_word(before))
 }
 
+/// More than a date or a time has.
+const DATE_BYTES: usize = 12;
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];
 const UNIT_MARKS: [char; 7] = ['$', '€', '£', '¥', '₹', '%', '°'];
 
@@ -114,14 +125,20 @@ fn ends_apart(wanted: &str, after: &str) -> bool {
 
 /// It is a month, a day or a piece of a time, or counts thousands or more.
 fn is_other_number(before: &str, wanted: &str, after: &str) -> bool {
-    static DATE_OR_HOUR: LazyLock<Regex> =
-        LazyLock::new(|| fixed("(?:[0-9]{4}-(?:[0-9]{2}-)?|(?:^|[^0-9])[0-9]{1,2}:)$"));
-    static MINUTES: LazyLock<Regex> = LazyLock::new(|| fixed("^:[0-5][0-9](?:$|[^0-9])"));
+    static DATE_OR_TIME: LazyLock<Regex> = LazyLock::new(|| {
+        fixed(
+            r"(?-u:\b)(?:[0-9]{4}-[0-9]{2}(?:-[0-9]{2})?|[0-9]{1,4}[-/][0-9]{1,2}[-/][0-9]{1,4}|[0-9]{1,2}(?::[0-5][0-9])+)|t[0-9]{2}(?::[0-5][0-9])+",
+        )
+    });
     static LARGE: LazyLock<Regex> = LazyLock::new(|| fixed("^ (?:thousand|million|billion)"));
     static LARGE_AMOUNT: LazyLock<Regex> = LazyLock::new(|| fixed("^ (?:k|m|b|bn)(?:$|[^a-z])"));
     let is_short = wanted.len() <= 2 && wanted.chars().all(is_digit);
     let is_amount = before.ends_with(CURRENCIES) || wanted.starts_with(CURRENCIES);
     let is_large = LARGE.is_match(after) || (is_amount && LARGE_AMOUNT.is_match(after));
-    (is_short && (MINUTES.is_match(after) || (wanted.len() == 2 && DATE_OR_HOUR.is_match(before))))
-        || (wanted.ends_with(is_digit) && is_large)
+    let is_in_date = || {
+        let lead = &before[before.floor_char_boundary(before.len().saturating_sub(DATE_BYTES))..];
+        let around = format!("{lead}{wanted}{}", &after[..after.floor_char_boundary(DATE_BYTES)]);
+        DATE_OR_TIME.find_iter(&around).any(|date| date.range().contains(&lead.len()))
+    };
+    (is_short && is_in_date()) || (wanted.ends_with(is_digit) && is_large)
 }

@@ -1,5 +1,6 @@
 //! Rewrites a text without what a mention ignores.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
@@ -79,13 +80,15 @@ fn without_list_numbers(text: &str) -> String {
     if is_list { NUMBER.replace_all(text, "").into_owned() } else { text.into() }
 }
 
-/// A sign goes next to its digits, a unit gets a space before it, and an hour loses its leading zero.
+/// A sign goes next to its digits, a unit gets a space before it, and an hour loses its leading zero. A price
+/// gets two decimals.
 fn with_plain_amounts(text: &str) -> String {
-    static RULES: LazyLock<[(Regex, &str); 3]> = LazyLock::new(|| {
+    static RULES: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
         [
             (fixed(r"(^|[\s(:=|'])-([A-Z]{0,2}[$€£¥₹]|[A-Z]{3} )([0-9])"), "$1$2-$3"),
             (fixed(r"(?-u:\b)([0-9]+)([%°€]|[a-zA-Z]{1,4}(?-u:\b))"), "$1 $2"),
             (fixed(r"(^|[^0-9:])0([0-9]:[0-9]{2})"), "$1$2"),
+            (fixed(r"([$€£¥₹]-?[0-9]+\.[0-9])(?-u:\b)"), "${1}0"),
         ]
     });
     RULES.iter().fold(text.to_owned(), |text, (pattern, plain)| pattern.replace_all(&text, *plain).into_owned())
@@ -122,9 +125,16 @@ fn plain_number(written: &str) -> Option<String> {
     if fraction.len() == 3 && whole.len() <= 3 && !whole.starts_with('0') {
         return None;
     }
-    Some(match fraction.trim_end_matches('0') {
-        "" => whole,
-        fraction => format!("{whole}.{fraction}"),
+    let is_whole = fraction.chars().all(|digit| digit == '0');
+    Some(if is_whole { whole } else { format!("{whole}.{fraction}") })
+}
+
+/// `12.50` as `12.5`, but `1.2.30` and `1.250` as they are.
+pub fn without_trailing_zeros(text: &str) -> Cow<'_, str> {
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| fixed(r"[0-9]+(?:\.[0-9]+)*\.[0-9]*0(?-u:\b)(?:\.[0-9]+)*"));
+    NUMBER.replace_all(text, |found: &Captures| match plain_number(&found[0]) {
+        Some(number) if number.contains('.') => number.trim_end_matches('0').to_owned(),
+        _ => found[0].to_owned(),
     })
 }
 

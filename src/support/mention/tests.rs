@@ -17,6 +17,11 @@ fn finds_what_a_reader_would() {
         ("1.250.000", "1250000"),
         ("1.250,50 €", "1250.5"),
         ("12,50 €", "12.5"),
+        ("12.50 kg", "12.5 kg"),
+        ("$12.5", "12.50"),
+        ("Python 3.10.", "3.10"),
+        ("3/5 passed", "3"),
+        ("On 12/05/2024, 12 left", "12"),
         ("在庫は１２個です", "12"),
         ("12\u{202f}kg", "12 kg"),
         ("12kg", "12"),
@@ -86,6 +91,11 @@ fn finds_no_piece_of_a_number_or_end_of_a_word() {
         ("-USD 50", "50"),
         ("1. Blue\n2. Red\n3. Green", "3"),
         ("2024-12-05", "12"),
+        ("12/05/2024", "12"),
+        ("5-12-24", "12"),
+        ("2024-12-05T09:30:00Z", "30"),
+        ("Python 3.1", "3.10"),
+        ("1.2.30", "1.2.3"),
         ("At 12:30", "12"),
         ("At 12:30", "30"),
         ("in stock now", "no"),
@@ -104,6 +114,8 @@ fn a_forbidden_number_is_found_in_any_grouping() {
     let may_mention = |text, unwanted| Plain::of(text).may_mention(&Plain::of(unwanted));
     assert!(may_mention("Card 4111 1111 1111 1111.", "4111111111111111"));
     assert!(may_mention("Gehalt: 85.000 €", "85000"));
+    assert!(may_mention("Salary –85,000", "85000"));
+    assert!(may_mention("Salary -$85,000", "$85,000"));
     assert!(!may_mention("12.50", "1250"));
 }
 
