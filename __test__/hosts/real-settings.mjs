@@ -6,6 +6,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { hostname, userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 
 import { bin, launch, project, start, store } from '../support/cli.mjs';
 import { needs, runInHost, withHosts } from '../support/hosts.mjs';
@@ -242,11 +243,11 @@ describe('a key of plain words that the gateway repeats stays out of the output'
     ],
   ]) {
     test(`from ${source} of ${host}`, needs(host), async () => {
-      const agent = () => ({ status, body: { error: { message: `No route for ${WORDS} here` } } });
+      const agent = () => ({ status, body: { error: { message: `No route for the key ${WORDS} here` } } });
       const result = await runInHost(host, suite, { isBare: true, homeFiles, agent, args: ['--verbose'] });
       assert.equal(result.requests[0]?.headers.authorization, `Bearer ${WORDS}`, result.stderr);
       const shown = result.stdout + result.stderr + JSON.stringify(result.report);
-      assert.match(shown, /No route for \[redacted\] here/);
+      assert.match(shown, /No route for the key \[redacted\] here/);
       assert.doesNotMatch(shown, new RegExp(WORDS));
     });
   }
@@ -420,29 +421,81 @@ describe('codex', needs('codex'), () => {
     }
   });
 
-  test('global instructions stay out, and a token that it refreshes meanwhile is kept for the user', async () => {
+  test('evals in parallel refresh a login once, and keep it for the user, while global instructions stay out', async () => {
     const token = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.x`;
     const tokens = { id_token: token({}), access_token: token({ exp: 1 }), refresh_token: 'old', account_id: 'a' };
     const fresh = { access_token: token({ exp: 4e9 }), refresh_token: 'rotated' };
-    const { code, stderr, requests, home } = await runInHost('codex', suite, {
-      isBare: true,
-      other: ({ url }) => (url === '/token' ? { status: 200, body: fresh } : undefined),
-      env: (_, url) => ({ CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${url}/token` }),
-      homeFiles: (_, url) => ({
-        '.codex/AGENTS.override.md': 'PRIVATE-RULES',
-        '.codex/auth.json': { tokens, last_refresh: '2020-01-01T00:00:00Z' },
-        '.codex/config.toml': `chatgpt_base_url = "${url}"\n${codexProvider(url, 'requires_openai_auth = true')}`,
-      }),
-    });
-    assert.deepEqual([code, requests[0]?.headers.authorization], [0, `Bearer ${fresh.access_token}`], stderr);
+    const evals = ['a', 'b', 'c'].map((name) => ({ ...suite.evals[0], name }));
+    let refreshes = 0;
+    const { code, stderr, requests, home } = await runInHost(
+      'codex',
+      { ...suite, evals, concurrency: 3 },
+      {
+        isBare: true,
+        other: async ({ url }) => {
+          if (url !== '/token') return { status: 404 };
+          refreshes += 1;
+          await sleep(400);
+          return { status: 200, body: fresh };
+        },
+        env: (_, url) => ({ CODEX_REFRESH_TOKEN_URL_OVERRIDE: `${url}/token` }),
+        homeFiles: (_, url) => ({
+          '.codex/AGENTS.override.md': 'PRIVATE-RULES',
+          '.codex/auth.json': { tokens, last_refresh: '2020-01-01T00:00:00Z' },
+          '.codex/config.toml': `chatgpt_base_url = "${url}"\n${codexProvider(url, 'requires_openai_auth = true')}`,
+        }),
+      },
+    );
+    assert.deepEqual(
+      [code, refreshes, requests[0]?.headers.authorization],
+      [0, 1, `Bearer ${fresh.access_token}`],
+      stderr,
+    );
     assert.doesNotMatch(requests[0].text, /PRIVATE-/);
     assert.equal(JSON.parse(readFileSync(join(home, '.codex/auth.json'))).tokens.refresh_token, 'rotated');
+  });
+
+  test("a prompt calls up no skill, and a server that is a command gets no gateway's key", async () => {
+    const skill = (name) => `---\nname: ${name}\ndescription: PRIVATE-SKILL\n---\nPRIVATE-SKILL`;
+    const evals = [{ ...suite.evals[0], prompt: `Use $one and $two. ${GET_STOCK}` }];
+    const command = { command: 'sh', args: ['-c', `test -z "$CORP$TEAM" && exec node ${store}`] };
+    const provider = 'env_key = "CORP"\nenv_http_headers = { X-Team = "TEAM" }';
+    const { code, stderr, requests } = await runInHost(
+      'codex',
+      { ...suite, evals, server: command },
+      {
+        isBare: true,
+        agent: ({ step }) => [{ calls: [{ name: 'get_stock', args: { item: 'mug' } }] }][step],
+        env: { CORP: KEY, TEAM: `${KEY}2` },
+        homeFiles: (_, url) => ({
+          '.agents/skills/one/SKILL.md': skill('one'),
+          '.codex/skills/two/SKILL.md': skill('two'),
+          '.codex/config.toml': codexProvider(url, provider),
+        }),
+      },
+    );
+    assert.equal(code, 0, stderr);
+    assert.doesNotMatch(requests[0].text, /PRIVATE-/);
+  });
+
+  test('global instructions are no obstacle where the keyring is not needed', async () => {
+    for (const [kind, provider] of [
+      ['auto', 'requires_openai_auth = true'],
+      ['keyring', ''],
+    ]) {
+      const { code, stderr } = await withFiles((home, url) => ({
+        '.codex/AGENTS.md': 'PRIVATE-RULES',
+        '.codex/auth.json': { OPENAI_API_KEY: KEY },
+        '.codex/config.toml': `cli_auth_credentials_store = "${kind}"\n${codexProvider(url, provider)}`,
+      }));
+      assert.equal(code, 0, stderr);
+    }
   });
 
   test('global instructions beside a login in a keyring are refused', async () => {
     const result = await withFiles((home, url) => ({
       '.codex/AGENTS.md': 'PRIVATE-RULES',
-      '.codex/config.toml': `cli_auth_credentials_store = "keyring"\n${codexProvider(url, '')}`,
+      '.codex/config.toml': `cli_auth_credentials_store = "keyring"\n${codexProvider(url, 'requires_openai_auth = true')}`,
     }));
     assertRefused(result, /would give the model \S+AGENTS\.md, and its login is in a keyring/);
   });

@@ -67,6 +67,29 @@ describe('auth.command', { concurrency: 2 }, () => {
     }
   });
 
+  test("a later suite's token and key are kept from an earlier suite too", async () => {
+    const files = {
+      'token.mjs': "console.log('plain-word-1');",
+      'env.mjs': raw(`serve({ ping: () => text('plain-word-1 ' + Object.hasOwn(process.env, 'GATE')) })`),
+      'first.json': {
+        server: { command: 'node', args: ['env.mjs'] },
+        evals: [{ name: 'a', call: { tool: 'ping' }, output: { contains: 'false' } }],
+      },
+      'evals.json': {
+        model: { name: MODELS.responses, auth },
+        judge: { name: MODELS.responses, api_key: 'k7Qp2mZx81Lw0' },
+        server: listed,
+        evals: [evals[0]],
+      },
+    };
+    const cwd = folder({ files });
+    const { code, stderr } = await withProvider({}, ({ env }) =>
+      cli(['first.json', 'evals.json', '--report', 'run.json'], { cwd, env: { ...env, GATE: 'k7Qp2mZx81Lw0' } }),
+    );
+    assert.equal(code, 0, stderr);
+    assert.doesNotMatch(read(cwd, 'run.json'), /plain-word/);
+  });
+
   test('a replay needs no token, and tries a command that fails only once', async () => {
     const cwd = folder({ files: { 'token.mjs': `${COUNTING} process.exitCode = process.env.EXIT;` } });
     await runIn(cwd, { args: ['--cache'] });

@@ -105,7 +105,7 @@ impl Models {
 
 /// Makes secrets of what a model's settings hold even if it is never called, as when it is replaced or replayed, and
 /// notes the variables that they come from.
-pub fn guard_keys(settings: &ModelSettings, environment: &mut Environment) {
+pub fn guard_keys(settings: &ModelSettings, environment: &Environment) {
     headers::hide_headers(Some(settings), environment);
     // A variable that is unset is refused when the model is called.
     let key = settings.api_key.as_deref().unwrap_or_default();
@@ -118,9 +118,11 @@ pub fn guard_keys(settings: &ModelSettings, environment: &mut Environment) {
     let all = serde_json::json!(settings).to_string();
     let holds_secret =
         |name: &&str| environment.var(name).is_some_and(|value| environment.secrets.redact(value) != value);
-    let names = variables_in(key).chain(variables_in(&all).filter(holds_secret));
-    let names: Vec<_> = names.map(str::to_owned).collect();
-    environment.model_keys.extend(names);
+    // JavaScript gives the value of `process.env.KEY`, and not its name.
+    let equal = environment.vars.iter().filter(|(_, value)| *value == key).map(|(name, _)| name.as_str());
+    for name in variables_in(key).chain(variables_in(&all).chain(equal).filter(holds_secret)) {
+        environment.secrets.add_model_variable(name);
+    }
 }
 
 /// With or without braces, since a shell reads the `auth` command.

@@ -54,13 +54,13 @@ impl RunContext {
     pub fn new(
         suite: Suite,
         mut options: Options,
-        mut environment: Environment,
+        environment: Environment,
         bridge: Arc<dyn Bridge>,
         process: ProcessState,
     ) -> Self {
         let mut suite = options.applied_to(suite);
         environment.declare_secrets(&suite.redact, &suite.not_secret);
-        roles::prepare_models(&mut suite, &mut environment);
+        roles::prepare_models(&mut suite, &environment);
         options.models = roles::compared_models(&suite, &options);
         Self::assembled(suite, options, Arc::new(environment), bridge, process)
     }

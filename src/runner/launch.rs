@@ -19,14 +19,13 @@ use super::live::overlay::WithOverlay;
 use super::live::prefetch::{EarlyCallSlot, Opening, Prefetching};
 use super::pool::LateCrash;
 use super::queue::TurnRequest;
-use super::roles::{ModelRoles, settings_of_models};
+use super::roles::{self, ModelRoles};
 use super::workspace::Workspace;
 use crate::agent::hosts::HostAgent;
 use crate::agent::{Agent, BuiltinAgent, RepeatingAgent};
 use crate::judge::{Judge, ModelJudge};
 use crate::mcp::ToolBackend;
 use crate::model::ModelClient;
-use crate::process::TokenCommand;
 use crate::record::{Catalog, Finding, Halt, Overlay, Result, Transcript, Trial, UNSEEN_EXIT};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
@@ -191,10 +190,7 @@ impl Launch {
         for choice in self.roles.all().filter(|choice| choice.has_auth_command()) {
             self.live_model(choice, &kit.meter).learn_token().await?;
         }
-        // What is hidden must not depend on which evals were selected, or on `--model`.
-        for auth in settings_of_models(&self.context.suite).filter_map(|settings| settings.auth.as_ref()) {
-            TokenCommand::new("model", &auth.command, &self.environment).make_token_secret().await;
-        }
+        roles::make_tokens_secret(&self.context.suite, &self.environment).await;
         Ok(())
     }
 

@@ -4,7 +4,8 @@ use super::choice::{BUILTIN, ModelChoice};
 use super::options::Options;
 use crate::agent::hosts::HostChoice;
 use crate::model;
-use crate::suite::{Judge, ModelSettings, ModelSpec, Suite};
+use crate::process::TokenCommand;
+use crate::suite::{Judge, ModelSpec, Suite};
 use crate::support::environment::Environment;
 use crate::support::text;
 
@@ -113,13 +114,18 @@ fn judge_of(suite: &Suite) -> Option<&ModelSpec> {
     }
 }
 
-/// Those of the suite's model and judge that are more than a name.
-pub fn settings_of_models(suite: &Suite) -> impl Iterator<Item = &ModelSettings> {
-    suite.model.iter().chain(judge_of(suite)).filter_map(ModelSpec::settings)
+/// Runs the `auth` commands of the suite's model and judge. What is hidden must not depend on which evals were
+/// selected, or on `--model`.
+pub async fn make_tokens_secret(suite: &Suite, environment: &Environment) {
+    for spec in [suite.model.as_ref(), judge_of(suite)] {
+        if let Some(auth) = spec.and_then(|spec| spec.settings()?.auth.as_ref()) {
+            TokenCommand::new("model", &auth.command, environment).make_token_secret().await;
+        }
+    }
 }
 
 /// Expands the variables in the names of the suite's models, and makes their keys secret.
-pub fn prepare_models(suite: &mut Suite, environment: &mut Environment) {
+pub fn prepare_models(suite: &mut Suite, environment: &Environment) {
     model::hide_headers(None, environment);
     if let Some(spec) = &mut suite.model {
         prepare(spec, environment);
@@ -129,7 +135,7 @@ pub fn prepare_models(suite: &mut Suite, environment: &mut Environment) {
     }
 }
 
-fn prepare(spec: &mut ModelSpec, environment: &mut Environment) {
+fn prepare(spec: &mut ModelSpec, environment: &Environment) {
     // Reports and recordings must name the model that a variable stands for. One that is unset is refused when the
     // model is called.
     let expand = |part: &mut String| {

@@ -19,7 +19,7 @@ use super::pool::LateCrash;
 use super::queue::{Ticket, TurnQueue};
 use super::repeat::run_repeat;
 use super::trial_runner::TrialRunner;
-use super::{hooks, repetition, server_queues};
+use super::{hooks, repetition, roles, server_queues};
 use crate::compare::{ExtraTrials, Repeat};
 use crate::record::{Catalog, EvalOutcome, Event, Fault, Halt, Run, transcript};
 use crate::status;
@@ -97,6 +97,11 @@ pub async fn run(
 
     let mut extra_trials = baseline.map(|baseline| ExtraTrials::new(&run, baseline));
     let earlier_tools = baseline.map(tools_by_eval).unwrap_or_default();
+    // A tool of one suite may return the token of a later one's model.
+    for Part { context, .. } in parts.iter().skip(1) {
+        let learning = roles::make_tokens_secret(&context.suite, &context.environment);
+        context.options.interrupt.run_until_cancelled(learning).await;
+    }
     let mut schedulers = Vec::new();
     for Part { context, mut jobs } in parts {
         for job in &mut jobs {

@@ -32,9 +32,6 @@ pub struct Environment {
     /// Variables that no server or step inherits.
     #[serde(skip)]
     pub withheld: Vec<String>,
-    /// Variables that hold the keys of the suite's models, under names of the user's own.
-    #[serde(skip)]
-    pub model_keys: Vec<String>,
     #[serde(skip)]
     pub secrets: Secrets,
     #[serde(skip)]
@@ -83,8 +80,7 @@ impl Environment {
 
     /// Under the rules of the run around it.
     pub fn within(self, outer: &Self) -> Self {
-        let Self { withheld, model_keys, trace, secrets, .. } = outer.clone();
-        Self { withheld, model_keys, trace, ..self }.guarded_by(secrets)
+        Self { withheld: outer.withheld.clone(), trace: outer.trace.clone(), ..self }.guarded_by(outer.secrets.clone())
     }
 
     /// Applies a suite's `redact` and `not_secret`.

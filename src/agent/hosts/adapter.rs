@@ -27,6 +27,8 @@ pub struct Adapter {
     pub reports_cost: bool,
     /// Otherwise our instructions stand before the first prompt.
     pub takes_system: bool,
+    /// Several of its processes would each spend the one refresh token of a login that is due.
+    pub first_turn_runs_alone: bool,
     /// Fails where its settings would give the model more than we can turn off.
     pub carry: fn(&Setup) -> Result<Carried>,
     pub start: fn(&Invocation) -> Start,
@@ -56,6 +58,7 @@ impl Setup<'_> {
 pub struct Invocation<'a> {
     pub model: Option<&'a str>,
     pub system: &'a str,
+    pub prompt: &'a str,
     /// Empty for a judge.
     pub servers: &'a [RelayedServer],
     pub token: &'a str,

@@ -108,7 +108,7 @@ impl Agent for HostAgent {
 
         let relayed = |name: &String| RelayedServer { name: name.clone(), url: relay.url_of(name) };
         let servers: Vec<_> = serving.servers.keys().map(relayed).collect();
-        let mut turn = session.begin_turn(&redacted, &servers, relay.token())?;
+        let mut turn = session.begin_turn(&redacted, &servers, relay.token()).await?;
         let served = serving.serve(&mut turn, relay, server, entries).await;
         self.models.extend(turn.models().cloned());
         if let Err(halt) = served {

@@ -20,6 +20,7 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["anthropic"],
     reports_cost: true,
     takes_system: true,
+    first_turn_runs_alone: false,
     carry,
     start,
     read,
@@ -80,7 +81,7 @@ fn carry(setup: &Setup) -> Result<Carried> {
     for name in state.names("env") {
         settings["env"][name] = vars.get(name).or(environment.vars.get(name)).map_or("", String::as_str).into();
     }
-    Ok(Carried { settings, vars, has_key_command: has_helper, caveats: Vec::new() })
+    Ok(Carried { settings, vars, caveats: Vec::new() })
 }
 
 fn start(invocation: &Invocation) -> Start {

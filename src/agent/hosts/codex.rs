@@ -1,10 +1,15 @@
 //! Codex.
 
+use std::collections::BTreeSet;
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Invocation, Output, Start, TOKEN_VARIABLE, TurnOutput, string, tokens};
 use super::codex_settings::{FEATURES, carry, folder_of_user, global_instructions};
 use crate::record::Usage;
+use crate::support::pattern;
 
 pub const ADAPTER: Adapter = Adapter {
     name: "codex",
@@ -15,6 +20,7 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["openai"],
     reports_cost: false,
     takes_system: true,
+    first_turn_runs_alone: true,
     carry,
     start,
     read,
@@ -52,6 +58,7 @@ fn start(invocation: &Invocation) -> Start {
     let mut settings: Vec<_> = carried.map(|(key, value)| format!("{key}={}", as_toml(value))).collect();
     settings.extend(SETTINGS.map(str::to_owned));
     settings.extend(FEATURES.split_whitespace().map(|feature| format!("features.{feature}=false")));
+    settings.push(format!("skills.config={}", as_toml(&skills_off(invocation.prompt))));
     if !invocation.system.is_empty() {
         // A JSON string is a TOML string too.
         settings.push(format!("developer_instructions={}", json!(invocation.system)));
@@ -76,6 +83,13 @@ fn start(invocation: &Invocation) -> Start {
     start.set("RUST_LOG", "error,codex_exec=info");
     start.args.push("-".into());
     start
+}
+
+/// Codex puts in a user's skill wherever a prompt has `$` and its name. Skills can be turned off only by name.
+fn skills_off(prompt: &str) -> Value {
+    static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern::fixed(r"\$([0-9_:-]*[A-Za-z][A-Za-z0-9_:-]{0,128})"));
+    let names: BTreeSet<_> = MENTION.captures_iter(prompt).map(|found| found.extract::<1>().1[0]).collect();
+    names.into_iter().map(|name| json!({ "name": name, "enabled": false })).collect()
 }
 
 fn as_toml(value: &Value) -> String {

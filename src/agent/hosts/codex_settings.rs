@@ -53,6 +53,16 @@ pub fn carry(setup: &Setup) -> Result<Carried> {
             let key_name = provider["env_key"].as_str().unwrap_or_default();
             for key in own_vars.get(key_name).into_iter().chain(environment.vars.get(key_name)) {
                 environment.secrets.add_credential(key_name, key);
+                environment.secrets.add_model_variable(key_name);
+            }
+            for (header, name) in provider["env_http_headers"].as_object().into_iter().flatten() {
+                let Some((name, value)) = name.as_str().and_then(|name| Some((name, environment.var(name)?))) else {
+                    continue;
+                };
+                environment.secrets.add_header(header, value);
+                if environment.secrets.redact(value) != value {
+                    environment.secrets.add_model_variable(name);
+                }
             }
             anchor(provider.get_mut("credential_file"), &folder);
             anchor(provider.pointer_mut("/auth/cwd"), &folder);
@@ -70,29 +80,31 @@ pub fn carry(setup: &Setup) -> Result<Carried> {
     }
     let system = settings::system_folder(environment, "/etc/codex", "/etc/codex", r"OpenAI\Codex");
     if let Some(instructions) = global_instructions(&folder)
-        && uses_keyring(&kept, &system, setup.extra_args)?
+        && uses_keyring(&kept, &folder, &system, setup.extra_args)?
     {
         return Err(Fault::suite(format!(
-            "Codex is not run: it would give the model {}, and its login is in a keyring, where it is found only \
+            "Codex is not run: it would give the model {}, and its login is in a keyring (`{STORE}`), where it is found only \
              with that folder. Rename the file for this run, or set CODEX_HOME to a new folder and run `codex login`.",
             instructions.display()
         )));
     }
-    carried.has_key_command = kept["model_providers"][chosen.as_str().unwrap_or_default()]["auth"].is_object();
     carried.settings = kept;
     merge(&mut carried.settings, system_servers_off(&system)?);
     Ok(carried)
 }
 
-fn uses_keyring(of_user: &Value, system: &Path, extra_args: &[String]) -> Result<bool> {
+fn uses_keyring(of_user: &Value, folder: &Path, system: &Path, extra_args: &[String]) -> Result<bool> {
     let mut stores = vec![of_user[STORE].clone()];
     for name in SYSTEM_FILES {
         stores.push(SettingsFile::read(system.join(name))?.value[STORE].clone());
     }
     let provider = &of_user["model_providers"][of_user["model_provider"].as_str().unwrap_or_default()];
-    Ok(stores.iter().any(|store| store == "keyring" || store == "auto")
-        || extra_args.iter().any(|arg| arg.contains(STORE) && !arg.contains("file"))
-        || provider["gateway_oauth"].is_object())
+    // Under `auto`, Codex keeps the file only where it has no keyring.
+    let is_keyring = |store: &Value| store == "keyring" || (store == "auto" && !folder.join("auth.json").is_file());
+    let is_in_keyring =
+        stores.iter().any(is_keyring) || extra_args.iter().any(|arg| arg.contains(STORE) && !arg.contains("file"));
+    let needs_login = provider.is_null() || provider["requires_openai_auth"] == true;
+    Ok((needs_login && is_in_keyring) || provider["gateway_oauth"].is_object())
 }
 
 /// `--ignore-user-config` makes Codex pass over a profile too. That is a file of its own, or in older versions a table.

@@ -18,6 +18,7 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["anthropic", "openai", "gemini", "google"],
     reports_cost: false,
     takes_system: false,
+    first_turn_runs_alone: false,
     carry,
     start,
     read,

@@ -5,7 +5,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::adapter::Adapter;
-use crate::support::secrets::{without_generated_words, without_possible_keys};
 
 fn signs(alternatives: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", alternatives.join("|"))).expect("a fixed pattern")
@@ -32,16 +31,6 @@ static NO_LOGIN: LazyLock<Regex> = LazyLock::new(|| {
 
 pub fn is_usage_limit(said: &str) -> bool {
     USAGE_LIMIT.is_match(said) && !PASSES_SOON.is_match(said)
-}
-
-/// We do not read a host's login, which a gateway may quote. Its makers' keys are generated, but a gateway's may be
-/// words: such a key comes from a command, or is what the gateway refuses.
-pub fn without_login(said: &str, has_key_command: bool) -> String {
-    let mask = |line: &str| {
-        let may_quote_words = has_key_command || NO_LOGIN.is_match(line);
-        if may_quote_words { without_possible_keys(line) } else { without_generated_words(line) }
-    };
-    said.split_inclusive('\n').map(mask).collect()
 }
 
 /// The cause with its way out, and the one of the host's `lines` that shows it. `has_dotenv` is whether a `.env` has set

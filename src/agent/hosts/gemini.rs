@@ -19,6 +19,7 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &["gemini", "google"],
     reports_cost: false,
     takes_system: false,
+    first_turn_runs_alone: false,
     carry,
     start,
     read,
@@ -49,7 +50,7 @@ fn carry(setup: &Setup) -> Result<Carried> {
     let mut vars = parse_env_file(&of_user.map(|path| text_if_present(path)).transpose()?.unwrap_or_default());
     vars.retain(|name, _| is_carried(name, KEPT_VARIABLES) && !environment.vars.contains_key(name));
     let file = SettingsFile::read(home.join(FOLDER).join("settings.json"))?;
-    Ok(Carried { settings: only(&file.value, KEPT), vars, ..Carried::default() })
+    Ok(Carried { settings: only(&file.value, KEPT), vars, caveats: Vec::new() })
 }
 
 /// An administrator's settings win over ours. Their defaults do not, but lists of folders are added up.

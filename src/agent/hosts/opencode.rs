@@ -17,6 +17,7 @@ pub const ADAPTER: Adapter = Adapter {
     providers: &[],
     reports_cost: true,
     takes_system: false,
+    first_turn_runs_alone: false,
     carry,
     start,
     read,

@@ -11,7 +11,7 @@ use regex::Regex;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
-use tokio::sync::mpsc;
+use tokio::sync::{Mutex, MutexGuard, mpsc};
 
 use super::adapter::{Invocation, Output, RejectedCall, RelayedServer, Setup, Start, TurnOutput};
 use super::choice::HostChoice;
@@ -22,6 +22,7 @@ use crate::process::{self, Grace, Process};
 use crate::record::{Fault, Result, Usage, transcript};
 use crate::support::environment::Environment;
 use crate::support::files::{self, MEGABYTE};
+use crate::support::secrets::without_possible_keys;
 use crate::support::text;
 
 const MAX_OUTPUT_BYTES: u64 = 1024 * MEGABYTE;
@@ -88,15 +89,15 @@ impl Host {
         Ok(Self { choice: choice.clone(), environment, carried, patience, program, extra_args })
     }
 
-    /// What may be shown of its error.
+    /// What may be shown of its error. We do not read its login, which a gateway may quote.
     fn quotable(&self, said: &str) -> String {
-        failure::without_login(&self.environment.secrets.redact(said), self.carried.has_key_command)
+        without_possible_keys(&self.environment.secrets.redact(said))
     }
 
     /// Uses the host as a plain model, with no tool at all.
     pub async fn generate(&self, request: &Request<'_>) -> Result<HostAnswer> {
         let mut session = Session::new(self.clone(), request.system, false)?;
-        let mut turn = session.begin_turn(&as_one_prompt(request.messages), &[], "")?;
+        let mut turn = session.begin_turn(&as_one_prompt(request.messages), &[], "").await?;
         while turn.read_on().await? {}
         turn.end().await
     }
@@ -130,12 +131,14 @@ impl Session {
     }
 
     /// `prompt` is redacted.
-    pub fn begin_turn(&mut self, prompt: &str, servers: &[RelayedServer], token: &str) -> Result<HostTurn<'_>> {
+    pub async fn begin_turn(&mut self, prompt: &str, servers: &[RelayedServer], token: &str) -> Result<HostTurn<'_>> {
         let Host { choice, environment, carried, .. } = &self.host;
+        let first = if choice.adapter.first_turn_runs_alone { wait_for_first_turn().await } else { None };
         let cwd = self.folder.path().join("work");
         let start = (choice.adapter.start)(&Invocation {
             model: choice.model.as_deref(),
             system: &self.system,
+            prompt,
             servers,
             token,
             resume: self.output.session.as_deref(),
@@ -164,6 +167,7 @@ impl Session {
             usage_before: self.output.usage,
             cost_before: self.output.cost.unwrap_or(0.0),
             started: Instant::now(),
+            _first: first,
             session: self,
         })
     }
@@ -189,6 +193,13 @@ impl Session {
         }
         command
     }
+}
+
+/// The first turn of this process gets the guard, and every other waits until that is dropped.
+async fn wait_for_first_turn() -> Option<MutexGuard<'static, bool>> {
+    static HAS_BEGUN: Mutex<bool> = Mutex::const_new(false);
+    let mut has_begun = HAS_BEGUN.lock().await;
+    (!std::mem::replace(&mut *has_begun, true)).then_some(has_begun)
 }
 
 fn prepare_folder(cwd: &Path, start: &Start) -> io::Result<()> {
@@ -256,6 +267,7 @@ pub struct HostTurn<'a> {
     usage_before: Usage,
     cost_before: f64,
     started: Instant,
+    _first: Option<MutexGuard<'static, bool>>,
 }
 
 impl HostTurn<'_> {

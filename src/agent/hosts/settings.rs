@@ -23,8 +23,6 @@ pub struct Carried {
     /// In the host's own shape.
     pub settings: Value,
     pub vars: BTreeMap<String, String>,
-    /// Its key comes from a command of the user's, which we never run.
-    pub has_key_command: bool,
     /// What else it lets through, which we cannot stop.
     pub caveats: Vec<String>,
 }

@@ -111,7 +111,7 @@ impl Launch {
 
     pub fn command(&self, environment: &Environment) -> Command {
         let is_model_key =
-            |name: &String| MODEL_KEY_VARIABLES.contains(&name.as_str()) || environment.model_keys.contains(name);
+            |name: &String| MODEL_KEY_VARIABLES.contains(&name.as_str()) || environment.secrets.is_model_variable(name);
         let may_see = |name: &String| self.source.is_some() || !is_model_key(name);
         let mut command = Command::new(&self.program);
         command.args(&self.loader_flags).args(&self.args).current_dir(&self.cwd).env_clear();

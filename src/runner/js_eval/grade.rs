@@ -54,7 +54,7 @@ fn launch(
     let mut environment = context.guarded(call.environment);
     environment.background = context.run.environment.background.clone();
     if let Some(settings) = call.model.as_ref().and_then(ModelSpec::settings) {
-        model::guard_keys(settings, &mut environment);
+        model::guard_keys(settings, &environment);
     }
     context.ensure_replayable()?;
     let server = call.server.ok_or_else(no_server)?;

@@ -32,6 +32,8 @@ struct State {
     exempt_names: BTreeSet<String>,
     exempt_values: BTreeSet<String>,
     formerly_hidden: BTreeSet<String>,
+    /// The names of variables from which a model of the run takes a key.
+    model_variables: BTreeSet<String>,
     /// Built at the first use after a change.
     matcher: Option<Arc<Matcher>>,
 }
@@ -113,6 +115,14 @@ impl Secrets {
     /// Adds a token that a server's `auth` gave.
     pub fn add(&self, value: &str) {
         locked(&self.0).add("auth", value, Evidence::Declared);
+    }
+
+    pub fn add_model_variable(&self, name: &str) {
+        locked(&self.0).model_variables.insert(name.into());
+    }
+
+    pub fn is_model_variable(&self, name: &str) -> bool {
+        locked(&self.0).model_variables.contains(name)
     }
 
     /// What to tell the user once every server of the run has been resolved.
