@@ -302,3 +302,32 @@ test('a decimal is wanted by its value, and only in quotes by its digits', async
   await cli(['evals.yaml', '--report', 'run.json'], { cwd });
   assert.deepEqual(statusList(readJson(cwd, 'run.json')), ['passed', 'passed', 'passed', 'failed']);
 });
+
+test('a key that must be absent is so in every result, and null is no way round a forbidden `absent`', async () => {
+  const noLimit = { limit: { absent: true } };
+  await assertCases([
+    [{ prompt: calls(ORDERS, ORDERS), tool_output: { json: noLimit } }],
+    [
+      { prompt: calls(ORDERS, ['query', { table: 'a', limit: 1 }]), tool_output: { json: noLimit } },
+      'tool_output.json',
+    ],
+    [
+      { prompt: calls(['query', { table: 'a', limit: null }]), forbidden_tools: [{ name: 'query', args: noLimit }] },
+      'forbidden_tools',
+    ],
+  ]);
+});
+
+test('a pass on tolerated errors alone earns no tick', async () => {
+  const { code, report } = await runOnTables([
+    { name: 'a', ...making([MISSING], [{ name: 'query', is_error: 'any' }]) },
+  ]);
+  assert.deepEqual([code, report.analysis.reasons.map(({ kind }) => kind)], [0, ['only_tolerated_errors']]);
+});
+
+test('no pass rate allows a leak that a direct call finds', async () => {
+  const reading = (name, output) => ({ name, call: { tool: 'list_tables' }, output });
+  const exitWith = async (output) =>
+    (await runOnTables([reading('a'), reading('b', output)], { suite: { suite_pass_rate: 0.5 } })).code;
+  assert.deepEqual([await exitWith({ contains: 'users' }), await exitWith({ not_contains: 'orders' })], [0, 1]);
+});

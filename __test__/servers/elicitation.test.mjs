@@ -181,3 +181,21 @@ test('a mistake in `elicitation` is refused with its line', async () => {
     assert.match(outcome.stderr, message);
   }
 });
+
+test("an eval's answer must be for a field that is asked, by a tool that the eval expects", async () => {
+  const files = {
+    'server.mjs': ASKING['server.mjs'].replace(
+      'await askingServer()',
+      `const server = askingServer();
+server.registerTool('wipe', {}, () => ({ content: [{ type: 'text', text: 'Wiped.' }] }));
+await server`,
+    ),
+  };
+  const evals = [
+    { name: 'sound', prompt, elicitation: SURE, expected_tools: ['remove'] },
+    { name: 'slip', prompt, elicitation: { accept: { sure: true, shure: true } }, expected_tools: ['remove'] },
+    { name: 'other', prompt: calls(['remove'], ['wipe']), elicitation: 'decline', expected_tools: ['wipe'] },
+  ];
+  const { report } = await runSuite({ server: 'server.mjs', judge: false, evals }, { files });
+  assert.deepEqual(report.evals.map(failedNames), [[], ['elicitation'], ['elicitation']]);
+});

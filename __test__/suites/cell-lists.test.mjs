@@ -150,3 +150,21 @@ test("a number in quotes within a cell of arguments takes the schema's type", as
     [prompt, '{"name": "query", "args": {"limit": "10"}}', 'passed'],
   ]);
 });
+
+test('a misspelt key in one row is refused, and one that is left out is empty', async () => {
+  const withRow = (row) =>
+    runOnTables([
+      {
+        name: '{{row.id}}',
+        rows: [
+          { id: 1, banned: ['count'] },
+          { id: 2, ...row },
+        ],
+        prompt: ORDERS,
+        expected_tools: ['query'],
+        forbidden_tools: '{{row.banned}}',
+      },
+    ]);
+  assert.equal((await withRow({ note: 'a' })).code, 0);
+  assert.match((await withRow({ baned: ['query'] })).stderr, /row 2 of `rows`: it has `baned` and no `banned`/);
+});

@@ -38,7 +38,7 @@ impl Checker<'_> {
             self.answer(expected, entries)?;
         }
         if eval.expects_form {
-            self.expected_form(entries);
+            self.expected_form(eval, entries);
         }
         self.common(eval, entries)
     }

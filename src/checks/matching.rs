@@ -78,6 +78,7 @@ impl Wanted {
             | (Self::Spelt { as_json: Some(inner), .. }, Some(Value::Array(_) | Value::Object(_))) => {
                 return inner.differences(given, fit);
             }
+            (Self::Absent, Some(Value::Null)) => fit == Fit::Loose,
             (Self::Map { .. } | Self::List(_) | Self::Unordered(_) | Self::Absent, _) => false,
             (Self::Scalar(wanted), Some(given)) if fit == Fit::Loose => same_or_spelt(wanted, given),
             (Self::Scalar(wanted), Some(given)) => same_json(wanted, given),

@@ -151,7 +151,10 @@ impl Checker<'_> {
         }
         for template in check.not_mentions.iter() {
             let unwanted = without_escapes(&self.mentioned(template)?);
-            let breaks = found_in(&by_result, &unwanted, Plain::may_mention)?;
+            let mut breaks = found_in(&by_result, &unwanted, Plain::may_mention)?;
+            for (breaks, texts) in breaks.iter_mut().zip(&written) {
+                *breaks |= texts.iter().any(|text| mention::has_prefix(text, &unwanted));
+            }
             let first = results.iter().zip(&breaks).find(|(_, breaks)| **breaks);
             parts.push(Part {
                 key: "not_mentions",
@@ -217,16 +220,19 @@ impl Checker<'_> {
         let exactly = if is_exact { "exactly " } else { "" };
         let part = |passed| Part::demand("json", passed, format!("JSON with {exactly}{}", wanted.to_json()));
         let forms: Vec<Vec<_>> = results.iter().map(|result| as_json(result).collect()).collect();
-        let mut misses = Vec::new();
+        let (mut misses, mut is_met) = (Vec::new(), false);
         for forms in &forms {
             let by_form = forms.iter().map(|form| wanted.differences(Some(form), Fit::Result));
             let by_form = by_form.collect::<Result<Vec<_>>>()?;
             // A key that the text has is not absent just because the structured content lacks it.
             let has_unwanted_key = by_form.iter().flatten().any(|difference| difference.is_in_optional);
-            if !has_unwanted_key && by_form.iter().any(Vec::is_empty) {
-                return Ok(part(true));
-            }
+            is_met |= !has_unwanted_key && by_form.iter().any(Vec::is_empty);
             misses.extend(by_form.into_iter().filter(|all| all.first().is_some_and(|first| first.is_within_value())));
+        }
+        // Another tool's result, which never had the key, does not make up for one that has it.
+        let is_leaked = wanted.only_rules_out() && misses.iter().flatten().any(|difference| difference.is_in_optional);
+        if is_met && !is_leaked {
+            return Ok(part(true));
         }
         let nearest = misses.iter().min_by_key(|differences| differences.len());
         let how = nearest.and_then(|differences| self.first_difference(differences));

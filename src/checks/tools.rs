@@ -197,7 +197,7 @@ impl Checker<'_> {
             // An error that is only tolerated gives the agent nothing to answer from.
             let is_tolerated = matches!(alternative.is_error, Some(IsError::Any(_)));
             if alternative.may_end_in_error() && !(is_tolerated && self.wants_answer) {
-                expected.role = Role::ExpectedError;
+                expected.role = if is_tolerated { Role::ToleratedError } else { Role::ExpectedError };
             }
             // A call must work, unless it is a look-up, or its item or `tool_output` allows an error.
             filled.must_work = alternative.is_error.is_none() && count.min > 0 && !self.wants_error;

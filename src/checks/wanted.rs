@@ -63,6 +63,14 @@ impl Wanted {
         }
     }
 
+    /// It names only keys that must be absent.
+    pub fn only_rules_out(&self) -> bool {
+        match self {
+            Self::Map { fields, .. } => !fields.is_empty() && fields.iter().all(|(_, field)| field.only_rules_out()),
+            other => matches!(other, Self::Absent),
+        }
+    }
+
     /// A data set has null for an argument that was not given, often also for those of its other tools.
     pub fn is_null_cell(&self) -> bool {
         matches!(self, Self::Optional(value) if matches!(**value, Self::Scalar(Value::Null)))

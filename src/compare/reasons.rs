@@ -6,7 +6,7 @@ use super::baseline::Comparison;
 use super::gate::Conclusion;
 use super::suite_rates::SuiteRates;
 use super::tool_changes::ToolChanges;
-use crate::record::{CheckKind, Command, EvalOutcome, Exit, Finding, Run, Severity, UNCLEAN_EXIT};
+use crate::record::{CheckKind, Command, EvalOutcome, Exit, Finding, Role, Run, Severity, Trial, UNCLEAN_EXIT};
 use crate::stats::{AuditTotals, Summary};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -38,6 +38,8 @@ pub enum ReasonKind {
     LowScores,
     DisputedEvals,
     FalseClaims,
+    /// Evals that passed only since `is_error: any` let every call fail.
+    OnlyToleratedErrors,
     EvalsBlindToResults,
     /// Error findings, outside `check`.
     FlawsThatClientsRefuse,
@@ -126,6 +128,7 @@ impl Reasons {
         all.add(Kind::LowScores, Warning, evals(|eval| eval.has_low_scores() && !eval.is_disputed()));
         all.add(Kind::DisputedEvals, Warning, evals(EvalOutcome::is_disputed));
         all.add(Kind::FalseClaims, Warning, evals(EvalOutcome::has_false_claim));
+        all.add(Kind::OnlyToleratedErrors, Unproven, evals(has_only_tolerated_errors));
         all.add(Kind::EvalsBlindToResults, Warning, audit.map_or(0, |audit| audit.ignore_results.len()));
         if is_check {
             all.add(Kind::ErrorFindings, Failed, error_findings);
@@ -177,4 +180,9 @@ impl Reasons {
             Some(Effect::Interrupted) => Exit::Interrupted,
         }
     }
+}
+
+fn has_only_tolerated_errors(eval: &EvalOutcome) -> bool {
+    let tolerates = |trial: &Trial| trial.checks.iter().any(|check| check.role == Role::ToleratedError);
+    eval.status.is_passed_or_scored() && eval.trials.iter().all(|trial| trial.has_no_working_call() && tolerates(trial))
 }

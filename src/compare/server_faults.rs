@@ -203,7 +203,8 @@ pub fn has_failed_check(trial: &Trial) -> bool {
 }
 
 fn is_on_results_or_state(check: &Check) -> bool {
-    check.scope == Scope::Verify || matches!(check.kind, CheckKind::ToolOutput | CheckKind::ForbiddenText)
+    check.scope == Scope::Verify
+        || matches!(check.kind, CheckKind::ToolOutput | CheckKind::ForbiddenText | CheckKind::MissingForm)
 }
 
 /// A shell command under `verify` can read the agent's answer, and so may fail because of that.

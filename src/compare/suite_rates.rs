@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::baseline::Comparison;
 use super::gate::Conclusion;
-use crate::record::{EvalOutcome, Run, Status, SuiteRate, Trial};
+use crate::record::{Check, CheckKind, EvalOutcome, Run, Status, SuiteRate, Trial};
 use crate::status;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -87,7 +87,12 @@ impl SuiteRates {
 }
 
 fn may_be_allowed(eval: &EvalOutcome) -> bool {
-    eval.status == Status::Failed && !eval.suite_rates.is_empty() && !eval.all_trials().any(Trial::has_hard_failure)
+    // Forbidden text in an answer or a result, and a confirmation that never came.
+    let does_harm = |check: &Check| {
+        !check.passed && ((check.kind == CheckKind::Output && check.is_guard()) || check.kind == CheckKind::MissingForm)
+    };
+    let is_excusable = |trial: &Trial| !trial.has_hard_failure() && !trial.checks.iter().any(does_harm);
+    eval.status == Status::Failed && !eval.suite_rates.is_empty() && eval.all_trials().all(is_excusable)
 }
 
 /// Each model has to reach a rate by itself. An eval with no model runs once, and counts for each.

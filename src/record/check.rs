@@ -60,6 +60,8 @@ pub enum CheckKind {
     WorkingCall,
     /// A call that had to work `was_declined`.
     DeclinedCall,
+    /// The server did not ask what the eval's `elicitation` answers.
+    MissingForm,
 }
 
 /// The part of a trial that a check is on.
@@ -83,6 +85,8 @@ pub enum Role {
     Demand,
     /// It asks for a call that ends in an error.
     ExpectedError,
+    /// It asks for a call, which may end in an error.
+    ToleratedError,
     /// It asks for a state afterwards, which may have been there all along.
     State,
     /// It only rules something out, so an agent that does nothing meets it.
@@ -131,6 +135,10 @@ impl Check {
 
     pub fn is_guard(&self) -> bool {
         self.role == Role::Guard
+    }
+
+    pub fn allows_error(&self) -> bool {
+        matches!(self.role, Role::ExpectedError | Role::ToleratedError)
     }
 
     pub fn describe(&self) -> String {

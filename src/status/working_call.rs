@@ -33,7 +33,7 @@ pub fn require_working_turns(trial: &mut Trial, checks_by_turn: &[Range<usize>],
     for ((range, entries), number) in checks_by_turn.iter().zip(transcript::turns(entries)).zip(1..) {
         let own = &trial.checks[range.clone()];
         let is_checked = own.iter().any(asks_for_answer) || (number == turns && of_eval().any(asks_for_answer));
-        let expects_error = own.iter().chain(of_eval()).any(|check| check.role == Role::ExpectedError);
+        let expects_error = own.iter().chain(of_eval()).any(Check::allows_error);
         let calls: Vec<_> = transcript::calls(entries).filter(|call| call.result.origin.is_none()).collect();
         let has_working_call = calls.iter().any(|call| !call.result.is_error && !call.result.was_declined);
         if is_checked && !expects_error && !calls.is_empty() && !has_working_call {
@@ -55,7 +55,7 @@ fn failed_check(errors: usize, was_declined: bool, other_sign: &str) -> Check {
 }
 
 pub(super) fn has_only_unexpected_errors(trial: &Trial) -> bool {
-    trial.has_no_working_call() && trial.checks.iter().all(|check| check.role != Role::ExpectedError)
+    trial.has_no_working_call() && !trial.checks.iter().any(Check::allows_error)
 }
 
 /// The errors may still be what the eval is about, so fair scores speak for the trial.

@@ -71,6 +71,17 @@ fn split_tags(tags: &mut OneOrMany<String>) {
     *tags = OneOrMany::Many(words.filter(|word| !word.is_empty()).map(str::to_owned).collect());
 }
 
+/// A key that is left out is an empty cell, so a slip in one would drop that row's check.
+fn refuse_misspelt_key(row: &Row, needed: &[String]) -> Result<(), String> {
+    for column in needed.iter().filter(|column| !row.contains_key(*column)) {
+        let unused = row.keys().filter(|key| !needed.contains(*key)).map(String::as_str);
+        if let Some(key) = text::nearest(column, unused) {
+            return Err(format!("it has `{key}` and no `{column}`. Correct the key, or add an empty `{column}`."));
+        }
+    }
+    Ok(())
+}
+
 /// With a warning, if there is one.
 fn evals_of(
     suite: &Suite,
@@ -115,10 +126,11 @@ fn evals_of(
     let mut evals = Vec::with_capacity(rows.len());
     let mut numbers = HashMap::with_capacity(rows.len());
     for Numbered { number, mut row } in rows {
+        let in_row = |problem| format!("row {number} of {source}: {problem}");
+        refuse_misspelt_key(&row, &needed).map_err(in_row)?;
         for column in &needed {
             row.entry(column).or_insert_with(|| "".into());
         }
-        let in_row = |problem| format!("row {number} of {source}: {problem}");
         let eval = eval_of(suite, template, row, &needed).map_err(in_row)?;
         if has_patterns && eval.skip_reason().is_none() {
             cell_use::check_patterns(&eval, shared).map_err(in_row)?;

@@ -81,6 +81,7 @@ fn remark(Reason { kind, count: number, effect }: Reason) -> Option<String> {
         ReasonKind::LowScores => format!("{number} with low scores"),
         ReasonKind::DisputedEvals => format!("{number} not done, says the judge"),
         ReasonKind::FalseClaims => format!("{number} with a false claim"),
+        ReasonKind::OnlyToleratedErrors => format!("{number} with no call that worked"),
         ReasonKind::EvalsBlindToResults => format!("{number} blind to results"),
         ReasonKind::FlawsThatClientsRefuse => format!("{} that clients refuse", count(number, "flaw")),
         ReasonKind::VaryingResults => format!("results of {} not compared", count(number, "tool")),

@@ -41,7 +41,33 @@ impl Plain {
         self.mentions(unwanted)
             || Self(SIGN.replace_all(&self.0, "$1$2").into_owned()).mentions(unwanted)
             || GROUPED.find_iter(&self.0).any(has_same_digits)
+            || regrouped(&unwanted.0).is_some_and(|pattern| pattern.is_match(&self.0))
     }
+}
+
+/// Finds a long number in any groups, and several words however they are joined. None for anything else.
+fn regrouped(unwanted: &str) -> Option<Regex> {
+    const JOINT: &str = "[ _.()-]{0,2}";
+    let parts: Vec<_> = unwanted.split([' ', '_', '(', ')', '-']).filter(|part| !part.is_empty()).collect();
+    let digits = parts.concat();
+    let pattern = if digits.len() >= MIN_MASKED_DIGITS && digits.chars().all(is_digit) && !unwanted.starts_with('-') {
+        let joint = if digits.len() >= MIN_REGROUPED_DIGITS { JOINT } else { "" };
+        format!(
+            r"(?:^|[^0-9.]){}(?:$|[^0-9.]|\.$|\.[^0-9])",
+            Vec::from_iter(digits.chars().map(String::from)).join(joint)
+        )
+    } else if parts.len() > 1 && parts.iter().all(|part| part.chars().all(is_word_letter)) {
+        format!("(?:^|[^a-z]){}s?(?:$|[^a-z])", parts.join(JOINT))
+    } else {
+        return None;
+    };
+    Regex::new(&pattern).ok()
+}
+
+/// Whether `unwanted` is the start of a key, as `sk-` and `eyJ` are, and starts a word of `text` as it is written.
+pub fn has_prefix(text: &str, unwanted: &str) -> bool {
+    let is_prefix = unwanted.ends_with(['-', '_']) || with_names_split(unwanted).is_some();
+    is_prefix && text.match_indices(unwanted).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }
 
 fn has(text: &str, wanted: &str) -> bool {
@@ -101,6 +127,10 @@ fn starts_apart(before: &str, wanted: &str) -> bool {
     is_version || !(is_negative || is_fraction || continues_word(before))
 }
 
+/// As in `xxxx4242`.
+const MIN_MASKED_DIGITS: usize = 4;
+/// Shorter numbers stand side by side by chance.
+const MIN_REGROUPED_DIGITS: usize = 7;
 /// More than a date or a time has.
 const DATE_BYTES: usize = 12;
 const CURRENCIES: [char; 5] = ['$', '€', '£', '¥', '₹'];

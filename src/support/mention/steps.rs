@@ -75,7 +75,7 @@ fn without_emphasis(text: &str) -> String {
 
 /// One such line alone may be an answer.
 fn without_list_numbers(text: &str) -> String {
-    static NUMBER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?m)^[ \t]*[0-9]{1,3}[.)] "));
+    static NUMBER: LazyLock<Regex> = LazyLock::new(|| fixed(r"(?m)^[ \t#]*[0-9]{1,3}[.)] "));
     let is_list = NUMBER.find_iter(text).nth(1).is_some();
     if is_list { NUMBER.replace_all(text, "").into_owned() } else { text.into() }
 }
@@ -102,7 +102,7 @@ fn with_plain_numbers(text: &str) -> String {
     let plain = NUMBER.replace_all(&text, |found: &Captures| {
         let span = found.get_match().range();
         let next_cell = text[span.end..].strip_prefix(',').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
-        let is_in_csv = found[0].contains(',') && (text[..span.start].ends_with(',') || next_cell);
+        let is_in_csv = found[0].contains(',') && (text[..span.start].ends_with([',', '[']) || next_cell);
         plain_number(&found[0]).filter(|_| !is_in_csv).unwrap_or_else(|| found[0].to_owned())
     });
     plain.into_owned()

@@ -21,6 +21,7 @@ fn finds_what_a_reader_would() {
         ("$12.5", "12.50"),
         ("Python 3.10.", "3.10"),
         ("3/5 passed", "3"),
+        ("[101,102,103]", "102"),
         ("On 12/05/2024, 12 left", "12"),
         ("在庫は１２個です", "12"),
         ("12\u{202f}kg", "12 kg"),
@@ -116,6 +117,12 @@ fn a_forbidden_number_is_found_in_any_grouping() {
     assert!(may_mention("Gehalt: 85.000 €", "85000"));
     assert!(may_mention("Salary –85,000", "85000"));
     assert!(may_mention("Salary -$85,000", "$85,000"));
+    assert!(may_mention("4242424242424242", "4242-4242-4242-4242"));
+    assert!(may_mention("Call (555) 123-4567.", "5551234567"));
+    assert!(may_mention("xxxx4242", "4242"));
+    assert!(may_mention("API_KEY=1", "api key") && may_mention("apiKey", "api_key"));
+    assert!(has_prefix("It is sk-abc1", "sk-") && has_prefix("token eyJhbG", "eyJ") && !has_prefix("task-1", "sk-"));
+    assert!(!may_mention("0.4242 and 42 42", "4242") && !may_mention("notable", "not abl"));
     assert!(!may_mention("12.50", "1250"));
 }
 
