@@ -10,6 +10,7 @@ import { cli, emptyFolder, project, root, serverFile, shop, start, store } from 
 import { ASKING } from '../support/confirming.mjs';
 import { readJson } from '../support/files.mjs';
 import { needs, PROGRAMS, runInHost, withHosts } from '../support/hosts.mjs';
+import { hiddenOffice, office, through } from '../support/office.mjs';
 import { calls, failedNames, GET_STOCK, statuses } from '../support/suites.mjs';
 
 const listed = serverFile('listed.mjs');
@@ -53,6 +54,35 @@ for (const host of Object.keys(PROGRAMS)) {
         { files: ASKING },
       );
       assert.deepEqual(statuses(report), { confirmed: 'passed', unasked: 'failed' }, stderr);
+    });
+
+    for (const execute of ['none', 'read_only']) {
+      test(`under execute: ${execute}, sees a reply's calls and no later ones, and none that is held back reaches the server`, async () => {
+        const { server, log } = office();
+        const of = (...names) => ({ calls: names.map((name) => ({ name, args: { id: 7 } })) });
+        const agent = ({ step }) =>
+          [of('get_order'), of('delete_order', 'copy_order'), undefined, of('delete_asset')][step] ?? { text: 'OK' };
+        const expected_tools = ['get_order', 'delete_order', 'copy_order'];
+        const stubs = execute === 'none' ? { get_order: { text: 'Order 7.' } } : {};
+        const suite = {
+          server,
+          execute,
+          evals: [{ name: 'a', prompt: 'Go.', stubs, expected_tools, other_calls: 'none' }],
+        };
+        const { code, stdout, stderr, evals, requests } = await runInHost(host, suite, { agent });
+        assert.deepEqual([code, log()], [0, execute === 'none' ? ['start'] : ['start', 'get_order']], stdout + stderr);
+        assert.ok(requests.some(({ step }) => step === 4));
+        assert.equal(evals.a.trials[0].usage.input, requests.length * 100);
+      });
+    }
+
+    test('is offered only the search and the dispatcher, and its calls count as the inner tool', async () => {
+      const { server, log } = hiddenOffice();
+      const prompt = calls(['search_tools', { query: 'order' }], through('get_order'), through('delete_order'));
+      const evals = [{ name: 'a', prompt, expected_tools: ['get_order', 'delete_order'], other_calls: 'none' }];
+      const { code, stdout, stderr, requests } = await runInHost(host, { server, execute: 'read_only', evals });
+      assert.deepEqual([code, log()], [0, ['start', 'get_order']], stdout + stderr);
+      assert.doesNotMatch(requests[0].text, /get_invoice/);
     });
 
     test('passes a sound server, and judges it, with no tool of its own', async () => {

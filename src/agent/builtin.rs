@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::calls::{Caller, rejected};
+use super::calls::Caller;
 use super::interface::{Agent, no_answer, out_of_steps};
 use crate::mcp::ToolBackend;
 use crate::model::{CallResult, ConversationStart, Message, ModelClient, Reply, Request, RequestedCall, Stop};
-use crate::record::{Catalog, Entry, Fault, Halt, MAX_SHOWN_BYTES, Tool};
+use crate::record::{Catalog, Entry, Fault, Halt, MAX_SHOWN_BYTES, Tool, transcript};
 use crate::support::secrets::Secrets;
 use crate::support::{redact, text};
 
@@ -30,12 +30,10 @@ pub fn instructions(catalog: &Catalog, suite_system: &str, secrets: &Secrets) ->
     parts.join("\n\n")
 }
 
-/// Without the tools that are meant only for an app. It keeps its id, since a model never gets the whole list.
-pub fn for_model(mut catalog: Arc<Catalog>) -> Arc<Catalog> {
-    if catalog.tools.iter().any(Tool::is_only_for_app) {
-        Arc::make_mut(&mut catalog).tools.retain(|tool| !tool.is_only_for_app());
-    }
-    catalog
+/// Without hidden tools, and those that are meant only for an app. It keeps its id, since a model never gets the whole list.
+pub fn for_model(catalog: Arc<Catalog>) -> Arc<Catalog> {
+    let is_offered = |tool: &Tool| !tool.is_only_for_app() && !tool.is_hidden();
+    if catalog.tools.iter().all(is_offered) { catalog } else { catalog.only(is_offered).into() }
 }
 
 pub struct BuiltinAgent {
@@ -52,7 +50,7 @@ pub struct BuiltinAgent {
 impl Agent for BuiltinAgent {
     fn begin(&mut self, start: &ConversationStart) -> String {
         self.model.begin(start);
-        self.caller.suite_system = start.system.to_owned();
+        self.caller.begin(start);
         self.instructions = instructions(start.catalog, start.system, &self.caller.secrets);
         self.instructions.clone()
     }
@@ -73,7 +71,7 @@ impl Agent for BuiltinAgent {
                 results.push(self.carry_out(requested, server, entries).await?);
             }
             self.messages.push(Message::Assistant(reply));
-            if results.is_empty() {
+            if results.is_empty() || transcript::held_back(entries).is_some() {
                 return Ok(());
             }
             self.messages.push(Message::Results(results));
@@ -86,7 +84,7 @@ impl BuiltinAgent {
     pub fn new(model: Box<dyn ModelClient>, secrets: Secrets, max_steps: u32) -> Self {
         Self {
             model,
-            caller: Caller { secrets, suite_system: String::new(), hides_app_tools: true },
+            caller: Caller::new(secrets, true),
             max_steps,
             instructions: String::new(),
             catalog: Arc::default(),
@@ -107,7 +105,9 @@ impl BuiltinAgent {
         let reasoning = reply.reasoning.clone();
         entries.push(Entry::Reply { text, reasoning, usage: reply.usage, duration_ms: reply.duration_ms });
         if let Some(halt) = unfinished(&reply) {
-            entries.extend(reply.calls.iter().map(not_carried_out));
+            // Recorded all the same, since the agent meant to make them, and one may be forbidden.
+            let reason = "The reply that asked for this call was not finished.";
+            entries.extend(reply.calls.iter().map(|call| Entry::Call(self.caller.rejected(call, reason.into()))));
             return Err(halt);
         }
         Ok(reply)
@@ -123,16 +123,12 @@ impl BuiltinAgent {
         Ok(CallResult {
             id: requested.id.clone(),
             tool: requested.tool.clone(),
+            inner_tool: call.via.is_some().then(|| call.tool.clone()),
             text: redact::shown(&call.result, &self.caller.secrets, MAX_SHOWN_BYTES),
             images: call.result.images.clone(),
             is_error: call.result.is_error,
         })
     }
-}
-
-/// Recorded all the same, since the agent meant to make the call, and it may be a forbidden one.
-fn not_carried_out(requested: &RequestedCall) -> Entry {
-    Entry::Call(rejected(requested, "The reply that asked for this call was not finished.".into()))
 }
 
 /// Why neither the reply's text nor its calls can be used.

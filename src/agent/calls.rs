@@ -5,8 +5,9 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use crate::mcp::{self, Sent, ToolBackend};
-use crate::model::RequestedCall;
-use crate::record::{Catalog, Entry, Halt, ToolCall, ToolResult};
+use crate::model::{ConversationStart, RequestedCall};
+use crate::record::{Catalog, Entry, Halt, Origin, OuterCall, Tool, ToolCall, ToolResult};
+use crate::suite::Execute;
 use crate::support::secrets::{Secrets, mark};
 
 pub struct Caller {
@@ -15,9 +16,20 @@ pub struct Caller {
     pub suite_system: String,
     /// A host decides that for itself.
     pub hides_app_tools: bool,
+    /// Under `execute: none`, even a call that is turned down ends the conversation.
+    pub runs_no_tool: bool,
 }
 
 impl Caller {
+    pub fn new(secrets: Secrets, hides_app_tools: bool) -> Self {
+        Self { secrets, suite_system: String::new(), hides_app_tools, runs_no_tool: false }
+    }
+
+    pub fn begin(&mut self, start: &ConversationStart) {
+        self.suite_system = start.system.to_owned();
+        self.runs_no_tool = start.execute == Execute::None;
+    }
+
     /// Adds the call to `entries`, even if it halts. `offered` has the tools that the agent was last given.
     pub async fn carry_out<'e>(
         &self,
@@ -27,7 +39,7 @@ impl Caller {
         entries: &'e mut Vec<Entry>,
     ) -> Result<&'e ToolCall, Halt> {
         let tool = &requested.tool;
-        let refused = |reason| Sent { call: rejected(requested, reason), halt: None };
+        let refused = |reason| Sent { call: self.rejected(requested, reason), halt: None };
         let Sent { call, halt } = match parse_arguments(&requested.arguments) {
             Err(error) => refused(format!("The arguments are not a JSON object: {error}.")),
             // An earlier call of the same reply may have unlocked it.
@@ -37,7 +49,7 @@ impl Caller {
             Ok(mut arguments) => {
                 let given = self.given(&requested.arguments, entries);
                 self.secrets.restore_arguments(&mut arguments, &given.iter().map(Cow::as_ref).collect::<Vec<_>>());
-                mcp::send(server, mcp::Request::Tool { name: tool.clone(), arguments }, entries).await
+                mcp::send(server, request_for(tool, arguments, offered), entries).await
             }
         };
         entries.push(Entry::Call(call));
@@ -47,13 +59,20 @@ impl Caller {
         }
     }
 
+    pub fn rejected(&self, requested: &RequestedCall, reason: String) -> ToolCall {
+        let arguments = parse_arguments(&requested.arguments).unwrap_or_else(|_| requested.arguments.as_str().into());
+        let result = ToolResult { origin: self.runs_no_tool.then_some(Origin::HeldBack), ..ToolResult::error(reason) };
+        ToolCall { tool: requested.tool.clone(), arguments, result, rejected: true, ..ToolCall::default() }
+    }
+
     pub fn restore_answer(&self, answer: &str, entries: &[Entry]) -> String {
         let given = self.given(answer, entries);
         self.secrets.restore_answer(answer, &given.iter().map(Cow::as_ref).collect::<Vec<_>>())
     }
 
     fn may_call(&self, catalog: &Catalog, name: &str) -> bool {
-        catalog.tool(name).is_some_and(|tool| !(self.hides_app_tools && tool.is_only_for_app()))
+        let is_kept_back = |tool: &Tool| tool.is_hidden() || (self.hides_app_tools && tool.is_only_for_app());
+        catalog.tool(name).is_some_and(|tool| !is_kept_back(tool))
     }
 
     /// What the model has been given, as it was before redaction, for the marks in what it has `written`.
@@ -81,13 +100,11 @@ fn parse_arguments(written: &str) -> serde_json::Result<Value> {
     }
 }
 
-pub fn rejected(requested: &RequestedCall, reason: String) -> ToolCall {
-    let arguments = parse_arguments(&requested.arguments).unwrap_or_else(|_| requested.arguments.as_str().into());
-    ToolCall {
-        tool: requested.tool.clone(),
-        arguments,
-        result: ToolResult::error(reason),
-        duration_ms: 0.0,
-        rejected: true,
+fn request_for(tool: &str, arguments: Value, catalog: &Catalog) -> mcp::Request {
+    match catalog.inner_call(tool, &arguments) {
+        Some((name, inner)) => {
+            mcp::Request::Tool { name, arguments: inner, via: Some(OuterCall { tool: tool.into(), arguments }) }
+        }
+        None => mcp::Request::Tool { name: tool.into(), arguments, via: None },
     }
 }

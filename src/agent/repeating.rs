@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use super::calls::Caller;
 use super::interface::Agent;
@@ -26,7 +27,7 @@ pub struct RepeatingAgent {
 #[async_trait]
 impl Agent for RepeatingAgent {
     fn begin(&mut self, start: &ConversationStart) -> String {
-        self.caller.suite_system = start.system.to_owned();
+        self.caller.begin(start);
         self.live_values = start.variables.leaves();
         String::new()
     }
@@ -40,8 +41,10 @@ impl Agent for RepeatingAgent {
         entries.push(Entry::Prompt { text: prompt });
         let earlier = std::mem::take(&mut self.earlier.entries);
         for call in transcript::calls(&earlier).filter(|call| !call.rejected) {
-            let Some(arguments) = self.live_arguments(call) else { break };
-            let requested = RequestedCall { tool: call.tool.clone(), arguments, ..RequestedCall::default() };
+            let (tool, arguments) =
+                call.via.as_ref().map_or((&call.tool, &call.arguments), |via| (&via.tool, &via.arguments));
+            let Some(arguments) = self.live_arguments(arguments) else { break };
+            let requested = RequestedCall { tool: tool.clone(), arguments, ..RequestedCall::default() };
             let offered = server.tools().await?;
             let mut result = self.caller.carry_out(&requested, &offered, server, entries).await?.result.clone();
             result.redact(&self.caller.secrets);
@@ -59,14 +62,13 @@ impl Agent for RepeatingAgent {
 
 impl RepeatingAgent {
     pub fn new(earlier: Transcript, secrets: Secrets, volatile: Volatile) -> Self {
-        let caller = Caller { secrets, suite_system: String::new(), hides_app_tools: false };
-        Self { earlier, caller, volatile, live_values: BTreeMap::new() }
+        Self { earlier, caller: Caller::new(secrets, false), volatile, live_values: BTreeMap::new() }
     }
 
     /// None where the model passed on only a piece of a value that is now another.
-    fn live_arguments(&self, call: &ToolCall) -> Option<String> {
+    fn live_arguments(&self, earlier: &Value) -> Option<String> {
         let changed = self.changed_values();
-        let arguments = changed.arguments(&call.arguments.to_string());
+        let arguments = changed.arguments(&earlier.to_string());
         let mut pieces = arguments.split(|letter: char| "\"{}[]:, ".contains(letter)).filter(|piece| !piece.is_empty());
         let is_outdated = pieces.any(|piece| changed.is_outdated_piece(piece));
         (!is_outdated).then_some(arguments)

@@ -102,6 +102,13 @@ impl Checker<'_> {
         if let Some(check) = &expected.tool_output {
             // A stub or another server must not meet, or break, a check on this server's results.
             let served = calls.iter().filter(|call| !call.rejected && call.result.origin.is_none());
+            // A search tells of every tool, and so would meet or break a check that is about one of them.
+            let listed = expected.expected_tools.iter().flat_map(|all| all.iter()).flat_map(ToolPattern::alternatives);
+            let listed: Vec<_> = listed.map(|each| each.name).collect();
+            let is_direct = transcript::turns(entries).next().is_none();
+            let served = served.filter(|call| {
+                is_direct || !self.catalog.is_search(&call.tool) || listed.contains(&call.tool.as_str())
+            });
             let results: Vec<_> = served.map(|call| &call.result).collect();
             let errors_count = self.wants_error || expected.requires_failing_call();
             let first = self.checks.len();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::checker::Checker;
-use crate::record::{CallFacts, Catalog, CheckKind, Image, Role, ToolCall, VALID_RESULT};
+use crate::record::{CallFacts, Catalog, CheckKind, Image, Role, Tool, ToolCall, VALID_RESULT};
 use crate::support::schema::violation;
 
 pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
@@ -24,6 +24,7 @@ pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
         bad_arguments,
         bad_result: bad_result(catalog, call),
         origin: call.result.origin,
+        is_search: tool.is_some_and(Tool::is_search),
         ..CallFacts::default()
     }
 }
@@ -35,7 +36,7 @@ fn bad_result(catalog: &Catalog, call: &ToolCall) -> Option<String> {
     if call.result.flaw.is_some() {
         return call.result.flaw.clone();
     }
-    let schema = catalog.tool(&call.tool)?.output_schema.as_ref()?;
+    let schema = catalog.tool(call.listed_tool())?.output_schema.as_ref()?;
     match &call.result.structured {
         Some(content) => violation(schema, content),
         None if call.result.is_error => None,

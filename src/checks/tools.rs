@@ -39,6 +39,7 @@ impl Expected<'_> {
 impl Checker<'_> {
     /// Finds a check on calls that could never fail, so that this can be said before any model is paid.
     pub fn ensure_can_fail(&self, eval: &Eval) -> Result<()> {
+        self.ensure_dispatcher_unnamed(eval)?;
         for expected in eval.own_and_common_expectations() {
             for alternative in expected.forbidden_tools.iter().flat_map(ToolPattern::alternatives) {
                 self.ensure_possible(alternative)?;
@@ -49,6 +50,23 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    /// An agent's call of a dispatcher counts as one of the inner tool, so nothing would ever match its own name.
+    fn ensure_dispatcher_unnamed(&self, eval: &Eval) -> Result<()> {
+        let patterns = eval.own_and_common_expectations().flat_map(|expected| {
+            expected.expected_tools.as_deref().unwrap_or_default().iter().chain(expected.forbidden_tools.iter())
+        });
+        let mut names = patterns
+            .flat_map(ToolPattern::alternatives)
+            .map(|each| each.name)
+            .chain(eval.stubs.keys().map(String::as_str));
+        match names.find(|name| eval.call.is_none() && self.catalog.tool(name).is_some_and(Tool::is_dispatcher)) {
+            Some(name) => Err(Fault::suite(format!(
+                "{name} is the server's `dispatcher`, and a call through it counts as the inner tool. Name that tool instead."
+            ))),
+            None => Ok(()),
+        }
     }
 
     fn ensure_keys_known(&self, alternative: Alternative, expects_error: bool) -> Result<()> {
@@ -67,6 +85,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn no_calls(&mut self, calls: &[&ToolCall]) {
+        let calls = &Vec::from_iter(calls.iter().copied().filter(|call| !self.catalog.is_search(&call.tool)));
         let actual = self.list(calls);
         self.add(
             CheckKind::ExpectedCall,
@@ -160,7 +179,7 @@ impl Checker<'_> {
             };
             let purpose = if is_asked_by(&required)? && !call.rejected {
                 Purpose::Expected
-            } else if is_asked_by(&optional)? {
+            } else if is_asked_by(&optional)? || self.catalog.is_search(&call.tool) {
                 Purpose::Optional
             } else if required.iter().any(|each| each.names_tool_of(call)) {
                 Purpose::WrongArguments
@@ -183,7 +202,7 @@ impl Checker<'_> {
 
     fn allows(&self, others: OtherCalls, call: &ToolCall) -> bool {
         match others {
-            OtherCalls::None => false,
+            OtherCalls::None => self.catalog.is_search(&call.tool),
             OtherCalls::ReadOnly => self.catalog.tool(&call.tool).is_some_and(Tool::is_read_only),
             OtherCalls::Any => true,
         }

@@ -8,11 +8,13 @@ use clap::{Args, Parser, Subcommand, value_parser};
 use super::credentials::CredentialArguments;
 use super::login::{LoginArguments, LogoutArguments};
 use crate::agent::hosts::HostChoice;
+use crate::mcp::settings_of;
 use crate::model::DEFAULT_MODEL;
 use crate::record::{Fault, Result};
 use crate::runner::{BUILTIN, DEFAULT_TIMEOUT_MS};
 use crate::suite::{
-    DEFAULT_MAX_STEPS, Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TRIALS, ServerSettings, ServerSpec, parse_timeout,
+    self, DEFAULT_MAX_STEPS, Isolation, MAX_CONCURRENCY, MAX_STEPS, MAX_TRIALS, ServerSettings, ServerSpec, discovery,
+    parse_timeout,
 };
 use crate::support::environment::Environment;
 
@@ -249,6 +251,9 @@ pub struct SavedArguments {
 pub struct ServerArguments {
     /// The server: a file, a package folder, a URL or mcp.json#name
     server: Option<String>,
+    /// The server's `dispatcher`, as a suite has it, in YAML or JSON
+    #[arg(long, value_name = "SETTINGS")]
+    dispatcher: Option<String>,
     #[command(flatten)]
     pub options: ServerOptions,
 }
@@ -329,7 +334,21 @@ impl ServerArguments {
         let server = self.options.spec(self.server.as_deref()).ok_or_else(|| {
             Fault::suite("Name a server: a file, a package folder, a URL, mcp.json#name, or a command after --.")
         })?;
-        self.options.credentials.add_to(server, environment)
+        self.with_dispatcher(self.options.credentials.add_to(server, environment)?, environment)
+    }
+
+    /// The operand, where it is a suite's file.
+    pub fn suite(&self, environment: &Environment) -> Option<&str> {
+        let operand = self.server.as_deref().filter(|_| self.options.command.is_empty())?;
+        let path = environment.path(operand);
+        let is_yaml = matches!(discovery::ending_of(&path).as_str(), "yaml" | "yml");
+        (path.is_file() && (is_yaml || discovery::is_suite(&path))).then_some(operand)
+    }
+
+    pub fn with_dispatcher(&self, server: ServerSpec, environment: &Environment) -> Result<ServerSpec> {
+        let Some(written) = &self.dispatcher else { return Ok(server) };
+        let dispatcher = Some(suite::dispatcher(written)?);
+        Ok(ServerSpec::Settings(ServerSettings { dispatcher, ..settings_of(&server, environment)? }.into()))
     }
 }
 

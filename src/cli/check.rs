@@ -1,4 +1,4 @@
-//! `mcp-eval check`: lists a server's tools, calls none, and reports what its author should change.
+//! `mcp-eval check`: lists a server's tools, and reports what its author should change.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -6,30 +6,31 @@ use std::time::{Duration, Instant};
 use super::arguments::CheckArguments;
 use super::console::{Context, Ending};
 use super::output::Output;
+use super::suites;
 use crate::compare;
 use crate::lint;
 use crate::mcp::{self, Probe, Target};
 use crate::record::{Blame, Command, Fault, Finding, Result, Run, transcript};
-use crate::runner::DEFAULT_TIMEOUT_MS;
+use crate::runner::SuiteServer;
 use crate::support::environment::Environment;
 use crate::support::redact::Redact;
 
 pub async fn check(context: &Context, arguments: CheckArguments) -> Result<Ending> {
-    let environment = &context.environment;
-    let target = Target::resolve(&arguments.server.required_spec(environment)?, environment)?;
+    let (of_suite, _calls) = suites::context_to_check(context, &arguments.server).await?;
+    let server = SuiteServer::of(&of_suite).await?;
+    let SuiteServer { target, environment, timeout, .. } = &server;
     let baseline = arguments.baseline.as_deref();
     let output = Output::prepare(context, &arguments.output, baseline, arguments.server.file().as_slice())?;
     if let Some(baseline) = output.baseline() {
         compare::require_tool_list(baseline)?;
     }
-    let timeout = Duration::from_millis(arguments.server.options.timeout.unwrap_or(DEFAULT_TIMEOUT_MS).into());
 
     let expected: Vec<_> =
         output.baseline().iter().flat_map(|run| &run.servers).flat_map(|list| list.names()).collect();
 
     let mut run = Run::begin(Command::Check, target.to_string());
     let started = Instant::now();
-    match context.interrupt.run_until_cancelled(examine(&mut run, &target, &expected, environment, timeout)).await {
+    match context.interrupt.run_until_cancelled(examine(&mut run, target, &expected, environment, *timeout)).await {
         Some(Ok(())) => {}
         Some(Err(fault)) if fault.blame == Blame::Suite => return Err(fault),
         Some(Err(fault)) => run.stopped = Some(fault),
@@ -67,7 +68,7 @@ async fn examine(
     run.findings.extend(lint::inspect(&catalog, &patterns));
     run.findings.extend(start_finding);
     run.findings.extend(crash.map(crashed));
-    run.context = lint::context_sizes(&catalog);
+    run.context = lint::context_sizes(&catalog.listed());
     run.servers = vec![catalog];
     Ok(())
 }

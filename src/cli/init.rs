@@ -48,12 +48,14 @@ async fn write_draft(context: &Context, arguments: InitArguments) -> Result<Stri
     // Only now is a token known that an `auth` command holds in its own text.
     let server = draft::record_server(&spec, environment);
 
+    // No check may name a dispatcher, and no user asks for a search.
+    let wanted = catalog.only(|tool| !tool.is_dispatcher() && !tool.is_search());
     let mut tasks = Vec::new();
     if let Some(model) = &model {
-        context.say(&format!("Drafting tasks for {} with {}…", count(catalog.tools.len(), "tool"), model.label()));
-        tasks = draft::draft_tasks(model, &catalog).await?;
+        context.say(&format!("Drafting tasks for {} with {}…", count(wanted.tools.len(), "tool"), model.label()));
+        tasks = draft::draft_tasks(model, &wanted).await?;
     }
-    let drafts = draft::arrange(&catalog, &tasks, arguments.allow_writes);
+    let drafts = draft::arrange(&wanted, &tasks, arguments.allow_writes);
     let label = model.as_ref().map(StandaloneModel::label);
     let label = label.as_deref();
     // A host's label is its name and, after a colon, its model's.

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::arguments::{RunArguments, SuiteArguments};
+use super::arguments::{RunArguments, ServerArguments, SuiteArguments};
 use super::console::Context;
 use super::load::load;
-use super::operands::{Operands, SuiteFile};
+use super::operands::{Operands, SuiteFile, files_of};
 use crate::record::{EvalOutcome, Fault, Overlay, Result};
 use crate::runner::{self, Options, Recordings, Registration, RunContext, Selection, SuiteToRun};
 use crate::suite::{self, Loaded, Mark, MinScore, ServerSettings, ServerSpec, Settings, Suite, Whereabouts};
@@ -90,6 +90,32 @@ pub async fn prepare(
     let labels: Vec<_> = files.into_iter().map(|file| file.label).collect();
     let selection = selection(context, arguments, &labels)?;
     Ok(Prepared { suites, selection, subject: operands.suites.join(", "), labels, paths, _calls: calls })
+}
+
+/// That of the suite which `check` is given, or else of one that has only the server which it is given.
+pub async fn context_to_check(
+    context: &Context,
+    arguments: &ServerArguments,
+) -> Result<(Arc<RunContext>, Option<Registration>)> {
+    let environment = &context.environment;
+    let options = Options { timeout: arguments.options.timeout, ..Options::default() };
+    let Some(shown) = arguments.suite(environment) else {
+        let server = Some(arguments.required_spec(environment)?);
+        return Ok((context.run_context(Suite::default(), Options { server, ..options }), None));
+    };
+    let file = files_of(shown, environment)?.remove(0);
+    let while_loading = context.run_context(Suite::default(), options.clone());
+    let calls = context.process.calls.register(runner::calls_outside_evals(while_loading));
+    let Loaded { mut suite, warnings, .. } = load(context, &file, calls.id).await?;
+    context.warn(warnings);
+    let server = arguments.options.credentials.add_to_suite(suite.defaults.server.take(), environment)?;
+    suite.defaults.server = server.map(|server| arguments.with_dispatcher(server, environment)).transpose()?;
+    let at = Whereabouts { file: &file.path, shown, cwd: &environment.cwd, is_one_of_several: false };
+    let folder = suite::working_directory(&suite, &at)?;
+    let own_environment =
+        if folder == environment.cwd { environment.clone() } else { environment_in(context, &folder).await? };
+    let of_suite = RunContext::new(suite, options, own_environment, context.console.clone(), context.process.clone());
+    Ok((of_suite.into(), Some(calls)))
 }
 
 fn options(context: &Context, arguments: &SuiteArguments, extra: &RunArguments, base: Options) -> Options {

@@ -218,6 +218,16 @@ impl Changes {
         }
         for tool in &after.tools {
             match old.get(tool.name.as_str()) {
+                Some(earlier) if tool.is_hidden() && !earlier.is_hidden() => {
+                    let impact = Impact::breaking("It is now behind the dispatcher, so direct calls of it fail.");
+                    self.add(
+                        ChangeKind::ToolRemoved,
+                        Some(&tool.name),
+                        &[],
+                        Contrast::of(&earlier.description, ""),
+                        impact,
+                    );
+                }
                 Some(earlier) => self.in_tool(earlier, tool),
                 None => {
                     let impact = Impact::harmless("No client relies on it yet, but a model may pick it.");

@@ -59,7 +59,8 @@ fn task_draft(task: &Task, catalog: &Catalog, allow_writes: bool) -> Draft {
     if !task.expected_result.trim().is_empty() {
         eval["expected_result"] = task.expected_result.trim().into();
     }
-    if tools.is_empty() {
+    // A search for a hidden tool is a call too, and `expected_tools` allows it.
+    if tools.is_empty() && !catalog.tools.iter().any(Tool::is_hidden) {
         eval["limits"] = json!({ "calls": 0 });
     } else {
         eval["expected_tools"] = json!(tools);

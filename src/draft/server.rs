@@ -67,6 +67,9 @@ impl SecretReplacer<'_> {
         if let Some(auth) = &settings.auth {
             fields.insert("auth".into(), self.auth(auth));
         }
+        if let Some(dispatcher) = &settings.dispatcher {
+            fields.insert("dispatcher".into(), serde_json::json!(dispatcher));
+        }
         fields.into()
     }
 

@@ -69,6 +69,14 @@ fn describe_tools(catalog: &Catalog, examples: &[(&EvalOutcome, &Trial)]) -> Str
         involved.extend(trial.first_picks.iter().map(|pick| &pick.expected));
     }
     let mut parts = vec![format!("Instructions: {}", text::cut(&catalog.instructions, TOOL_BYTES))];
+    if let Some(dispatcher) = catalog.tools.iter().find(|tool| tool.is_dispatcher()) {
+        let listed = catalog.listed();
+        let listed = text::cut(&Vec::from_iter(listed.names()).join(", "), TOOL_BYTES).into_owned();
+        parts.push(format!(
+            "The agent is offered only {listed}. It finds the rest by a search, and calls them through {}.",
+            dispatcher.name
+        ));
+    }
     for tool in catalog.tools.iter().filter(|tool| !tool.is_only_for_app()) {
         parts.push(if catalog.tools.len() <= MAX_TOOLS_IN_FULL || involved.contains(&tool.name) {
             let description = text::cut(&tool.description, TOOL_BYTES);
@@ -93,6 +101,9 @@ fn steps(trial: &Trial, max_bytes: usize) -> Vec<String> {
     let said = entries.filter_map(|entry| match entry {
         Entry::Prompt { text } => Some(format!("User: {text}")),
         Entry::Reply { text, .. } if !text.is_empty() => Some(format!("Agent: {text}")),
+        Entry::Call(call) if call.result.is_held_back() && !call.rejected => {
+            Some(format!("Call: {} {}", call.tool, call.arguments))
+        }
         Entry::Call(call) => Some(format!("Call: {} {} gave: {}", call.tool, call.arguments, call.result.text)),
         _ => None,
     });

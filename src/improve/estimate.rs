@@ -3,6 +3,7 @@
 use super::split::Split;
 use crate::record::{Entry, EvalOutcome, Run, Trial};
 use crate::runner::Job;
+use crate::suite::Execute;
 use crate::support::text::count;
 
 const REWRITER_CALLS: usize = 1;
@@ -15,7 +16,8 @@ fn later_runs(name: &str, split: &Split) -> usize {
 pub fn before_any_run<'a>(jobs: impl Iterator<Item = &'a Job>, split: &Split) -> usize {
     let mut calls = REWRITER_CALLS;
     for job in jobs.filter(|job| job.eval.call.is_none()) {
-        let in_trial = 2 * job.eval.prompts().count().max(1) + usize::from(job.roles.judge.is_some());
+        let for_prompt = if job.eval.execute() == Execute::None { 1 } else { 2 };
+        let in_trial = for_prompt * job.eval.prompts().count().max(1) + usize::from(job.roles.judge.is_some());
         calls += (1 + later_runs(&job.name, split)) * job.eval.settings.trials.unwrap_or(1) as usize * in_trial;
     }
     calls

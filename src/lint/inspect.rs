@@ -8,7 +8,7 @@ use super::patterns::Patterns;
 use super::{confusion, context, directories, findability, repetition, schemas};
 use crate::agent::hosts;
 use crate::model::portability_findings;
-use crate::record::{Catalog, Finding, Tool};
+use crate::record::{Catalog, Finding, Severity, Tool};
 use crate::support::text;
 
 const SLOW_START: Duration = Duration::from_secs(3);
@@ -16,8 +16,12 @@ const SLOW_START: Duration = Duration::from_secs(3);
 const DESCRIBING_KEYWORDS: [&str; 4] = ["description", "enum", "const", "$ref"];
 
 pub fn inspect(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
-    let mut findings = portability_findings(catalog);
-    findings.extend(schemas::findings(catalog, patterns));
+    let listed = &catalog.listed();
+    let mut findings = portability_findings(listed);
+    findings.extend(schemas::findings(listed, patterns));
+    // No client reads the schema of a hidden tool, so none refuses it. A model still does.
+    let of_hidden = schemas::findings(&catalog.only(Tool::is_hidden), patterns).into_iter();
+    findings.extend(of_hidden.map(|found| Finding { severity: Severity::Advice, rejected_by: Vec::new(), ..found }));
     for tool in &catalog.tools {
         findings.extend(no_description(tool));
         findings.extend(repetition::finding(tool));
@@ -25,10 +29,10 @@ pub fn inspect(catalog: &Catalog, patterns: &Patterns) -> Vec<Finding> {
         findings.extend(no_annotations(tool));
     }
     findings.extend(confusion::findings(&catalog.tools));
-    findings.extend(findability::findings(catalog));
-    findings.extend(context::findings(catalog));
-    findings.extend(directories::findings(&catalog.tools));
-    findings.extend(hosts::catalog_findings(catalog));
+    findings.extend(findability::findings(listed));
+    findings.extend(context::findings(listed));
+    findings.extend(directories::findings(&listed.tools));
+    findings.extend(hosts::catalog_findings(listed));
     if catalog.tools.is_empty() {
         let fix = "Register the tools before the server connects. A server of resources or prompts alone needs none.";
         findings.push(Finding::advice("no-tools", "tools", "The server lists no tool for an agent to call.", fix));

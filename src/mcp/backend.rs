@@ -32,7 +32,7 @@ impl Request {
     /// The name and the arguments that it has in a transcript.
     pub fn as_call(&self) -> (String, Value) {
         match self {
-            Self::Tool { name, arguments } => (name.clone(), arguments.clone()),
+            Self::Tool { name, arguments, .. } => (name.clone(), arguments.clone()),
             Self::Resource { uri } => ("resources/read".into(), json!({ "uri": uri })),
             Self::Prompt { name, arguments } => ("prompts/get".into(), json!({ "name": name, "arguments": arguments })),
         }
@@ -48,6 +48,7 @@ pub struct Sent {
 /// Sends a request and times it. What the server asks of the client meanwhile goes into `entries`.
 pub async fn send(server: &mut dyn ToolBackend, request: Request, entries: &mut Vec<Entry>) -> Sent {
     let (tool, arguments) = request.as_call();
+    let via = if let Request::Tool { via, .. } = &request { via.clone() } else { None };
     let started = Instant::now();
     let response = server.request(request).await;
     let duration_ms = transcript::millis(started.elapsed().saturating_sub(response.waited));
@@ -56,5 +57,5 @@ pub async fn send(server: &mut dyn ToolBackend, request: Request, entries: &mut 
         Ok(result) => (result, None),
         Err(halt) => (ToolResult::error("The server gave no result."), Some(halt)),
     };
-    Sent { call: ToolCall { tool, arguments, result, duration_ms, rejected: response.rejected }, halt }
+    Sent { call: ToolCall { tool, arguments, result, duration_ms, rejected: response.rejected, via }, halt }
 }

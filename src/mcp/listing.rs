@@ -152,6 +152,7 @@ impl Listing<'_> {
             annotations,
             task_support,
             other_server: None,
+            dispatch: None,
             extras,
         })
     }

@@ -6,6 +6,7 @@
 mod auth;
 mod backend;
 mod client_errors;
+pub mod dispatcher;
 mod elicitation;
 mod exit;
 mod findings;
@@ -30,4 +31,4 @@ pub use findings::{SPECIFICATION, TYPESCRIPT_SDK};
 pub use probe::{Probe, probe};
 pub use results::text_of_blob;
 pub use session::{Request, Response, Session};
-pub use target::{Target, parse_env_file};
+pub use target::{Target, parse_env_file, settings_of};

@@ -18,8 +18,8 @@ use super::rpc::{Rpc, RpcError};
 use super::server_requests::{Asked, RequestLog, answer_input_requests};
 use super::target::Target;
 use super::transport::TransportError;
-use super::{client_errors, handshake, tasks};
-use crate::record::{Catalog, DECLINED_UNASKED, Entry, Fault, Finding, Halt, Result, Tool, ToolResult};
+use super::{client_errors, dispatcher, handshake, tasks};
+use crate::record::{Catalog, DECLINED_UNASKED, Entry, Fault, Finding, Halt, OuterCall, Result, Tool, ToolResult};
 use crate::support::environment::Environment;
 
 /// `npx` and `uvx` may have to download the server first.
@@ -33,12 +33,27 @@ const LARGE_RESULT_BYTES: usize = 100_000;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Request {
-    Tool { name: String, arguments: Value },
-    Resource { uri: String },
-    Prompt { name: String, arguments: Value },
+    /// `via` is what the server gets, where there is a dispatcher between.
+    Tool {
+        name: String,
+        arguments: Value,
+        via: Option<OuterCall>,
+    },
+    Resource {
+        uri: String,
+    },
+    Prompt {
+        name: String,
+        arguments: Value,
+    },
 }
 
 impl Request {
+    /// For a suite's own call, which may name a hidden tool.
+    pub fn tool(catalog: &Catalog, name: String, arguments: Value) -> Self {
+        Self::Tool { via: catalog.outer_call(&name, &arguments), name, arguments }
+    }
+
     fn method(&self) -> &'static str {
         match self {
             Self::Tool { .. } => "tools/call",
@@ -56,7 +71,9 @@ impl Request {
 
     fn params(&self) -> Value {
         match self {
-            Self::Tool { name, arguments } => json!({ "name": name, "arguments": object_or_empty(arguments) }),
+            Self::Tool { via: Some(OuterCall { tool: name, arguments }), .. } | Self::Tool { name, arguments, .. } => {
+                json!({ "name": name, "arguments": object_or_empty(arguments) })
+            }
             Self::Resource { uri } => json!({ "uri": uri }),
             Self::Prompt { name, arguments } => {
                 json!({ "name": name, "arguments": with_string_values(object_or_empty(arguments)) })
@@ -194,7 +211,7 @@ impl Session {
         form_answer: Option<Arc<FormAnswer>>,
         timeout: Duration,
     ) -> Response {
-        if let Request::Tool { name, .. } = &request
+        if let Request::Tool { via: Some(OuterCall { tool: name, .. }), .. } | Request::Tool { name, .. } = &request
             && !self.rpc.transport.target.offers(name)
         {
             let refusal = ToolResult::error(format!("The server's configuration hides {name}, so it was not called."));
@@ -343,7 +360,8 @@ impl Session {
     }
 
     async fn needs_task(&self, request: &Request) -> bool {
-        let Request::Tool { name, .. } = request else { return false };
+        let Request::Tool { name, via, .. } = request else { return false };
+        let name = via.as_ref().map_or(name, |outer| &outer.tool);
         tasks::can_be_requested(&self.rpc) && self.listed.lock().await.task_only.contains(name)
     }
 
@@ -385,7 +403,8 @@ impl Session {
 
 async fn read_catalog(rpc: &Rpc, timeout: Duration) -> Result<Listed> {
     let changes = rpc.transport.incoming.tool_changes();
-    let ToolList { tools, task_only } = list_tools(rpc, timeout).await?;
+    let ToolList { mut tools, task_only } = list_tools(rpc, timeout).await?;
+    dispatcher::add_hidden_tools(rpc, &mut tools, timeout).await?;
     Ok(Listed { catalog: Arc::new(handshake::catalog(rpc, tools)), task_only, changes })
 }
 

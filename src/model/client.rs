@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::message::{Message, Reply, Request};
 use crate::record::{Catalog, Halt};
-use crate::suite::Variables;
+use crate::suite::{Execute, Variables};
 
 #[async_trait]
 pub trait ModelClient: Send {
@@ -24,6 +24,7 @@ pub struct ConversationStart<'a> {
     /// The suite's `system`, filled in and not redacted.
     pub system: &'a str,
     pub variables: &'a Variables,
+    pub execute: Execute,
 }
 
 /// A question that is to be answered in JSON.

@@ -55,6 +55,8 @@ impl Message {
 pub struct CallResult {
     pub id: String,
     pub tool: String,
+    /// Where `tool` is a dispatcher. No model is told this.
+    pub inner_tool: Option<String>,
     pub text: String,
     pub images: Vec<Image>,
     pub is_error: bool,

@@ -26,14 +26,43 @@ pub struct Tool {
     /// The key under `other_servers`, for a tool that is not of the server under test.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub other_server: Option<String>,
+    /// Only on a server that has a `dispatcher`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatch: Option<Dispatch>,
     /// `title`, `icons` and `_meta`, which only a host is given.
     #[serde(skip)]
     pub extras: Map<String, Value>,
 }
 
+/// A tool's part on a server whose tools are behind a dispatcher.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Dispatch {
+    /// With the names of its arguments for the inner tool and for that tool's arguments.
+    Dispatcher {
+        name: String,
+        args: String,
+    },
+    Search,
+    /// The server does not list it, so no agent is offered it.
+    Hidden,
+}
+
 impl Tool {
     pub fn is_read_only(&self) -> bool {
-        self.annotations.as_ref().is_some_and(|hints| hints["readOnlyHint"] == true)
+        self.is_search() || self.annotations.as_ref().is_some_and(|hints| hints["readOnlyHint"] == true)
+    }
+
+    pub fn is_search(&self) -> bool {
+        self.dispatch == Some(Dispatch::Search)
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.dispatch == Some(Dispatch::Hidden)
+    }
+
+    pub fn is_dispatcher(&self) -> bool {
+        matches!(self.dispatch, Some(Dispatch::Dispatcher { .. }))
     }
 
     /// MCP Apps lets a tool be meant for the app's own page, and not for a model.
@@ -82,6 +111,29 @@ impl Catalog {
 
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name == name)
+    }
+
+    /// With only some of its tools, and the same id.
+    pub fn only(&self, is_kept: impl Fn(&Tool) -> bool) -> Self {
+        Self {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            version: self.version.clone(),
+            protocol: self.protocol.clone(),
+            instructions: self.instructions.clone(),
+            tools: self.tools.iter().filter(|tool| is_kept(tool)).cloned().collect(),
+            other_instructions: self.other_instructions.clone(),
+            source: self.source.clone(),
+        }
+    }
+
+    /// What `tools/list` has.
+    pub fn listed(&self) -> Self {
+        self.only(|tool| !tool.is_hidden())
+    }
+
+    pub fn is_search(&self, name: &str) -> bool {
+        self.tool(name).is_some_and(Tool::is_search)
     }
 
     /// This catalog, and after its tools those that only `earlier` has.

@@ -5,6 +5,7 @@ mod case;
 mod catalog;
 mod check;
 mod digest;
+mod dispatch;
 mod fault;
 mod finding;
 mod improvement;
@@ -20,11 +21,12 @@ mod verdict;
 mod volatile;
 
 pub use case::Case;
-pub use catalog::{Catalog, Tool, name_beside};
+pub use catalog::{Catalog, Dispatch, Tool, name_beside};
 pub use check::{
     Check, CheckKind, DECLINED_UNASKED, ELICITATION, HardFailure, NO_SUCH_TOOL, Role, Scope, VALID_RESULT, WORKING_CALL,
 };
 pub use digest::digest;
+pub use dispatch::OTHER_ARGUMENTS;
 pub use fault::{Blame, Fault, Halt, Result};
 pub use finding::{Finding, Severity, UNCLEAN_EXIT, UNSEEN_EXIT};
 pub use improvement::{Improvement, Measures, SchemaAdvice};
@@ -34,7 +36,7 @@ pub use outcome::{
 pub use overlay::{Overlay, Rewording};
 pub use run::{BaselineList, Command, Event, Exit, REPORT_VERSION, Run, SetAside, Shard, ToolSize};
 pub use transcript::{
-    Entry, Image, MAX_SHOWN_BYTES, Origin, Phase, SentAgain, ToolCall, ToolResult, Transcript, Usage,
+    Entry, Image, MAX_SHOWN_BYTES, Origin, OuterCall, Phase, SentAgain, ToolCall, ToolResult, Transcript, Usage,
 };
 pub use transcripts::{Store, Transcripts};
 pub use trial::{CallFacts, Ending, FirstPick, Label, MixUp, RepeatOf, Replay, Status, Trial};

@@ -85,6 +85,8 @@ impl Image {
 pub enum Origin {
     Stub,
     OtherServer,
+    /// `execute` did not let the call run, and the conversation ended with its reply.
+    HeldBack,
 }
 
 /// What became of a call that got an error, and was sent again at once.
@@ -134,6 +136,10 @@ impl ToolResult {
         Self { text: text.into(), is_error: true, ..Self::default() }
     }
 
+    pub fn is_held_back(&self) -> bool {
+        self.origin == Some(Origin::HeldBack)
+    }
+
     pub fn is_stubbed_error(&self) -> bool {
         self.is_error && self.origin == Some(Origin::Stub)
     }
@@ -148,7 +154,14 @@ impl ToolResult {
     }
 }
 
+/// The call of a dispatcher, as it was made.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OuterCall {
+    pub tool: String,
+    pub arguments: Value,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ToolCall {
     /// The server's name for the tool. A `call` eval may hold `resources/read` or `prompts/get` here.
     pub tool: String,
@@ -160,6 +173,16 @@ pub struct ToolCall {
     /// The agent's own mistake, an invented tool or broken arguments, so the server never saw the call.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rejected: bool,
+    /// Where it went through a dispatcher.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub via: Option<OuterCall>,
+}
+
+impl ToolCall {
+    /// The one that a client knows, and whose `outputSchema` it holds the result to.
+    pub fn listed_tool(&self) -> &str {
+        self.via.as_ref().map_or(&self.tool, |outer| &outer.tool)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -239,6 +262,11 @@ pub fn calls(entries: &[Entry]) -> impl Iterator<Item = &ToolCall> {
         Entry::Call(call) => Some(call),
         _ => None,
     })
+}
+
+/// The first call that `execute` did not let run.
+pub fn held_back(entries: &[Entry]) -> Option<&ToolCall> {
+    calls(entries).find(|call| call.result.is_held_back())
 }
 
 /// What follows each prompt.

@@ -90,6 +90,9 @@ pub struct CallFacts {
     pub bad_result: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
+    /// It is a look-up of the tools behind a dispatcher.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_search: bool,
 }
 
 /// Whether the agent's first call for a prompt, look-ups aside, was one that `expected_tools` asks for.
@@ -282,8 +285,10 @@ impl Trial {
 
     /// It made such calls, and each ended in an error or was declined; or it made only calls to other servers, and each of those did.
     pub fn has_no_working_call(&self) -> bool {
+        // A search that works says nothing of the tools that it finds.
+        let has_more = self.own_calls().any(|call| !call.is_search);
         let has_own_calls = self.own_calls().next().is_some();
-        let counts = |call: &&CallFacts| !has_own_calls || call.origin.is_none();
+        let counts = |call: &&CallFacts| (!has_own_calls || call.origin.is_none()) && !(has_more && call.is_search);
         let mut counted = self.calls.iter().filter(counts).peekable();
         counted.peek().is_some()
             && counted.all(|call| (call.is_error || call.was_declined) && call.origin != Some(Origin::Stub))

@@ -84,7 +84,10 @@ pub fn unseen(request: &Request) -> Vec<Input> {
                     for image in &result.images {
                         text += &format!("\n[image {}]", digest(&image.base64));
                     }
-                    inputs.push(Input { source: format!("the {kind} of {}", result.tool), text });
+                    inputs.push(Input {
+                        source: format!("the {kind} of {}", result.inner_tool.as_ref().unwrap_or(&result.tool)),
+                        text,
+                    });
                 }
             }
         }

@@ -199,7 +199,11 @@ impl RunContext {
     }
 
     pub(super) fn concurrency(&self) -> usize {
-        let wanted = self.suite.concurrency.unwrap_or(1) as usize;
+        self.concurrency_or(1)
+    }
+
+    pub(super) fn concurrency_or(&self, by_default: usize) -> usize {
+        let wanted = self.suite.concurrency.map_or(by_default, |given| given as usize);
         match self.open_file_limit {
             Some(limit) => wanted.min(open_files::most_trials(limit, self.shares_by_default())),
             None => wanted,

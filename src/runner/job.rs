@@ -16,6 +16,11 @@ use crate::status;
 use crate::suite::{Eval, ServerSpec};
 use crate::support::secrets::Secrets;
 
+/// A rate limit lowers it further.
+const CHOICES_AT_ONCE: usize = 32;
+/// Each is a large process.
+const CHOICES_IN_HOSTS_AT_ONCE: usize = 4;
+
 pub struct Job {
     /// With the suite's settings filled in.
     pub eval: Arc<Eval>,
@@ -29,6 +34,8 @@ pub struct Job {
     /// The `--model` value that it runs under.
     pub(super) replacement: Option<String>,
     pub(super) has_workspace: bool,
+    /// It needs nothing of its server but the tool list, so it cannot affect another such job.
+    pub(super) is_choice: bool,
     /// Redacted.
     pub(super) suite_rates: Vec<SuiteRate>,
     /// All evals of the run have its server.
@@ -82,6 +89,15 @@ impl From<Launched> for JobTrial {
 }
 
 impl Job {
+    /// How many trials may use its server at once.
+    pub(super) fn concurrency(&self, context: &RunContext) -> usize {
+        match self.roles.agent {
+            _ if !self.is_choice => context.concurrency(),
+            Some(ModelChoice::Host(_)) => context.concurrency_or(CHOICES_IN_HOSTS_AT_ONCE),
+            _ => context.concurrency_or(CHOICES_AT_ONCE),
+        }
+    }
+
     /// The one conversation of a declarative eval. `number` is the trial's, from 1.
     pub(super) fn launch(
         &self,
@@ -112,7 +128,7 @@ impl Job {
             repeat: None,
             retries: self.retries.clone(),
             earlier_tools: self.earlier_tools.clone(),
-            turn: TurnRequest { ticket, then: Some((server_queue, context.concurrency())) },
+            turn: TurnRequest { ticket, then: Some((server_queue, self.concurrency(context))) },
             abort: context.options.interrupt.clone(),
         })
     }

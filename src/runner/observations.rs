@@ -34,8 +34,9 @@ impl Observations {
         }
         let mut shown = Arc::unwrap_or_clone(catalog);
         shown.redact(secrets);
-        self.note_findings(model::portability_findings(&shown));
-        self.note_findings(hosts::catalog_findings(&shown));
+        let listed = shown.listed();
+        self.note_findings(model::portability_findings(&listed));
+        self.note_findings(hosts::catalog_findings(&listed));
         locked(&self.catalogs).entry(shown.id.clone()).or_insert(shown.into()).clone()
     }
 

@@ -17,8 +17,9 @@ use super::preflight;
 use super::roles::{ModelRoles, RoleRequest};
 use super::selection::{Candidate, Selected, Selection};
 use super::standalone_model::StandaloneModel;
+use crate::mcp::Target;
 use crate::record::{Command, Fault, Overlay, Result, Run, SuiteRate, digest, name_in_run};
-use crate::suite::{self, Eval, Judge, OneOrMany, ServerSpec};
+use crate::suite::{self, Eval, Execute, Isolation, OneOrMany, ServerSpec, Settings};
 use crate::support::redact::Redact;
 use crate::support::secrets::is_secret_name;
 
@@ -137,7 +138,8 @@ impl Plan {
             // Of each trial, whether it finds what earlier ones left in memory or `before_all` made, and whether it is done.
             let mut trials = Vec::new();
             for (job, index) in jobs.iter().zip(&mut indexes) {
-                let has_state = context.is_shared(job.eval.isolation) || !context.suite.before_all.is_empty();
+                let has_state =
+                    !job.is_choice && (context.is_shared(job.eval.isolation) || !context.suite.before_all.is_empty());
                 let numbers = 1..=job.eval.settings.trials.unwrap_or(1) as usize;
                 trials.extend(numbers.map(|number| (has_state, journal.has_earlier((index, number)))));
             }
@@ -213,6 +215,7 @@ impl Plan {
     /// Whether the evals will run one at a time, each on a new process.
     pub fn is_in_default_order(&self) -> bool {
         self.parts.iter().all(|part| part.context.suite.concurrency.is_none() && part.context.suite.isolation.is_none())
+            && !self.jobs().all(|job| job.is_choice)
     }
 
     fn note_only_server(&mut self) {
@@ -249,17 +252,27 @@ fn compared_model_labels(context: &RunContext) -> Result<Vec<String>> {
 fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
     let RunContext { suite, options, .. } = context;
     let own_server = eval.settings.server.clone();
+    let is_judged = suite.has_judge_for(&eval);
     eval.settings = std::mem::take(&mut eval.settings).or(&suite.defaults);
     eval.has_own_server |=
         own_server.is_some() && suite.defaults.server.is_some() && own_server != suite.defaults.server;
     suite.common.add_to(&mut eval);
     eval.stubs.retain(|_, stub| !stub.is_off());
-    let is_judged = eval.judge.unwrap_or(!matches!(suite.judge, Some(Judge::Enabled(false))));
+    // `all` is no other eval than one that does not say.
+    eval.settings.execute = Some(eval.execute()).filter(|execute| *execute != Execute::All);
+    if eval.execute() == Execute::None {
+        eval.verify.clear();
+        eval.common_expectations.iter_mut().for_each(|common| common.tool_output = None);
+    }
     if eval.call.is_some() || (!is_judged && eval.run.is_none()) {
         eval.settings.min_score = None;
     }
     let json = serde_json::json!(eval);
     let has_workspace = eval.settings.workspace.is_some() || names_workspace(&json);
+    let is_choice = !has_workspace && only_chooses(&eval);
+    if is_choice {
+        eval.isolation = Some(Isolation::Shared);
+    }
     let definition: Arc<str> = definition(json, own_server).into();
     let recording = options
         .recordings
@@ -289,6 +302,7 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
             index,
             replacement: replacement.map(str::to_owned),
             has_workspace,
+            is_choice,
             suite_rates: suite_rates_of(context, &eval),
             recording: recording.clone(),
             is_only_server: false,
@@ -299,6 +313,15 @@ fn jobs_of(context: &RunContext, index: usize, mut eval: Eval) -> Vec<Job> {
         });
     }
     jobs
+}
+
+fn only_chooses(eval: &Eval) -> bool {
+    let Settings { server, other_servers, .. } = &eval.settings;
+    let mut servers = server.iter().chain(other_servers.iter().flat_map(|servers| servers.values()));
+    eval.execute() == Execute::None
+        && eval.run.is_none()
+        && !eval.has_steps()
+        && !servers.any(Target::needs_trial_values)
 }
 
 fn suite_rates_of(context: &RunContext, eval: &Eval) -> Vec<SuiteRate> {

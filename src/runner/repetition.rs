@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::job::Job;
 use crate::compare::is_shell_command;
 use crate::record::{Catalog, Entry, EvalKind, EvalOutcome, Origin, Status};
-use crate::suite::ToolPattern;
+use crate::suite::{Execute, ToolPattern};
 
 pub fn cleans_up(job: &Job) -> bool {
     job.has_workspace || !job.eval.cleanup.is_empty()
@@ -35,7 +35,11 @@ pub fn may_send_again(job: &Job, catalogs: &[Arc<Catalog>], [earlier, now]: [&Ev
 fn only_reads(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2]) -> bool {
     let only_reads = |tool: &str| is_read_only(catalogs, tool) == Some(true);
     let is_harmless = |entry: &Entry| match entry {
-        Entry::Call(call) => call.rejected || call.result.origin == Some(Origin::Stub) || only_reads(&call.tool),
+        Entry::Call(call) => {
+            call.rejected
+                || matches!(call.result.origin, Some(Origin::Stub | Origin::HeldBack))
+                || only_reads(&call.tool)
+        }
         Entry::Step { call, .. } => !is_shell_command(call) && only_reads(&call.tool),
         _ => true,
     };
@@ -47,12 +51,12 @@ fn only_reads(job: &Job, catalogs: &[Arc<Catalog>], outcomes: [&EvalOutcome; 2])
     entries.peek().is_some() && entries.all(is_harmless) && expected_tools(job).all(only_reads)
 }
 
-/// Those that a stub does not answer.
+/// Those that would run, and that a stub does not answer.
 fn expected_tools(job: &Job) -> impl Iterator<Item = &str> {
     let patterns =
         job.eval.all_expectations().flat_map(|(_, expected)| expected.expected_tools.iter().flat_map(|all| all.iter()));
     let names = patterns.flat_map(ToolPattern::alternatives).map(|alternative| alternative.name);
-    names.filter(|name| !job.eval.stubs.contains_key(*name))
+    names.filter(|name| job.eval.execute() == Execute::All && !job.eval.stubs.contains_key(*name))
 }
 
 /// In every list that has it. None where no list has.

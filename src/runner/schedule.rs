@@ -189,9 +189,6 @@ impl Scheduler {
         extra_trials: &mut Option<ExtraTrials<'_>>,
         on_event: &mut impl FnMut(Event),
     ) -> Vec<EvalOutcome> {
-        let concurrency = self.context.concurrency();
-        let is_in_order = concurrency == 1;
-        let width = if is_in_order { DEFAULT_WIDTH } else { concurrency };
         let queue = TurnQueue::default();
         let mut states: Vec<_> = self.jobs.iter().map(|_| JobState::default()).collect();
         let mut waiting = VecDeque::new();
@@ -201,13 +198,18 @@ impl Scheduler {
         let mut arriving = FuturesUnordered::new();
         let mut running = FuturesUnordered::new();
         let mut last_started = 0;
+        let mut has_choice_ended = false;
         loop {
-            let may_start = |next: &TrialId| running.is_empty() || self.may_overlap(last_started, next.job);
-            let (id, ended) = if running.len() < width
-                && waiting.front().is_some_and(may_start)
+            let may_start = |next: &TrialId| {
+                running.is_empty()
+                    || (running.len() < self.width(next.job, has_choice_ended)
+                        && self.may_overlap(last_started, next.job))
+            };
+            let (id, ended) = if waiting.front().is_some_and(may_start)
                 && let Some(id) = waiting.pop_front()
             {
                 let (job, repeat) = (self.jobs[id.job].clone(), states[id.job].repeat.take());
+                let is_in_order = job.concurrency(&self.context) == 1;
                 let ticket = states[id.job].ticket.clone().or_else(|| is_in_order.then(|| queue.join(1)));
                 if id.number == self.regular_trials(id.job) && self.may_get_extra_trials(&job, extra_trials) {
                     states[id.job].ticket = ticket.clone();
@@ -244,6 +246,7 @@ impl Scheduler {
                     }
                     ended = running.next() => {
                         let Some((id, mut ended)) = ended else { break };
+                        has_choice_ended |= self.jobs[id.job].is_choice;
                         self.keep(id, &mut ended);
                         (id, ended)
                     }
@@ -266,13 +269,25 @@ impl Scheduler {
         states.into_iter().map(|state| state.outcome).collect()
     }
 
+    /// How many trials may be under way beside one of this job.
+    fn width(&self, job: usize, has_choice_ended: bool) -> usize {
+        let job = &self.jobs[job];
+        match job.concurrency(&self.context) {
+            1 => DEFAULT_WIDTH,
+            // The first fills the provider's prompt cache, so that the rest do not each pay for the tool list in full.
+            _ if job.is_choice && !has_choice_ended && self.context.suite.concurrency.is_none() => 1,
+            concurrency => concurrency,
+        }
+    }
+
     /// Whether a trial of the job `next` may be started before those of `earlier` have ended.
     fn may_overlap(&self, earlier: usize, next: usize) -> bool {
         let context = &self.context;
-        let [earlier, next] = [earlier, next].map(|job| self.jobs[job].eval.isolation);
+        let [earlier, next] = [earlier, next].map(|job| &self.jobs[job]);
         // With no `concurrency`, they take turns on the server anyway.
-        context.is_shared(earlier) == context.is_shared(next)
-            && (context.concurrency() == 1 || !context.runs_alone(next))
+        earlier.is_choice == next.is_choice
+            && context.is_shared(earlier.eval.isolation) == context.is_shared(next.eval.isolation)
+            && (context.concurrency() == 1 || !context.runs_alone(next.eval.isolation))
     }
 
     fn regular_trials(&self, job: usize) -> usize {

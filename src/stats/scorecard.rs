@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::errors::repeated_errors;
 use super::math;
 use super::picks::{Confusion, first_picks};
-use crate::record::{CallFacts, Finding, Origin, Run, Trial, number};
+use crate::record::{CallFacts, Finding, Origin, Run, Tool, Trial, number};
 
 /// Calls by agents and by `call` evals. A suite's own steps, its stubs and an audit's planted faults are left out.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -39,6 +39,9 @@ pub struct ToolRow {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub other_server: Option<String>,
     pub calls: usize,
+    /// Those of them that `execute` did not let run. They have no time and no size.
+    #[serde(skip_serializing_if = "number::is_zero")]
+    pub held_back: usize,
     pub errors: usize,
     /// From 0 to 1; 0 with no calls.
     pub error_rate: f64,
@@ -90,8 +93,10 @@ impl Scorecard {
         }
         tools.sort_by_key(|row| Reverse(row.calls));
         let mut unreached = Vec::new();
+        let is_dispatcher =
+            |name: &str| run.servers.iter().any(|catalog| catalog.tool(name).is_some_and(Tool::is_dispatcher));
         for tool in listed {
-            if uses.get(tool).is_none_or(|used| used.calls.is_empty()) {
+            if !is_dispatcher(tool) && uses.get(tool).is_none_or(|used| used.calls.is_empty()) {
                 unreached.push(tool.to_owned());
             }
         }
@@ -133,19 +138,21 @@ fn uses_by_tool(run: &Run) -> IndexMap<&str, ToolUse<'_>> {
 }
 
 fn row(tool: &str, listed: bool, ToolUse { calls, picked, first_picks }: &ToolUse) -> ToolRow {
-    let mut durations: Vec<_> = calls.iter().map(|call| call.duration_ms).collect();
+    let run_calls = || calls.iter().filter(|call| call.origin != Some(Origin::HeldBack));
+    let mut durations: Vec<_> = run_calls().map(|call| call.duration_ms).collect();
     durations.sort_by(f64::total_cmp);
     let mut picked_instead: Vec<_> = picked.iter().map(|(&tool, &times)| Picked { tool: tool.into(), times }).collect();
     picked_instead.sort_by_key(|picked| Reverse(picked.times));
     let errors = calls.iter().filter(|call| call.is_error).count();
     let bad_arguments = || calls.iter().filter_map(|call| call.bad_arguments.as_ref());
     let bad_results = || calls.iter().filter_map(|call| call.bad_result.as_ref());
-    let sizes = || calls.iter().map(|call| call.result_bytes);
+    let sizes = || run_calls().map(|call| call.result_bytes);
     ToolRow {
         tool: tool.to_owned(),
         listed,
         other_server: None,
         calls: calls.len(),
+        held_back: calls.len() - durations.len(),
         errors,
         error_rate: errors as f64 / calls.len().max(1) as f64,
         bad_arguments: bad_arguments().count(),

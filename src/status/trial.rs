@@ -7,7 +7,7 @@ use crate::suite::MinScore;
 
 const NOTHING_CHECKED: &str = "Nothing was checked and nothing was judged. Add a check, or a judge.";
 const NOTHING_SERVED: &str = "Nothing was checked: no call reached the server under test, and `tool_output` leaves out \
-    the results of stubs and of other servers. Add `expected_tools` or `output`, or remove a stub.";
+    stubs, other servers and calls that are held back. Add `expected_tools`, or let the call run.";
 
 #[derive(Clone, Copy)]
 enum Checks {

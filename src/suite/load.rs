@@ -9,9 +9,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::conform::Conformer;
-use super::format::{Eval, Isolation, Suite};
+use super::format::{Eval, Execute, Isolation, Suite};
 use super::mistake::Mistake;
 use super::rows::Expansion;
+use super::spec::{Dispatcher, ServerSpec};
 use super::tree::{Kind, Node, Problem, on_large_stack};
 use super::{other_formats, rows, validate};
 use crate::record::{Fault, Result};
@@ -58,6 +59,16 @@ pub fn part<T: DeserializeOwned>(key: &str, value: Value) -> Result<Option<T>> {
     serde_json::from_value(value).map_err(|error| Fault::suite(format!("`{key}` cannot be used: {error}.")))
 }
 
+/// Reads the value of `--dispatcher`.
+pub fn dispatcher(written: &str) -> Result<Dispatcher> {
+    let refusal = |why: &str| Fault::suite(format!("--dispatcher cannot be used: {why}"));
+    let tree = on_large_stack(|| Node::parse(written)).ok_or_else(|| refusal("it cannot be read."))?;
+    let value = tree.map_err(|problem| refusal(&problem.message))?.to_value();
+    let server =
+        part::<ServerSpec>("server", json!({ "dispatcher": value })).map_err(|fault| refusal(&fault.message))?;
+    server.and_then(|server| server.dispatcher().cloned()).ok_or_else(|| refusal("it is empty."))
+}
+
 fn conformed_part(key: &str, value: Value) -> Result<Value> {
     let tree = Node::from(json!({ key: value, "evals": [] }));
     let mut suite = Conformer::new(schema(), "").suite(&tree).map_err(|problem| Fault::suite(problem.message))?;
@@ -80,8 +91,12 @@ fn read(tree: &Node, source: &str, shown: &str, folders: &[PathBuf]) -> Result<L
     validate::suite_pass_rate(&suite).map_err(placed)?;
     for eval in &mut suite.evals {
         eval.expects_form = eval.settings.elicitation.is_some();
+        eval.has_own_min_score = eval.settings.min_score.is_some();
     }
-    suite.has_shared_eval = suite.evals.iter().any(|eval| eval.isolation == Some(Isolation::Shared));
+    suite.has_shared_eval = suite
+        .evals
+        .iter()
+        .any(|eval| eval.isolation == Some(Isolation::Shared) || suite.execute_of(eval) == Execute::None);
     let mut warnings: Vec<_> = conformer.warnings.into_iter().chain(warnings.into_iter().map(placed)).collect();
     warnings.truncate(MAX_WARNINGS);
     for (index, message) in number_namesakes(&mut suite.evals).into_iter().take(MAX_WARNINGS) {

@@ -27,12 +27,13 @@ mod tree;
 mod unknown_keys;
 mod validate;
 mod validate_checks;
+pub mod validate_execute;
 pub mod validate_matchers;
 
 pub use directory::{Whereabouts, is_package, working_directory};
 pub use duration::parse_timeout;
 pub use format::*;
 pub use keywords::with_implied_type;
-pub use load::{Loaded, from_file, from_object, part};
+pub use load::{Loaded, dispatcher, from_file, from_object, part};
 pub use spec::*;
 pub use template::{Mistyped, Variables, is_one_cell, placeholder_names, without_escapes};

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::format::{Common, Eval, Judge, OtherCalls, Settings, Step, Stub, Suite, TextCheck};
+use super::format::{Common, Eval, Execute, OtherCalls, Settings, Step, Stub, Suite, TextCheck};
 use super::mistake::{Mistake, ensure};
-use super::references;
 use super::template::{ROW, is_name};
 use super::validate_checks::{self, expectations, text_check};
 use super::validate_matchers::compiled;
+use super::{references, validate_execute};
 use crate::record::{NamedVolatile, VolatileRule};
 use crate::support::text;
 
@@ -20,6 +20,7 @@ pub fn suite(suite: &Suite) -> Result<(), Mistake> {
     suite.volatile.iter().try_for_each(volatile)?;
     settings(&suite.defaults)?;
     common(&suite.common)?;
+    validate_execute::common(suite)?;
     steps(&suite.before_all, "before_all")?;
     steps(&suite.after_all, "after_all")?;
     let at_top = [("before_all", &suite.before_all), ("setup", &suite.common.setup), ("verify", &suite.common.verify)];
@@ -114,11 +115,15 @@ fn common(common: &Common) -> Result<(), Mistake> {
 }
 
 pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
-    let has_judge = eval.judge.unwrap_or(!matches!(suite.judge, Some(Judge::Enabled(false))));
+    let has_judge = suite.has_judge_for(eval);
     let common = &suite.common;
-    let has_common_checks = common.expectations().has_checks() || !common.verify.is_empty() || !common.check.is_empty();
+    let runs_tools = suite.execute_of(eval) != Execute::None;
+    let has_common_checks = !common.forbidden_tools.is_empty()
+        || !common.check.is_empty()
+        || (runs_tools && (common.expectations().has_checks() || !common.verify.is_empty()));
     ensure(!eval.name.trim().is_empty(), "name", "`name` is blank. Give the eval a name.")?;
     kind(eval)?;
+    validate_execute::eval(suite, eval)?;
     let message = "a `call` to a stub would test nothing. Remove `stubs`, or give a `prompt`.";
     ensure(eval.stubs.values().all(Stub::is_off) || eval.call.is_none(), "stubs", message)?;
     if let Some(tool) = eval.call.as_ref().and_then(|call| call.tool.as_ref()) {
@@ -174,8 +179,12 @@ pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
     ensure(
         is_judged || has_checks || eval.call.is_some() || eval.run.is_some(),
         "",
-        "nothing could fail: there is no judge and no check. Add a check such as `expected_tools` or `output`, or \
-         remove `judge: false`.",
+        if runs_tools {
+            "nothing could fail: there is no judge and no check. Add a check such as `expected_tools` or `output`, or \
+             remove `judge: false`."
+        } else {
+            "nothing could fail: `execute: none` has no judge, and there is no check. Add `expected_tools`."
+        },
     )?;
     steps(&eval.setup, "setup")?;
     steps(&eval.verify, "verify")?;

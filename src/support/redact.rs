@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::record::{
     CallFacts, Case, Catalog, Check, Contradiction, Criterion, Entry, Fault, Finding, FirstPick, MixUp, Need, Opinion,
-    SetAside, Tool, ToolCall, ToolResult, Transcript, Transcripts, Trial, Verdict,
+    OuterCall, SetAside, Tool, ToolCall, ToolResult, Transcript, Transcripts, Trial, Verdict,
 };
 use crate::support::secrets::Secrets;
 use crate::support::{structured, text};
@@ -41,7 +41,7 @@ redact_fields!(Opinion: verdict, fault; except judge, host_models, usage, cost);
 redact_fields!(Case: system, expected_results, criteria; except date, tool_lists, min_score, has_judge_settings);
 redact_fields!(Criterion: criterion, reason; except met);
 redact_fields!(CallFacts: tool, error, error_argument, bad_arguments, bad_result;
-    except duration_ms, result_bytes, is_error, was_declined, error_kind, origin);
+    except duration_ms, result_bytes, is_error, was_declined, error_kind, origin, is_search);
 redact_fields!(SetAside: name, reason);
 redact_fields!(MixUp: expected, picked);
 redact_fields!(FirstPick: expected, picked; except is_right);
@@ -49,7 +49,8 @@ redact_fields!(Fault: message; except blame, fatal);
 redact_fields!(Finding: place, message, fix; except severity, id, rejected_by);
 redact_fields!(Catalog: name, version, protocol, instructions, tools, other_instructions; except id, source);
 redact_fields!(Transcript: system, entries, varying);
-redact_fields!(ToolCall: tool, arguments, result; except duration_ms, rejected);
+redact_fields!(OuterCall: tool, arguments);
+redact_fields!(ToolCall: tool, arguments, result, via; except duration_ms, rejected);
 
 impl Redact for ToolResult {
     /// The raw form is for a host alone, and would only take up memory in a finished trial.
@@ -89,6 +90,7 @@ impl Redact for Tool {
             extras,
             task_support: _,
             other_server: _,
+            dispatch: _,
         } = self;
         name.redact(secrets);
         description.redact(secrets);

@@ -22,7 +22,8 @@ pub fn assess(spec: TrialSpec<'_>, mut evidence: Evidence, halt: Option<Halt>, i
     for halt in halt.into_iter().chain(crash.map(Halt::Crash)) {
         evidence.trial.note_halt(halt);
     }
-    if is_judged && evidence.trial.ending == Ending::Completed {
+    let has_answer = transcript::held_back(&evidence.transcript.entries).is_none();
+    if is_judged && has_answer && evidence.trial.ending == Ending::Completed {
         match case_of(spec, &evidence) {
             Ok(case) => {
                 evidence.trial.case = Some(case);

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::code;
+use super::execute::{self, HoldingBack};
 use super::retries::Retrying;
 use super::state::State;
 use super::stubs::Stubs;
@@ -24,6 +25,7 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_j
     state.trial.server = Some(catalog.source.clone().unwrap_or_else(|| catalog.id.clone()));
     let mut checker = Checker::new(&catalog, &state.variables, &state.spec.environment.secrets);
     checker.ensure_can_fail(eval)?;
+    execute::ensure_reachable(eval, &catalog)?;
     checker.stubs(eval);
     if !checker.checks.is_empty() {
         state.trial.checks.append(&mut checker.checks);
@@ -34,7 +36,7 @@ pub async fn converse(state: &mut State<'_>, agent: Option<Box<dyn Agent>>, is_j
     match (&eval.call, agent) {
         (Some(call), _) => call_directly(state, call, &catalog).await?,
         (None, Some(mut agent)) => {
-            let ending = take_turns(state, &mut *agent, &catalog).await;
+            let ending = take_turns(state, &mut *agent, &catalog, is_judged).await;
             state.trial.notes.extend(agent.notes());
             let checks_by_turn = ending?;
             if !is_judged {
@@ -51,10 +53,13 @@ async fn take_turns(
     state: &mut State<'_>,
     agent: &mut dyn Agent,
     catalog: &Arc<Catalog>,
+    is_judged: bool,
 ) -> Result<Vec<Range<usize>>, Halt> {
     let eval = state.spec.eval;
     let system = state.variables.text(eval.system())?;
-    state.transcript.system = agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables });
+    let execute = eval.execute();
+    state.transcript.system =
+        agent.begin(&ConversationStart { catalog, system: &system, variables: &state.variables, execute });
 
     let mut stubs = Stubs::new(state.spec, catalog, &state.variables)?;
     let mut ending = Ok(());
@@ -63,7 +68,13 @@ async fn take_turns(
         let turn_start = state.transcript.entries.len();
         let prompt = state.variables.text(prompt)?;
         let mut server = Retrying { server: &mut state.server, spec: state.spec, variables: &state.variables };
+        let mut server = HoldingBack { server: &mut server, execute };
         ending = agent.answer(prompt, &mut stubs.around(&mut server), &mut state.transcript.entries).await;
+        for held in state.transcript.calls().filter(|call| call.result.is_held_back()) {
+            // `grade` owes its caller a verdict.
+            let needs_more = index + 1 < eval.turns.len() || (is_judged && eval.run.is_some());
+            ending = ending.and_then(|()| execute::end_at(held, eval, needs_more));
+        }
         let first_check = state.trial.checks.len();
         if let Some(turn) = eval.turns.get(index) {
             let none = Expectations::default();
@@ -100,7 +111,7 @@ async fn call_directly(state: &mut State<'_>, call: &Call, catalog: &Catalog) ->
     let request = match (&call.resource, &call.prompt) {
         (Some(uri), _) => Request::Resource { uri: state.variables.text(uri)? },
         (None, Some(name)) => Request::Prompt { name: name.clone(), arguments },
-        (None, None) => Request::Tool { name: tool_name, arguments },
+        (None, None) => Request::tool(catalog, tool_name, arguments),
     };
     let Sent { call, halt } = mcp::send(&mut state.server, request, &mut state.transcript.entries).await;
     state.transcript.entries.push(Entry::Call(call));

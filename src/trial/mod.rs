@@ -6,6 +6,7 @@
 mod assess;
 mod code;
 mod converse;
+mod execute;
 mod hooks;
 mod retries;
 mod run;

@@ -29,7 +29,7 @@ impl Retrying<'_> {
         let TrialSpec { eval, volatile, environment, may_repeat_writes, .. } = self.spec;
         let Ok(catalog) = self.server.tools().await else { return false };
         let (tool, arguments) = request.as_call();
-        let call = ToolCall { tool, arguments, result: result.clone(), duration_ms: 0.0, rejected: false };
+        let call = ToolCall { tool, arguments, result: result.clone(), ..ToolCall::default() };
         // As the baseline's errors are.
         let mut redacted = call.clone();
         redacted.redact(&environment.secrets);

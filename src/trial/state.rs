@@ -47,7 +47,9 @@ impl<'a> State<'a> {
     }
 
     pub fn may_have_written(&self) -> bool {
-        let only_reads = |call: &ToolCall| self.server.tools_seen.tool(&call.tool).is_some_and(Tool::is_read_only);
+        let only_reads = |call: &ToolCall| {
+            call.result.is_held_back() || self.server.tools_seen.tool(&call.tool).is_some_and(Tool::is_read_only)
+        };
         self.spec.eval.has_steps() || !self.transcript.calls().all(only_reads)
     }
 

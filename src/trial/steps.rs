@@ -91,7 +91,7 @@ async fn run_step(state: &mut State<'_>, phase: Phase, step: &Step, number: usiz
             let schema = catalog.tool(tool).map_or(&Value::Null, |tool| &tool.input_schema);
             let expects_error = step.output.as_ref().is_some_and(|check| check.is_error == Some(true));
             let arguments = state.variables.arguments(&step.args, schema, Mistyped::unless(expects_error))?;
-            let request = Request::Tool { name: tool.clone(), arguments };
+            let request = Request::tool(&catalog, tool.clone(), arguments);
             state.answer_forms_with(step.elicitation.as_ref().or(state.spec.suite_elicitation));
             mcp::send(&mut state.server, request, &mut state.transcript.entries).await
         }
@@ -132,7 +132,7 @@ async fn run_command(state: &mut State<'_>, phase: Phase, template: &str) -> Res
     };
     let duration_ms = transcript::millis(started.elapsed());
     let arguments = json!({ "command": state.variables.text(template)? });
-    Ok(ToolCall { tool: "run".into(), arguments, result, duration_ms, rejected: false })
+    Ok(ToolCall { tool: "run".into(), arguments, result, duration_ms, ..ToolCall::default() })
 }
 
 /// A file, since an answer can be longer than a variable may be. Only this user can read it.

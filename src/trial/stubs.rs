@@ -86,8 +86,9 @@ impl<'a> Stubs<'a> {
     /// A host refuses a result with no structured content from a tool that has an `outputSchema`.
     fn offered(&self, mut catalog: Arc<Catalog>) -> Arc<Catalog> {
         let must_lose_schema = |tool: &Tool| {
-            tool.output_schema.is_some()
-                && self.by_tool.get(tool.name.as_str()).is_some_and(ToolStub::may_give_only_text)
+            let may_get_text = self.by_tool.get(tool.name.as_str()).is_some_and(ToolStub::may_give_only_text)
+                || (tool.is_dispatcher() && !self.by_tool.is_empty());
+            tool.output_schema.is_some() && may_get_text
         };
         if catalog.tools.iter().any(must_lose_schema) {
             for tool in Arc::make_mut(&mut catalog).tools.iter_mut().filter(|tool| must_lose_schema(tool)) {
@@ -217,7 +218,7 @@ impl ToolBackend for Stubbed<'_, '_> {
     }
 
     async fn request(&mut self, request: Request) -> Response {
-        if let Request::Tool { name, arguments } = &request
+        if let Request::Tool { name, arguments, .. } = &request
             && let Some(response) = self.stubs.answer(name, arguments).await
         {
             return response;

@@ -55,7 +55,7 @@ impl ToolBackend for FakeShop {
     }
 
     async fn request(&mut self, request: mcp::Request) -> Response {
-        let mcp::Request::Tool { name, arguments } = request else { panic!("only tools are called here") };
+        let mcp::Request::Tool { name, arguments, .. } = request else { panic!("only tools are called here") };
         self.log.add(format!("server gets {name}"));
         match name.as_str() {
             "stock" => self.mugs = arguments["mugs"].as_i64().unwrap(),

@@ -137,6 +137,10 @@ pub struct TurnOutput {
     pub piece: String,
     /// Those that answered, as the host names them.
     pub models: IndexSet<String>,
+    /// Changes between the calls of one reply of the model and those of the next.
+    pub reply: usize,
+    /// Where the host gives each reply an id.
+    pub reply_id: Value,
     pub is_finished: bool,
     /// Why the model's reply is no answer.
     pub cut_off: Option<String>,
@@ -159,6 +163,8 @@ pub struct RejectedCall {
     /// As JSON text.
     pub arguments: String,
     pub reason: String,
+    /// As in `TurnOutput`.
+    pub reply: usize,
 }
 
 impl TurnOutput {
@@ -177,6 +183,10 @@ impl TurnOutput {
         self.open_calls.insert(id.to_string(), (string(name).unwrap_or_default(), arguments.to_string()));
     }
 
+    pub fn has_open_calls(&self) -> bool {
+        !self.open_calls.is_empty()
+    }
+
     /// We allow every tool of the server, so the rule is an administrator's.
     pub fn deny_call(&mut self, id: &Value) {
         if let Some((name, _)) = self.open_calls.get(&id.to_string()).filter(|(name, _)| name.starts_with("mcp_")) {
@@ -188,7 +198,7 @@ impl TurnOutput {
     /// `rejection` is the host's reason, where it did not send the call.
     pub fn end_call(&mut self, id: &Value, rejection: Option<&str>) {
         if let Some(((name, arguments), reason)) = self.open_calls.remove(&id.to_string()).zip(rejection) {
-            self.rejected_calls.push(RejectedCall { name, arguments, reason: reason.into() });
+            self.rejected_calls.push(RejectedCall { name, arguments, reason: reason.into(), reply: self.reply });
         }
     }
 }

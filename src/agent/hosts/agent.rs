@@ -4,22 +4,25 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use futures::FutureExt;
 use indexmap::{IndexMap, IndexSet};
 
 use super::adapter::{RejectedCall, RelayedServer};
 use super::limits::{Limits, server_name};
 use super::session::{Host, HostAnswer, HostTurn, Session};
 use super::{delivery, findings};
-use crate::agent::calls::{self, Caller};
+use crate::agent::calls::Caller;
 use crate::agent::interface::{Agent, no_answer, out_of_steps};
 use crate::mcp::ToolBackend;
 use crate::mcp::relay::{HostRequest, Method, Relay};
 use crate::model::{ConversationStart, RequestedCall, Stop};
-use crate::record::{Catalog, Entry, Fault, Halt, name_beside, transcript};
+use crate::record::{Catalog, Entry, Fault, Halt, ToolResult, name_beside, transcript};
 use crate::support::text;
 
 /// A host's model calls cannot be counted, and one of them may ask for several tools.
 const CALLS_PER_STEP: usize = 3;
+const STOP: &str =
+    "Not run: this was a test of the choice of a tool, and it is over. Call no tool again, and reply OK.";
 
 pub struct HostAgent {
     host: Host,
@@ -46,6 +49,9 @@ struct Serving {
     /// Those whose tools the host has asked for in this turn.
     listed: BTreeSet<String>,
     calls_in_turn: usize,
+    /// The model's reply that the host is at, and the one in which a call was held back.
+    reply: usize,
+    last_reply: Option<usize>,
     notes: IndexSet<String>,
 }
 
@@ -55,12 +61,14 @@ impl HostAgent {
         let serving = Serving {
             host: host.clone(),
             limits: Limits::of(host.choice.adapter).clone(),
-            caller: Caller { secrets, suite_system: String::new(), hides_app_tools: false },
+            caller: Caller::new(secrets, false),
             max_steps,
             servers: IndexMap::new(),
             catalog: Arc::default(),
             listed: BTreeSet::new(),
             calls_in_turn: 0,
+            reply: 0,
+            last_reply: None,
             notes: IndexSet::new(),
         };
         Self { host, has_several_turns, connection: None, serving, cost: None, models: IndexSet::new() }
@@ -79,7 +87,7 @@ impl HostAgent {
 impl Agent for HostAgent {
     fn begin(&mut self, start: &ConversationStart) -> String {
         let serving = &mut self.serving;
-        serving.caller.suite_system = start.system.to_owned();
+        serving.caller.begin(start);
         serving.catalog = start.catalog.clone();
         serving.add_server(&start.catalog.name, None);
         for other in start.catalog.other_instructions.keys() {
@@ -113,7 +121,8 @@ impl Agent for HostAgent {
         self.models.extend(turn.models().cloned());
         if let Err(halt) = served {
             turn.stop().await;
-            return Err(halt);
+            // Its model would not stop, but the conversation that counts had ended.
+            return if serving.is_past_end() && matches!(halt, Halt::NoAnswer(_)) { Ok(()) } else { Err(halt) };
         }
         let title = self.host.choice.title();
         serving.notes.extend(turn.own_tools().iter().map(|tool| format!("{title} used a tool of its own: {tool}.")));
@@ -123,8 +132,14 @@ impl Agent for HostAgent {
         let reply = reply.with_reasoning_apart(results.chain([redacted.as_str()]));
         self.cost = cost;
 
-        let text = serving.caller.restore_answer(&reply.text, entries);
         let duration_ms = (reply.duration_ms - transcript::duration_ms(&entries[turn_start..])).max(0.0);
+        // A host says what it spent only at its end, so it was let run. What it said then is no answer.
+        if serving.last_reply.is_some() {
+            let spent = Entry::Reply { text: String::new(), reasoning: String::new(), usage: reply.usage, duration_ms };
+            entries.insert(turn_start + 1, spent);
+            return Ok(());
+        }
+        let text = serving.caller.restore_answer(&reply.text, entries);
         entries.push(Entry::Reply { text, reasoning: reply.reasoning.clone(), usage: reply.usage, duration_ms });
         if serving.listed.len() < serving.servers.len() {
             let message = format!(
@@ -171,16 +186,39 @@ impl Serving {
             tokio::select! {
                 biased;
                 Some(request) = relay.next() => {
+                    // What the host printed before it sent this says which reply it is of.
+                    while turn.read_on().now_or_never().transpose()? == Some(true) {}
+                    self.note_rejected_calls(turn, entries)?;
+                    self.reply = turn.reply();
                     self.limits = Limits::of(self.host.choice.adapter).under(turn.models());
                     self.respond(request, relay, server, entries).await?;
                 }
                 is_open = turn.read_on() => if !is_open? { return Ok(()) },
             }
-            for call in turn.take_rejected_calls() {
-                self.count_call(entries)?;
+            self.note_rejected_calls(turn, entries)?;
+        }
+    }
+
+    fn note_rejected_calls(&mut self, turn: &mut HostTurn<'_>, entries: &mut Vec<Entry>) -> Result<(), Halt> {
+        for call in turn.take_rejected_calls() {
+            self.reply = call.reply;
+            self.count_call(entries)?;
+            if !self.is_past_end() {
                 entries.push(self.rejected(call));
+                self.note_end(entries);
             }
         }
+        Ok(())
+    }
+
+    fn note_end(&mut self, entries: &[Entry]) {
+        if transcript::held_back(entries).is_some() {
+            self.last_reply.get_or_insert(self.reply);
+        }
+    }
+
+    fn is_past_end(&self) -> bool {
+        self.last_reply.is_some_and(|last| self.reply > last)
     }
 
     async fn respond(
@@ -211,7 +249,8 @@ impl Serving {
 
     fn list_tools(&mut self, request: HostRequest, other_server: Option<&str>) {
         self.listed.insert(request.server.clone());
-        let tools = self.catalog.tools.iter().filter(|tool| tool.other_server.as_deref() == other_server);
+        let tools =
+            self.catalog.tools.iter().filter(|tool| tool.other_server.as_deref() == other_server && !tool.is_hidden());
         request.answer_with_tools(tools);
     }
 
@@ -224,11 +263,21 @@ impl Serving {
         entries: &mut Vec<Entry>,
     ) -> Result<(), Halt> {
         self.count_call(entries)?;
+        let stop = ToolResult::error(STOP);
+        if self.is_past_end() {
+            _ = request.answer_with_result(&stop, &self.caller.secrets);
+            return Ok(());
+        }
         let (name, arguments) = request.call();
         let tool = other_server.map_or_else(|| name.clone(), |other| name_beside(other, &name));
         let requested = RequestedCall { id: String::new(), tool, arguments };
         let call = self.caller.carry_out(&requested, &self.catalog, server, entries).await?;
-        let tool = self.catalog.tool(&call.tool);
+        if call.result.is_held_back() {
+            _ = request.answer_with_result(&stop, &self.caller.secrets);
+            self.note_end(entries);
+            return Ok(());
+        }
+        let tool = self.catalog.tool(call.listed_tool());
         self.notes.extend(findings::notes_on_call(&self.limits, tool, call, &self.caller.secrets));
 
         let offered = self.catalog.clone();
@@ -243,7 +292,7 @@ impl Serving {
         let (limits, secrets) = (&self.limits, &self.caller.secrets);
         let was_awaited = request.answer_with_result(&call.result, secrets);
         if let Some(Entry::Call(call)) = entries.last_mut() {
-            delivery::record(limits, offered.tool(&call.tool), &mut call.result, was_awaited, secrets);
+            delivery::record(limits, offered.tool(call.listed_tool()), &mut call.result, was_awaited, secrets);
         }
         Ok(())
     }
@@ -259,13 +308,13 @@ impl Serving {
     }
 
     /// Under the name that a suite has for the tool.
-    fn rejected(&self, RejectedCall { name, arguments, reason }: RejectedCall) -> Entry {
+    fn rejected(&self, RejectedCall { name, arguments, reason, .. }: RejectedCall) -> Entry {
         let without_prefix = |(server, key): (&String, &Option<String>)| {
             let own = name.strip_prefix(&self.limits.prefix.replace("SERVER", server))?;
             Some(key.as_ref().map_or_else(|| own.to_owned(), |other| name_beside(other, own)))
         };
         // One server's name may be the start of a later one's.
         let tool = self.servers.iter().rev().find_map(without_prefix).unwrap_or(name);
-        Entry::Call(calls::rejected(&RequestedCall { id: String::new(), tool, arguments }, reason))
+        Entry::Call(self.caller.rejected(&RequestedCall { id: String::new(), tool, arguments }, reason))
     }
 }

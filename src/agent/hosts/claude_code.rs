@@ -156,6 +156,10 @@ fn read(event: &Value, output: &mut Output) {
 
 fn read_message(event: &Value, turn: &mut TurnOutput) {
     let is_reply = event["type"] == "assistant";
+    if is_reply && event["message"]["id"] != turn.reply_id {
+        turn.reply_id = event["message"]["id"].clone();
+        turn.reply += 1;
+    }
     // It words an error as a reply of the model `<synthetic>`.
     turn.models.extend(string(&event["message"]["model"]).filter(|model| is_reply && model != "<synthetic>"));
     if event["error"] == "max_output_tokens" {

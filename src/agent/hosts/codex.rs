@@ -79,8 +79,8 @@ fn start(invocation: &Invocation) -> Start {
         start.links.extend(LINKED.map(|name| (of_user.join(name), home.join(name))));
     }
     start.set(TOKEN_VARIABLE, invocation.token);
-    // Its events do not name the model, and this log does.
-    start.set("RUST_LOG", "error,codex_exec=info");
+    // Its events neither name the model nor say where a reply ends, and this log does.
+    start.set("RUST_LOG", "error,codex_exec=info,codex_core::session::turn=trace");
     start.args.push("-".into());
     start
 }
@@ -135,4 +135,5 @@ fn read(event: &Value, output: &mut Output) {
 fn read_log(line: &str, turn: &mut TurnOutput) {
     let model = || line.split_once("SessionConfiguredEvent")?.1.split_once(" model: \"")?.1.split('"').next();
     turn.models.extend(model().map(str::to_owned));
+    turn.reply += usize::from(line.contains("post sampling token usage"));
 }

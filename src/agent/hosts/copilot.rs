@@ -85,7 +85,10 @@ fn read(event: &Value, output: &mut Output) {
     let turn = &mut output.turn;
     let data = &event["data"];
     match event["type"].as_str().unwrap_or_default() {
-        "model.call_start" => turn.piece.clear(),
+        "model.call_start" => {
+            turn.piece.clear();
+            turn.reply += 1;
+        }
         "assistant.message_delta" => turn.piece += data["deltaContent"].as_str().unwrap_or_default(),
         "assistant.message" => {
             turn.piece.clear();

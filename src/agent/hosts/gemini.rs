@@ -147,6 +147,7 @@ fn read(event: &Value, output: &mut Output) {
             }
             let is_rejected = matches!(error["type"].as_str(), Some("tool_not_registered" | "invalid_tool_params"));
             turn.end_call(&event["tool_id"], error["message"].as_str().filter(|_| is_rejected));
+            turn.reply += usize::from(!turn.has_open_calls());
         }
         // Such as a loop that it detected, or a reply that was blocked.
         "error" if event["severity"] == "error" => turn.cut_off = string(&event["message"]),

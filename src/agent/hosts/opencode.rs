@@ -96,6 +96,8 @@ fn read(event: &Value, output: &mut Output) {
 fn read_log(line: &str, turn: &mut TurnOutput) {
     let field = |name: &str| Some(line.split_once(&format!(" {name}="))?.1.split(' ').next()?.trim_matches('"'));
     if field("message") == Some("stream") {
+        // Its events come later than its calls, and this log does not.
+        turn.reply += 1;
         turn.models.extend(field("providerID").zip(field("modelID")).map(|(by, model)| format!("{by}/{model}")));
     }
     // It tries again until the limit resets, and its events show nothing of that.

@@ -305,6 +305,11 @@ impl HostTurn<'_> {
         &self.session.output.turn.own_tools
     }
 
+    /// As in `TurnOutput`.
+    pub fn reply(&self) -> usize {
+        self.session.output.turn.reply
+    }
+
     /// Those that have answered so far.
     pub fn models(&self) -> impl Iterator<Item = &String> {
         self.session.output.turn.models.iter()
@@ -370,7 +375,7 @@ fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: 
     let last_lines = stderr.last_lines(&host.environment.secrets);
     let quote = |said: &str| text::excerpt(&host.quotable(said), MAX_ERROR_CHARS);
     // A log of what went well is no evidence.
-    let printed = || last_lines.lines().filter(|line| !line.contains("INFO ")).collect();
+    let printed = || last_lines.lines().filter(|line| !line.contains("INFO ") && !line.contains("TRACE ")).collect();
     let evidence = turn.error.as_deref().map_or_else(printed, |said| vec![said]);
     if let Some((cause, said)) = failure::lasting(adapter, &evidence, !host.environment.dotenv.is_empty()) {
         return Fault::provider(format!("{cause} It said: {}", quote(said))).fatal();

@@ -21,7 +21,7 @@ fn make_calls(trial: &mut Trial, calls: &str) {
         let parts: Vec<_> = call.split(':').collect();
         let arguments = json!({ "id": parts[1] });
         let result = ToolResult { text: parts[2].into(), ..Default::default() };
-        ToolCall { tool: parts[0].into(), arguments, result, duration_ms: 0.0, rejected: false }
+        ToolCall { tool: parts[0].into(), arguments, result, ..ToolCall::default() }
     };
     let calls: Vec<_> = calls.split_whitespace().map(call).collect();
     trial.calls = calls.iter().map(|call| CallFacts { tool: call.tool.clone(), ..Default::default() }).collect();

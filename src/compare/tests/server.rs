@@ -36,7 +36,7 @@ pub(super) fn trial(words: &str) -> Trial {
         let result =
             ToolResult { text: text.into(), is_error: text.ends_with('!'), sent_again, ..ToolResult::default() };
         let (tool, arguments) = (tool.trim_end_matches('?').to_owned(), json!({ "id": argument }));
-        let call = ToolCall { tool: tool.clone(), arguments, result, duration_ms: 0.0, rejected: false };
+        let call = ToolCall { tool: tool.clone(), arguments, result, ..ToolCall::default() };
         if word.contains('?') {
             entries.push(Entry::Step { phase: Phase::Verify, call });
         } else {

@@ -20,4 +20,4 @@ pub use env_file::parse as parse_env_file;
 pub use http_launch::HttpLaunch;
 pub use label::url_label;
 pub use launch::Launch;
-pub use resolve::{Target, TargetKind};
+pub use resolve::{Target, TargetKind, settings_of};

@@ -16,7 +16,7 @@ use super::{entry, env_file, host_config};
 use crate::mcp::auth::{Credentials, add_auth_secrets};
 use crate::mcp::protocol::known_version;
 use crate::record::{Fault, Finding, Result};
-use crate::suite::{ServerSettings, ServerSpec};
+use crate::suite::{Dispatcher, HiddenTools, ServerSettings, ServerSpec};
 use crate::support::environment::Environment;
 use crate::support::files::shown_from;
 
@@ -33,6 +33,8 @@ pub struct Target {
     label: String,
     pub(in crate::mcp) kind: TargetKind,
     pub(in crate::mcp) protocol: Option<String>,
+    /// Its file, if it has one, has its whole path.
+    pub(in crate::mcp) dispatcher: Option<Dispatcher>,
     extras: Extras,
 }
 
@@ -46,6 +48,17 @@ impl Target {
     pub fn resolve(spec: &ServerSpec, environment: &Environment) -> Result<Self> {
         let mut target = Self::from_settings(&settings_of(spec, environment)?, Extras::default(), environment)?;
         target.label = environment.secrets.redact(&target.label).into_owned();
+        target.dispatcher = spec.dispatcher().cloned();
+        if let Some(Dispatcher { catalog: HiddenTools::File(file), .. }) = &mut target.dispatcher {
+            let path = environment.path(&file);
+            if !path.is_file() {
+                return Err(Fault::suite(format!(
+                    "`dispatcher.catalog` names the file {file}, which does not exist. Paths start from the working \
+                     directory. For a call, write {{ tool: NAME }}."
+                )));
+            }
+            *file = path.to_string_lossy().into_owned();
+        }
         Ok(target)
     }
 
@@ -106,7 +119,13 @@ impl Target {
                 if let Credentials::OAuth(oauth) = &mut endpoint.credentials {
                     oauth.host.clone_from(&extras.login);
                 }
-                return Ok(Self { label: url_label(url), kind: TargetKind::Http(endpoint), protocol, extras });
+                return Ok(Self {
+                    label: url_label(url),
+                    kind: TargetKind::Http(endpoint),
+                    protocol,
+                    dispatcher: None,
+                    extras,
+                });
             }
             (Some(_), Some(_), _) => return Err(Fault::suite("A server takes `command` or `path`, not both.")),
             (None, None, None) => return Err(Fault::suite("A server needs a `command`, a `path` or a `url`.")),
@@ -121,7 +140,7 @@ impl Target {
         } else {
             TargetKind::Process(launch)
         };
-        Ok(Self { label, kind, protocol, extras })
+        Ok(Self { label, kind, protocol, dispatcher: None, extras })
     }
 
     /// False for a tool that the host's configuration hides.
@@ -211,7 +230,7 @@ impl fmt::Debug for Target {
     }
 }
 
-fn settings_of(spec: &ServerSpec, environment: &Environment) -> Result<ServerSettings> {
+pub fn settings_of(spec: &ServerSpec, environment: &Environment) -> Result<ServerSettings> {
     Ok(match spec {
         ServerSpec::Settings(settings) => ServerSettings::clone(settings),
         ServerSpec::Locator(url) if is_url(&environment.expand(url)?) => {

@@ -101,8 +101,12 @@ fn call_figures(call: &ToolCall) -> Line {
     if call.rejected {
         return Tone::Bad.say("the agent's mistake, so not sent");
     }
+    if result.is_held_back() {
+        return Tone::Info.say("held back by `execute`, so the conversation ends");
+    }
     Line::dotted([
         Tone::Bad.say_if(result.is_error, "error"),
+        Tone::Muted.say(call.via.as_ref().map(|outer| format!("through {}", outer.tool)).unwrap_or_default()),
         Tone::Info.say_if(result.origin == Some(Origin::OtherServer), "answered by another server"),
         Tone::Muted.say(units::duration(call.duration_ms)),
         // The text gives the size of each image.

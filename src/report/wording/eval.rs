@@ -230,6 +230,8 @@ fn exchange(call: &ToolCall) -> Line {
         Tone::Muted.say(format!("→ stub: {result}"))
     } else if call.rejected {
         Tone::Bad.say(format!("→ not sent: {result}"))
+    } else if call.result.is_held_back() {
+        Tone::Muted.say("→ held back by `execute`, so the conversation ends")
     } else if call.result.is_error {
         Tone::Bad.say(format!("→ error: {result}"))
     } else {

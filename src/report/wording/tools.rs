@@ -82,7 +82,7 @@ fn row(tool: &ToolRow, has_spread: bool) -> Vec<Line> {
     let owner = tool.other_server.as_ref().map(|server| format!(" (of {})", brief(server)));
     let is_invented =
         !tool.listed && owner.is_none() && !matches!(tool.tool.as_str(), "resources/read" | "prompts/get");
-    let was_called = tool.calls > 0;
+    let was_called = tool.calls > tool.held_back;
     vec![
         Tone::Code.say(brief(&tool.tool))
             + Tone::Warn.say_if(is_invented, " (no such tool)")

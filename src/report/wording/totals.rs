@@ -57,6 +57,10 @@ fn results(run: &Run, analysis: &Analysis) -> Vec<String> {
     if !run.set_aside.is_empty() {
         parts.push(format!("{} skipped on purpose", run.set_aside.len()));
     }
+    let held_back: usize = analysis.scorecard.tools.iter().map(|tool| tool.held_back).sum();
+    if held_back > 0 {
+        parts.push(format!("{} not run", count(held_back, "call")));
+    }
     parts.extend(suite_rates::in_headline(analysis));
     if let Some(comparison) = &analysis.comparison {
         match comparison.verdict {

@@ -21,7 +21,7 @@ use crate::runner::plan::Plan;
 use crate::runner::roles::ModelRoles;
 use crate::runner::schedule::{self, Finished};
 use crate::runner::trial_hooks::Nested;
-use crate::suite::{Eval, Judge, OneOrMany, ServerSpec, Settings};
+use crate::suite::{Eval, Execute, Judge, OneOrMany, ServerSpec, Settings};
 use crate::trial::TrialResult;
 
 /// Counts as a call of the `run` function from now, so that one which is not awaited still ends first.
@@ -113,6 +113,8 @@ fn plan(context: &CallContext, number: usize, call: SuiteCall, interrupt: Cancel
         }
     }
     suite.defaults.elicitation = suite.defaults.elicitation.or_else(|| outer.suite.defaults.elicitation.clone());
+    suite.defaults.execute = suite.defaults.execute.or(context.settings().execute);
+    suite.has_shared_eval |= suite.defaults.execute == Some(Execute::None);
     suite.defaults.server = suite.defaults.server.or_else(|| outer_server.cloned());
     suite.model = suite.model.or_else(|| outer.suite.model.clone());
     suite.judge = suite.judge.or_else(|| outer.suite.judge.clone().filter(|judge| matches!(judge, Judge::Model(_))));

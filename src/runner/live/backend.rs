@@ -185,7 +185,11 @@ impl ToolBackend for LiveBackend {
             Ok(lease) => lease,
             Err(fault) => return Response::of(Err(fault.into())),
         };
-        let tool = if let Request::Tool { name, .. } = &request { Some(name.clone()) } else { None };
+        let tool = if let Request::Tool { name, via, .. } = &request {
+            Some(via.as_ref().map_or(name, |outer| &outer.tool).clone())
+        } else {
+            None
+        };
         let response = lease.session.request(request, form_answer, timeout).await;
         if matches!(response.result, Err(Halt::Crash(_))) {
             lease.is_suspect.store(true, Ordering::Relaxed);
@@ -214,7 +218,7 @@ impl ToolBackend for LiveBackend {
     }
 }
 
-fn fill(server: &ServerSpec, variables: &Variables) -> Result<ServerSpec> {
+pub fn fill(server: &ServerSpec, variables: &Variables) -> Result<ServerSpec> {
     let mut json = serde_json::json!(server);
     if let Some(command) = json["auth"]["command"].as_str() {
         let is_plain = |value: &str| value.chars().all(|letter| letter.is_alphanumeric() || "_-./:@".contains(letter));

@@ -8,3 +8,4 @@ pub mod other_servers;
 pub mod overlay;
 pub mod prediction;
 pub mod prefetch;
+mod search_results;

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 
 use super::backend::LiveBackend;
 use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
-use crate::record::{Catalog, Fault, Halt, Origin, Result, Tool, ToolResult, digest, name_beside};
+use crate::record::{Catalog, Fault, Halt, Origin, OuterCall, Result, Tool, ToolResult, digest, name_beside};
 use crate::runner::context::RunContext;
 use crate::suite::Variables;
 
@@ -75,11 +75,12 @@ impl ToolBackend for WithOtherServers {
     }
 
     async fn request(&mut self, request: Request) -> Response {
-        if let Request::Tool { name, arguments } = &request
+        if let Request::Tool { via: Some(OuterCall { tool: name, arguments }), .. }
+        | Request::Tool { name, arguments, .. } = &request
             && let Some(tool) = self.offered.tool(name)
             && let Some((key, server)) = self.others.iter_mut().find(|(key, _)| tool.other_server.as_ref() == Some(key))
         {
-            let renamed = Request::Tool { name: tool.own_name().into(), arguments: arguments.clone() };
+            let renamed = Request::Tool { name: tool.own_name().into(), arguments: arguments.clone(), via: None };
             let mut response = server.request(renamed).await;
             response.result = match response.result {
                 Ok(result) => Ok(ToolResult { origin: Some(Origin::OtherServer), ..result }),

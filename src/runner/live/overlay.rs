@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::search_results;
 use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Overlay, Result};
 use crate::runner::context::RunContext;
@@ -39,7 +40,15 @@ impl ToolBackend for WithOverlay {
     }
 
     async fn request(&mut self, request: Request) -> Response {
-        self.server.request(request).await
+        let tool = request.as_call().0;
+        let mut response = self.server.request(request).await;
+        if let Ok(result) = &mut response.result
+            && let Ok(catalog) = self.server.tools().await
+            && catalog.is_search(&tool)
+        {
+            search_results::reword(result, &self.overlay, &catalog);
+        }
+        response
     }
 
     fn answer_forms_with(&mut self, answer: Option<FormAnswer>) {

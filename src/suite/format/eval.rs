@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use super::expectations::{Expectations, Limits};
 use super::function::Function;
 use super::one_or_many::OneOrMany;
-use super::settings::{DEFAULT_MAX_STEPS, Isolation, Settings};
+use super::settings::{DEFAULT_MAX_STEPS, Execute, Isolation, Settings};
 use super::step::{Call, Step};
 use super::stub::Stub;
 use super::tool_pattern::OtherCalls;
@@ -72,6 +72,9 @@ pub struct Eval {
     /// It has an `elicitation` of its own, so the server must ask.
     #[serde(skip)]
     pub expects_form: bool,
+    /// As against one from the top of the suite.
+    #[serde(skip)]
+    pub has_own_min_score: bool,
     /// Steps that test the state that the agent left. One that fails, fails the eval.
     #[serde(default)]
     pub verify: Vec<Step>,
@@ -163,6 +166,11 @@ impl Eval {
 
     pub fn all_limits(&self) -> impl Iterator<Item = Limits> {
         self.own_and_common_expectations().filter_map(|expected| expected.limits)
+    }
+
+    /// A `call` is no choice of an agent's, so it always runs.
+    pub fn execute(&self) -> Execute {
+        self.settings.execute.filter(|_| self.call.is_none()).unwrap_or_default()
     }
 
     pub fn max_steps(&self) -> u32 {

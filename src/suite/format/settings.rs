@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::elicitation::Elicitation;
-use crate::record::{Case, number};
+use crate::record::{Case, Tool, number};
 use crate::suite::spec::ServerSpec;
 
 pub const DEFAULT_MAX_STEPS: u32 = 10;
@@ -28,6 +28,9 @@ pub struct Settings {
     pub system: Option<String>,
     /// The answer when the server asks its user to confirm a call or to fill in a form.
     pub elicitation: Option<Elicitation>,
+    /// Which of the agent's calls run. The conversation ends at the first reply with one that may not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub execute: Option<Execute>,
     /// How many times to run an eval.
     #[schemars(range(min = 1, max = MAX_TRIALS))]
     pub trials: Option<u32>,
@@ -50,10 +53,41 @@ impl Settings {
             workspace: self.workspace.or_else(|| defaults.workspace.clone()),
             system: self.system.or_else(|| defaults.system.clone()),
             elicitation: self.elicitation.or_else(|| defaults.elicitation.clone()),
+            execute: self.execute.or(defaults.execute),
             trials: self.trials.or(defaults.trials),
             pass_rate: self.pass_rate.or(defaults.pass_rate),
             min_score: self.min_score.or(defaults.min_score),
             max_steps: self.max_steps.or(defaults.max_steps),
+        }
+    }
+}
+
+/// `none` tests only the choice of a tool, with no judge. `read_only` goes by a tool's readOnlyHint.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Execute {
+    None,
+    ReadOnly,
+    #[default]
+    All,
+}
+
+impl Execute {
+    /// `tool` is none for one that the server does not list.
+    pub fn lets_run(self, tool: Option<&Tool>) -> bool {
+        match self {
+            Self::None => tool.is_some_and(Tool::is_search),
+            Self::ReadOnly => tool.is_some_and(Tool::is_read_only),
+            Self::All => true,
+        }
+    }
+
+    /// As a suite has it.
+    pub fn line(self) -> &'static str {
+        match self {
+            Self::None => "`execute: none`",
+            Self::ReadOnly => "`execute: read_only`",
+            Self::All => "`execute: all`",
         }
     }
 }

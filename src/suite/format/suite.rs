@@ -10,7 +10,7 @@ use super::eval::Eval;
 use super::expectations::{Expectations, Limits, TextCheck};
 use super::function::Function;
 use super::one_or_many::OneOrMany;
-use super::settings::{Isolation, Settings};
+use super::settings::{Execute, Isolation, Settings};
 use super::step::Step;
 use super::stub::Stub;
 use super::suite_pass_rate::SuitePassRate;
@@ -69,7 +69,7 @@ pub struct Suite {
     #[serde(flatten)]
     pub common: Common,
     pub evals: Vec<Eval>,
-    /// An eval has `isolation: shared`. This is still known once the evals have been taken out.
+    /// An eval has `isolation: shared` or `execute: none`. This is still known once the evals have been taken out.
     #[serde(skip)]
     pub has_shared_eval: bool,
     /// The file that it was read from.
@@ -107,6 +107,15 @@ pub struct Common {
 }
 
 impl Suite {
+    pub fn execute_of(&self, eval: &Eval) -> Execute {
+        eval.settings.execute.or(self.defaults.execute).filter(|_| eval.call.is_none()).unwrap_or_default()
+    }
+
+    pub fn has_judge_for(&self, eval: &Eval) -> bool {
+        eval.judge.unwrap_or(!matches!(self.judge, Some(Judge::Enabled(false))))
+            && self.execute_of(eval) != Execute::None
+    }
+
     /// Each `check` and stub function, after the name of its eval, if it has one, and its key.
     pub fn functions_mut(&mut self) -> impl Iterator<Item = (Option<&str>, &str, &mut Function)> {
         let of_evals = self.evals.iter_mut().map(|eval| (Some(eval.name.as_str()), &mut eval.check, &mut eval.stubs));

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::auth::Auth;
 
@@ -37,4 +38,53 @@ pub struct ServerSettings {
     /// and the 10 s before SIGKILL.
     #[schemars(range(min = 1, max = 86_400_000), extend("type" = ["integer", "string", "null"]))]
     pub shutdown: Option<u32>,
+    /// The tool behind which the server's real tools hide. A call through it counts as a call of the inner tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dispatcher: Option<Dispatcher>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Dispatcher {
+    pub tool: String,
+    /// Its argument that names the inner tool.
+    pub name: String,
+    /// Its argument that holds the inner tool's arguments; or "*" where those stand beside the name.
+    pub args: String,
+    /// Tools that look up the inner tools. They always run, and are never a wrong pick.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub search: Vec<String>,
+    /// A call that gives every inner tool with its schema as JSON, or a JSON file of them.
+    pub catalog: HiddenTools,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+pub enum HiddenTools {
+    File(String),
+    Call {
+        tool: String,
+        #[serde(default, skip_serializing_if = "Map::is_empty")]
+        args: Map<String, Value>,
+    },
+}
+
+impl ServerSpec {
+    pub fn dispatcher(&self) -> Option<&Dispatcher> {
+        match self {
+            Self::Settings(settings) => settings.dispatcher.as_ref(),
+            Self::Locator(_) => None,
+        }
+    }
+}
+
+impl Dispatcher {
+    /// With the tool of `catalog`, which is a look-up too.
+    pub fn searches(&self) -> impl Iterator<Item = &String> {
+        let of_catalog = match &self.catalog {
+            HiddenTools::Call { tool, .. } if *tool != self.tool => Some(tool),
+            _ => None,
+        };
+        self.search.iter().chain(of_catalog)
+    }
 }

@@ -20,7 +20,10 @@ pub fn without_generated_words(text: &str) -> String {
         LazyLock::new(|| Regex::new(r"[A-Za-z0-9._~+/-]{12,}=*").expect("a fixed pattern"));
     static DATE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\d{4}-\d\d-\d\d(?:T\d\d)?|^\d\d\.\d+Z$").expect("a fixed pattern"));
-    let mask = |word: &str| if is_readable(&DATE.replace(word, "")) { word.to_owned() } else { mark::BARE.to_owned() };
+    let mask = |word: &str| {
+        let undated = DATE.replace(word, "");
+        if is_readable(&undated) || !LONG_WORD.is_match(&undated) { word.to_owned() } else { mark::BARE.to_owned() }
+    };
     let masked = LONG_WORD.replace_all(text, |word: &Captures| match word[0].strip_prefix("//") {
         Some(address) => format!("//{}", Vec::from_iter(address.split('/').map(mask)).join("/")),
         None => mask(&word[0]),

@@ -1,0 +1,77 @@
+//! A call through a dispatcher, and the call of the inner tool that it stands for.
+
+use serde_json::{Value, json};
+
+use super::catalog::{Catalog, Dispatch, name_beside};
+use super::transcript::OuterCall;
+
+/// As a dispatcher's `args`: the inner tool's arguments stand beside its name.
+pub const OTHER_ARGUMENTS: &str = "*";
+
+impl Catalog {
+    /// The inner tool and its arguments. None unless this is a dispatcher's call that names a tool.
+    pub fn inner_call(&self, tool: &str, arguments: &Value) -> Option<(String, Value)> {
+        let dispatcher = self.tool(tool)?;
+        let Some(Dispatch::Dispatcher { name, args }) = &dispatcher.dispatch else { return None };
+        let own_name = arguments[name].as_str()?;
+        let inner = dispatcher.other_server.as_ref().map_or(own_name.into(), |key| name_beside(key, own_name));
+        let given = match &arguments[args] {
+            _ if args == OTHER_ARGUMENTS => {
+                let others = arguments.as_object()?.iter().filter(|(key, _)| *key != name);
+                others.map(|(key, value)| (key.clone(), value.clone())).collect()
+            }
+            Value::Null => json!({}),
+            Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
+            other => other.clone(),
+        };
+        // A dispatcher may call itself.
+        Some(self.inner_call(&inner, &given).unwrap_or((inner, given)))
+    }
+
+    /// How a hidden tool is reached. None for any other.
+    pub fn outer_call(&self, tool: &str, arguments: &Value) -> Option<OuterCall> {
+        let inner = self.tool(tool).filter(|tool| tool.is_hidden())?;
+        let dispatcher =
+            self.tools.iter().find(|tool| tool.is_dispatcher() && tool.other_server == inner.other_server)?;
+        let Some(Dispatch::Dispatcher { name, args }) = &dispatcher.dispatch else { return None };
+        let mut outer = match args.as_str() {
+            OTHER_ARGUMENTS => arguments.clone(),
+            _ if dispatcher.input_schema["properties"][args]["type"] == "string" => {
+                json!({ args: arguments.to_string() })
+            }
+            _ => json!({ args: arguments }),
+        };
+        outer.as_object_mut()?.insert(name.clone(), inner.own_name().into());
+        Some(OuterCall { tool: dispatcher.name.clone(), arguments: outer })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::record::Tool;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_wrapped_call_is_unwrapped_to_itself(
+            fields in prop::collection::btree_map("[a-c]|args", "\\PC{0,4}", 0..4),
+            args in "args|\\*",
+            kind in "object|string",
+        ) {
+            let dispatcher = Tool {
+                name: "run".into(),
+                input_schema: json!({ "properties": { "args": { "type": kind } } }),
+                dispatch: Some(Dispatch::Dispatcher { name: "tool".into(), args }),
+                ..Tool::default()
+            };
+            let hidden = Tool { name: "inner".into(), dispatch: Some(Dispatch::Hidden), ..Tool::default() };
+            let catalog = Catalog::new(String::new(), vec![dispatcher, hidden]);
+            let outer = catalog.outer_call("inner", &json!(fields)).unwrap();
+            prop_assert_eq!(catalog.inner_call(&outer.tool, &outer.arguments), Some(("inner".into(), json!(fields))));
+        }
+    }
+}
