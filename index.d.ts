@@ -164,6 +164,20 @@ export interface ServerSettings {
   protocol?: string;
   /** The time that the process may take to exit, in milliseconds or as in "30s". */
   shutdown?: number | string;
+  /** The tool behind which the server's real tools hide. A call through it counts as a call of the inner tool. */
+  dispatcher?: Dispatcher;
+}
+
+export interface Dispatcher {
+  tool: string;
+  /** Its argument that names the inner tool. */
+  name: string;
+  /** Its argument that holds the inner tool's arguments; or `*` where those stand beside the name. */
+  args: string;
+  /** Tools that look up the inner tools. They always run, and are never a wrong pick. */
+  search?: string[];
+  /** A call that gives every inner tool with its schema as JSON, or a JSON file of them. */
+  catalog: string | { tool: string; args?: Record<string, unknown> };
 }
 
 // Suites
@@ -238,6 +252,8 @@ export interface Settings {
   system?: string;
   /** The answer when the server asks its user to confirm a call or to fill in a form. */
   elicitation?: Elicitation;
+  /** Which of the agent's calls run. The conversation ends at the first reply with one that may not. */
+  execute?: 'none' | 'read_only' | 'all';
   /** How many times to run an eval. */
   trials?: number;
   /** The share of trials that must pass, above 0; 1 by default. No baseline excuses an eval that misses it. */
@@ -660,7 +676,9 @@ export interface CallFacts {
   bad_arguments?: string;
   /** How the result breaks the tool's `outputSchema`. */
   bad_result?: string;
-  origin?: 'stub' | 'other_server';
+  origin?: 'stub' | 'other_server' | 'held_back';
+  /** It is a look-up of the tools behind a dispatcher. */
+  is_search?: boolean;
 }
 
 export interface Transcript {
@@ -684,11 +702,13 @@ export interface ToolCall {
   duration_ms: number;
   /** An invented tool, broken arguments or a stub that turned it down, so the server never saw the call. */
   rejected?: boolean;
+  /** The dispatcher's call, where it went through one. */
+  via?: { tool: string; arguments: unknown };
 }
 
 export interface ToolResult {
   /** What gave it in place of the server under test. */
-  origin?: 'stub' | 'other_server';
+  origin?: 'stub' | 'other_server' | 'held_back';
   /** Every block as plain text. Binary content stands as a short note. */
   text: string;
   images?: { mime_type: string; base64: string }[];

@@ -12,6 +12,11 @@ const server = join(home, 'server.ts');
 export const wide = (concurrency) =>
   concurrency ? ['--concurrency', String(concurrency), '--isolation', 'shared'] : [];
 
+export const installMcpjam = () => ({
+  cwd: install('mcpjam', { '@mcpjam/sdk': '1.14.0', '@modelcontextprotocol/client': '2.0.0-alpha.2' }),
+  env: { MCPJAM_TELEMETRY_DISABLED: '1' },
+});
+
 export const CONTESTANTS = {
   v2: {
     title: 'mcp-evals 2.0.1',
@@ -61,9 +66,9 @@ export const CONTESTANTS = {
   mcpjam: {
     title: '@mcpjam/sdk 1.14',
     command(evals, concurrency = '') {
-      const cwd = install('mcpjam', { '@mcpjam/sdk': '1.14.0', '@modelcontextprotocol/client': '2.0.0-alpha.2' });
+      const { cwd, env } = installMcpjam();
       copyFileSync(program('mcpjam.mjs'), join(cwd, 'mcpjam.mjs'));
-      return { cwd, args: ['mcpjam.mjs', tsx, server, evals, concurrency], env: { MCPJAM_TELEMETRY_DISABLED: '1' } };
+      return { cwd, args: ['mcpjam.mjs', tsx, server, evals, concurrency], env };
     },
   },
 

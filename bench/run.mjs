@@ -4,13 +4,15 @@ import { availableParallelism, cpus } from 'node:os';
 import { parseArgs } from 'node:util';
 
 import { buildAddon } from '../npm/scripts/addon.mjs';
+import { compareChoices } from './choice.mjs';
 import { comparePeers } from './peers.mjs';
 import { prepareHome } from './scratch.mjs';
 import { goWide } from './wide.mjs';
 
 const USAGE = `npm run bench -- [options]
   --wide          time every other kind of work at two sizes, in place of the comparison with peers
-  --rows A,B      only these rows: 1 to 5, or under --wide the names of cases
+  --choice        compare evals of tool choice alone, with the tools mcpjam, floor, yaml, github and api
+  --rows A,B      only these rows by number, or under --wide the names of cases
   --tools A,B     only these of v2, promptfoo, mcpjam, floor, object, yaml and grade
   --repeats N     timed runs of each, of which the median is shown (3)
   --scale X       multiplies every size, such as 0.01 for a quick try (1)
@@ -19,6 +21,7 @@ const USAGE = `npm run bench -- [options]
 const { values } = parseArgs({
   options: {
     wide: { type: 'boolean' },
+    choice: { type: 'boolean' },
     rows: { type: 'string' },
     tools: { type: 'string' },
     repeats: { type: 'string', default: '3' },
@@ -39,7 +42,8 @@ const build = values['no-build'] ? 'the addon as found' : 'release build';
 console.log(
   `Node ${process.version}, ${availableParallelism()} cores of ${cpus()[0]?.model}, ${build}, median of ${repeats}.\n`,
 );
-await (values.wide ? goWide : comparePeers)({
+const compare = values.choice ? compareChoices : comparePeers;
+await (values.wide ? goWide : compare)({
   rows: values.rows?.split(','),
   tools: values.tools?.split(','),
   repeats,

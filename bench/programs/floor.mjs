@@ -23,6 +23,7 @@ const tools = listed.map(({ name, description, inputSchema: parameters }) => ({
 await forEachPrompt(async (prompt) => {
   const input = [{ role: 'user', content: prompt }];
   const call = await askModel({ input, tools });
+  if (process.argv.includes('choice')) return;
   input.push(call, {
     type: 'function_call_output',
     call_id: call.call_id,

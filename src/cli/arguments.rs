@@ -41,7 +41,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Find what in a server will break clients, with no model and no API key
+    /// Find what in a server, or a suite's server, will break clients, with no model and no API key
     #[command(after_help = include_str!("help/check.txt"))]
     Check(CheckArguments),
     /// Draft a suite, evals.yaml, from a server's tools
