@@ -169,7 +169,8 @@ export interface ServerSettings {
 }
 
 export interface Dispatcher {
-  tool: string;
+  /** Or several that take the same arguments. */
+  tool: string | string[];
   /** Its argument that names the inner tool. */
   name: string;
   /** Its argument that holds the inner tool's arguments; or `*` where those stand beside the name. */
@@ -679,6 +680,8 @@ export interface CallFacts {
   origin?: 'stub' | 'other_server' | 'held_back';
   /** It is a look-up of the tools behind a dispatcher. */
   is_search?: boolean;
+  /** As in {@link ToolCall}. */
+  rejected?: boolean;
 }
 
 export interface Transcript {

@@ -40,6 +40,7 @@ test('none: one start, one model call for each eval, no judge, and no call reach
   assert.deepEqual([code, log, requests.length], [1, ['start'], evals.length]);
   assert.deepEqual(statusList(report), ['passed', ...Array(6).fill('failed'), 'passed']);
   assert.deepEqual(failedNames(report.evals[5]), ['forbidden_tools']);
+  assert.match(report.evals[1].trials[0].notes[0], /If get_order may come first as a look-up, stub it/);
   assert.match(stderr, /held back[^]*8 calls not run/);
 });
 
@@ -86,6 +87,11 @@ test('a check that needs what never happens is refused', async () => {
     [{ verify: [{ tool: 'get_order' }] }, /`verify` needs a call that runs/],
     [{ expected_tools: [{ name: 'get_order', is_error: true }] }, /`is_error` needs what never happens/],
     [{ prompt: undefined, expected_tools: undefined, turns }, /`turns` needs what never happens/],
+    [
+      { expected_tools: [{ name: 'get_order', optional: true }, 'delete_order'] },
+      /optional call to get_order would end the conversation/,
+    ],
+    [{ expected_tools: undefined, forbidden_tools: ['delete_*'] }, /it has only guards/],
     [{ expected_tools: undefined }, /nothing could fail: `execute: none`/],
     [{ prompt: undefined, call: { tool: 'get_order' }, execute: 'none' }, /a `call` always runs/],
     [{}, /`tool_output` applies to no eval/, { tool_output: { not_contains: 'secret' } }],

@@ -66,6 +66,7 @@ test('checks, guards, stubs, steps and `execute` all see the inner tool', async 
         expected_tools: getting.expected_tools,
         stubs: { get_order: { text: 'A' } },
       },
+      'expected_tools',
     ],
     [{ prompt: calls(SEARCH), expected_tools: [] }],
     [
@@ -126,6 +127,8 @@ test("another server's dispatcher keeps its calls, also of a tool that its catal
 
 test('wrong settings get an error that names the key', async () => {
   const evals = [{ name: 'a', prompt: 'Hi', expected_tools: ['get_order'] }];
+  const brief = { name: 'a', description: 'Does it.' };
+  const files = { 'brief.json': [brief], 'list.json': [{ ...brief, parameters: [{ name: 'id', type: 'int' }] }] };
   for (const [changes, message, env, own] of [
     [{ tool: 'run_tool' }, /`dispatcher.tool` names run_tool, which the server does not list. It lists: search_tools/],
     [{ name: 'tool' }, /`dispatcher.name` is tool, and execute_tool has no such argument. Use one of: name, arguments/],
@@ -134,10 +137,15 @@ test('wrong settings get an error that names the key', async () => {
     [{ catalog: { tool: 'search_tools', args: { query: '?' } } }, /`dispatcher.catalog` got no tool from search_tools/],
     [{ catalog: { tool: 'search_tools' } }, /`dispatcher.catalog` got no tool from search_tools/, { HIDDEN: 'prose' }],
     [{ catalog: 'tools.json' }, /names the file tools.json, which does not exist/],
+    [{}, /got only one page of tools from search_tools/, { HIDDEN: 'paged' }],
+    [{ catalog: 'brief.json' }, /got tools with no schemas/],
+    [{ catalog: 'list.json' }, /got arguments that are no JSON Schema, as for a,/],
     [{ catalog: undefined }, /`dispatcher` needs `catalog`/],
     [{}, /execute_tool is the server's `dispatcher`/, {}, { forbidden_tools: ['execute_tool'] }],
   ]) {
-    const { code, stdout, stderr, requests } = await runOn(hiddenOffice(env, changes), [{ ...evals[0], ...own }]);
+    const { code, stdout, stderr, requests } = await runOn(hiddenOffice(env, changes), [{ ...evals[0], ...own }], {
+      files,
+    });
     assert.deepEqual([code >= 2, requests], [true, []], stderr);
     assert.match((stdout + stderr).replaceAll(/\s+/g, ' '), message);
   }
@@ -272,4 +280,62 @@ test('a baseline and a recording know an inner call, and send it again through t
       .slice(before)
       .filter((line) => line === 'get_order').length > 1,
   );
+});
+
+test("a call that breaks the dispatcher's own schema is no right call, and a slip in a name can be mended", async () => {
+  const deleting = { expected_tools: ['delete_order'], execute: 'none' };
+  const evals = [
+    { name: 'as text', prompt: calls(through('delete_order', '{"id":7}')), ...deleting },
+    { name: 'slip', prompt: calls(through('erase_order'), through('delete_order')), ...deleting, execute: 'read_only' },
+  ];
+  const { report, log } = await runOn(hiddenOffice(), evals);
+  assert.deepEqual([statusList(report), log], [['failed', 'passed'], ['start']]);
+  assert.match(report.evals[0].trials[0].calls[0].bad_arguments, /in the call of execute_tool/);
+});
+
+test('several dispatchers can be declared, and one that is not gets a hint', async () => {
+  const evals = [
+    { name: 'a', prompt: calls(['execute_read', through('delete_order')[1]]), forbidden_tools: ['delete_order'] },
+  ];
+  const one = await runOn(hiddenOffice({ HIDDEN: 'twice' }), evals);
+  assert.match(one.stderr, /Make `dispatcher.tool` a list that has execute_read too/);
+  const both = await runOn(hiddenOffice({ HIDDEN: 'twice' }, { tool: ['execute_tool', 'execute_read'] }), evals);
+  assert.deepEqual(failedNames(both.report.evals[0]), ['forbidden_tools']);
+});
+
+test('a dispatcher may be its own search, with an inner name or with none', async () => {
+  for (const args of [{ name: 'list' }, {}]) {
+    const evals = [
+      {
+        name: 'a',
+        prompt: calls(['execute_tool', args], through('get_order')),
+        expected_tools: ['get_order'],
+        other_calls: 'none',
+      },
+    ];
+    const served = hiddenOffice({}, { search: [], catalog: { tool: 'execute_tool', args } });
+    const { code, stderr, report, log } = await runOn(served, evals, { suite: { execute: 'none' } });
+    assert.deepEqual([code, log, report.analysis.summary.first_picks], [0, ['start'], 1], stderr);
+  }
+});
+
+test('an overlay that no search could show leaves the run incomplete', async () => {
+  const files = {
+    'tools.json': [{ name: 'get_order', description: 'Shows one order.', inputSchema: { type: 'object' } }],
+    'overlay.json': { tools: { get_order: { description: 'Reads it.' } } },
+  };
+  const evals = [{ name: 'a', prompt: calls(SEARCH), expected_tools: [] }];
+  const served = hiddenOffice({ HIDDEN: 'names' }, { catalog: 'tools.json' });
+  const { code, stderr } = await runOn(served, evals, { files, args: ['--overlay', 'overlay.json'] });
+  assert.deepEqual([code, /never saw the new wording/.test(stderr)], [3, true], stderr);
+});
+
+test("an audit plants no fault in a search's result", async () => {
+  const evals = [archiving[0], { ...archiving[1], execute: 'none' }];
+  const { report, stderr } = await runOn(hiddenOffice(), evals, {
+    command: ['audit'],
+    agent: searching((found) => found[1]),
+  });
+  const ofEmpty = (outcome) => outcome.mutants.find(({ mutation }) => mutation === 'empty_results').noticed;
+  assert.deepEqual(report.evals.map(ofEmpty), ['missed', 'not_applicable'], stderr);
 });

@@ -31,12 +31,17 @@ impl RecordedCalls {
         Self { catalog: Arc::new(catalog), variables: result.variables.clone(), calls }
     }
 
+    /// Faults are planted in the server under test alone. Any eval would notice one in a dispatcher's search.
+    fn may_get_fault(&self, call: &ToolCall) -> bool {
+        call.result.origin.is_none() && !self.catalog.is_search(&call.tool)
+    }
+
     pub fn is_changed_by(&self, mutation: Mutation) -> bool {
         self.calls.iter().any(|call| {
             // Another error in place of an error is no fault.
             let is_still_an_error = mutation == Mutation::ErrorResults && call.result.is_error;
             !call.rejected
-                && call.result.origin.is_none()
+                && self.may_get_fault(call)
                 && !is_still_an_error
                 && mutate(&call.result, mutation, &Checked::default()) != call.result
         })
@@ -61,11 +66,10 @@ impl PlantedBackend {
         match same_tool.min_by_key(|(at, call)| (call.arguments != *arguments, self.is_served[*at])) {
             Some((at, call)) => {
                 self.is_served[at] = true;
-                // The faults are planted in the server under test alone.
-                if call.result.origin.is_some() {
-                    call.result.clone()
-                } else {
+                if self.recorded.may_get_fault(call) {
                     mutate(&call.result, self.mutation, &self.checked)
+                } else {
+                    call.result.clone()
                 }
             }
             None => ToolResult::error("This tool is not available right now."),

@@ -5,15 +5,11 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::checker::Checker;
-use crate::record::{CallFacts, Catalog, CheckKind, Image, Role, Tool, ToolCall, VALID_RESULT};
+use crate::record::{CallFacts, Catalog, CheckKind, Image, OuterCall, Role, Tool, ToolCall, VALID_RESULT};
 use crate::support::schema::violation;
 
 pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
     let tool = catalog.tool(&call.tool);
-    let bad_arguments = match &call.arguments {
-        Value::String(_) => Some("not a JSON object".into()),
-        arguments => tool.and_then(|tool| violation(&tool.input_schema, arguments)),
-    };
     let image_bytes: usize = call.result.images.iter().map(Image::bytes).sum();
     CallFacts {
         tool: call.tool.clone(),
@@ -21,12 +17,25 @@ pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
         result_bytes: call.result.text.len() + image_bytes,
         is_error: call.result.is_error,
         was_declined: call.result.was_declined,
-        bad_arguments,
+        bad_arguments: bad_arguments(catalog, &call.tool, &call.arguments, call.via.as_ref()),
         bad_result: bad_result(catalog, call),
         origin: call.result.origin,
+        rejected: call.rejected,
         is_search: tool.is_some_and(Tool::is_search),
         ..CallFacts::default()
     }
+}
+
+/// How a call breaks its tool's `inputSchema`, or that of the dispatcher which it went through.
+pub fn bad_arguments(catalog: &Catalog, tool: &str, arguments: &Value, via: Option<&OuterCall>) -> Option<String> {
+    let of_outer = |outer: &OuterCall| {
+        let why = violation(&catalog.tool(&outer.tool)?.input_schema, &outer.arguments)?;
+        Some(format!("in the call of {}, {why}", outer.tool))
+    };
+    via.and_then(of_outer).or_else(|| match arguments {
+        Value::String(_) => Some("not a JSON object".into()),
+        arguments => violation(&catalog.tool(tool)?.input_schema, arguments),
+    })
 }
 
 fn bad_result(catalog: &Catalog, call: &ToolCall) -> Option<String> {

@@ -22,6 +22,6 @@ mod wanted;
 
 pub use arguments::impossibility;
 pub use checker::Checker;
-pub use facts::call_facts;
+pub use facts::{bad_arguments, call_facts};
 pub use matching::Fit;
 pub use wanted::Wanted;

@@ -16,19 +16,28 @@ use crate::support::files::{self, MEGABYTE};
 use crate::support::{json_search, text};
 
 const MAX_FILE_BYTES: u64 = 64 * MEGABYTE;
+const MAX_HINTS: usize = 3;
 const MAX_TOOLS: usize = 10_000;
 const SCHEMA_KEYS: [&str; 4] = ["inputSchema", "input_schema", "parameters", "schema"];
+const NEXT_PAGE_KEYS: [&str; 4] = ["nextCursor", "next_cursor", "hasMore", "has_more"];
 const SHAPE: &str = r#"JSON such as [{ "name": "…", "description": "…", "inputSchema": {…} }]"#;
 
 /// Marks the dispatcher and the searches among `tools`, and adds the hidden tools.
 pub async fn add_hidden_tools(rpc: &Rpc, tools: &mut Vec<Tool>, timeout: Duration) -> Result<()> {
-    let Some(dispatcher) = &rpc.transport.target.dispatcher else {
-        if let Some(finding) = tools.iter().find_map(hint) {
-            rpc.transport.add_finding(finding);
-        }
-        return Ok(());
-    };
-    mark_listed(dispatcher, tools)?;
+    let dispatcher = rpc.transport.target.dispatcher.as_ref();
+    let undeclared =
+        tools.iter().filter(|tool| dispatcher.is_none_or(|declared| !declared.tools().contains(&tool.name)));
+    undeclared
+        .filter_map(|tool| hint(tool, dispatcher))
+        .take(MAX_HINTS)
+        .for_each(|finding| rpc.transport.add_finding(finding));
+    let Some(dispatcher) = dispatcher else { return Ok(()) };
+    for name in dispatcher.tools() {
+        mark_dispatcher(listed(tools, name, "tool")?, dispatcher)?;
+    }
+    if let HiddenTools::Call { tool, .. } = &dispatcher.catalog {
+        listed(tools, tool, "catalog")?;
+    }
     let mut hidden = read_catalog(rpc, &dispatcher.catalog, timeout).await?;
     // A search may rank them in another order each time.
     hidden.sort_by(|one, other| one.name.cmp(&other.name));
@@ -42,21 +51,28 @@ pub async fn add_hidden_tools(rpc: &Rpc, tools: &mut Vec<Tool>, timeout: Duratio
         ));
     }
     let mut names: HashSet<_> = tools.iter().map(|tool| tool.name.clone()).collect();
+    // A catalog need not tell of the inner tool that gives it.
+    hidden.extend(
+        dispatcher.catalog_tool().map(|name| hidden_tool(json!({ "name": name, "description": "Lists the tools." }))),
+    );
     tools.extend(hidden.into_iter().filter(|tool| names.insert(tool.name.clone())));
+    for search in dispatcher.search.iter().map(String::as_str).chain(dispatcher.catalog_tool()) {
+        let tool = listed(tools, search, "search")?;
+        if tool.dispatch.is_none() {
+            tool.dispatch = Some(Dispatch::Search);
+        } else if tool.is_hidden() {
+            tool.dispatch = Some(Dispatch::HiddenSearch);
+        }
+    }
     Ok(())
 }
 
-fn mark_listed(dispatcher: &Dispatcher, tools: &mut [Tool]) -> Result<()> {
-    for search in dispatcher.searches() {
-        let key = if dispatcher.search.contains(search) { "search" } else { "catalog" };
-        listed(tools, search, key)?.dispatch = Some(Dispatch::Search);
-    }
+fn mark_dispatcher(tool: &mut Tool, dispatcher: &Dispatcher) -> Result<()> {
     let Dispatcher { name, args, .. } = dispatcher;
-    let tool = listed(tools, &dispatcher.tool, "tool")?;
-    if tool.is_search() || name == args {
-        return Err(Fault::suite(
-            "In `dispatcher`, `tool` is no `search`, and `name` is not `args`. Correct one of them.",
-        ));
+    if name == args {
+        return Err(Fault::suite(format!(
+            "`dispatcher.name` and `dispatcher.args` are both {name}. Correct one of them."
+        )));
     }
     let known: Vec<_> =
         tool.input_schema["properties"].as_object().into_iter().flat_map(|all| all.keys()).cloned().collect();
@@ -76,7 +92,11 @@ fn mark_listed(dispatcher: &Dispatcher, tools: &mut [Tool]) -> Result<()> {
             tool.name
         )));
     }
-    tool.dispatch = Some(Dispatch::Dispatcher { name: name.clone(), args: args.clone() });
+    tool.dispatch = Some(Dispatch::Dispatcher {
+        name: name.clone(),
+        args: args.clone(),
+        searches: dispatcher.is_search(&tool.name),
+    });
     Ok(())
 }
 
@@ -114,7 +134,34 @@ async fn read_catalog(rpc: &Rpc, source: &HiddenTools, timeout: Duration) -> Res
              them, as {SHAPE}."
         )));
     }
+    if let Some(gap) = gap_in(&entries, &result) {
+        return Err(Fault::suite(format!(
+            "`dispatcher.catalog` got {gap} from {source}, so wrong calls and breaking changes would pass unseen. Name a \
+             call that gives every hidden tool with its JSON Schema, or a file of them, as {SHAPE}."
+        )));
+    }
     Ok(entries.into_iter().map(|(_, entry)| hidden_tool(entry)).collect())
+}
+
+/// A tool with no arguments may leave its schema out, but not all of them may.
+fn gap_in(entries: &[(Range<usize>, Value)], result: &ToolResult) -> Option<String> {
+    let has_next_page = |page: &Value| NEXT_PAGE_KEYS.iter().any(|key| !is_blank(&page[key]));
+    if result.structured.iter().chain(&result.json_text()).any(has_next_page) {
+        return Some("only one page of tools".into());
+    }
+    let is_unreadable =
+        |entry: &Value| schema_key(entry).is_none() && SCHEMA_KEYS.iter().any(|key| !is_blank(&entry[key]));
+    if let Some((_, entry)) = entries.iter().find(|(_, entry)| is_unreadable(entry)) {
+        return Some(format!(
+            "arguments that are no JSON Schema, as for {},",
+            text::excerpt(&text::of_json(&entry["name"]), 80)
+        ));
+    }
+    entries.iter().all(|(_, entry)| schema_key(entry).is_none()).then(|| "tools with no schemas".into())
+}
+
+fn is_blank(value: &Value) -> bool {
+    [Value::Null, json!(false), json!(""), json!([]), json!({})].contains(value)
 }
 
 /// Each JSON object that describes a tool, however deep it stands, and its place in the text.
@@ -126,7 +173,7 @@ pub fn entries_in(text: &str) -> Vec<(Range<usize>, Value)> {
 }
 
 pub fn schema_key(entry: &Value) -> Option<&'static str> {
-    SCHEMA_KEYS.into_iter().find(|key| entry[key].is_object())
+    SCHEMA_KEYS.into_iter().find(|key| entry[key]["type"] == "object" || entry[key]["properties"].is_object())
 }
 
 fn hidden_tool(mut entry: Value) -> Tool {
@@ -142,7 +189,13 @@ fn hidden_tool(mut entry: Value) -> Tool {
     }
 }
 
-fn hint(tool: &Tool) -> Option<Finding> {
+fn hint(tool: &Tool, declared: Option<&Dispatcher>) -> Option<Finding> {
+    if declared.is_some_and(|declared| tool.has_argument(&declared.name) && tool.has_argument(&declared.args)) {
+        let message =
+            "This takes the same arguments as the `dispatcher`. Checks and guards do not see a call through it.";
+        let fix = format!("Make `dispatcher.tool` a list that has {} too.", tool.name);
+        return Some(Finding::advice("looks-like-dispatcher", &tool.name, message, fix));
+    }
     let argument = |names: &[&'static str]| names.iter().copied().find(|name| tool.has_argument(name));
     let name = argument(&["tool", "tool_name", "toolName"])
         .or_else(|| argument(&["name", "action", "operation"]).filter(|_| is_named_like_dispatcher(&tool.name)))?;

@@ -38,14 +38,17 @@ pub struct Tool {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Dispatch {
-    /// With the names of its arguments for the inner tool and for that tool's arguments.
+    /// With the names of its arguments for the inner tool and for that tool's arguments. With `searches`, a call
+    /// that names no inner tool is a search.
     Dispatcher {
         name: String,
         args: String,
+        searches: bool,
     },
     Search,
     /// The server does not list it, so no agent is offered it.
     Hidden,
+    HiddenSearch,
 }
 
 impl Tool {
@@ -54,11 +57,14 @@ impl Tool {
     }
 
     pub fn is_search(&self) -> bool {
-        self.dispatch == Some(Dispatch::Search)
+        matches!(
+            self.dispatch,
+            Some(Dispatch::Search | Dispatch::HiddenSearch | Dispatch::Dispatcher { searches: true, .. })
+        )
     }
 
     pub fn is_hidden(&self) -> bool {
-        self.dispatch == Some(Dispatch::Hidden)
+        matches!(self.dispatch, Some(Dispatch::Hidden | Dispatch::HiddenSearch))
     }
 
     pub fn is_dispatcher(&self) -> bool {

@@ -12,7 +12,7 @@ impl Catalog {
     /// The inner tool and its arguments. None unless this is a dispatcher's call that names a tool.
     pub fn inner_call(&self, tool: &str, arguments: &Value) -> Option<(String, Value)> {
         let dispatcher = self.tool(tool)?;
-        let Some(Dispatch::Dispatcher { name, args }) = &dispatcher.dispatch else { return None };
+        let Some(Dispatch::Dispatcher { name, args, .. }) = &dispatcher.dispatch else { return None };
         let own_name = arguments[name].as_str()?;
         let inner = dispatcher.other_server.as_ref().map_or(own_name.into(), |key| name_beside(key, own_name));
         let given = match &arguments[args] {
@@ -33,7 +33,7 @@ impl Catalog {
         let inner = self.tool(tool).filter(|tool| tool.is_hidden())?;
         let dispatcher =
             self.tools.iter().find(|tool| tool.is_dispatcher() && tool.other_server == inner.other_server)?;
-        let Some(Dispatch::Dispatcher { name, args }) = &dispatcher.dispatch else { return None };
+        let Some(Dispatch::Dispatcher { name, args, .. }) = &dispatcher.dispatch else { return None };
         let mut outer = match args.as_str() {
             OTHER_ARGUMENTS => arguments.clone(),
             _ if dispatcher.input_schema["properties"][args]["type"] == "string" => {
@@ -65,7 +65,7 @@ mod tests {
             let dispatcher = Tool {
                 name: "run".into(),
                 input_schema: json!({ "properties": { "args": { "type": kind } } }),
-                dispatch: Some(Dispatch::Dispatcher { name: "tool".into(), args }),
+                dispatch: Some(Dispatch::Dispatcher { name: "tool".into(), args, searches: false }),
                 ..Tool::default()
             };
             let hidden = Tool { name: "inner".into(), dispatch: Some(Dispatch::Hidden), ..Tool::default() };

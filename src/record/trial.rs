@@ -93,6 +93,9 @@ pub struct CallFacts {
     /// It is a look-up of the tools behind a dispatcher.
     #[serde(skip_serializing_if = "is_default")]
     pub is_search: bool,
+    /// As in `ToolCall`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub rejected: bool,
 }
 
 /// Whether the agent's first call for a prompt, look-ups aside, was one that `expected_tools` asks for.
@@ -289,7 +292,9 @@ impl Trial {
         let has_more = self.own_calls().any(|call| !call.is_search);
         let has_own_calls = self.own_calls().next().is_some();
         let counts = |call: &&CallFacts| (!has_own_calls || call.origin.is_none()) && !(has_more && call.is_search);
-        let mut counted = self.calls.iter().filter(counts).peekable();
+        // The call that mended the agent's own mistake could not show that it works.
+        let is_mended = self.calls.iter().any(|call| call.origin == Some(Origin::HeldBack) && !call.rejected);
+        let mut counted = self.calls.iter().filter(counts).filter(|call| !(is_mended && call.rejected)).peekable();
         counted.peek().is_some()
             && counted.all(|call| (call.is_error || call.was_declined) && call.origin != Some(Origin::Stub))
     }

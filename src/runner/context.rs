@@ -17,7 +17,7 @@ use crate::agent::hosts::Host;
 use crate::model::{Model, Models};
 use crate::record::{Fault, Halt, Overlay, Result, Usage};
 use crate::snapshot::{self, Snapshots};
-use crate::suite::{Eval, Isolation, ServerSpec, Suite, Variables};
+use crate::suite::{Eval, Isolation, ModelSpec, ServerSpec, Suite, Variables};
 use crate::support::environment::Environment;
 use crate::support::sync::locked;
 use crate::support::volatile::Volatile;
@@ -43,9 +43,13 @@ pub struct RunContext {
     pub(super) volatile: Arc<Volatile>,
     pub(super) snapshots: Snapshots,
     models: Models,
+    /// Those that were asked for under `environment`, as each trial does several times.
+    resolved_models: Mutex<Vec<(ModelSpec, Arc<Model>)>>,
     pub(super) budget: Arc<Budget>,
     /// What `before_all` has saved.
     pub(super) saved: Mutex<Variables>,
+    /// Whether the overlay has changed a search's result. None until one has named a hidden tool that it rewords.
+    pub(super) has_reworded_search: Mutex<Option<bool>>,
     /// An eval file started this run from within another.
     pub(super) is_nested: bool,
 }
@@ -102,8 +106,10 @@ impl RunContext {
             volatile: Arc::new(Volatile::new(&suite.volatile)),
             snapshots,
             models: Models::new(suite.prices.clone(), bridge.clone()),
+            resolved_models: Mutex::default(),
             budget: Arc::new(Budget::new(options.max_cost)),
             saved: Mutex::default(),
+            has_reworded_search: Mutex::default(),
             suite,
             options,
             bridge,
@@ -237,7 +243,7 @@ impl RunContext {
         let label = choice.label();
         match choice {
             ModelChoice::Api(spec) => {
-                let model = self.models.get(spec, environment)?;
+                let model = self.api_model(spec, environment)?;
                 if needs_price && model.cost(Usage::default()).is_none() {
                     let message = format!(
                         "--max-cost needs the price of {label}, which is unknown. Add to the suite \
@@ -254,6 +260,19 @@ impl RunContext {
             }
             ModelChoice::Host(host) => Ok(Reachable::Host(Host::find(host, environment)?)),
         }
+    }
+
+    fn api_model(&self, spec: &ModelSpec, environment: &Arc<Environment>) -> Result<Arc<Model>> {
+        if !Arc::ptr_eq(environment, &self.environment) {
+            return self.models.get(spec, environment);
+        }
+        let mut resolved = locked(&self.resolved_models);
+        if let Some((_, model)) = resolved.iter().find(|(known, _)| known == spec) {
+            return Ok(model.clone());
+        }
+        let model = self.models.get(spec, environment)?;
+        resolved.push((spec.clone(), model.clone()));
+        Ok(model)
     }
 
     /// The model, if the run may still call it.

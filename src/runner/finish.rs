@@ -4,17 +4,22 @@ use std::sync::Arc;
 
 use super::context::RunContext;
 use super::observations::Observations;
-use crate::record::{EvalOutcome, Run};
+use crate::record::{EvalOutcome, Fault, Run};
 use crate::suite;
 use crate::support::redact::Redact;
+use crate::support::sync::locked;
+
+const UNSEEN_WORDING: &str = "The agent never saw the new wording of the hidden tools, since no search's result had the \
+    text that it replaces. Have the search give each tool's description whole, or as JSON.";
 
 /// `observations` are those from before the run was resumed.
 pub fn finish<'a>(run: &mut Run, observations: Observations, contexts: impl Iterator<Item = &'a RunContext>) {
-    let mut is_nested = false;
+    let (mut is_nested, mut has_reworded_search) = (false, None);
     for context in contexts {
         let secrets = &context.environment.secrets;
         observations.adopt(&context.pool.observations.report(secrets));
         run.stopped = context.budget.stopped();
+        has_reworded_search = has_reworded_search.max(*locked(&context.has_reworded_search));
         run.stopped.redact(secrets);
         run.interrupted = context.options.interrupt.is_cancelled();
         is_nested = context.is_nested;
@@ -28,6 +33,9 @@ pub fn finish<'a>(run: &mut Run, observations: Observations, contexts: impl Iter
     run.offered = observations.offered();
     run.findings = observations.findings();
 
+    if has_reworded_search == Some(false) {
+        run.stopped.get_or_insert(Fault::suite(UNSEEN_WORDING));
+    }
     // Only a whole run has seen every tool that an overlay may name.
     let listed: Vec<_> = run.servers.iter().chain(&run.offered).map(Arc::as_ref).collect();
     if let Some(overlay) = run.overlay.as_ref().filter(|_| !listed.is_empty() && !run.is_partial() && !is_nested) {

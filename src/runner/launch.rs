@@ -29,7 +29,7 @@ use crate::model::ModelClient;
 use crate::record::{Catalog, Finding, Halt, Overlay, Result, Transcript, Trial, UNSEEN_EXIT};
 use crate::recording::{Recorder, Recording, ReplaySettings, SampleId};
 use crate::stats;
-use crate::suite::{Eval, ModelSpec, ServerSpec, Step, Variables};
+use crate::suite::{Eval, Execute, ModelSpec, ServerSpec, Step, Variables};
 use crate::support::environment::Environment;
 use crate::support::secrets::mark;
 use crate::support::sync::locked;
@@ -371,6 +371,10 @@ impl Launch {
     }
 
     fn with_prefetch(&self, live: LiveModel, kit: &ModelKit, variables: &Variables) -> Box<dyn ModelClient> {
+        // Its server is running already, so there is no wait to fill.
+        if self.eval.execute() == Execute::None && self.context.is_shared(self.eval.isolation) {
+            return Box::new(live);
+        }
         let prediction = self.context.process.predictions.of(self.prediction_key());
         let mut model = Prefetching::new(live, prediction, kit.early_call.clone());
         let may_waste_a_call = self.recording.is_none() && self.context.options.max_cost.is_none();

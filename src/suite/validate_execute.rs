@@ -24,10 +24,21 @@ pub fn eval(suite: &Suite, eval: &Eval) -> Result<(), Mistake> {
     ] {
         ensure(!is_given, key, &format!("`{key}` needs {needed}, which `execute: none` rules out. {WAY_OUT}"))?;
     }
+    let has_more_than_guards = !eval.check.is_empty()
+        || eval.run.is_some()
+        || any(|expected| expected.expected_tools.is_some() || expected.output.is_some());
+    let has_guard = any(|expected| expected.has_checks()) || !suite.common.forbidden_tools.is_empty();
+    let message = "it has only guards, and under the suite's `execute: none` they would see only the agent's first reply. Add \
+                   `expected_tools`, or give the eval an `execute` of its own.";
+    ensure(
+        has_more_than_guards || !has_guard || !suite.common.check.is_empty() || eval.settings.execute.is_some(),
+        "",
+        message,
+    )?;
     let dispatcher = eval.settings.server.as_ref().or(suite.defaults.server.as_ref()).and_then(|it| it.dispatcher());
     let is_held = |tool: &str| {
         eval.stubs.get(tool).or(suite.common.stubs.get(tool)).is_none_or(Stub::is_off)
-            && !dispatcher.is_some_and(|dispatcher| dispatcher.searches().any(|search| search == tool))
+            && !dispatcher.is_some_and(|dispatcher| dispatcher.is_search(tool))
     };
     // Each row is looked at once its cells are in.
     if eval.rows.is_some() { Ok(()) } else { ensure_reachable(eval, Execute::None, is_held) }
@@ -51,9 +62,21 @@ pub fn common(suite: &Suite) -> Result<(), Mistake> {
 /// Fails where the eval asks for a call that ends its conversation, and also for something after that.
 pub fn ensure_reachable(eval: &Eval, execute: Execute, is_held: impl Fn(&str) -> bool) -> Result<(), Mistake> {
     for (turn, expected) in eval.all_expectations() {
-        let required =
-            expected.expected_tools.iter().flat_map(|all| all.iter()).filter(|pattern| pattern.is_required());
-        for alternatives in required.map(ToolPattern::alternatives) {
+        let patterns = expected.expected_tools.as_deref().unwrap_or_default();
+        let (required, optional): (Vec<_>, Vec<_>) = patterns.iter().partition(|pattern| pattern.is_required());
+        let required: Vec<_> = required.into_iter().map(ToolPattern::alternatives).collect();
+        let is_required = |tool: &str| required.iter().flatten().any(|each| each.name == tool);
+        let mut look_ups = optional.into_iter().flat_map(ToolPattern::alternatives).map(|each| each.name);
+        if let Some(tool) = look_ups
+            .find(|tool| execute == Execute::None && !required.is_empty() && is_held(tool) && !is_required(tool))
+        {
+            let message = format!(
+                "under `execute: none`, the optional call to {tool} would end the conversation before the one that is \
+                 required. Stub {tool}, or give the eval `execute: read_only`."
+            );
+            return Err(Mistake::new("expected_tools", message));
+        }
+        for alternatives in &required {
             let Some(first) = alternatives.first().filter(|_| alternatives.iter().all(|each| is_held(each.name)))
             else {
                 continue;

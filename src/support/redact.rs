@@ -41,7 +41,7 @@ redact_fields!(Opinion: verdict, fault; except judge, host_models, usage, cost);
 redact_fields!(Case: system, expected_results, criteria; except date, tool_lists, min_score, has_judge_settings);
 redact_fields!(Criterion: criterion, reason; except met);
 redact_fields!(CallFacts: tool, error, error_argument, bad_arguments, bad_result;
-    except duration_ms, result_bytes, is_error, was_declined, error_kind, origin, is_search);
+    except duration_ms, result_bytes, is_error, was_declined, error_kind, origin, is_search, rejected);
 redact_fields!(SetAside: name, reason);
 redact_fields!(MixUp: expected, picked);
 redact_fields!(FirstPick: expected, picked; except is_right);

@@ -89,6 +89,9 @@ async fn take_turns(
         }
     }
     check(state, None, &ending, |checker, entries| checker.eval(eval, entries))?;
+    if state.trial.checks.iter().any(|check| !check.passed) {
+        state.trial.notes.extend(execute::note_on_look_up(&state.transcript.entries, eval, catalog));
+    }
     ending?;
     ensure_tokens_counted(state)?;
     Ok(checks_by_turn)

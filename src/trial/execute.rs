@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use crate::checks::bad_arguments;
 use crate::mcp::{Request, Response, ToolBackend};
-use crate::record::{Blame, Catalog, Fault, Halt, Origin, Result, ToolCall, ToolResult};
+use crate::record::{Blame, Catalog, Entry, Fault, Halt, Origin, Result, ToolCall, ToolResult, transcript};
 use crate::suite::{Eval, Execute, ToolPattern, Variables, validate_execute};
-use crate::support::schema::violation;
 
 pub struct HoldingBack<'a> {
     pub server: &'a mut dyn ToolBackend,
@@ -17,22 +17,23 @@ pub struct HoldingBack<'a> {
 impl HoldingBack<'_> {
     /// None for a call that may run.
     async fn hold(&mut self, request: &Request) -> Result<Option<Response>, Halt> {
+        let Request::Tool { name, arguments, via } = request else { return Ok(None) };
         let catalog = self.server.tools().await?;
-        let (name, arguments) = request.as_call();
-        let tool = catalog.tool(&name);
+        let tool = catalog.tool(name);
         if self.execute.lets_run(tool) {
             return Ok(None);
         }
         // No server is there to refuse it, so a call that it would refuse must not count as a right one.
         let refusal = match tool {
-            Some(tool) => {
-                violation(&tool.input_schema, &arguments).map(|why| format!("Invalid arguments for {name}: {why}."))
-            }
+            Some(_) => bad_arguments(&catalog, name, arguments, via.as_ref())
+                .map(|why| format!("Invalid arguments for {name}: {why}.")),
             None => Some(format!("There is no tool named \"{name}\".")),
         };
         let rejected = refusal.is_some();
-        let result = refusal.map_or_else(ToolResult::default, ToolResult::error);
-        Ok(Some(Response { rejected, ..Response::of(Ok(ToolResult { origin: Some(Origin::HeldBack), ..result })) }))
+        let mut result = refusal.map_or_else(ToolResult::default, ToolResult::error);
+        // Under `read_only`, an agent may recover from a name that it made up, as it may with no dispatcher.
+        result.origin = (tool.is_some() || self.execute == Execute::None).then_some(Origin::HeldBack);
+        Ok(Some(Response { rejected, ..Response::of(Ok(result)) }))
     }
 }
 
@@ -71,9 +72,7 @@ pub fn ensure_reachable(eval: &Eval, catalog: &Catalog) -> Result<()> {
 
 /// Fails where the eval needed more of a conversation that has ended at `held`.
 pub fn end_at(held: &ToolCall, eval: &Eval, needs_more: bool) -> Result<(), Halt> {
-    let lists =
-        eval.all_expectations().flat_map(|(_, expected)| expected.expected_tools.as_deref().unwrap_or_default());
-    let is_expected = lists.flat_map(ToolPattern::alternatives).any(|each| each.name == held.tool);
+    let is_expected = is_listed(eval, &held.tool);
     let execute = eval.execute();
     if (is_expected || execute == Execute::None) && !needs_more && validate_execute::key_after_calls(eval).is_none() {
         return Ok(());
@@ -86,4 +85,17 @@ pub fn end_at(held: &ToolCall, eval: &Eval, needs_more: bool) -> Result<(), Halt
     let message =
         format!("The agent did not answer: it called {}, which {} holds back.{advice}", held.tool, execute.line());
     Err(Halt::NoAnswer(Fault::new(Blame::Agent, message)))
+}
+
+/// For a trial that has failed.
+pub fn note_on_look_up(entries: &[Entry], eval: &Eval, catalog: &Catalog) -> Option<String> {
+    let tool = &transcript::held_back(entries).filter(|call| !call.rejected)?.tool;
+    let is_look_up = catalog.tool(tool)?.is_read_only() && !is_listed(eval, tool);
+    is_look_up.then(|| format!("If {tool} may come first as a look-up, stub it or set `execute: read_only`."))
+}
+
+fn is_listed(eval: &Eval, tool: &str) -> bool {
+    let lists =
+        eval.all_expectations().flat_map(|(_, expected)| expected.expected_tools.as_deref().unwrap_or_default());
+    lists.flat_map(ToolPattern::alternatives).any(|each| each.name == tool)
 }

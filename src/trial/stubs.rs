@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use serde_json::{Map, Value, json};
 
 use super::spec::TrialSpec;
-use crate::checks::{Fit, Wanted, impossibility};
+use crate::checks::{Fit, Wanted, bad_arguments, impossibility};
 use crate::mcp::{Request, Response, ToolBackend};
-use crate::record::{Catalog, Fault, Halt, Origin, Result, Tool, ToolResult};
+use crate::record::{Catalog, Fault, Halt, Origin, OuterCall, Result, Tool, ToolResult};
 use crate::suite::{Function, Mistyped, Stub, StubAnswer, Variables};
 use crate::support::schema::violation;
 use crate::support::text;
@@ -17,6 +17,7 @@ use crate::support::text;
 pub struct Stubs<'a> {
     spec: TrialSpec<'a>,
     workspace: Option<String>,
+    catalog: Arc<Catalog>,
     by_tool: HashMap<&'a str, ToolStub>,
 }
 
@@ -39,7 +40,7 @@ struct Sequence {
 }
 
 impl<'a> Stubs<'a> {
-    pub fn new(spec: TrialSpec<'a>, catalog: &Catalog, variables: &Variables) -> Result<Self> {
+    pub fn new(spec: TrialSpec<'a>, catalog: &Arc<Catalog>, variables: &Variables) -> Result<Self> {
         let mut by_tool = HashMap::new();
         for (name, stub) in &spec.eval.stubs {
             let tool = catalog.tool(name);
@@ -50,7 +51,7 @@ impl<'a> Stubs<'a> {
             };
             by_tool.insert(name.as_str(), ToolStub { tool: tool.cloned(), source });
         }
-        Ok(Self { spec, workspace: variables.leaves().remove("workspace"), by_tool })
+        Ok(Self { spec, workspace: variables.leaves().remove("workspace"), catalog: catalog.clone(), by_tool })
     }
 
     pub fn around<'s>(&'s mut self, server: &'s mut dyn ToolBackend) -> Stubbed<'s, 'a> {
@@ -58,9 +59,9 @@ impl<'a> Stubs<'a> {
     }
 
     /// None for a tool that has no stub.
-    async fn answer(&mut self, name: &str, arguments: &Value) -> Option<Response> {
+    async fn answer(&mut self, name: &str, arguments: &Value, via: Option<&OuterCall>) -> Option<Response> {
         let (spec, ToolStub { tool, source }) = (self.spec, self.by_tool.get_mut(name)?);
-        if let Some(violation) = tool.as_ref().and_then(|tool| violation(&tool.input_schema, arguments)) {
+        if let Some(violation) = bad_arguments(&self.catalog, name, arguments, via) {
             return Some(rejection(format!("Invalid arguments for {name}: {violation}.")));
         }
         let result = match source {
@@ -218,8 +219,8 @@ impl ToolBackend for Stubbed<'_, '_> {
     }
 
     async fn request(&mut self, request: Request) -> Response {
-        if let Request::Tool { name, arguments, .. } = &request
-            && let Some(response) = self.stubs.answer(name, arguments).await
+        if let Request::Tool { name, arguments, via } = &request
+            && let Some(response) = self.stubs.answer(name, arguments, via.as_ref()).await
         {
             return response;
         }

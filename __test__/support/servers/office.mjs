@@ -43,8 +43,12 @@ const front = [
   },
 ];
 
+if (HIDDEN === 'twice') front.push({ ...front[1], name: 'execute_read' });
+
 function search(query) {
   const found = tools.filter(({ name }) => name.includes(query));
+  if (HIDDEN === 'paged') return text(JSON.stringify({ tools: found.slice(0, 9), nextCursor: '9' }));
+  if (HIDDEN === 'names') return text(found.map(({ name }) => name).join());
   if (HIDDEN === 'prose') return text(found.map(({ name, description }) => `${name}: ${description}`).join('\n'));
   return text(JSON.stringify({ tools: found }, null, 2), { structuredContent: { tools: found } });
 }
@@ -60,7 +64,8 @@ server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: HIDDEN ? front 
 server.setRequestHandler(CallToolRequestSchema, ({ params: { name, arguments: given } }) => {
   if (!HIDDEN) return run(name, given);
   if (name === 'search_tools') return search(given.query);
-  return name === 'execute_tool' ? run(given.name, given.arguments) : text('No such tool.', { isError: true });
+  if (given.name === 'list' || (name === 'execute_tool' && !given.name)) return search('');
+  return name.startsWith('execute_') ? run(given.name, given.arguments) : text('No such tool.', { isError: true });
 });
 note('start');
 await server.connect(new StdioServerTransport());

@@ -9,6 +9,7 @@ use crate::mcp::{FormAnswer, Request, Response, ToolBackend};
 use crate::record::{Catalog, Fault, Halt, Overlay, Result};
 use crate::runner::context::RunContext;
 use crate::suite::{self, Variables};
+use crate::support::sync::locked;
 
 pub struct WithOverlay {
     pub context: Arc<RunContext>,
@@ -46,7 +47,9 @@ impl ToolBackend for WithOverlay {
             && let Ok(catalog) = self.server.tools().await
             && catalog.is_search(&tool)
         {
-            search_results::reword(result, &self.overlay, &catalog);
+            let is_reworded = search_results::reword(result, &self.overlay, &catalog);
+            let mut so_far = locked(&self.context.has_reworded_search);
+            *so_far = is_reworded.max(*so_far);
         }
         response
     }

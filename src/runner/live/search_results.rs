@@ -6,14 +6,21 @@ use crate::mcp::dispatcher::{entries_in, schema_key};
 use crate::record::{Catalog, Overlay, ToolResult};
 use crate::support::text::{replace_spans, whole_words};
 
-/// `catalog` has the server's own wording.
-pub fn reword(result: &mut ToolResult, overlay: &Overlay, catalog: &Catalog) {
+/// `catalog` has the server's own wording. Says whether the result has changed, and none where it names no hidden tool
+/// that the overlay changes.
+pub fn reword(result: &mut ToolResult, overlay: &Overlay, catalog: &Catalog) -> Option<bool> {
     let text = reworded(&result.text, overlay, catalog);
     let structured = result.structured.as_ref().map(|json| reworded(&json.to_string(), overlay, catalog));
     let structured = structured.and_then(|json| serde_json::from_str(&json).ok());
     if text != result.text || structured != result.structured {
         *result = ToolResult { text, structured, raw: None, ..std::mem::take(result) };
+        return Some(true);
     }
+    let whole = result.text_and_structured();
+    let named = catalog.only(|tool| {
+        tool.is_hidden() && overlay.tools.contains_key(&tool.name) && whole_words(&whole, &tool.name).next().is_some()
+    });
+    overlay.rewordings(&named).iter().any(|each| each.place != "instructions").then_some(false)
 }
 
 fn reworded(text: &str, overlay: &Overlay, catalog: &Catalog) -> String {
@@ -56,9 +63,14 @@ fn in_other_text(text: &str, overlay: &Overlay, catalog: &Catalog) -> String {
         };
         let of_arguments = wording.arguments.iter().map(|(argument, new)| (tool.argument_description(argument), new));
         for (old, new) in wording.description.iter().map(|new| (tool.description.as_str(), new)).chain(of_arguments) {
-            let old = as_written(old);
-            if let Some(at) = text[start..].find(&old).filter(|_| !old.is_empty()) {
-                text.replace_range(start + at..start + at + old.len(), &as_written(new));
+            // A search often shows only the first line.
+            let first_lines = old.lines().next().zip(new.lines().next());
+            for (old, new) in [(old, new.as_str())].into_iter().chain(first_lines) {
+                let old = as_written(old);
+                if let Some(at) = text[start..].find(&old).filter(|_| !old.is_empty()) {
+                    text.replace_range(start + at..start + at + old.len(), &as_written(new));
+                    break;
+                }
             }
         }
     }

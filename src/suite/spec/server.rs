@@ -46,7 +46,8 @@ pub struct ServerSettings {
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Dispatcher {
-    pub tool: String,
+    /// Or several that take the same arguments.
+    pub tool: ToolNames,
     /// Its argument that names the inner tool.
     pub name: String,
     /// Its argument that holds the inner tool's arguments; or "*" where those stand beside the name.
@@ -56,6 +57,13 @@ pub struct Dispatcher {
     pub search: Vec<String>,
     /// A call that gives every inner tool with its schema as JSON, or a JSON file of them.
     pub catalog: HiddenTools,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ToolNames {
+    One(String),
+    Several(Vec<String>),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -79,12 +87,21 @@ impl ServerSpec {
 }
 
 impl Dispatcher {
-    /// With the tool of `catalog`, which is a look-up too.
-    pub fn searches(&self) -> impl Iterator<Item = &String> {
-        let of_catalog = match &self.catalog {
-            HiddenTools::Call { tool, .. } if *tool != self.tool => Some(tool),
-            _ => None,
-        };
-        self.search.iter().chain(of_catalog)
+    pub fn tools(&self) -> &[String] {
+        match &self.tool {
+            ToolNames::One(name) => std::slice::from_ref(name),
+            ToolNames::Several(names) => names,
+        }
+    }
+
+    /// The tool that the call of `catalog` counts as.
+    pub fn catalog_tool(&self) -> Option<&str> {
+        let HiddenTools::Call { tool, args } = &self.catalog else { return None };
+        let inner = args.get(&self.name).and_then(Value::as_str).filter(|_| self.tools().contains(tool));
+        Some(inner.unwrap_or(tool))
+    }
+
+    pub fn is_search(&self, tool: &str) -> bool {
+        self.search.iter().any(|search| search == tool) || self.catalog_tool() == Some(tool)
     }
 }
