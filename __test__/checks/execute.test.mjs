@@ -3,8 +3,9 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 
-import { cli, project, run } from '../support/cli.mjs';
+import { cli, project, run, serverFile } from '../support/cli.mjs';
 import { readJson } from '../support/files.mjs';
 import { office, replying } from '../support/office.mjs';
 import { withProvider } from '../support/provider.mjs';
@@ -171,4 +172,19 @@ test("the suite's `execute` holds within a `run` function", async () => {
   );
   assert.deepEqual(statuses(report), { evaluate: 'passed', grade: 'failed' }, stderr);
   assert.ok(log().every((line) => line === 'start'));
+});
+
+test("one choice's server has exited before another's starts", async () => {
+  const locking = `import { closeSync, openSync, rmSync } from 'node:fs';
+    closeSync(openSync('lock', 'wx'));
+    process.on('exit', () => rmSync('lock'));
+    await import(${JSON.stringify(pathToFileURL(serverFile('office.mjs')))});`;
+  const evals = ['a', 'a', 'b', 'b', 'a'].map((TENANT, at) =>
+    picking(`pick ${at}`, DELETE, { server: { path: 'locking.mjs', env: { TENANT } } }),
+  );
+  const { code, stderr } = await runSuite(
+    { execute: 'none', evals },
+    { agent: replying, files: { 'locking.mjs': locking } },
+  );
+  assert.equal(code, 0, stderr);
 });

@@ -39,8 +39,8 @@ const RUN = [
   '--version',
 ];
 const SUBCOMMANDS = {
-  check: [...SERVER, ...OUTPUT, '--baseline', '--max-tokens'],
-  init: [...SERVER, '--model', '--agent', '--allow-writes'],
+  check: [...SERVER, ...OUTPUT, '--baseline', '--max-tokens', '--dispatcher'],
+  init: [...SERVER, '--model', '--agent', '--allow-writes', '--dispatcher'],
   audit: SUITE,
   improve: [...SUITE, '--trials', '--rewriter'],
   judge: [

@@ -67,7 +67,7 @@ for (const host of Object.keys(PROGRAMS)) {
         const suite = {
           server,
           execute,
-          evals: [{ name: 'a', prompt: 'Go.', stubs, expected_tools, other_calls: 'none' }],
+          evals: [{ name: 'a', prompt: 'Go.', stubs, expected_tools, other_calls: 'none', ordered: true }],
         };
         const { code, stdout, stderr, evals, requests } = await runInHost(host, suite, { agent });
         assert.deepEqual([code, log()], [0, execute === 'none' ? ['start'] : ['start', 'get_order']], stdout + stderr);
@@ -226,25 +226,23 @@ for (const host of Object.keys(PROGRAMS)) {
       assert.equal(code, results[4].includes('4242') ? 0 : 1, stderr);
     });
 
-    // Codex does not report such a call.
-    if (host !== 'codex') {
-      test('a call to a tool that does not exist counts against the limits', async () => {
-        const prefix = LIMITS.find((limits) => limits.host === host).prefix.replace('SERVER', 'store-mcp');
-        const prompt = calls([`${prefix}nope`, { a: 1 }], ['get_stock', { item: 'mug' }]);
-        const { evals, stderr } = await runInHost(
-          host,
-          onStore({ name: 'a', prompt, limits: { calls: 1, tool_errors: 0 } }),
-        );
-        assert.deepEqual(failedNames(evals.a), ['limits.calls', 'limits.tool_errors'], stderr);
-        // A host may print its report of one call after it has sent the next, so their order is not known.
-        const byTool = callsOf(evals.a).map((call) => [call.tool, [call.arguments, call.rejected]]);
-        assert.equal(byTool.length, 2);
-        assert.deepEqual(Object.fromEntries(byTool), {
-          nope: [{ a: 1 }, true],
-          get_stock: [{ item: 'mug' }, undefined],
-        });
+    test('a call to a tool that does not exist counts against the limits', async () => {
+      const prefix = LIMITS.find((limits) => limits.host === host).prefix.replace('SERVER', 'store-mcp');
+      const args = host === 'codex' ? { $script: 'await tools.mcp__store_mcp__nope({ a: 1 })' } : { a: 1 };
+      const prompt = calls([`${prefix}nope`, args], ['get_stock', { item: 'mug' }]);
+      const { evals, stderr } = await runInHost(
+        host,
+        onStore({ name: 'a', prompt, limits: { calls: 1, tool_errors: 0 } }),
+      );
+      assert.deepEqual(failedNames(evals.a), ['limits.calls', 'limits.tool_errors'], stderr);
+      // A host may print its report of one call after it has sent the next, so their order is not known.
+      const byTool = callsOf(evals.a).map((call) => [call.tool, [call.arguments, call.rejected]]);
+      assert.equal(byTool.length, 2);
+      assert.deepEqual(Object.fromEntries(byTool), {
+        nope: [host === 'codex' ? {} : args, true],
+        get_stock: [{ item: 'mug' }, undefined],
       });
-    }
+    });
 
     test("offers another server's tools and a stub's result", async () => {
       const prompt = calls(['echo', { text: 'hello' }], ['get_stock', { item: 'mug' }]);
@@ -284,6 +282,22 @@ test(
     assert.match(stderr, /note +look: Claude Code [\d.]+ shows a model only the structuredContent/);
   },
 );
+
+test('under execute, a call that a host turns down ends the conversation as any other does', async (context) => {
+  const attempt = async (host, execute, first, args) => {
+    const prompt = calls(first, ['get_order', { id: 7 }]);
+    const suite = {
+      server: office().server,
+      execute,
+      judge: false,
+      evals: [{ name: 'a', prompt, expected_tools: ['get_order'] }],
+    };
+    const { evals, stderr } = await runInHost(host, suite, { args });
+    assert.deepEqual([evals.a.status, callsOf(evals.a).map((call) => call.tool)], ['failed', [first[0]]], stderr);
+  };
+  await context.test('gemini', needs('gemini'), () => attempt('gemini', 'read_only', ['delete_order', { key: 7 }]));
+  await context.test('codex', needs('codex'), () => attempt('codex', 'none', ['make_up'], ['--model', 'gpt-5.5']));
+});
 
 test('arguments that gemini turns down itself make a rejected call', needs('gemini'), async () => {
   const suite = onStore({ name: 'a', prompt: calls(['get_stock']), limits: { tool_errors: 0 } });

@@ -128,7 +128,11 @@ test("another server's dispatcher keeps its calls, also of a tool that its catal
 test('wrong settings get an error that names the key', async () => {
   const evals = [{ name: 'a', prompt: 'Hi', expected_tools: ['get_order'] }];
   const brief = { name: 'a', description: 'Does it.' };
-  const files = { 'brief.json': [brief], 'list.json': [{ ...brief, parameters: [{ name: 'id', type: 'int' }] }] };
+  const files = {
+    'cut.json': `[${JSON.stringify({ ...brief, inputSchema: { type: 'object' } })}, {`,
+    'brief.json': [brief],
+    'list.json': [{ ...brief, parameters: [{ name: 'id', type: 'int' }] }],
+  };
   for (const [changes, message, env, own] of [
     [{ tool: 'run_tool' }, /`dispatcher.tool` names run_tool, which the server does not list. It lists: search_tools/],
     [{ name: 'tool' }, /`dispatcher.name` is tool, and execute_tool has no such argument. Use one of: name, arguments/],
@@ -140,6 +144,7 @@ test('wrong settings get an error that names the key', async () => {
     [{}, /got only one page of tools from search_tools/, { HIDDEN: 'paged' }],
     [{ catalog: 'brief.json' }, /got tools with no schemas/],
     [{ catalog: 'list.json' }, /got arguments that are no JSON Schema, as for a,/],
+    [{ catalog: 'cut.json' }, /cut.json, which is not JSON/],
     [{ catalog: undefined }, /`dispatcher` needs `catalog`/],
     [{}, /execute_tool is the server's `dispatcher`/, {}, { forbidden_tools: ['execute_tool'] }],
   ]) {
@@ -338,4 +343,20 @@ test("an audit plants no fault in a search's result", async () => {
   });
   const ofEmpty = (outcome) => outcome.mutants.find(({ mutation }) => mutation === 'empty_results').noticed;
   assert.deepEqual(report.evals.map(ofEmpty), ['missed', 'not_applicable'], stderr);
+});
+
+test('a write through the dispatcher for reads is no right call', async () => {
+  const picking = (outer, tool) => ({
+    name: `${outer} ${tool}`,
+    prompt: calls([outer, through(tool)[1]]),
+    expected_tools: [tool],
+  });
+  const evals = [
+    picking('execute_read', 'get_order'),
+    picking('execute_tool', 'delete_order'),
+    picking('execute_read', 'delete_order'),
+  ];
+  const served = hiddenOffice({ HIDDEN: 'twice' }, { tool: ['execute_tool', 'execute_read'] });
+  const { report } = await runOn(served, evals, { suite: { execute: 'none' } });
+  assert.deepEqual(statusList(report), ['passed', 'passed', 'failed']);
 });

@@ -107,7 +107,9 @@ impl BuiltinAgent {
         if let Some(halt) = unfinished(&reply) {
             // Recorded all the same, since the agent meant to make them, and one may be forbidden.
             let reason = "The reply that asked for this call was not finished.";
-            entries.extend(reply.calls.iter().map(|call| Entry::Call(self.caller.rejected(call, reason.into()))));
+            entries.extend(
+                reply.calls.iter().map(|call| Entry::Call(self.caller.rejected(call, &self.catalog, reason.into()))),
+            );
             return Err(halt);
         }
         Ok(reply)

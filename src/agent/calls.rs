@@ -16,18 +16,17 @@ pub struct Caller {
     pub suite_system: String,
     /// A host decides that for itself.
     pub hides_app_tools: bool,
-    /// Under `execute: none`, even a call that is turned down ends the conversation.
-    pub runs_no_tool: bool,
+    execute: Execute,
 }
 
 impl Caller {
     pub fn new(secrets: Secrets, hides_app_tools: bool) -> Self {
-        Self { secrets, suite_system: String::new(), hides_app_tools, runs_no_tool: false }
+        Self { secrets, suite_system: String::new(), hides_app_tools, execute: Execute::All }
     }
 
     pub fn begin(&mut self, start: &ConversationStart) {
         self.suite_system = start.system.to_owned();
-        self.runs_no_tool = start.execute == Execute::None;
+        self.execute = start.execute;
     }
 
     /// Adds the call to `entries`, even if it halts. `offered` has the tools that the agent was last given.
@@ -39,7 +38,7 @@ impl Caller {
         entries: &'e mut Vec<Entry>,
     ) -> Result<&'e ToolCall, Halt> {
         let tool = &requested.tool;
-        let refused = |reason| Sent { call: self.rejected(requested, reason), halt: None };
+        let refused = |reason| Sent { call: self.rejected(requested, offered, reason), halt: None };
         let Sent { call, halt } = match parse_arguments(&requested.arguments) {
             Err(error) => refused(format!("The arguments are not a JSON object: {error}.")),
             // An earlier call of the same reply may have unlocked it.
@@ -49,7 +48,8 @@ impl Caller {
             Ok(mut arguments) => {
                 let given = self.given(&requested.arguments, entries);
                 self.secrets.restore_arguments(&mut arguments, &given.iter().map(Cow::as_ref).collect::<Vec<_>>());
-                mcp::send(server, request_for(tool, arguments, offered), entries).await
+                let (name, arguments, via) = unwrapped(tool, arguments, offered);
+                mcp::send(server, mcp::Request::Tool { name, arguments, via }, entries).await
             }
         };
         entries.push(Entry::Call(call));
@@ -59,10 +59,15 @@ impl Caller {
         }
     }
 
-    pub fn rejected(&self, requested: &RequestedCall, reason: String) -> ToolCall {
-        let arguments = parse_arguments(&requested.arguments).unwrap_or_else(|_| requested.arguments.as_str().into());
-        let result = ToolResult { origin: self.runs_no_tool.then_some(Origin::HeldBack), ..ToolResult::error(reason) };
-        ToolCall { tool: requested.tool.clone(), arguments, result, rejected: true, ..ToolCall::default() }
+    /// A call that may not run ends the conversation even so. Under `execute: none`, so does a name that was made up.
+    pub fn rejected(&self, requested: &RequestedCall, catalog: &Catalog, reason: String) -> ToolCall {
+        let written = parse_arguments(&requested.arguments).unwrap_or_else(|_| requested.arguments.as_str().into());
+        let (tool, arguments, via) = unwrapped(&requested.tool, written, catalog);
+        let is_reached = |known: &&Tool| !known.is_dispatcher() && (via.is_some() || !known.is_hidden());
+        let known = catalog.tool(&tool).filter(is_reached);
+        let is_held = (known.is_some() || self.execute == Execute::None) && !self.execute.lets_run(known);
+        let result = ToolResult { origin: is_held.then_some(Origin::HeldBack), ..ToolResult::error(reason) };
+        ToolCall { tool, arguments, result, rejected: true, via, ..ToolCall::default() }
     }
 
     pub fn restore_answer(&self, answer: &str, entries: &[Entry]) -> String {
@@ -100,11 +105,10 @@ fn parse_arguments(written: &str) -> serde_json::Result<Value> {
     }
 }
 
-fn request_for(tool: &str, arguments: Value, catalog: &Catalog) -> mcp::Request {
+/// The tool and the arguments that a call counts as, and the dispatcher's call if it is one.
+fn unwrapped(tool: &str, arguments: Value, catalog: &Catalog) -> (String, Value, Option<OuterCall>) {
     match catalog.inner_call(tool, &arguments) {
-        Some((name, inner)) => {
-            mcp::Request::Tool { name, arguments: inner, via: Some(OuterCall { tool: tool.into(), arguments }) }
-        }
-        None => mcp::Request::Tool { name: tool.into(), arguments, via: None },
+        Some((name, inner)) => (name, inner, Some(OuterCall { tool: tool.into(), arguments })),
+        None => (tool.into(), arguments, None),
     }
 }

@@ -29,7 +29,11 @@ pub fn call_facts(catalog: &Catalog, call: &ToolCall) -> CallFacts {
 /// How a call breaks its tool's `inputSchema`, or that of the dispatcher which it went through.
 pub fn bad_arguments(catalog: &Catalog, tool: &str, arguments: &Value, via: Option<&OuterCall>) -> Option<String> {
     let of_outer = |outer: &OuterCall| {
-        let why = violation(&catalog.tool(&outer.tool)?.input_schema, &outer.arguments)?;
+        let dispatcher = catalog.tool(&outer.tool)?;
+        if catalog.tool(tool).is_some_and(|inner| catalog.is_wrong_dispatcher(dispatcher, inner)) {
+            return Some(format!("{tool} writes, and {} is only for reads", outer.tool));
+        }
+        let why = violation(&dispatcher.input_schema, &outer.arguments)?;
         Some(format!("in the call of {}, {why}", outer.tool))
     };
     via.and_then(of_outer).or_else(|| match arguments {

@@ -41,7 +41,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Find what in a server, or a suite's server, will break clients, with no model and no API key
+    /// Find what in a server will break clients, with no model and no API key
     #[command(after_help = include_str!("help/check.txt"))]
     Check(CheckArguments),
     /// Draft a suite, evals.yaml, from a server's tools
@@ -249,7 +249,7 @@ pub struct SavedArguments {
 // For every command that reaches a server.
 #[derive(Args)]
 pub struct ServerArguments {
-    /// The server: a file, a package folder, a URL or mcp.json#name
+    /// The server: a file, a package folder, a URL or mcp.json#name. `check` also takes a suite
     server: Option<String>,
     /// The server's `dispatcher`, as a suite has it, in YAML or JSON
     #[arg(long, value_name = "SETTINGS")]

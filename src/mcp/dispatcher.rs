@@ -109,9 +109,7 @@ fn listed<'a>(tools: &'a mut [Tool], name: &str, key: &str) -> Result<&'a mut To
 
 async fn read_catalog(rpc: &Rpc, source: &HiddenTools, timeout: Duration) -> Result<Vec<Tool>> {
     let (source, result) = match source {
-        HiddenTools::File(path) => {
-            (path, ToolResult { text: files::read_text(Path::new(path), MAX_FILE_BYTES)?, ..ToolResult::default() })
-        }
+        HiddenTools::File(path) => (path, read_file(path)?),
         HiddenTools::Call { tool, args } => {
             let result = match rpc.request("tools/call", json!({ "name": tool, "arguments": args }), timeout).await {
                 Ok(raw) => results::read_tool_result(raw).result,
@@ -141,6 +139,17 @@ async fn read_catalog(rpc: &Rpc, source: &HiddenTools, timeout: Duration) -> Res
         )));
     }
     Ok(entries.into_iter().map(|(_, entry)| hidden_tool(entry)).collect())
+}
+
+/// A search among text that is no JSON would pass over the tool with the slip in it.
+fn read_file(path: &str) -> Result<ToolResult> {
+    let text = files::read_text(Path::new(path), MAX_FILE_BYTES)?;
+    if let Some(error) = serde_json::Deserializer::from_str(&text).into_iter::<Value>().find_map(|read| read.err()) {
+        return Err(Fault::suite(format!(
+            "`dispatcher.catalog` names {path}, which is not JSON: {error}. Correct it."
+        )));
+    }
+    Ok(ToolResult { text, ..ToolResult::default() })
 }
 
 /// A tool with no arguments may leave its schema out, but not all of them may.

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::catalog::{Catalog, Dispatch, name_beside};
+use super::catalog::{Catalog, Dispatch, Tool, name_beside};
 use super::transcript::OuterCall;
 
 /// As a dispatcher's `args`: the inner tool's arguments stand beside its name.
@@ -28,11 +28,23 @@ impl Catalog {
         Some(self.inner_call(&inner, &given).unwrap_or((inner, given)))
     }
 
+    /// Whether `inner` says that it writes, and the server has another dispatcher for that than `outer`, which only reads.
+    pub fn is_wrong_dispatcher(&self, outer: &Tool, inner: &Tool) -> bool {
+        let writes = inner
+            .annotations
+            .as_ref()
+            .is_some_and(|hints| hints["readOnlyHint"] == false || hints["destructiveHint"] == true);
+        writes && outer.is_read_only() && self.dispatchers_of(inner).any(|each| !each.is_read_only())
+    }
+
+    fn dispatchers_of(&self, inner: &Tool) -> impl Iterator<Item = &Tool> {
+        self.tools.iter().filter(|tool| tool.is_dispatcher() && tool.other_server == inner.other_server)
+    }
+
     /// How a hidden tool is reached. None for any other.
     pub fn outer_call(&self, tool: &str, arguments: &Value) -> Option<OuterCall> {
         let inner = self.tool(tool).filter(|tool| tool.is_hidden())?;
-        let dispatcher =
-            self.tools.iter().find(|tool| tool.is_dispatcher() && tool.other_server == inner.other_server)?;
+        let dispatcher = self.dispatchers_of(inner).min_by_key(|each| each.is_read_only() != inner.is_read_only())?;
         let Some(Dispatch::Dispatcher { name, args, .. }) = &dispatcher.dispatch else { return None };
         let mut outer = match args.as_str() {
             OTHER_ARGUMENTS => arguments.clone(),
@@ -51,7 +63,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::record::Tool;
 
     proptest! {
         #![proptest_config(crate::seeded())]

@@ -98,6 +98,11 @@ impl Job {
         }
     }
 
+    pub(super) fn has_servers_of(&self, other: &Self) -> bool {
+        let [own, others] = [self, other].map(|job| (&job.eval.settings.server, &job.eval.settings.other_servers));
+        own == others
+    }
+
     /// The one conversation of a declarative eval. `number` is the trial's, from 1.
     pub(super) fn launch(
         &self,

@@ -1,6 +1,6 @@
 //! Which evals a run holds, and under which models.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
@@ -117,12 +117,15 @@ impl Plan {
             let mut dotenv = context.environment.dotenv.clone();
             dotenv.retain(|name, value| !is_secret_name(name) && context.environment.secrets.redact(value) == *value);
             digests.push(digest(&serde_json::json!([overlay, keep_transcripts, dotenv]).to_string()));
+            let mut by_settings = HashMap::new();
             for job in jobs {
                 let models: Vec<_> = job.roles.all().map(|model| model.key(&context.environment)).collect();
                 // A new token leaves it the same server, and another address does not.
-                let settings = serde_json::json!(job.eval.settings).to_string();
-                let settings = context.environment.expand(&settings).unwrap_or(settings);
-                let settings = context.environment.secrets.redact(&settings);
+                let settings =
+                    by_settings.entry(serde_json::json!(job.eval.settings).to_string()).or_insert_with_key(|written| {
+                        let expanded = context.environment.expand(written).unwrap_or_else(|_| written.clone());
+                        context.environment.secrets.redact(&expanded).into_owned()
+                    });
                 digests.push(digest(
                     &serde_json::json!([job.name, job.definition, settings, models, job.eval.isolation]).to_string(),
                 ));

@@ -215,9 +215,13 @@ impl Scheduler {
                     states[id.job].ticket = ticket.clone();
                 }
                 let Some(ended) = self.end_without_running(id).await else {
-                    last_started = id.job;
+                    let earlier = &self.jobs[std::mem::replace(&mut last_started, id.job)];
+                    let has_new_server =
+                        job.is_choice && !self.context.shares_by_default() && !job.has_servers_of(earlier);
                     // Its process may need the port or the lock that a shared one holds.
-                    if self.context.may_share_servers() && !self.context.is_shared(job.eval.isolation) {
+                    if self.context.may_share_servers()
+                        && (has_new_server || !self.context.is_shared(job.eval.isolation))
+                    {
                         self.context.stop_shared_servers().await;
                         self.keep_observations();
                         self.collect_late_crashes();
@@ -286,6 +290,7 @@ impl Scheduler {
         let [earlier, next] = [earlier, next].map(|job| &self.jobs[job]);
         // With no `concurrency`, they take turns on the server anyway.
         earlier.is_choice == next.is_choice
+            && (!next.is_choice || context.shares_by_default() || next.has_servers_of(earlier))
             && context.is_shared(earlier.eval.isolation) == context.is_shared(next.eval.isolation)
             && (context.concurrency() == 1 || !context.runs_alone(next.eval.isolation))
     }

@@ -43,7 +43,7 @@ const front = [
   },
 ];
 
-if (HIDDEN === 'twice') front.push({ ...front[1], name: 'execute_read' });
+if (HIDDEN === 'twice') front.push({ ...front[1], name: 'execute_read', annotations: { readOnlyHint: true } });
 
 function search(query) {
   const found = tools.filter(({ name }) => name.includes(query));

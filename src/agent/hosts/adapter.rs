@@ -154,6 +154,8 @@ pub struct TurnOutput {
     /// The name and the arguments of each call that has not ended, by the host's id for it.
     open_calls: HashMap<String, (String, String)>,
     pub rejected_calls: Vec<RejectedCall>,
+    /// The reply, the name and the arguments of every call, in the order in which the host told of them.
+    pub announced_calls: Vec<(usize, String, Value)>,
 }
 
 /// A call that the host turned down itself, so that it never reached the relay.
@@ -180,6 +182,7 @@ impl TurnOutput {
     }
 
     pub fn begin_call(&mut self, id: &Value, name: &Value, arguments: &Value) {
+        self.announced_calls.push((self.reply, string(name).unwrap_or_default(), arguments.clone()));
         self.open_calls.insert(id.to_string(), (string(name).unwrap_or_default(), arguments.to_string()));
     }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::FutureExt;
 use indexmap::{IndexMap, IndexSet};
+use serde_json::Value;
 
 use super::adapter::{RejectedCall, RelayedServer};
 use super::limits::{Limits, server_name};
@@ -16,7 +17,7 @@ use crate::agent::interface::{Agent, no_answer, out_of_steps};
 use crate::mcp::ToolBackend;
 use crate::mcp::relay::{HostRequest, Method, Relay};
 use crate::model::{ConversationStart, RequestedCall, Stop};
-use crate::record::{Catalog, Entry, Fault, Halt, ToolResult, name_beside, transcript};
+use crate::record::{Catalog, Entry, Fault, Halt, Tool, ToolResult, name_beside, transcript};
 use crate::support::text;
 
 /// A host's model calls cannot be counted, and one of them may ask for several tools.
@@ -52,6 +53,8 @@ struct Serving {
     /// The model's reply that the host is at, and the one in which a call was held back.
     reply: usize,
     last_reply: Option<usize>,
+    /// Where the calls of the latest reply that counts begin among the entries.
+    first_of_reply: usize,
     notes: IndexSet<String>,
 }
 
@@ -69,6 +72,7 @@ impl HostAgent {
             calls_in_turn: 0,
             reply: 0,
             last_reply: None,
+            first_of_reply: 0,
             notes: IndexSet::new(),
         };
         Self { host, has_several_turns, connection: None, serving, cost: None, models: IndexSet::new() }
@@ -119,6 +123,9 @@ impl Agent for HostAgent {
         let mut turn = session.begin_turn(&redacted, &servers, relay.token()).await?;
         let served = serving.serve(&mut turn, relay, server, entries).await;
         self.models.extend(turn.models().cloned());
+        if serving.last_reply.is_some() {
+            serving.sort_last_calls(&turn, entries);
+        }
         if let Err(halt) = served {
             turn.stop().await;
             // Its model would not stop, but the conversation that counts had ended.
@@ -182,6 +189,7 @@ impl Serving {
     ) -> Result<(), Halt> {
         self.listed.clear();
         self.calls_in_turn = 0;
+        self.first_of_reply = entries.len();
         loop {
             tokio::select! {
                 biased;
@@ -189,11 +197,11 @@ impl Serving {
                     // What the host printed before it sent this says which reply it is of.
                     while turn.read_on().now_or_never().transpose()? == Some(true) {}
                     self.note_rejected_calls(turn, entries)?;
-                    self.reply = turn.reply();
+                    self.note_reply(turn.reply(), entries);
                     self.limits = Limits::of(self.host.choice.adapter).under(turn.models());
                     self.respond(request, relay, server, entries).await?;
                 }
-                is_open = turn.read_on() => if !is_open? { return Ok(()) },
+                is_open = turn.read_on() => if !is_open? { return self.note_rejected_calls(turn, entries) },
             }
             self.note_rejected_calls(turn, entries)?;
         }
@@ -201,7 +209,7 @@ impl Serving {
 
     fn note_rejected_calls(&mut self, turn: &mut HostTurn<'_>, entries: &mut Vec<Entry>) -> Result<(), Halt> {
         for call in turn.take_rejected_calls() {
-            self.reply = call.reply;
+            self.note_reply(call.reply, entries);
             self.count_call(entries)?;
             if !self.is_past_end() {
                 entries.push(self.rejected(call));
@@ -209,6 +217,30 @@ impl Serving {
             }
         }
         Ok(())
+    }
+
+    fn note_reply(&mut self, reply: usize, entries: &[Entry]) {
+        if std::mem::replace(&mut self.reply, reply) != reply && self.last_reply.is_none() {
+            self.first_of_reply = entries.len();
+        }
+    }
+
+    /// A host may send the calls of one reply side by side. In the last reply nothing was written, so the order in which
+    /// they came says nothing.
+    fn sort_last_calls(&self, turn: &HostTurn<'_>, entries: &mut [Entry]) {
+        let place = |entry: &Entry| {
+            let Entry::Call(call) = entry else { return None };
+            let tool = self.catalog.tool(call.listed_tool()).map_or(call.listed_tool(), Tool::own_name);
+            let arguments = call.via.as_ref().map_or(&call.arguments, |outer| &outer.arguments);
+            let is_same = |(reply, name, given): &(usize, String, Value)| {
+                Some(*reply) == self.last_reply && name.ends_with(tool) && given == arguments
+            };
+            turn.announced_calls().iter().position(is_same)
+        };
+        let calls = &mut entries[self.first_of_reply..];
+        if calls.iter().all(|entry| place(entry).is_some()) {
+            calls.sort_by_cached_key(place);
+        }
     }
 
     fn note_end(&mut self, entries: &[Entry]) {
@@ -315,6 +347,6 @@ impl Serving {
         };
         // One server's name may be the start of a later one's.
         let tool = self.servers.iter().rev().find_map(without_prefix).unwrap_or(name);
-        Entry::Call(self.caller.rejected(&RequestedCall { id: String::new(), tool, arguments }, reason))
+        Entry::Call(self.caller.rejected(&RequestedCall { id: String::new(), tool, arguments }, &self.catalog, reason))
     }
 }

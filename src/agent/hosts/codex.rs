@@ -79,8 +79,8 @@ fn start(invocation: &Invocation) -> Start {
         start.links.extend(LINKED.map(|name| (of_user.join(name), home.join(name))));
     }
     start.set(TOKEN_VARIABLE, invocation.token);
-    // Its events neither name the model nor say where a reply ends, and this log does.
-    start.set("RUST_LOG", "error,codex_exec=info,codex_core::session::turn=trace");
+    // Only its log names the model, the end of a reply, and a call to a tool that does not exist.
+    start.set("RUST_LOG", "error,codex_exec=info,codex_core::session::turn=trace,codex_otel.log_only[{output}]=info");
     start.args.push("-".into());
     start
 }
@@ -136,4 +136,13 @@ fn read_log(line: &str, turn: &mut TurnOutput) {
     let model = || line.split_once("SessionConfiguredEvent")?.1.split_once(" model: \"")?.1.split('"').next();
     turn.models.extend(model().map(str::to_owned));
     turn.reply += usize::from(line.contains("post sampling token usage"));
+    let direct = line.split_once("codex_core::tools::router: error=unsupported call: ").map(|(_, name)| name);
+    let in_script = || line.strip_prefix("TypeError: tools.")?.strip_suffix(" is not a function");
+    if let Some(name) = direct.or_else(in_script) {
+        // The name of each relayed server ends so.
+        let own = name.split_once("_mcp").map_or(name, |(_, own)| own.trim_start_matches("__"));
+        let (id, reason) = (json!(name), "There is no such tool. Codex does not say what its arguments were.");
+        turn.begin_call(&id, &json!(own), &json!({}));
+        turn.end_call(&id, Some(reason));
+    }
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use regex::Regex;
+use serde_json::Value;
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout};
@@ -285,7 +286,7 @@ impl HostTurn<'_> {
         };
         let Ok(read) = tokio::time::timeout(host.patience, reading).await else {
             let (title, seconds) = (host.choice.title(), host.patience.as_secs_f64());
-            let last_lines = host.quotable(&self.stderr.last_lines(&host.environment.secrets));
+            let last_lines = host.quotable(&last_lines_of(&self.stderr, host));
             return Err(Fault::provider(format!(
                 "{title} said nothing for {seconds} s. If it needs longer, raise {}.{last_lines}",
                 model::TIMEOUT_VARIABLE
@@ -303,6 +304,11 @@ impl HostTurn<'_> {
     /// The host's own tools that the model has used.
     pub fn own_tools(&self) -> &[String] {
         &self.session.output.turn.own_tools
+    }
+
+    /// As in `TurnOutput`.
+    pub fn announced_calls(&self) -> &[(usize, String, Value)] {
+        &self.session.output.turn.announced_calls
     }
 
     /// As in `TurnOutput`.
@@ -369,13 +375,18 @@ fn for_trace(line: &str, host: &Host) -> String {
     if line.to_lowercase().contains("error") { host.quotable(line) } else { line.to_owned() }
 }
 
+/// A log of what went well is no evidence, and may name the user's account.
+fn last_lines_of(stderr: &process::Output, host: &Host) -> String {
+    let all = stderr.last_lines(&host.environment.secrets);
+    all.split_inclusive('\n').filter(|line| !line.contains("INFO ") && !line.contains("TRACE ")).collect()
+}
+
 fn fault_of(host: &Host, turn: &TurnOutput, status: Option<ExitStatus>, stderr: &process::Output) -> Fault {
     let adapter = host.choice.adapter;
     let title = adapter.title;
-    let last_lines = stderr.last_lines(&host.environment.secrets);
+    let last_lines = last_lines_of(stderr, host);
     let quote = |said: &str| text::excerpt(&host.quotable(said), MAX_ERROR_CHARS);
-    // A log of what went well is no evidence.
-    let printed = || last_lines.lines().filter(|line| !line.contains("INFO ") && !line.contains("TRACE ")).collect();
+    let printed = || last_lines.lines().collect();
     let evidence = turn.error.as_deref().map_or_else(printed, |said| vec![said]);
     if let Some((cause, said)) = failure::lasting(adapter, &evidence, !host.environment.dotenv.is_empty()) {
         return Fault::provider(format!("{cause} It said: {}", quote(said))).fatal();
